@@ -1,0 +1,5 @@
+"""`python -m phenoscout`."""
+
+from phenoscout.cli.app import app
+
+app(prog_name="phenoscout")

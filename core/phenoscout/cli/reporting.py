@@ -1,0 +1,88 @@
+"""Runs a job for a person (progress bar, plain summary) or for a program (JSON lines)."""
+
+import json
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING, TypeVar
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+
+from phenoscout.errors import PhenoscoutError, PhenoscoutWarning
+from phenoscout.progress import Progress, ProgressCallback
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Result = TypeVar("Result", bound="DataclassInstance")
+
+
+def run(job: Callable[[ProgressCallback], Result], describe: Callable[[Result], str], as_json: bool) -> Result:
+    """Report the job's progress, warnings and result. A user's mistake exits with status 1."""
+    # Being told to stop should clean up the drafts, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", PhenoscoutWarning)
+        warnings.showwarning = lambda message, *_, **__: _tell("warning", str(message), as_json)
+        try:
+            with _json_progress() if as_json else _progress_bar() as progress:
+                result = job(progress)
+        except PhenoscoutError as error:
+            _tell("error", str(error), as_json)
+            raise typer.Exit(1) from error
+    if as_json:
+        _emit("result", **asdict(result))
+    else:
+        print(describe(result))
+    return result
+
+
+def _tell(event: str, message: str, as_json: bool) -> None:
+    if as_json:
+        _emit(event, message=message)
+    print(f"{event.capitalize()}: {message}", file=sys.stderr)
+
+
+def _emit(event: str, **fields: object) -> None:
+    print(json.dumps({"event": event, **fields}, default=str), flush=True)
+
+
+@contextmanager
+def _json_progress() -> Iterator[ProgressCallback]:
+    started: dict[str, float] = {}
+
+    def report(progress: Progress) -> None:
+        elapsed = time.monotonic() - started.setdefault(progress.stage, time.monotonic())
+        left = round(elapsed / progress.done * (progress.total - progress.done), 1) if progress.done else None
+        _emit("progress", **asdict(progress), seconds_left=left)
+
+    yield report
+
+
+@contextmanager
+def _progress_bar() -> Iterator[ProgressCallback]:
+    console = Console(stderr=True)
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        "left",
+    )
+    with bars.Progress(*columns, console=console, transient=True, speed_estimate_period=600, disable=not console.is_terminal) as bar:
+        tasks: dict[str, bars.TaskID] = {}
+
+        def report(progress: Progress) -> None:
+            if progress.stage not in tasks:
+                for earlier in tasks.values():
+                    bar.update(earlier, visible=False)
+                tasks[progress.stage] = bar.add_task(progress.stage, total=progress.total)
+            bar.update(tasks[progress.stage], completed=progress.done)
+
+        yield report

@@ -1,0 +1,86 @@
+"""Results in words."""
+
+from collections.abc import Mapping
+
+from phenoscout.demo.comparison import SMALLEST_TRUE_CM2
+from phenoscout.demo.job import DemoResult
+from phenoscout.leaves.inspection import RasterReport
+from phenoscout.leaves.summary import LeafSummary
+from phenoscout.simulation.job import SimulatedField
+
+
+def describe_leaves(summary: LeafSummary) -> str:
+    """The totals of a leaf job."""
+    rows = {
+        "Surveyed": f"{summary.surveyed_m2:,.2f} m² at {summary.resolution_mm:g} mm a pixel",
+        "Leaf area": f"{summary.leaf_area_m2:,.2f} m²" + ("" if summary.with_slope else " (plan area, with no slopes)"),
+    }
+    if summary.scored:
+        rows["With a lesion"] = _share(summary.with_lesions, summary.scored)
+        rows["Mean severity"] = f"{summary.mean_ds_cover_pct:.2f} %"
+    return "\n".join([f"Wrote {summary.leaves:,} leaves to {summary.output}", _table(rows), *summary.limits])
+
+
+def describe_field(field: SimulatedField) -> str:
+    """The files of a simulated field."""
+    heading = f"Simulated {field.leaves:,} visible leaves with {field.lesions:,} spots"
+    return "\n".join([heading, _table({"Mosaic": field.ortho, "DSM": field.dsm, "Truth": field.truth})])
+
+
+def describe_raster(report: RasterReport) -> str:
+    """What a raster is, and the verdict."""
+    rows = {
+        "Size": f"{report.columns:,} by {report.rows:,} pixels, {report.band_count} x {report.dtype}",
+        "Nodata": report.nodata or "none declared",
+        "CRS": report.crs or "unknown",
+    }
+    if report.pixel_mm and report.extent_m:
+        rows["Pixel"] = "{:,.2f} by {:,.2f} mm".format(*report.pixel_mm)
+        rows["Extent"] = "{:,.2f} by {:,.2f} m".format(*report.extent_m)
+    if report.kind == "mosaic":
+        rows["Bands"] = f"{', '.join(report.bands)} ({report.encoding} values)" if report.bands else "unknown"
+    use = "phenoscout leaves" + " --dsm" * (report.kind == "dsm")
+    return "\n".join([
+        f"{report.path}: {'a mosaic' if report.kind == 'mosaic' else 'one band of numbers, taken for a DSM'}",
+        _table(rows),
+        f"It suits `{use}`." if report.suitable else f"It doesn't suit `{use}` as it is:",
+        *(f"  - {text}" for text in report.problems + report.cautions),
+    ])  # fmt: skip
+
+
+def describe_demo(result: DemoResult) -> str:
+    """The demo's files, and how its result compares with the truth."""
+    found = result.comparison
+    rows = {
+        f"True leaves found (over {SMALLEST_TRUE_CM2:g} cm²)": _share(found.true_found, found.true_leaves),
+        "Outlines that are a true leaf": _share(found.measured_right, found.measured_leaves),
+        "Healthy leaves given a lesion": _share(found.false_alarms, found.healthy_matched),
+    }
+    for name, pair, unit in (
+        ("Leaves with a lesion", found.incidence_pct, "%"),
+        ("Mean severity", found.mean_severity_pct, "%"),
+        ("Mean area, matched leaves", found.matched_area_cm2, "cm²"),
+        ("Mean slope, matched leaves", found.matched_slope_deg, "degrees"),
+    ):
+        if pair:
+            rows[name] = f"{pair[1]:.1f} {unit} measured, {pair[0]:.1f} true"
+    if found.severity_r2 is not None:
+        rows["Severity r², leaf by leaf"] = f"{found.severity_r2:.2f}"
+    files = {"Leaves": result.summary.output, "Classes": result.classes, "Picture": result.preview}
+    return "\n".join([
+        describe_field(result.field),
+        f"Measured {result.summary.leaves:,} leaves",
+        _table(files),
+        "Against the truth (simulated, and like the training data: real fields are harder)",
+        _table(rows),
+        *result.summary.limits,
+    ])  # fmt: skip
+
+
+def _share(count: int, total: int) -> str:
+    return f"{count:,} of {total:,}" + (f" ({100 * count / total:.1f} %)" if total else "")
+
+
+def _table(rows: Mapping[str, object]) -> str:
+    width = max(map(len, rows))
+    return "\n".join(f"  {name:<{width}}  {value}" for name, value in rows.items())

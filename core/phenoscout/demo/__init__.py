@@ -1,0 +1,1 @@
+"""The demo, and the comparison with a simulated field's truth."""

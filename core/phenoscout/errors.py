@@ -1,0 +1,53 @@
+"""Errors that a user can cure. Each message names the cause and the cure."""
+
+
+class PhenoscoutError(Exception):
+    """The root of every error that Phenoscout raises on purpose."""
+
+
+class RasterError(PhenoscoutError):
+    """A mosaic or DSM can't be read, or doesn't suit the job."""
+
+
+class BandError(RasterError):
+    """It isn't known which band is which, or a band that the model needs is absent."""
+
+
+class GeoreferenceError(PhenoscoutError):
+    """An input has no CRS, a wrong one, or lies somewhere else than the mosaic."""
+
+
+class LayerError(PhenoscoutError):
+    """A vector layer can't be read, or doesn't suit the job."""
+
+
+class ModelError(PhenoscoutError):
+    """A model file is damaged, too new, or made for another task."""
+
+
+class SettingError(PhenoscoutError, ValueError):
+    """An option is out of range."""
+
+
+class OutputError(PhenoscoutError):
+    """An output can't be written without losing something."""
+
+
+class MissingExtraError(PhenoscoutError):
+    """An optional dependency isn't installed."""
+
+    def __init__(self, purpose: str, extra: str) -> None:
+        super().__init__(
+            f"{purpose} needs the '{extra}' extra. "
+            f'In the Phenoscout folder, run: pip install ".[{extra}]"'
+        )
+
+
+class PhenoscoutWarning(UserWarning):
+    """The job goes on, but its result needs care."""
+
+
+def require_range(option: str, value: float, least: float, most: float) -> None:
+    """Refuse a value outside the limits, or NaN."""
+    if not least <= value <= most:
+        raise SettingError(f"{option} must be between {least:g} and {most:g}, not {value:g}.")

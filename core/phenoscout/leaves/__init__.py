@@ -1,0 +1,1 @@
+"""The leaf job: outline, classify and measure every leaf of a mosaic."""

@@ -1,0 +1,207 @@
+"""From an orthomosaic to a GeoPackage of measured leaves."""
+
+import datetime
+import os
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+
+import shapely
+
+from phenoscout.errors import GeoreferenceError, PhenoscoutWarning, SettingError
+from phenoscout.leaves.layers import LEAVES, SURVEYED
+from phenoscout.leaves.settings import LeafSettings, check_pixel_size
+from phenoscout.leaves.summary import LeafSummary
+from phenoscout.leaves.survey import Survey
+from phenoscout.models.card import Card, Task, read_card, starter_path
+from phenoscout.models.protocols import LeafDetector, PixelClassifier
+from phenoscout.outputs import StrPath, require_suffix, staged
+from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.raster.dsm import Dsm, HeightUnit
+from phenoscout.raster.file import RasterFile, bounded_cache
+from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
+from phenoscout.raster.writing import class_map
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.layers import read_area
+
+_COARSEST_DSM_MM = 20
+
+
+def measure_leaves(
+    ortho: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    dsm: StrPath | None = None,
+    bands: str | Sequence[str] | None = None,
+    area: StrPath | None = None,
+    resolution_mm: float | None = None,
+    confidence: float = LeafSettings.confidence,
+    leaf_model: StrPath | LeafDetector | None = None,
+    pixel_model: StrPath | PixelClassifier | None = None,
+    date: datetime.date | str | None = None,
+    classes: StrPath | None = None,
+    preview: StrPath | None = None,
+    min_lesion_mm2: float = LeafSettings.min_lesion_mm2,
+    tile_px: int = LeafSettings.tile_px,
+    overlap_px: int = LeafSettings.overlap_px,
+    crs: str | None = None,
+    pixel_size_mm: float | None = None,
+    encoding: Encoding | None = None,
+    dsm_unit: HeightUnit | None = None,
+    area_layer: str | None = None,
+    area_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> LeafSummary:
+    """Outline and measure every leaf of a mosaic, and write the layers `leaves` and `surveyed`.
+
+    `ortho` is one file, or one file for each band. Memory does not grow with its size. The options
+    are those of `phenoscout leaves`, described in docs/leaves.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+    """
+    paths = [Path(ortho)] if isinstance(ortho, str | os.PathLike) else [Path(path) for path in ortho]
+    targets = _targets(output, classes, preview)
+    inputs = paths + [Path(p) for p in (dsm, area, leaf_model, pixel_model) if isinstance(p, str | os.PathLike)]
+    cards = [_card(leaf_model, "leaves"), _card(pixel_model, "pixels")]
+    resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
+    settings, day = LeafSettings(resolution_mm, confidence, min_lesion_mm2, tile_px, overlap_px), _iso_day(date)
+
+    with bounded_cache(), staged(targets, inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
+        files = open_files(stack, paths, crs=crs, pixel_size_mm=pixel_size_mm)
+        grid = files[0].grid.resampled(resolution_mm)
+        mosaic = Mosaic(files, bands=bands, encoding=encoding)
+        mosaic.require(cards[0].bands + cards[1].bands)
+        check_pixel_size(files, resolution_mm)
+        heights = _open_dsm(stack, Path(dsm), grid, dsm_unit) if dsm else None
+        outline = _open_area(Path(area), grid, area_layer, area_crs) if area else None
+        draft = drafts[Path(output)]
+        for number, file in enumerate(files + ([heights.file] if heights else [])):
+            if file.needs_tiling(1.5 * tile_px * resolution_mm / 1000):
+                progress(Progress(f"Tiling {file.path.name}", 0, 1))
+                file.read_from_tiled_copy(draft.with_name(f"tiled-{number}.tif"))
+
+        detector, classifier = _load_models(leaf_model, pixel_model)
+        survey = Survey(mosaic, grid, detector, classifier, settings, dsm=heights, area=outline, scratch=draft.parent)
+        package = GeoPackage(draft, grid.crs, [LEAVES, SURVEYED])
+        summary = LeafSummary(Path(output), resolution_mm, list(dict.fromkeys(c.limits for c in cards if c.limits)))
+        busiest = _write_blocks(survey, package, drafts[Path(classes)] if classes else None, day, summary, progress)
+        _judge(summary, area=area, dsm=dsm)
+        package.record({
+            "job": "leaves",
+            "phenoscout_version": version("phenoscout"),
+            "date": day,
+            "inputs": {
+                "ortho": [_describe(path) for path in paths],
+                "dsm": _describe(Path(dsm)) | {"unit_m": heights.unit_m} if dsm and heights else None,
+                "area": _describe(Path(area)) | {"layer": area_layer, "crs": area_crs} if area else None,
+            },
+            "settings": asdict(settings) | {"bands": mosaic.roles, "encoding": mosaic.encoding, "white": survey.view.white},
+            "models": {m.card.task: asdict(m.card) | {"fingerprint": m.fingerprint} for m in (detector, classifier)},
+        })  # fmt: skip
+        if preview:
+            from phenoscout.leaves.preview import draw_preview
+
+            draw_preview(drafts[Path(preview)], survey, draft, busiest, paths[0].name)
+    return summary
+
+
+def _write_blocks(
+    survey: Survey, package: GeoPackage, classes: Path | None, day: str | None, summary: LeafSummary, progress: ProgressCallback
+) -> Box:
+    """Measure and write every tile, and return the core with the most leaves."""
+    tiles, busiest = survey.tiles(), (-1, survey.grid.box)
+    with ExitStack() as stack:
+        write_classes = stack.enter_context(class_map(classes, survey.grid)) if classes else None
+        progress(Progress("Measuring leaves", 0, len(tiles)))
+        for done, tile in enumerate(tiles, 1):
+            block = survey.measure(tile)
+            for layer, rows in ((LEAVES, block.leaves), (SURVEYED, block.surveyed)):
+                package.append(layer, ((shape, {**fields, "date": day}) for shape, fields in rows))
+            if write_classes:
+                write_classes(block.core, block.classes)
+            summary.add(block)
+            busiest = max(busiest, (len(block.leaves), block.core))
+            progress(Progress("Measuring leaves", done, len(tiles)))
+    return busiest[1]
+
+
+def _targets(output: StrPath, classes: StrPath | None, preview: StrPath | None) -> list[Path]:
+    targets = []
+    for path, suffixes in ((output, (".gpkg",)), (classes, (".tif", ".tiff")), (preview, (".png",))):
+        if path is not None:
+            require_suffix(Path(path), *suffixes)
+            targets.append(Path(path))
+    return targets
+
+
+def _card(model: StrPath | LeafDetector | PixelClassifier | None, task: Task) -> Card:
+    if model is None or isinstance(model, str | os.PathLike):
+        return read_card(Path(model or starter_path(task)), task)
+    return model.card
+
+
+def _load_models(
+    leaves: StrPath | LeafDetector | None, pixels: StrPath | PixelClassifier | None
+) -> tuple[LeafDetector, PixelClassifier]:
+    """Imported here, after every check, because torch takes seconds to load."""
+    if leaves is None or isinstance(leaves, str | os.PathLike):
+        from phenoscout.models.leaf_model import LeafModel
+
+        leaves = LeafModel(Path(leaves or starter_path("leaves")))
+    if pixels is None or isinstance(pixels, str | os.PathLike):
+        from phenoscout.models.pixel_model import PixelModel
+
+        pixels = PixelModel(Path(pixels or starter_path("pixels")))
+    return leaves, pixels
+
+
+def _iso_day(date: datetime.date | str | None) -> str | None:
+    try:
+        day = datetime.date.fromisoformat(date) if isinstance(date, str) else date
+    except ValueError as error:
+        raise SettingError(f"--date must be a day written as YYYY-MM-DD, not '{date}'.") from error
+    return day.strftime("%Y-%m-%d") if day else None
+
+
+def _open_dsm(stack: ExitStack, path: Path, grid: Grid, unit: HeightUnit | None) -> Dsm:
+    file = RasterFile(path)
+    stack.callback(file.close)
+    dsm = Dsm(file, grid, unit)
+    if (pixel_mm := 1000 * max(file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
+        message = f"The DSM has pixels of {pixel_mm:.0f} mm, so its slopes are the canopy's more than the leaves'."
+        warnings.warn(message, PhenoscoutWarning, stacklevel=3)
+    return dsm
+
+
+def _open_area(path: Path, grid: Grid, layer: str | None, crs: str | None) -> shapely.Geometry:
+    area = read_area(path, grid.crs, layer=layer, own_crs=crs)
+    if not (area & grid.footprint(grid.box)).area:
+        raise GeoreferenceError(
+            f"The area {path} lies somewhere else than the mosaic. Check its CRS, or set it with --area-crs."
+        )
+    return area
+
+
+def _judge(summary: LeafSummary, *, area: StrPath | None, dsm: StrPath | None) -> None:
+    """Say what would otherwise pass for a clean result."""
+    if area and not summary.surveyed_m2:
+        raise GeoreferenceError(f"The area {area} lies wholly in the mosaic's void. Check that they are of one field.")
+    if not summary.leaves:
+        message = "No leaves were found. If the mosaic shows some, check --bands, and look at a --preview."
+        warnings.warn(message, PhenoscoutWarning, stacklevel=3)
+    if dsm and (without := summary.leaves - summary.with_slope) > 0.05 * summary.leaves:
+        message = (
+            f"The DSM gives no slope for {without:,} of {summary.leaves:,} leaves. "
+            "Their slope_deg is NULL and their area_cm2 is the plan area."
+        )
+        warnings.warn(message, PhenoscoutWarning, stacklevel=3)
+
+
+def _describe(path: Path) -> dict[str, object]:
+    return {"path": str(path.absolute()), "bytes": path.stat().st_size}

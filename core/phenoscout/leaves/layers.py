@@ -1,0 +1,32 @@
+"""The layers of a leaves GeoPackage."""
+
+from phenoscout.vector.geopackage import Layer
+from phenoscout.vector.styles import SEVERITY_STYLE, rule_style
+
+LEAVES = Layer(
+    "leaves",
+    "MultiPolygon",
+    {
+        "leaf_id": "int64",
+        "confidence": "float",
+        "plan_area_cm2": "float",
+        "area_cm2": "float",
+        "slope_deg": "float",
+        "healthy_cm2": "float",
+        "diseased_cm2": "float",
+        "ds_cover_pct": "float",
+        "ds_area_pct": "float",
+        "lesions": "int",
+        "lesion_mean_cm2": "float",
+        "truncated": "bool",
+        "date": "date",
+    },
+    SEVERITY_STYLE,
+)
+
+SURVEYED = Layer(
+    "surveyed",
+    "MultiPolygon",
+    {"area_m2": "float", "date": "date"},
+    rule_style([("Surveyed", "TRUE", "70,130,220,35")], outline="0,0,0,0"),
+)

@@ -1,0 +1,49 @@
+"""A picture of leaf outlines and lesions over the mosaic, for checking a result by eye."""
+
+from pathlib import Path
+
+import numpy as np
+import shapely
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from phenoscout.classes import CLASS_COLOURS, PixelClass
+from phenoscout.leaves.layers import LEAVES
+from phenoscout.leaves.survey import Survey
+from phenoscout.raster.grid import Box
+from phenoscout.raster.outlines import burn
+from phenoscout.vector.geopackage import read_rows
+
+_SIDE_PX = 700
+_OUTLINE_COLOURS = ("#00e5ff", "#ffffff", "#ffe600", "#ff8a00", "#7aa5ff", "#b3ffcc")
+
+
+def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: str) -> None:
+    """Show the ground `around` twice: as the model saw it, and with what was written to `package`."""
+    grid = survey.grid
+    top, left = (max(min(start, size - _SIDE_PX), 0) for start, size in zip(around[:2], grid.box.shape, strict=True))
+    box = Box(top, left, min(top + _SIDE_PX, grid.box.bottom), min(left + _SIDE_PX, grid.box.right))
+    transform, (rows, columns) = grid.transform_of(box), box.shape
+    leaves = list(read_rows(package, LEAVES.name, grid.footprint(box).bounds))
+    sick = shapely.GeometryCollection([shape for shape, fields in leaves if fields["lesions"]])
+    picture = survey.view.patch(box).pixels.transpose(1, 2, 0)
+    marked = picture.copy()
+    lesions = (survey.classify(box) == PixelClass.DISEASED) & burn(sick, box.shape, transform)
+    marked[lesions] = np.divide(CLASS_COLOURS[PixelClass.DISEASED], 255)
+
+    wide = columns > 1.3 * rows
+    size = (14, 28 * rows / columns + 0.9) if wide else (min(18, 24 * columns / rows + 1), min(9 * rows / columns, 12) + 0.9)
+    figure = Figure(figsize=size, layout="constrained")
+    plain, overlay = figure.subplots(*((2, 1) if wide else (1, 2)))
+    for axes, image in ((plain, picture), (overlay, marked)):
+        axes.imshow(image, extent=(0, columns, rows, 0), interpolation="nearest")
+        axes.set_axis_off()
+    for number, (shape, _) in enumerate(leaves):
+        rings = [np.column_stack(~transform * shapely.get_coordinates(ring).T) for ring in shapely.get_rings(shape.geoms)]
+        colour = _OUTLINE_COLOURS[number % len(_OUTLINE_COLOURS)]
+        overlay.add_collection(LineCollection(rings, colors=colour, linewidths=0.9), autolim=False)
+    width_m, height_m = np.multiply((columns, rows), grid.pixel_sides_m())
+    part = "" if box == grid.box else ", the part with the most leaves"
+    plain.set_title(f"{title}: {width_m:.2f} by {height_m:.2f} m{part}", parse_math=False)
+    overlay.set_title(f"{len(leaves)} leaves, {len(sick.geoms)} with lesions (magenta)")
+    figure.savefig(path, dpi=110)

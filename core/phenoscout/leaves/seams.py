@@ -1,0 +1,131 @@
+"""Joins what overlapping tiles saw into leaves that come out once, whole, and never overlap.
+
+1. Two pieces are one leaf if their masks agree where both tiles can see.
+2. Each tile draws the leaf in its own core. In the core of a tile that missed the leaf, the others do.
+3. A leaf that no tile saw in its own core is dropped: the tile with the better view said no.
+4. Where leaves still overlap, a whole one beats a cut one, then the surer one wins. A leaf that
+   loses half its pixels was a duplicate.
+
+Every step is a pure function of the tiles' sightings, and each leaf belongs to one tile. So tiles
+can be settled in any order, or in different processes, with the same result.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from phenoscout.leaves.tiling import Tile, Tiling
+from phenoscout.models.protocols import Sighting
+from phenoscout.raster.grid import Box
+
+_SAME_LEAF_IOU = 0.5
+_IDS_PER_TILE = 100_000
+
+Piece = tuple[Tile, int]
+"""A tile and a label in its sighting."""
+
+
+@dataclass(frozen=True)
+class LeafMask:
+    """A leaf's pixels. It is `cut` if it runs out of a tile and the next tile didn't find the rest."""
+
+    leaf_id: int
+    box: Box
+    mask: NDArray[np.bool_]
+    confidence: float
+    cut: bool
+
+    @property
+    def rank(self) -> tuple[bool, float, int]:
+        """The greater rank keeps a contested pixel."""
+        return not self.cut, self.confidence, self.leaf_id
+
+
+class Seams:
+    """Settles tiles, asking `sight` for a neighbour only when a leaf reaches it."""
+
+    def __init__(self, tiling: Tiling, sight: Callable[[Tile], Sighting]) -> None:
+        self._tiling = tiling
+        self._sight = lru_cache(12)(sight)
+        self._boxes = lru_cache(12)(self._find_boxes)
+        self._links = lru_cache(64)(self._find_links)
+        self._leaf = lru_cache(1024)(self._join)
+
+    def settle(self, tile: Tile) -> list[LeafMask]:
+        """The finished leaves that belong to `tile`."""
+        own = (self._leaf((tile, label)) for label in self._boxes(tile))
+        unique = {leaf.leaf_id: leaf for leaf in own if leaf and leaf.leaf_id // _IDS_PER_TILE == self._tiling.number(tile)}
+        return [kept for _, leaf in sorted(unique.items()) if (kept := self._yield_pixels(leaf))]
+
+    def _find_boxes(self, tile: Tile) -> dict[int, Box]:
+        seen, found = self._tiling.box(tile), ndimage.find_objects(self._sight(tile).labels)
+        return {label: seen.part(*at) for label, at in enumerate(found, 1) if at}
+
+    def _labels(self, tile: Tile, box: Box) -> NDArray[np.int32]:
+        return self._sight(tile).labels[box.within(self._tiling.box(tile))]
+
+    def _find_links(self, tile: Tile, other: Tile) -> dict[int, int]:
+        """Labels of `tile` with their partners in `other`. Above an IoU of a half, there is at most one."""
+        shared = self._tiling.box(tile).overlap(self._tiling.box(other))
+        assert shared is not None
+        here, there = self._labels(tile, shared).ravel(), self._labels(other, shared).ravel()
+        both = (here > 0) & (there > 0)
+        pairs, common = np.unique(here[both].astype(np.int64) * _IDS_PER_TILE + there[both], return_counts=True)
+        ours, theirs = np.divmod(pairs, _IDS_PER_TILE)
+        agreed = common > _SAME_LEAF_IOU * (np.bincount(here)[ours] + np.bincount(there)[theirs] - common)
+        return dict(zip(ours[agreed].tolist(), theirs[agreed].tolist(), strict=True))
+
+    def _pieces(self, first: Piece) -> list[Piece]:
+        pieces = [first]
+        for tile, label in pieces:
+            for other in self._tiling.touching(self._boxes(tile)[label]):
+                partner = self._links(tile, other).get(label) if other != tile else None
+                if partner and (other, partner) not in pieces:
+                    pieces.append((other, partner))
+        return sorted(pieces)
+
+    def _join(self, first: Piece) -> LeafMask | None:
+        pieces = self._pieces(first)
+        boxes = [self._boxes(tile)[label] for tile, label in pieces]
+        box = Box.hull(*boxes).padded(1)
+        anywhere, in_cores, cores, seen = np.zeros((4, *box.shape), bool)
+        owners = []
+        for (tile, label), own in zip(pieces, boxes, strict=True):
+            anywhere[own.within(box)] |= self._labels(tile, own) == label
+            if view := box.overlap(self._tiling.box(tile)):
+                seen[view.within(box)] = True
+            if core := box.overlap(self._tiling.core(tile)):
+                inside = self._labels(tile, core) == label
+                cores[core.within(box)] = True
+                in_cores[core.within(box)] |= inside
+                if inside.any():
+                    owners.append((int(inside.sum()), tile, label))
+        if not owners:
+            return None
+        mask, unseen = in_cores | (anywhere & ~cores), np.zeros(box.shape, bool)
+        if on_grid := box.overlap(self._tiling.extent):
+            unseen[on_grid.within(box)] = ~seen[on_grid.within(box)]
+        _, tile, label = max(owners)
+        return LeafMask(
+            leaf_id=self._tiling.number(tile) * _IDS_PER_TILE + label,
+            box=box,
+            mask=mask,
+            confidence=float(self._sight(tile).confidences[label - 1]),
+            cut=bool(unseen.any() and (ndimage.binary_dilation(mask) & unseen).any()),
+        )
+
+    def _yield_pixels(self, leaf: LeafMask) -> LeafMask | None:
+        """The leaf without the pixels of higher-ranking ones."""
+        mask, tiles = leaf.mask.copy(), list(self._tiling.touching(leaf.box))
+        for tile in tiles if len(tiles) > 1 else []:
+            view = leaf.box.overlap(self._tiling.box(tile))
+            assert view is not None
+            for label in np.unique(self._labels(tile, view)[leaf.mask[view.within(leaf.box)]]).tolist():
+                rival = self._leaf((tile, label)) if label else None
+                if rival and rival.rank > leaf.rank and (shared := leaf.box.overlap(rival.box)):
+                    mask[shared.within(leaf.box)] &= ~rival.mask[shared.within(rival.box)]
+        return replace(leaf, mask=mask) if 2 * mask.sum() > leaf.mask.sum() else None

@@ -1,0 +1,53 @@
+"""The leaf job's settings, with their defaults and limits."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from phenoscout.errors import PhenoscoutWarning, RasterError, require_range
+from phenoscout.raster.file import RasterFile
+
+FINEST_MM, COARSEST_MM = 0.25, 8.0
+SPOTS_FADE_MM = 3.0
+"""Past this pixel size a good part of young spots go unseen; docs/accuracy.md has the figures."""
+
+
+@dataclass(frozen=True)
+class LeafSettings:
+    """Everything but the inputs and models that bears on the result."""
+
+    resolution_mm: float
+    confidence: float = 0.5
+    min_lesion_mm2: float = 3.0
+    tile_px: int = 768
+    overlap_px: int = 96
+
+    def __post_init__(self) -> None:
+        require_range("--resolution", self.resolution_mm, FINEST_MM, COARSEST_MM)
+        require_range("--confidence", self.confidence, 0.01, 1)
+        require_range("--min-lesion", self.min_lesion_mm2, 0, 10_000)
+        require_range("--tile", self.tile_px, 96, 1024)
+        require_range("--overlap", self.overlap_px, 16, self.tile_px // 3)
+
+
+def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
+    """Refuse a mosaic that can't show leaves, and warn of one that hides small spots."""
+    sides_mm = [1000 * side for file in files for side in file.grid.pixel_sides_m()]
+    if max(sides_mm) > COARSEST_MM * 1.01:
+        raise RasterError(
+            f"{files[0].path} has pixels of {max(sides_mm):,.0f} mm, too coarse to show leaves (the limit is "
+            f"{COARSEST_MM:g} mm). Fly lower, for about 2.5 mm. A mosaic like this one suits only "
+            "plot-level canopy measures."
+        )
+    if min(sides_mm) < resolution_mm / 50:
+        raise RasterError(
+            f"{files[0].path} claims pixels of {min(sides_mm):.2g} mm, which no drone gives. "
+            "Its CRS is probably wrong: name the true one with --crs."
+        )
+    if (seen_mm := max(*sides_mm, resolution_mm)) > SPOTS_FADE_MM * 1.01:
+        warnings.warn(
+            f"At {seen_mm:.1f} mm a pixel many young spots are too small to see, so lesion counts "
+            "and incidence will come out too low.",
+            PhenoscoutWarning,
+            stacklevel=3,
+        )

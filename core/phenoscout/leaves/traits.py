@@ -1,0 +1,64 @@
+"""A leaf's traits from its pixels. The formulae are derived from the prose of Barreto et al. (2023)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from phenoscout.classes import PixelClass
+
+_EIGHT_NEIGHBOURS = np.ones((3, 3))
+
+
+@dataclass(frozen=True)
+class Traits:
+    """The measured fields of the `leaves` layer. None is unknown."""
+
+    plan_area_cm2: float
+    area_cm2: float
+    slope_deg: float | None
+    healthy_cm2: float
+    diseased_cm2: float
+    ds_cover_pct: float | None
+    ds_area_pct: float | None
+    lesions: int | None
+    lesion_mean_cm2: float | None
+
+
+def keep_lesions(diseased: NDArray[np.bool_], pixel_area_m2: float, min_lesion_mm2: float) -> tuple[NDArray[np.bool_], int]:
+    """The 8-connected clusters that are at least `min_lesion_mm2` in plan, and their number."""
+    clusters, _ = ndimage.label(diseased, _EIGHT_NEIGHBOURS)
+    # The slack keeps a projection's scale error from deciding about a cluster right on the limit.
+    large = np.bincount(clusters.ravel()) * pixel_area_m2 * 1e6 >= 0.99 * min_lesion_mm2
+    large[0] = False
+    return large[clusters], int(large.sum())
+
+
+def measure_traits(
+    mask: NDArray[np.bool_],
+    classes: NDArray[np.uint8],
+    slopes: NDArray[np.float64] | None,
+    pixel_area_m2: float,
+    min_lesion_mm2: float,
+) -> Traits:
+    """`slopes` are in radians, one for each pixel of `mask`. Clusters too small for a lesion count as healthy."""
+    spotted = mask & (classes == PixelClass.DISEASED)
+    lesion_pixels, lesions = keep_lesions(spotted, pixel_area_m2, min_lesion_mm2)
+    diseased = lesion_pixels[mask]
+    healthy = ((classes == PixelClass.HEALTHY) | spotted)[mask] & ~diseased
+    plan_cm2 = np.full(len(diseased), pixel_area_m2 * 1e4)
+    surface_cm2 = plan_cm2 if slopes is None else plan_cm2 / np.cos(slopes)
+    healthy_cm2, diseased_cm2 = float(surface_cm2[healthy].sum()), float(surface_cm2[diseased].sum())
+    tissue_px = int(healthy.sum() + diseased.sum())
+    return Traits(
+        plan_area_cm2=float(plan_cm2.sum()),
+        area_cm2=float(surface_cm2.sum()),
+        slope_deg=None if slopes is None else float(np.degrees(slopes.mean())),
+        healthy_cm2=healthy_cm2,
+        diseased_cm2=diseased_cm2,
+        ds_cover_pct=100 * int(diseased.sum()) / tissue_px if tissue_px else None,
+        ds_area_pct=100 * diseased_cm2 / (diseased_cm2 + healthy_cm2) if tissue_px else None,
+        lesions=lesions if tissue_px else None,
+        lesion_mean_cm2=diseased_cm2 / lesions if lesions else None,
+    )

@@ -1,0 +1,1 @@
+"""Model files, the networks, and the starter weights."""

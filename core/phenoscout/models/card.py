@@ -1,0 +1,80 @@
+"""Model files: one safetensors file of weights that carries its own card. Nothing is unpickled."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import load_file, save
+
+from phenoscout.errors import ModelError
+from phenoscout.raster.composite import Composite
+
+FORMAT_VERSION = 1
+Task = Literal["leaves", "pixels"]
+Weights = Mapping[str, NDArray[np.generic]]
+
+_CARD_KEY = "phenoscout"
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a model is, what it wants to see, what it learned from and how well it does."""
+
+    name: str
+    task: Task
+    architecture: str
+    bands: tuple[str, ...]
+    composite: Composite
+    resolution_mm: float
+    licence: str = ""
+    training_data: list[dict[str, str]] = field(default_factory=list)
+    settings: dict[str, float] = field(default_factory=dict)
+    scores: dict[str, Any] = field(default_factory=dict)
+    limits: str = ""
+
+
+def starter_path(task: Task) -> Path:
+    """The model that ships with the package."""
+    return Path(__file__).parent / "starter" / f"{task}.safetensors"
+
+
+def save_model(path: Path, card: Card, weights: Weights) -> None:
+    """Write a model file."""
+    text = json.dumps({"format_version": FORMAT_VERSION, **asdict(card)})
+    path.write_bytes(save({name: np.ascontiguousarray(value) for name, value in weights.items()}, {_CARD_KEY: text}))
+
+
+def read_card(path: str | Path, task: Task | None = None) -> Card:
+    """The card of a model file, which must be for `task` if that is given."""
+    if not Path(path).is_file():
+        raise ModelError(f"There is no model file {path}. Check the path.")
+    try:
+        with safe_open(path, "numpy") as file:
+            fields = json.loads((file.metadata() or {})[_CARD_KEY])
+        if (version := fields.pop("format_version")) > FORMAT_VERSION:
+            raise ModelError(f"{path} has model format {version}, which is newer than this Phenoscout. Upgrade it.")
+        card = Card(**fields | {"bands": tuple(fields["bands"]), "composite": Composite(**fields["composite"])})
+    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"{path} is not a Phenoscout model, or is damaged. Copy it again.") from error
+    if task and card.task != task:
+        raise ModelError(f"{path} is a model for {card.task}, and one for {task} is needed here.")
+    return card
+
+
+def read_weights(path: Path) -> Weights:
+    """The weights of a model file whose card has been read."""
+    return load_file(path)
+
+
+def fingerprint(weights: Weights) -> str:
+    """A hash of the weights alone, which stays the same when only the card is edited."""
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(name.encode() + weights[name].tobytes())
+    return digest.hexdigest()

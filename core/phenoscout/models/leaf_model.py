@@ -1,0 +1,90 @@
+"""Runs Mask R-CNN on a patch, and turns its overlapping masks into one label image."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+from torch.nn import functional
+from torchvision.models.detection.image_list import ImageList
+
+from phenoscout.models.card import read_card
+from phenoscout.models.leaf_network import ARCHITECTURE, IMAGENET_MEAN, IMAGENET_STD, build_leaf_network
+from phenoscout.models.protocols import Sighting
+from phenoscout.models.weights import best_device, load_into
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Patch
+
+_PROPOSAL_SCORE = 0.5
+_BOX_NMS_IOU = 0.5
+_MOST_COVERED = 0.5
+"""A mask is a second opinion on leaves already found if they cover more than this share of it."""
+_SCRAP_SHARE = 0.1
+
+
+class LeafModel:
+    """A leaf model file, ready to run."""
+
+    def __init__(self, path: Path) -> None:
+        self.card = read_card(path, "leaves")
+        self._network = network = build_leaf_network()
+        self.fingerprint = load_into(network, ARCHITECTURE, path, self.card)
+        # torchvision keeps the best 1,000 proposals and 100 detections, and a closed canopy has
+        # more. Here only scores decide.
+        network.rpn._pre_nms_top_n["testing"] = network.rpn._post_nms_top_n["testing"] = 1 << 30
+        network.rpn.score_thresh = _PROPOSAL_SCORE
+        network.roi_heads.detections_per_img = sys.maxsize
+        network.roi_heads.nms_thresh = _BOX_NMS_IOU
+
+    @torch.inference_mode()
+    def detect(self, patch: Patch, confidence: float) -> Sighting:
+        """Every leaf in `patch` with at least this confidence."""
+        network, (rows, columns) = self._network, patch.box.shape
+        network.roi_heads.score_thresh = confidence
+        # The parts are called one by one because the whole would rescale the patch, and would
+        # blow up each mask to its full size.
+        mean, spread = (torch.tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
+        picture = functional.pad((torch.from_numpy(patch.pixels) - mean) / spread, (0, -columns % 32, 0, -rows % 32))
+        batch = picture[None].to(best_device(), memory_format=torch.channels_last)
+        features = network.backbone(batch)
+        proposals, _ = network.rpn(ImageList(batch, [(rows, columns)]), features)
+        # The padded size lets the pooler work out each level's stride exactly, even for a sliver.
+        (found,), _ = network.roi_heads(features, proposals, [tuple(batch.shape[2:])])
+        boxes, scores, masks = (found[name].cpu().numpy() for name in ("boxes", "scores", "masks"))
+        return label_leaves(boxes, scores, masks[:, 0], patch.valid)
+
+
+def label_leaves(
+    boxes: NDArray[np.float32], scores: NDArray[np.float32], masks: NDArray[np.float32], valid: NDArray[np.bool_]
+) -> Sighting:
+    """Share out the pixels. `boxes` are (left, top, right, bottom), and each mask's chances span its box."""
+    labels, claims = np.zeros(valid.shape, np.int32), np.zeros(valid.shape, np.float32)
+    whole, confidences = Box(0, 0, *valid.shape), []
+    for index in np.argsort(-scores, kind="stable"):
+        left, top, right, bottom = boxes[index]
+        box = Box(int(top), int(left), int(np.ceil(bottom)), int(np.ceil(right))).overlap(whole)
+        if box is None:
+            continue
+        at, side = box.within(whole), masks.shape[-1]
+        down = (np.arange(box.top, box.bottom) + 0.5 - top) / (bottom - top) * side - 0.5
+        across = (np.arange(box.left, box.right) + 0.5 - left) / (right - left) * side - 0.5
+        chance = _interpolation(down, side) @ masks[index] @ _interpolation(across, side).T
+        inside = (chance > 0.5) & valid[at]
+        if not inside.any() or (labels[at][inside] > 0).mean() > _MOST_COVERED:
+            continue
+        confidences.append(scores[index])
+        won = inside & (chance * scores[index] > claims[at])
+        labels[at][won], claims[at][won] = len(confidences), chance[won] * scores[index]
+    for label, at in enumerate(ndimage.find_objects(labels), 1):
+        if at is not None:
+            parts, _ = ndimage.label(labels[at] == label)
+            sizes = np.bincount(parts.ravel())
+            labels[at][(parts > 0) & (sizes < _SCRAP_SHARE * sizes[1:].max())[parts]] = 0
+    return Sighting(labels, np.array(confidences, np.float32))
+
+
+def _interpolation(positions: NDArray[np.float64], side: int) -> NDArray[np.float32]:
+    """Weights that read a row of `side` values at these positions, linearly, with zeros beyond it."""
+    return np.maximum(1 - np.abs(positions[:, None] - np.arange(side)), 0).astype(np.float32)

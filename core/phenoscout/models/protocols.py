@@ -1,0 +1,42 @@
+"""What the leaf job asks of its two models. Any object with these members can stand in for a file."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.models.card import Card
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Patch
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The leaves seen in one patch: label n marks the leaf with `confidences[n - 1]`, and 0 none."""
+
+    labels: NDArray[np.int32]
+    confidences: NDArray[np.float32]
+
+
+class LeafDetector(Protocol):
+    """Outlines leaves."""
+
+    card: Card
+    fingerprint: str
+
+    def detect(self, patch: Patch, confidence: float) -> Sighting:
+        """Every leaf in `patch` with at least this confidence."""
+
+
+class PixelClassifier(Protocol):
+    """Gives each pixel a `PixelClass`."""
+
+    card: Card
+    fingerprint: str
+
+    def context(self, box: Box) -> Box:
+        """The box to read so that the classes in `box` don't depend on where it was cut."""
+
+    def classify(self, patch: Patch) -> NDArray[np.uint8]:
+        """The class of each pixel of a patch that covers a `context` box."""

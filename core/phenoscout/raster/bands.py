@@ -1,0 +1,104 @@
+"""Which band is which. The user's word wins, then descriptions, then colour tags; nothing is guessed."""
+
+import re
+from collections.abc import Sequence
+
+from phenoscout.errors import BandError
+from phenoscout.raster.file import RasterFile
+
+VISIBLE = ("red", "green", "blue")
+ROLES = (*VISIBLE, "rededge", "nir", "thermal", "alpha", "skip")
+PRESETS = {
+    "metashape": ("blue", "green", "red", "rededge", "nir"),
+    "micasense": ("blue", "green", "red", "nir", "rededge"),
+    "odm": ("red", "green", "blue", "nir", "rededge"),
+    "sequoia": ("green", "red", "rededge", "nir"),
+    "rgb": VISIBLE,
+}
+_WORDS = {"rededge": "rededge", "nir": "nir", "lwir": "thermal", "thermal": "thermal", "alpha": "alpha"}
+_WORDS |= {role: role for role in VISIBLE}
+_LETTERS = {"r": "red", "g": "green", "b": "blue", "re": "rededge"}
+
+
+def band_roles(files: Sequence[RasterFile], given: str | Sequence[str] | None) -> list[list[str]]:
+    """The role of each band of each file. Several files must hold one band each, and maybe an alpha."""
+    stated = _parse(given)
+    if len(files) == 1:
+        roles = [_roles_in_file(files[0], stated, preset=given in tuple(PRESETS))]
+    else:
+        if stated and len(stated) != len(files):
+            raise BandError(f"--bands names {len(stated)} bands, but there are {len(files)} files.")
+        roles = [_role_of_file(file, stated[i] if stated else None) for i, file in enumerate(files)]
+    named = [role for file in roles for role in file if role not in ("alpha", "skip")]
+    for role in named:
+        if named.count(role) > 1:
+            raise BandError(f"Two bands are called {role}. Name each once with --bands, and the others 'skip'.")
+    return roles
+
+
+def _parse(given: str | Sequence[str] | None) -> list[str]:
+    if given is None:
+        return []
+    if isinstance(given, str):
+        given = PRESETS.get(given) or given.split(",")
+    roles = ["skip" if name.strip().lower() == "skip" else _role_named(name) for name in given]
+    for name, role in zip(given, roles, strict=True):
+        if role is None:
+            raise BandError(
+                f"--bands has the unknown name '{name}'. Use {', '.join(ROLES)}; or one preset: {', '.join(PRESETS)}."
+            )
+    return [role for role in roles if role]
+
+
+def _role_named(text: str | None) -> str | None:
+    """The role in a description such as 'Red edge' or 'NIR-842', or a file name such as 'x_green'."""
+    plain = re.sub(r"near[\W_]*infra[\W_]*red", "nir", re.sub(r"red[\W_]*edge", "rededge", (text or "").lower()))
+    found = [_WORDS[word] for word in re.findall("[a-z]+", plain) if word in _WORDS]
+    return found[-1] if found else _LETTERS.get(plain.strip())
+
+
+def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[str]:
+    count = file.dataset.count
+    described = [_role_named(text) for text in file.dataset.descriptions]
+    ends_in_alpha = count > 3 and (described[-1] == "alpha" or (not described[-1] and file.looks_like_alpha(count)))
+    alpha = ["alpha"] * ends_in_alpha
+    spectral = count - len(alpha)
+    if len(stated) == count and not (preset and ends_in_alpha):
+        return stated
+    if len(stated) == spectral or (preset and len(stated) < spectral):
+        return stated + ["skip"] * (spectral - len(stated)) + alpha
+    if stated:
+        raise BandError(
+            f"--bands names {len(stated)} bands, but {file.path} has {spectral}{' and an alpha' * ends_in_alpha}. "
+            "Name each one, using 'skip' for those you don't need."
+        )
+    if sum(role not in (None, "alpha") for role in described) >= 3:
+        return [role or "skip" for role in described[:spectral]] + alpha
+    if spectral < 3:
+        raise BandError(
+            f"{file.path} has {spectral} band{'s' * (spectral > 1)}, so it is no colour mosaic. "
+            "If each band is a file of its own, give all the files."
+        )
+    if spectral == 3:
+        tags = [tag.name for tag in file.dataset.colorinterp[:3]]
+        roles = tags if sorted(tags) == sorted(VISIBLE) else list(VISIBLE)
+        if all(name in (None, role) for name, role in zip(described, roles, strict=False)):
+            return roles + alpha
+    presets = "; ".join(f"{name} ({','.join(order)})" for name, order in PRESETS.items() if 3 < len(order) <= spectral)
+    raise BandError(
+        f"{file.path} has {spectral} bands and doesn't name them, and their order depends on the software. "
+        f"List them in order with --bands{', or give it a preset: ' + presets if presets else ''}."
+    )
+
+
+def _role_of_file(file: RasterFile, stated: str | None) -> list[str]:
+    count = file.dataset.count
+    if count > 2:
+        raise BandError(
+            f"{file.path} has {count} bands. Give one mosaic, or one file for each band. "
+            "To join mosaics of neighbouring ground, build a VRT."
+        )
+    role = stated or _role_named(file.dataset.descriptions[0]) or _role_named(file.path.stem)
+    if role is None:
+        raise BandError(f"The name of {file.path} doesn't say which band it is. List the files' bands with --bands.")
+    return [role, "alpha"][:count]

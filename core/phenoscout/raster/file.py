@@ -1,0 +1,205 @@
+"""One raster file, read window by window onto any grid, with NaN for its void."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pyproj
+import rasterio
+import rasterio.shutil
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.warp import reproject, transform_bounds
+from rasterio.windows import Window
+from scipy import ndimage
+
+from phenoscout.errors import GeoreferenceError, RasterError, require_range
+from phenoscout.ground import LOCAL_METRES, is_on_earth, parse_crs
+from phenoscout.raster.grid import Box, Grid
+
+_CACHE_BYTES = 48 << 20
+_LARGEST_READ_PX = 1536
+_SPECK_PX = 5
+_SAMPLES_A_SIDE = 6
+
+
+def bounded_cache() -> rasterio.Env:
+    """A context that keeps GDAL's block cache small; by default it grows to 5 % of the machine's memory."""
+    return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES)
+
+
+class RasterFile:
+    """An open raster. `crs` and `pixel_size_mm` supply or replace its georeferencing."""
+
+    def __init__(self, path: Path, *, crs: str | None = None, pixel_size_mm: float | None = None) -> None:
+        self.path, self._crs, self._pixel_size_mm = path, crs, pixel_size_mm
+        if not path.is_file():
+            raise RasterError(f"There is no file {path}. Check the path.")
+        self.dataset = self._open(path)
+        if not self.dataset.count:
+            raise RasterError(f"{path} holds several rasters or none. Export the one you want as a GeoTIFF.")
+        rows, columns = self.dataset.shape
+        with self._reading():
+            # A download that broke off lacks its end: find that out now, not hours into the job.
+            self.dataset.read(window=Window(columns - 1, rows - 1, 1, 1))
+
+    def close(self) -> None:
+        """Release the file."""
+        self.dataset.close()
+
+    @cached_property
+    def grid(self) -> Grid:
+        """The file's own pixels on the map."""
+        box, transform = Box(0, 0, *self.dataset.shape), self.dataset.transform
+        if transform.is_identity:
+            if self._pixel_size_mm is None:
+                raise GeoreferenceError(
+                    f"{self.path} has no CRS and no place on the map. Export it again with its "
+                    "georeferencing, or give --pixel-size MM to measure it in local coordinates."
+                )
+            require_range("--pixel-size", self._pixel_size_mm, 0.01, 1000)
+            step = self._pixel_size_mm / 1000
+            return Grid(LOCAL_METRES, Affine(step, 0, 0, 0, -step, box.bottom * step), box)
+        if self._pixel_size_mm is not None:
+            raise GeoreferenceError(f"{self.path} has a pixel size of its own. Leave out --pixel-size.")
+        if not self._crs and not self.dataset.crs:
+            raise GeoreferenceError(f"{self.path} has coordinates but no CRS. Name it, as in --crs EPSG:32632.")
+        crs = parse_crs(self._crs or self.dataset.crs.to_wkt())
+        if not is_on_earth(crs, transform.c, transform.f):
+            raise GeoreferenceError(
+                f"{self.path} has coordinates ({transform.c:.0f}, {transform.f:.0f}) that can't be in "
+                f"{crs.name}. Name its true CRS with --crs."
+            )
+        return Grid(crs.to_2d(), transform, box)
+
+    def assume_crs(self, crs: pyproj.CRS) -> None:
+        """Use `crs` if the file has none."""
+        if not self.dataset.crs:
+            self._crs = crs.to_wkt()
+
+    def looks_like_alpha(self, band: int) -> bool:
+        """Whether a band (from 1) holds little but 0 and full opacity, whatever its tag says."""
+        rows, columns = self.dataset.shape
+        with self._reading():
+            values = np.concatenate([
+                self.dataset.read(band, window=Window(int(left), int(top), 32, 32)).ravel()
+                for top in np.linspace(0, max(rows - 32, 0), _SAMPLES_A_SIDE)
+                for left in np.linspace(0, max(columns - 32, 0), _SAMPLES_A_SIDE)
+            ])  # fmt: skip
+        values = values[np.isfinite(values) & (values > 0)]
+        if not values.size:
+            return bool(self.dataset.colorinterp[band - 1] == ColorInterp.alpha)
+        return bool(np.isin(values, (1, 255, 65535)).mean() > 0.75)
+
+    def needs_tiling(self, window_m: float) -> bool:
+        """Whether the file has strips so long that a row of windows would decode them again and again."""
+        dataset = self.dataset
+        row_bytes = dataset.width * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+        rows = min(window_m / min(self.grid.pixel_sides_m()), dataset.height)
+        return bool(dataset.block_shapes[0][1] == dataset.width and rows * row_bytes > _CACHE_BYTES / 2)
+
+    def read_from_tiled_copy(self, copy: Path) -> None:
+        """Decode the file once, into a lossless tiled copy, and read that from now on."""
+        with self._reading(), rasterio.Env(GDAL_SWATH_SIZE=256 << 20, GDAL_TIFF_INTERNAL_MASK=True):
+            rasterio.shutil.copy(
+                self.dataset, copy, driver="GTiff", tiled=True, compress="zstd", zstd_level=1, bigtiff="yes"
+            )
+        self.dataset.close()
+        self.dataset = self._open(copy)
+
+    def read_onto(
+        self, grid: Grid, box: Box, bands: Sequence[int], alpha: int | None, plausible: tuple[float, float] = (-1000, np.inf)
+    ) -> NDArray[np.float32]:
+        """`bands` (from 1) over `box` of `grid`. Finer pixels are averaged, coarser ones interpolated.
+
+        Values outside `plausible` are taken for nodata that the file forgot to declare.
+        """
+        values = np.full((len(bands), *box.shape), np.nan, np.float32)
+        ratio = max(grid.pixel_sides_m()) / min(self.grid.pixel_sides_m())
+        same_crs = grid.crs == self.grid.crs
+        # Within one CRS the warp is affine, and any stand-in serves; GDAL can't warp local ones.
+        source_crs, crs = ("EPSG:3857",) * 2 if same_crs else (self.grid.crs.to_wkt(), grid.crs.to_wkt())
+        for part in box.split(max(int(_LARGEST_READ_PX / max(ratio, 1)), 16)):
+            bounds = grid.footprint(part).bounds
+            window = self._window(bounds if same_crs else transform_bounds(crs, source_crs, *bounds))
+            if window is None:
+                continue
+            source = self._read(window, bands, alpha)
+            source[:, ((source < plausible[0]) | (source > plausible[1])).any(axis=0)] = np.nan
+            warped = np.full((len(bands), *part.shape), np.nan, np.float32)
+            reproject(
+                source,
+                warped,
+                src_transform=self.grid.transform_of(window),
+                src_crs=source_crs,
+                src_nodata=np.nan,
+                dst_transform=grid.transform_of(part),
+                dst_crs=crs,
+                dst_nodata=np.nan,
+                resampling=Resampling.average if ratio > 1.2 else Resampling.bilinear,
+                # Left to itself, GDAL sizes its kernel window by window, which shows at seams.
+                XSCALE=1,
+                YSCALE=1,
+            )
+            values[(slice(None), *part.within(box))] = warped
+        return values
+
+    def _window(self, bounds: tuple[float, float, float, float]) -> Box | None:
+        west, south, east, north = bounds
+        corners = np.array([west, west, east, east]), np.array([south, north, south, north])
+        columns, rows = ~self.grid.transform * corners
+        needed = Box(int(rows.min()), int(columns.min()), int(rows.max()), int(columns.max()))
+        return needed.padded(_SPECK_PX + 2).overlap(self.grid.box)
+
+    def _read(self, box: Box, bands: Sequence[int], alpha: int | None) -> NDArray[np.float32]:
+        dataset, window = self.dataset, Window(box.left, box.top, *box.shape[::-1])
+        with self._reading():
+            stored = dataset.read(list(bands), window=window)
+            void = _nodata(stored, dataset.nodata)
+            if alpha is not None:
+                void |= ~(dataset.read(alpha, window=window) > 0)
+            if dataset.mask_flag_enums[bands[0] - 1] == [MaskFlags.per_dataset]:
+                void |= dataset.read_masks(bands[0], window=window) == 0
+        stored[:, void] = 0
+        values = stored.astype(np.float32)
+        for plane, band in zip(values, bands, strict=True):
+            plane *= dataset.scales[band - 1]
+            plane += dataset.offsets[band - 1]
+        values[:, void] = np.nan
+        return np.asarray(values)
+
+    def _open(self, path: Path) -> rasterio.DatasetReader:
+        with self._reading(), warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            return rasterio.open(path.absolute())
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except RasterioError as error:
+            raise RasterError(
+                f"{self.path} is not a raster, or is damaged or cut short. "
+                f"Copy or export it again. (GDAL: {error.__cause__ or error})"
+            ) from error
+
+
+def _nodata(stored: NDArray[np.generic], nodata: float | None) -> NDArray[np.bool_]:
+    """Where the file's nodata value, or NaN, marks the void."""
+    void = np.asarray(~np.isfinite(stored).all(axis=0))
+    if nodata is None and len(stored) > 1:
+        nodata = 0  # Many exports have a black margin and don't say so.
+    if nodata is None:
+        return void
+    if nodata not in (0, 255, 65535):
+        return void | (stored == nodata).any(axis=0)
+    # These are colours too. Only all bands together mark the void, and a speck is a glint or a shadow.
+    marked = (stored == nodata).all(axis=0)
+    if marked.any():
+        void |= ndimage.maximum_filter(ndimage.minimum_filter(marked, _SPECK_PX), _SPECK_PX)
+    return void

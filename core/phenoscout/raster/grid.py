@@ -1,0 +1,116 @@
+"""Pixel boxes, and the north-up grid of square ground pixels that a job works on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+import pyproj
+import shapely
+from affine import Affine
+
+from phenoscout.ground import metres_per_unit
+
+_SNAP = 0.005
+
+
+class Box(NamedTuple):
+    """Rows `top` to `bottom` and columns `left` to `right`, ends excluded. It may reach off the grid."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        return self.bottom - self.top, self.right - self.left
+
+    def overlap(self, other: "Box") -> "Box | None":
+        """The pixels in both boxes."""
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        return Box(top, left, bottom, right) if top < bottom and left < right else None
+
+    def hull(self, *others: "Box") -> "Box":
+        """The smallest box around all of them."""
+        tops, lefts, bottoms, rights = zip(self, *others, strict=True)
+        return Box(min(tops), min(lefts), max(bottoms), max(rights))
+
+    def padded(self, pixels: int, multiple: int = 1) -> "Box":
+        """Grown by `pixels` all round, and then until each side lies on a `multiple`."""
+        top, left = ((side - pixels) // multiple * multiple for side in self[:2])
+        bottom, right = (-(-(side + pixels) // multiple) * multiple for side in self[2:])
+        return Box(top, left, bottom, right)
+
+    def within(self, outer: "Box") -> tuple[slice, slice]:
+        """Where this box lies in an array that covers `outer`."""
+        return (
+            slice(self.top - outer.top, self.bottom - outer.top),
+            slice(self.left - outer.left, self.right - outer.left),
+        )
+
+    def part(self, rows: slice, columns: slice) -> "Box":
+        """The box of these slices of an array that covers this box."""
+        return Box(self.top + rows.start, self.left + columns.start, self.top + rows.stop, self.left + columns.stop)
+
+    def split(self, side: int) -> list["Box"]:
+        """Boxes of at most `side` pixels a side that fill this one, row by row."""
+        return [
+            Box(top, left, min(top + side, self.bottom), min(left + side, self.right))
+            for top in range(self.top, self.bottom, side)
+            for left in range(self.left, self.right, side)
+        ]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Pixels on a map."""
+
+    crs: pyproj.CRS
+    transform: Affine
+    box: Box
+
+    @cached_property
+    def _pixel_vectors_m(self) -> np.ndarray:
+        """The ground steps (east, north) of one column and of one row, as columns, at the centre."""
+        centre = self.transform * (self.box.right / 2, self.box.bottom / 2)
+        a, b, _, d, e, _ = self.transform[:6]
+        return np.asarray(metres_per_unit(self.crs, *centre) @ np.array([[a, b], [d, e]]))
+
+    def pixel_sides_m(self) -> tuple[float, float]:
+        """A pixel's true width and height."""
+        width, height = np.linalg.norm(self._pixel_vectors_m, axis=0)
+        return float(width), float(height)
+
+    def pixel_area_m2(self) -> float:
+        """A pixel's true area."""
+        return float(abs(np.linalg.det(self._pixel_vectors_m)))
+
+    def transform_of(self, box: Box) -> Affine:
+        """The transform of an array that covers `box`."""
+        return self.transform * Affine.translation(box.left, box.top)
+
+    def footprint(self, box: Box) -> shapely.Polygon:
+        """The outline of `box` on the map."""
+        corners = [(box.left, box.top), (box.left, box.bottom), (box.right, box.bottom), (box.right, box.top)]
+        return shapely.Polygon([self.transform * corner for corner in corners])
+
+    def resampled(self, pixel_mm: float) -> "Grid":
+        """A north-up grid over the same ground, in the same CRS, with pixels `pixel_mm` on the ground."""
+        outline = self.footprint(self.box)
+        west, south, east, north = outline.bounds
+        unit_m = np.linalg.norm(metres_per_unit(self.crs, *outline.centroid.coords[0]), axis=0)
+        step_x = _snapped(pixel_mm / 1000 / unit_m[0], abs(self.transform.a))
+        step_y = _snapped(pixel_mm / 1000 / unit_m[1], abs(self.transform.e))
+        rows, columns = ceil((north - south) / step_y - 0.01), ceil((east - west) / step_x - 0.01)
+        return Grid(self.crs, Affine(step_x, 0, west, 0, -step_y, north), Box(0, 0, max(rows, 1), max(columns, 1)))
+
+
+def _snapped(step: float, source_step: float) -> float:
+    """Keep in step with the source: a projection's slight scale error is no reason to blur its pixels."""
+    halves = round(2 * step / source_step) if source_step else 0
+    snapped = halves * source_step / 2
+    return float(snapped if abs(snapped / step - 1) < _SNAP else step)

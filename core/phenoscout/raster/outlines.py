@@ -1,0 +1,25 @@
+"""Between masks and polygons."""
+
+from collections import defaultdict
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio import features
+from shapely.geometry import shape
+
+
+def outlines(labels: NDArray[np.int32], transform: Affine) -> dict[int, shapely.MultiPolygon]:
+    """The exact outline of the pixels of each label other than 0."""
+    parts = defaultdict(list)
+    for geometry, label in features.shapes(labels, labels > 0, transform=transform):
+        parts[int(label)].append(shape(geometry))
+    return {label: shapely.MultiPolygon(polygons) for label, polygons in parts.items()}
+
+
+def burn(geometry: shapely.Geometry, size: tuple[int, int], transform: Affine) -> NDArray[np.bool_]:
+    """The pixels whose centres lie in `geometry`."""
+    if geometry.is_empty:
+        return np.zeros(size, bool)
+    return np.asarray(features.geometry_mask([geometry], size, transform, invert=True))

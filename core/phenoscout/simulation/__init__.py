@@ -1,0 +1,1 @@
+"""A simulated sugar beet field, for the demo, tests, benchmarks and training."""

@@ -1,0 +1,113 @@
+"""A beet field: where its plants, weeds, straw and disease are. Any window of it can be drawn alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import product
+from math import ceil, floor
+from typing import Literal
+
+import numpy as np
+
+from phenoscout.errors import SettingError, require_range
+from phenoscout.simulation.blade import Leaf
+from phenoscout.simulation.canvas import Canvas, Light
+from phenoscout.simulation.disease import infect
+from phenoscout.simulation.ground import draw_soil, random_soil_colour, straw
+from phenoscout.simulation.plants import Habit, beet_size, rosette, weed
+
+Sky = Literal["sun", "cloud"]
+
+ROW_SPACING_MM, PLANT_SPACING_MM = 500, 200
+_LARGEST_M2 = 2000
+_IDS_PER_PLANT = 100
+_EMERGENCE = 0.95
+
+
+@dataclass(frozen=True)
+class Field:
+    """Rows run north to south. Positions are millimetres east and south of the north-west corner."""
+
+    width_m: float = 4.0
+    length_m: float = 3.0
+    growth: float = 0.6
+    """0 is seedlings, about 0.6 separate rows, 1 a closed canopy."""
+    sky: Sky = "sun"
+    severity_pct: float = 15.0
+    """The mean diseased share of a leaf at the centre of the focus."""
+    focus_radius_m: float = 0.8
+    """Severity falls to a tenth at this distance, and a hundred-fold more by 1.7 times it."""
+    weeds_per_m2: float = 3.0
+    straws_per_m2: float = 15.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_range("--width", self.width_m, 0.25, 200)
+        require_range("--length", self.length_m, 0.25, 200)
+        require_range("The field's area in square metres", self.width_m * self.length_m, 0, _LARGEST_M2)
+        require_range("--growth", self.growth, 0, 1)
+        require_range("--severity", self.severity_pct, 0, 100)
+        require_range("--focus-radius", self.focus_radius_m, 0.05, 10_000)
+        require_range("--weeds", self.weeds_per_m2, 0, 200)
+        require_range("--straws", self.straws_per_m2, 0, 500)
+        require_range("--seed", self.seed, 0, 2**31)
+        if self.sky not in ("sun", "cloud"):
+            raise SettingError(f"--sky must be sun or cloud, not '{self.sky}'.")
+
+    @cached_property
+    def focus_mm(self) -> tuple[float, float]:
+        """The centre of the disease focus."""
+        east, south = np.random.default_rng([self.seed, 1]).uniform(0.3, 0.7, 2)
+        return 1000 * self.width_m * east, 1000 * self.length_m * south
+
+    def draw(self, left_mm: float, top_mm: float, shape: tuple[int, int], pixel_mm: float) -> Canvas:
+        """Draw a window."""
+        rng = np.random.default_rng([self.seed, 0])
+        diffuse = rng.uniform(0.08, 0.16) if self.sky == "sun" else 1.0
+        canvas = Canvas(left_mm, top_mm, shape, pixel_mm, Light(rng.uniform(0.6, 2.5), rng.uniform(45, 60), diffuse))
+        draw_soil(canvas, random_soil_colour(rng), rng.uniform(0.7, 1.2), self.seed % 1000)
+        leaves = list(self.leaves_near(left_mm, top_mm, left_mm + shape[1] * pixel_mm, top_mm + shape[0] * pixel_mm))
+        for leaf in sorted(leaves, key=lambda leaf: -leaf.height_mm):
+            canvas.draw(leaf)
+        return canvas
+
+    def leaves_near(self, left_mm: float, top_mm: float, right_mm: float, bottom_mm: float) -> Iterator[Leaf]:
+        """Everything that might lie in, or shade, a window. Only beet leaves have a `leaf_id`."""
+        reach_mm = 3.3 * beet_size(self.growth)[0] + 150
+        rows, places = self._cells
+        for row, place in product(
+            range(max(floor((left_mm - reach_mm) / ROW_SPACING_MM), 0), min(ceil((right_mm + reach_mm) / ROW_SPACING_MM), rows)),
+            range(max(floor((top_mm - reach_mm) / PLANT_SPACING_MM), 0), min(ceil((bottom_mm + reach_mm) / PLANT_SPACING_MM), places)),
+        ):
+            yield from _cell(self, row, place)
+
+    @property
+    def _cells(self) -> tuple[int, int]:
+        return ceil(1000 * self.width_m / ROW_SPACING_MM), ceil(1000 * self.length_m / PLANT_SPACING_MM)
+
+
+@lru_cache(256)
+def _cell(field: Field, row: int, place: int) -> list[Leaf]:
+    """One plant and what lies on its share of the ground. Disease has its own random numbers, so
+    that fields which differ only in severity have the same plants."""
+    rng, sickness = (np.random.default_rng([field.seed, stream, row, place]) for stream in (2, 3))
+    corner, size = np.array([row * ROW_SPACING_MM, place * PLANT_SPACING_MM]), np.array([ROW_SPACING_MM, PLANT_SPACING_MM])
+    leaves = []
+    if rng.random() < _EMERGENCE:
+        x_mm, y_mm = corner + size / 2 + rng.normal(0, 15, 2)
+        blade_mm, count = beet_size(field.growth)
+        leaves = rosette(x_mm, y_mm, blade_mm * rng.uniform(0.85, 1.1), count, Habit(), rng)
+        distance = np.hypot(x_mm - field.focus_mm[0], y_mm - field.focus_mm[1]) / (1000 * field.focus_radius_m)
+        for index, leaf in enumerate(leaves):
+            leaf.leaf_id = (row * 1000 + place) * _IDS_PER_PLANT + index + 1
+            # Older leaves have been exposed for longer. Both factors average 1.
+            exposure = (1.5 - index / (count - 1)) * sickness.lognormal(-0.18, 0.6)
+            infect(leaf, min(field.severity_pct / 100 * 10 ** -(distance**2) * exposure, 1), sickness)
+    area_m2 = size.prod() / 1e6
+    for _ in range(rng.poisson(field.weeds_per_m2 * area_m2)):
+        x_mm, y_mm = corner + size * rng.random(2)
+        leaves += weed(x_mm, y_mm, rng)
+    for _ in range(rng.poisson(field.straws_per_m2 * area_m2)):
+        x_mm, y_mm = corner + size * rng.random(2)
+        leaves.append(straw(x_mm, y_mm, rng))
+    return leaves

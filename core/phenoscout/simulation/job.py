@@ -1,0 +1,128 @@
+"""Flies over a simulated field: writes its five-band mosaic, its DSM and the truth."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from itertools import product
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+import pyproj
+import shapely
+from affine import Affine
+
+from phenoscout.classes import PixelClass
+from phenoscout.errors import require_range
+from phenoscout.outputs import StrPath, staged
+from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.raster.file import bounded_cache
+from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.writing import geotiff
+from phenoscout.simulation.canvas import MARGIN_MM, Canvas
+from phenoscout.simulation.field import Field, Sky
+from phenoscout.simulation.texture import Floats
+from phenoscout.simulation.truth import PLOTS, TRUE_LEAVES, TRUE_LESIONS, Truth
+from phenoscout.vector.geopackage import GeoPackage, Row
+
+BANDS = ("blue", "green", "red", "rededge", "nir")
+DEFAULT_PIXEL_MM = 2.5
+_CRS = "EPSG:32632"
+_TO_MAP = Affine(0.001, 0, 564_000, 0, -0.001, 5_710_000)
+_FULL_REFLECTANCE = 32768
+_FINEST_DETAIL_MM = 0.85
+"""The field is drawn at least this finely, so that a 2 mm spot has a shape before it is averaged."""
+_PLOT_M = (1.0, 1.5)
+_GROUND_M, _DSM_NOISE_M, _SENSOR_NOISE = 150.0, 0.001, 0.0008
+
+
+@dataclass(frozen=True)
+class SimulatedField:
+    """The files of a simulated flight. `truth` has the layers `leaves`, `lesions` and `plots`."""
+
+    ortho: Path
+    dsm: Path
+    truth: Path
+    leaves: int
+    lesions: int
+
+
+def simulate_field(
+    folder: StrPath,
+    *,
+    width_m: float = Field.width_m,
+    length_m: float = Field.length_m,
+    growth: float = Field.growth,
+    sky: Sky = Field.sky,
+    severity_pct: float = Field.severity_pct,
+    focus_radius_m: float = Field.focus_radius_m,
+    weeds_per_m2: float = Field.weeds_per_m2,
+    straws_per_m2: float = Field.straws_per_m2,
+    resolution_mm: float = DEFAULT_PIXEL_MM,
+    seed: int = Field.seed,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> SimulatedField:
+    """Write `ortho.tif`, `dsm.tif` and `truth.gpkg` for a sugar beet field; see docs/simulation.md.
+
+    Raises:
+        PhenoscoutError: An option is out of range, or a file exists and `overwrite` is false.
+    """
+    field = Field(width_m, length_m, growth, sky, severity_pct, focus_radius_m, weeds_per_m2, straws_per_m2, seed)
+    require_range("--resolution", resolution_mm, 0.5, 30)
+    extent = Box(0, 0, round(1000 * length_m / resolution_mm), round(1000 * width_m / resolution_mm))
+    grid = Grid(pyproj.CRS(_CRS), _TO_MAP * Affine.scale(resolution_mm), extent)
+    fine = ceil(resolution_mm / _FINEST_DETAIL_MM)
+    ortho, dsm, truth_path = (Path(folder) / name for name in ("ortho.tif", "dsm.tif", "truth.gpkg"))
+    with (
+        bounded_cache(),
+        staged([ortho, dsm, truth_path], overwrite=overwrite) as drafts,
+        geotiff(drafts[ortho], grid, "uint16", BANDS, scale=1 / _FULL_REFLECTANCE) as write_bands,
+        geotiff(drafts[dsm], grid, "float32", ["height"]) as write_heights,
+    ):
+        package = GeoPackage(drafts[truth_path], grid.crs, [TRUE_LEAVES, TRUE_LESIONS, PLOTS])
+        truth, lesions, boxes = Truth(_TO_MAP, resolution_mm), 0, extent.split(1536 // fine)
+        for done, box in enumerate(boxes):
+            progress(Progress("Simulating", done, len(boxes)))
+            drawn = box.padded(ceil(MARGIN_MM / 2 / resolution_mm) + 2)
+            top_mm, left_mm, bottom_mm, right_mm = (side * resolution_mm for side in drawn)
+            canvas = field.draw(left_mm, top_mm, (drawn.shape[0] * fine, drawn.shape[1] * fine), resolution_mm / fine)
+            rows, columns = (slice(side.start * fine, side.stop * fine) for side in box.within(drawn))
+            rng = np.random.default_rng([seed, 4, done])
+            bands = _averaged(_five_bands(canvas)[:, rows, columns], fine)
+            bands += rng.normal(0, _SENSOR_NOISE, bands.shape)
+            write_bands(box, np.clip(np.rint(bands * _FULL_REFLECTANCE), 1, 65534).astype(np.uint16))
+            heights_m = _averaged(canvas.height_mm[None, rows, columns], fine) / 1000
+            write_heights(box, (heights_m + rng.normal(_GROUND_M, _DSM_NOISE_M, heights_m.shape)).astype(np.float32))
+            truth.add_leaves(canvas, (rows, columns), fine)
+            spots = list(truth.spots(canvas, (rows, columns), field.leaves_near(left_mm, top_mm, right_mm, bottom_mm)))
+            package.append(TRUE_LESIONS, spots)
+            lesions += len(spots)
+        leaves = list(truth.leaves())
+        package.append(TRUE_LEAVES, leaves)
+        package.append(PLOTS, _plots(field))
+        settings = asdict(field) | {"resolution_mm": resolution_mm}
+        package.record({"job": "simulate", "settings": settings, "focus": _TO_MAP * field.focus_mm})
+        progress(Progress("Simulating", len(boxes), len(boxes)))
+    return SimulatedField(ortho, dsm, truth_path, len(leaves), lesions)
+
+
+def _five_bands(canvas: Canvas) -> Floats:
+    """Green leaves reflect about four times as much near infrared as green; the rest little more than red."""
+    light, glint = canvas.illumination()
+    red, green, blue = canvas.reflectance.transpose(2, 0, 1)
+    nir = np.where(canvas.classes == PixelClass.HEALTHY, 0.35 + 1.2 * green, 0.05 + 1.25 * red)
+    return np.asarray(np.stack([blue, green, red, 0.5 * (red + nir), nir]) * light + glint)
+
+
+def _averaged(planes: Floats, fine: int) -> Floats:
+    bands, rows, columns = planes.shape
+    return np.asarray(planes.reshape(bands, rows // fine, fine, columns // fine, fine).mean(axis=(2, 4)))
+
+
+def _plots(field: Field) -> Iterator[Row]:
+    """Plots of two rows, edge to edge, numbered from the north-west."""
+    width_m, length_m = min(_PLOT_M[0], field.width_m), min(_PLOT_M[1], field.length_m)
+    places = product(range(int(field.length_m / length_m)), range(int(field.width_m / width_m)))
+    for number, (down, across) in enumerate(places, 1):
+        west, north = _TO_MAP * (1000 * across * width_m, 1000 * down * length_m)
+        yield shapely.box(west, north - length_m, west + width_m, north), {"plot_id": number}

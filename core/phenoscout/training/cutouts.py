@@ -1,0 +1,114 @@
+"""Real leaves, cut out of photographs for the simulator to arrange as rosettes."""
+
+import csv
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+
+from phenoscout.errors import MissingExtraError
+from phenoscout.simulation.blade import Cutout
+from phenoscout.simulation.texture import Floats
+
+SAM_MODEL = "facebook/sam2.1-hiera-tiny"
+PHOTO_EXPONENT = 0.55
+"""Photographs enter the simulator through this curve, midway between sRGB's and the composite's."""
+
+Point = tuple[float, float]
+
+
+def read_photo(path: Path) -> NDArray[np.uint8]:
+    """A small picture, whole, as (rows, columns, 3)."""
+    with Image.open(path) as image:
+        return np.array(image.convert("RGB"))
+
+
+def as_reflectance(photo: NDArray[np.uint8]) -> Floats:
+    """A photograph on the simulator's linear scale."""
+    return (0.35 * (photo / 255) ** (1 / PHOTO_EXPONENT)).astype(np.float32)
+
+
+def cut_out(
+    photo: NDArray[np.uint8], inside: NDArray[np.bool_], diseased: NDArray[np.bool_], base: Point, tip: Point
+) -> Cutout:
+    """Turn the leaf under `inside` so that it lies from `base` (x, y) to `tip`."""
+    along = np.subtract(tip, base)[::-1] / np.hypot(*np.subtract(tip, base))
+    axes = np.array([[along[1], -along[0]], along])
+    origin = np.array(base[::-1])
+    extent = (np.argwhere(inside) - origin) @ axes.T
+    low, high = np.floor(extent.min(axis=0)) - 1, np.ceil(extent.max(axis=0)) + 2
+    shape = tuple((high - low).astype(int))
+
+    def turned(plane: NDArray[np.generic]) -> Floats:
+        return np.asarray(ndimage.affine_transform(plane, axes.T, origin + low @ axes, shape, np.float32, order=1))
+
+    # Edge pixels are part background, so they take the colour of the nearest pixel further in.
+    nearest = ndimage.distance_transform_edt(~ndimage.binary_erosion(inside), return_indices=True)[1]
+    filled = as_reflectance(photo)[tuple(nearest)]
+    colour = np.stack([turned(filled[..., band]) for band in range(3)], axis=-1)
+    midrib_row = float(np.clip(-low[0], 0.3 * shape[0], 0.7 * shape[0]))
+    return Cutout(colour, turned(inside) > 0.5, turned(diseased) > 0.5, midrib_row)
+
+
+def prompted_cutouts(prompts: Path, data: Path, cache: Path) -> list[Cutout]:
+    """Healthy leaves that SAM outlines from the boxes and points in `prompts`: model-labelled.
+
+    The outlines are kept in `cache`, so that SAM runs once.
+    """
+    with prompts.open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    if not cache.exists():
+        np.savez_compressed(cache, *_outline(rows, data))
+    with np.load(cache) as masks:
+        return [
+            cut_out(
+                read_photo(data / row["picture"]),
+                mask,
+                np.zeros_like(mask),
+                (float(row["base_x"]), float(row["base_y"])),
+                (float(row["tip_x"]), float(row["tip_y"])),
+            )
+            for row, mask in zip(rows, masks.values(), strict=True)
+        ]
+
+
+def labelled_cutout(photo: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Cutout:
+    """The one leaf of a picture labelled 0 for background, 1 for healthy and 2 for lesion."""
+    inside = _largest_part(labels > 0)
+    rows, columns = np.nonzero(inside)
+    middle = float(rows.mean())
+    return cut_out(photo, inside, labels == 2, (columns.min(), middle), (columns.max(), middle))
+
+
+def _outline(rows: list[dict[str, str]], data: Path) -> Iterator[NDArray[np.bool_]]:
+    try:
+        import torch
+        from transformers import Sam2Model, Sam2Processor
+    except ImportError as error:
+        raise MissingExtraError("Outlining leaves with SAM", "train") from error
+    processor, model = Sam2Processor.from_pretrained(SAM_MODEL), Sam2Model.from_pretrained(SAM_MODEL)
+    for row in rows:
+        photo = read_photo(data / row["picture"])
+        left, top, right, bottom = (int(row[side]) for side in ("left", "top", "right", "bottom"))
+        x, y = max(left - 50, 0), max(top - 50, 0)
+        window = np.s_[y : bottom + 50, x : right + 50]
+        inputs = processor(
+            images=Image.fromarray(photo[window]),
+            input_boxes=[[[left - x, top - y, right - x, bottom - y]]],
+            input_points=[[[[int(row["inside_x"]) - x, int(row["inside_y"]) - y]]]],
+            input_labels=[[[1]]],
+            return_tensors="pt",
+        )
+        with torch.inference_mode():
+            found = model(**inputs, multimask_output=False).pred_masks
+        mask = np.zeros(photo.shape[:2], bool)
+        mask[window] = processor.post_process_masks(found, inputs["original_sizes"])[0][0, 0].numpy()
+        yield ndimage.binary_fill_holes(_largest_part(mask))
+
+
+def _largest_part(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    parts, _ = ndimage.label(mask)
+    return np.asarray(parts == 1 + np.bincount(parts.ravel())[1:].argmax())

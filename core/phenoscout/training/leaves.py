@@ -1,0 +1,95 @@
+"""Trains the leaf network on random scenes."""
+
+from collections import deque
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+from torch import Tensor, nn
+from torchvision.ops import masks_to_boxes
+
+from phenoscout.errors import MissingExtraError
+from phenoscout.models.leaf_network import build_leaf_network
+from phenoscout.training.camera import photograph
+from phenoscout.training.loop import optimise
+from phenoscout.training.scenes import FINE, Materials, Scene, random_scene
+
+_SCENE_PX = 256
+_CROP_PX = 192
+_BATCH = 4
+_SCENES_KEPT = 300
+_SMALLEST_LEAF_PX = 30
+
+
+def imagenet_start(backbone: str) -> nn.Module:
+    """A leaf network whose backbone has the published weights of this name on the Hugging Face hub."""
+    try:
+        from huggingface_hub import hf_hub_download
+    except ImportError as error:
+        raise MissingExtraError("Fetching a backbone", "train") from error
+    from safetensors.torch import load_file
+
+    network = build_leaf_network()
+    published = load_file(hf_hub_download(backbone, "model.safetensors"))
+    network.backbone.body.load_state_dict({k: published[k] for k in network.backbone.body.state_dict()})
+    return network  # type: ignore[no-any-return]
+
+
+def train_leaf_network(
+    network: nn.Module, materials: Materials, *, steps: int, learning_rate: float, seed: int, checkpoint: Path
+) -> nn.Module:
+    """Train on a CUDA device if there is one. Each step draws one new scene and reuses earlier ones."""
+    rng = np.random.default_rng(seed)
+    torch.manual_seed(seed)
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for name in ("conv1", "bn1"):
+        network.get_submodule(f"backbone.body.{name}").requires_grad_(False)
+    transform = network.get_submodule("transform")
+    transform.min_size, transform.max_size = (_CROP_PX,), _CROP_PX  # type: ignore[assignment]
+    scenes = deque((random_scene(materials, _SCENE_PX, rng) for _ in range(min(steps, 24))), _SCENES_KEPT)
+
+    def losses() -> dict[str, Tensor]:
+        scenes.append(random_scene(materials, _SCENE_PX, rng))
+        batch = [_example(scenes[rng.integers(len(scenes))], rng) for _ in range(_BATCH)]
+        targets = [{name: value.to(device) for name, value in target.items()} for _, target in batch]
+        return dict(network([picture.to(device) for picture, _ in batch], targets))
+
+    return optimise(network, losses, steps=steps, learning_rate=learning_rate, checkpoint=checkpoint).cpu()
+
+
+def _example(scene: Scene, rng: np.random.Generator) -> tuple[Tensor, dict[str, Tensor]]:
+    top, left = rng.integers(_SCENE_PX - _CROP_PX + 1, size=2)
+    reflectance = scene.reflectance[top : top + _CROP_PX, left : left + _CROP_PX]
+    ids = scene.leaf_ids[top * FINE :, left * FINE :][: _CROP_PX * FINE, : _CROP_PX * FINE]
+    turns, mirror = int(rng.integers(4)), int(rng.choice([1, -1]))
+    picture = photograph(np.rot90(reflectance, turns)[::mirror], rng)
+    masks = torch.from_numpy(_leaf_masks(np.rot90(ids, turns)[::mirror]))
+    if rng.random() < 0.12:
+        # Mosaics have void margins, which the composite shows as black.
+        edge = int(rng.integers(10, 80))
+        picture[:, -edge:], masks[:, -edge:] = 0, 0
+    masks = masks[masks.sum(dim=(1, 2)) >= _SMALLEST_LEAF_PX]
+    boxes = masks_to_boxes(masks) + torch.tensor([0, 0, 1, 1])
+    return torch.from_numpy(picture), {"boxes": boxes, "masks": masks, "labels": torch.ones(len(masks), dtype=torch.int64)}
+
+
+def _leaf_masks(fine_ids: NDArray[np.int32]) -> NDArray[np.uint8]:
+    """One mask a leaf, without the stray scraps that show through gaps far from its main part."""
+    masks = []
+    for number, box in enumerate(ndimage.find_objects(fine_ids), 1):
+        if box is None:
+            continue
+        rows, columns = (slice(side.start // FINE, -(-side.stop // FINE)) for side in box)
+        fine = fine_ids[rows.start * FINE : rows.stop * FINE, columns.start * FINE : columns.stop * FINE] == number
+        inside = fine.reshape(-1, FINE, fine.shape[1] // FINE, FINE).mean(axis=(1, 3)) >= 0.5
+        if inside.sum() >= _SMALLEST_LEAF_PX:
+            parts, _ = ndimage.label(inside, np.ones((3, 3)))
+            sizes = np.bincount(parts.ravel())
+            sizes[0] = 0
+            mask = np.zeros((_CROP_PX, _CROP_PX), np.uint8)
+            mask[rows, columns] = (sizes >= 0.3 * sizes.max())[parts]
+            masks.append(mask)
+    return np.array(masks, np.uint8).reshape(-1, _CROP_PX, _CROP_PX)

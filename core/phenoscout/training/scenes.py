@@ -1,0 +1,175 @@
+"""Training pictures: simulated and photographed leaves, grown as rosettes on varied ground."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from phenoscout.classes import PixelClass
+from phenoscout.simulation.blade import Cutout, Leaf
+from phenoscout.simulation.canvas import Canvas, Light
+from phenoscout.simulation.disease import infect
+from phenoscout.simulation.ground import draw_soil, random_soil_colour, straw
+from phenoscout.simulation.plants import Habit, beet_size, rosette, weed
+from phenoscout.simulation.texture import Floats, noise
+
+FINE = 2
+"""Scenes are drawn this many times finer than they are seen, which mixes edge pixels as a camera does."""
+
+
+@dataclass(frozen=True)
+class Materials:
+    """Photographs to build scenes from. Soils are reflectance at about 1 mm a pixel."""
+
+    beet_leaves: Sequence[Cutout]
+    other_leaves: Sequence[Cutout]
+    soils: Sequence[Floats]
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Reflectance, with leaf numbers (0 for none) and classes on a grid `FINE` times as fine."""
+
+    reflectance: Floats
+    leaf_ids: NDArray[np.int32]
+    classes: NDArray[np.uint8]
+
+
+def random_scene(
+    materials: Materials, side_px: int, rng: np.random.Generator, *, diseased_share: float = 0.3
+) -> Scene:
+    """A square of beet at any stage, or of another rosette crop; `diseased_share` of them are sick."""
+    beet = rng.random() < 0.72
+    if beet:
+        growth = rng.choice([rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.3, 0.42, 0.28])
+        blade_mm, count = beet_size(growth)
+        count = max(2, round(count * rng.uniform(0.7, 1.1)))
+        pixel_mm = rng.uniform(0.7, 1.4) if growth < 0.2 else rng.uniform(1 + growth, 2.9)
+    else:
+        count = int(rng.integers(3, 9))
+        blade_mm, pixel_mm = rng.uniform(7, 13) * count, rng.uniform(0.65, 1.5)
+    sunny = rng.random() < (0.62 if beet else 0.15)
+    light = Light(rng.uniform(0, 6.3), rng.uniform(38, 70), rng.uniform(0.03, 0.25) if sunny else rng.uniform(0.6, 1))
+    canvas = Canvas(0, 0, (side_px * FINE,) * 2, pixel_mm / FINE, light)
+    side_mm = side_px * pixel_mm
+    _draw_ground(canvas, materials, side_mm, rng, plain=rng.random() < (0.05 if beet else 0.65))
+
+    habit = _beet_habit(rng) if beet else _smooth_habit(rng)
+    photographed = rng.random() < (0.5 if beet else 0.3)
+    photos = materials.beet_leaves if beet and rng.random() < 0.9 else materials.other_leaves
+    severity = 10 ** rng.uniform(-2.7, -0.3) if rng.random() < diseased_share else 0
+    spacing_mm = min(blade_mm * rng.uniform(1.9, 3.4), rng.uniform(260, 380))
+    tint = rng.uniform(0.7, 1.25) * rng.uniform([0.7, 0.9, 0.8], [1.1, 1.1, 1.6])
+    leaves: list[Leaf] = []
+    steps = np.arange(-0.5, side_mm / spacing_mm + 0.5)
+    for place in np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2) + rng.uniform(0, 1, 2):
+        if rng.random() < 0.85:
+            x_mm, y_mm = (place + rng.normal(0, 0.13, 2)) * spacing_mm
+            leaves += rosette(x_mm, y_mm, blade_mm * rng.uniform(0.75, 1.15), count, habit, rng)
+    for number, leaf in enumerate(leaves, 1):
+        leaf.leaf_id = number
+        if photographed and photos:
+            _wear_photo(leaf, photos[rng.integers(len(photos))], tint, rng)
+            leaf.photographed, leaf.gloss = photos is materials.beet_leaves, leaf.gloss / 2
+        if severity:
+            infect(leaf, min(severity * rng.lognormal(0, 0.9), 1), rng)
+    for leaf in sorted(leaves, key=lambda leaf: -leaf.height_mm):
+        canvas.draw(leaf)
+    seen = canvas.picture().reshape(side_px, FINE, side_px, FINE, 3).mean(axis=(1, 3))
+    return Scene(seen, canvas.leaf_ids, canvas.classes)
+
+
+def _wear_photo(leaf: Leaf, photo: Cutout, tint: NDArray[np.float64], rng: np.random.Generator) -> None:
+    rows, columns = photo.inside.shape
+    if rng.random() < 0.5:
+        photo = Cutout(photo.reflectance[::-1], photo.inside[::-1], photo.diseased[::-1], rows - 1 - photo.midrib_row)
+    leaf.cutout, leaf.colour = photo, tuple(tint * rng.uniform(0.85, 1.15))
+    leaf.width_mm = (leaf.width_mm + leaf.length_mm * rows / columns) / 2
+    leaf.petiole_mm *= 0.8
+
+
+def _beet_habit(rng: np.random.Generator) -> Habit:
+    green = rng.uniform(0.06, 0.15)
+    return Habit(
+        colour=(green * rng.uniform(0.35, 0.78), green, green * rng.uniform(0.12, 0.5)),
+        breadth=rng.uniform(0.45, 0.72),
+        stalk=rng.uniform(0.15, 0.7),
+        ruffle=rng.uniform(0.02, 0.1),
+        crinkle=rng.uniform(0.3, 1.4),
+        gloss=rng.uniform(0.3, 1.3),
+        rib_contrast=rng.uniform(0.25, 0.9),
+        cotyledon_breadth=rng.uniform(0.25, 0.45),
+    )
+
+
+def _smooth_habit(rng: np.random.Generator) -> Habit:
+    """Rosettes with round, smooth leaves, as in brassicas."""
+    green = rng.uniform(0.03, 0.16)
+    return replace(
+        _beet_habit(rng),
+        colour=(green * rng.uniform(0.25, 0.7), green, green * rng.uniform(0.12, 0.6)),
+        breadth=rng.uniform(0.65, 0.95),
+        widest=rng.uniform(0.42, 0.62),
+        pointedness=rng.uniform(0.45, 0.6),
+        ruffle=rng.uniform(0, 0.03),
+        crinkle=rng.uniform(0.05, 0.5),
+        gloss=rng.uniform(0, 0.6),
+        rib_contrast=rng.uniform(0.1, 0.6),
+        cotyledon_breadth=rng.uniform(1.0, 1.5),
+        cotyledon_notch=rng.uniform(0, 0.2),
+    )
+
+
+def _draw_ground(canvas: Canvas, materials: Materials, side_mm: float, rng: np.random.Generator, plain: bool) -> None:
+    seed, side = int(rng.integers(1 << 16)), len(canvas.x)
+    if plain:
+        cloud = 1 + rng.uniform(0, 0.2) * noise(canvas.x[None], canvas.y[:, None], rng.uniform(40, 300), seed)
+        canvas.reflectance[:] = cloud[..., None] * rng.uniform(0.15, 0.8) * rng.uniform(0.9, 1.1, 3)
+    elif materials.soils and rng.random() < 0.7:
+        soil = materials.soils[rng.integers(len(materials.soils))]
+        span = int(side_mm * rng.uniform(0.7, 1.4))
+        rows, columns = (rng.integers(size) + np.arange(span) for size in soil.shape[:2])
+        mirrored = soil[np.ix_(_mirror(rows, soil.shape[0]), _mirror(columns, soil.shape[1]))]
+        level = np.array(random_soil_colour(rng)) / mirrored.mean(axis=(0, 1))
+        level = level if rng.random() < 0.6 else np.full(3, level[0])
+        for band in range(3):
+            plane = Image.fromarray(mirrored[..., band]).resize((side, side), Image.Resampling.BILINEAR)
+            canvas.reflectance[..., band] = np.asarray(plane) * level[band]
+    else:
+        draw_soil(canvas, random_soil_colour(rng), rng.uniform(0.3, 1.5), seed)
+    for _ in range(rng.poisson(4 if plain else 0.7)):
+        canvas.draw(_litter(*rng.uniform(0, side_mm, 2), side_mm, rng))
+    for _ in range(rng.poisson(rng.choice([0.5, 12]))):
+        canvas.draw(straw(*rng.uniform(0, side_mm, 2), rng))
+    for _ in range(rng.poisson(0 if plain else 2)):
+        for leaf in weed(*rng.uniform(0, side_mm, 2), rng):
+            canvas.draw(leaf)
+
+
+def _litter(x_mm: float, y_mm: float, side_mm: float, rng: np.random.Generator) -> Leaf:
+    """A stone, pot, marker or hose: leaf-sized, but not green, and often straight-sided."""
+    red, blue = rng.uniform(0.95, 1.5), rng.uniform(0.6, 1.3)
+    if rng.random() < 0.25:
+        red, blue = rng.choice([0.4, 5]), rng.uniform(1.2, 2.5)
+    tone, length = 10 ** rng.uniform(-2, -0.4), side_mm * rng.uniform(0.05, 0.5)
+    return Leaf(
+        x_mm,
+        y_mm,
+        azimuth=rng.uniform(0, 6.3),
+        length_mm=length,
+        width_mm=length * rng.uniform(0.1, 1),
+        colour=(min(tone * red, 0.6), tone, min(tone * blue, 0.6)),
+        seed=int(rng.integers(1 << 20)),
+        kind=PixelClass.OTHER,
+        height_mm=2.5,
+        pointedness=rng.choice([0.02, 0.5]),
+        widest=0.5,
+        crinkle=rng.uniform(0, 0.6),
+        gloss=rng.uniform(0, 0.5),
+    )
+
+
+def _mirror(index: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+    return np.asarray(size - 1 - np.abs(index % (2 * size - 2) - (size - 1)))

@@ -1,0 +1,34 @@
+"""QGIS layer styles (QML)."""
+
+from collections.abc import Sequence
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+Rule = tuple[str, str, str]
+"""A legend label, a QGIS expression, and a colour as 'red,green,blue,alpha'."""
+
+
+def rule_style(rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: bool = False) -> str:
+    """A style that colours each feature by the rule that it meets."""
+    root = Element("qgis", version="3.28.0", styleCategories="Symbology")
+    renderer = SubElement(root, "renderer-v2", type="RuleRenderer")
+    rule_list, symbols = SubElement(renderer, "rules", key="root"), SubElement(renderer, "symbols")
+    for number, (label, expression, colour) in enumerate(rules):
+        SubElement(rule_list, "rule", key=f"rule{number}", label=label, filter=expression, symbol=str(number))
+        symbol = SubElement(symbols, "symbol", type="marker" if points else "fill", name=str(number), alpha="1")
+        layer = SubElement(symbol, "layer", {"class": "SimpleMarker" if points else "SimpleFill", "enabled": "1"})
+        options = SubElement(layer, "Option", type="Map")
+        for name, value in {"color": colour, "outline_color": outline, "outline_width": "0.1"}.items():
+            SubElement(options, "Option", type="QString", name=name, value=value)
+    return tostring(root, encoding="unicode")
+
+
+SEVERITY_STYLE = rule_style(
+    [
+        ("No lesion found", '"ds_cover_pct" = 0', "166,217,166,170"),
+        ("Up to 1 %", '"ds_cover_pct" > 0 AND "ds_cover_pct" <= 1', "255,237,160,220"),
+        ("1 to 5 %", '"ds_cover_pct" > 1 AND "ds_cover_pct" <= 5', "254,178,76,220"),
+        ("5 to 25 %", '"ds_cover_pct" > 5 AND "ds_cover_pct" <= 25', "240,59,32,220"),
+        ("Over 25 %", '"ds_cover_pct" > 25', "110,0,60,220"),
+        ("Unknown", '"ds_cover_pct" IS NULL', "160,160,160,170"),
+    ]
+)
