@@ -38,8 +38,7 @@ class MissingExtraError(PhenoscoutError):
 
     def __init__(self, purpose: str, extra: str) -> None:
         super().__init__(
-            f"{purpose} needs the '{extra}' extra. "
-            f'In the Phenoscout folder, run: pip install ".[{extra}]"'
+            f"{purpose} needs the '{extra}' extra. In the Phenoscout folder, run: pip install \".[{extra}]\""
         )
 
 

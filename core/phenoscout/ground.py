@@ -5,7 +5,9 @@ import pyproj
 
 from phenoscout.errors import GeoreferenceError
 
-LOCAL_METRES = pyproj.CRS('LOCAL_CS["Local metres",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]')
+LOCAL_METRES = pyproj.CRS(
+    'LOCAL_CS["Local metres",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
+)
 """For pictures that have a scale but no place on Earth."""
 
 

@@ -24,7 +24,9 @@ def check_outputs(outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overw
 
 
 @contextmanager
-def staged(outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overwrite: bool) -> Iterator[dict[Path, Path]]:
+def staged(
+    outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overwrite: bool
+) -> Iterator[dict[Path, Path]]:
     """Give each output a draft path in a folder of its own, and move the drafts into place on success.
 
     The folders lie beside the outputs, so the moves are atomic and scratch files use the same disk.
@@ -37,7 +39,9 @@ def staged(outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overwrite: b
                 output.parent.mkdir(parents=True, exist_ok=True)
                 folder = tempfile.TemporaryDirectory(prefix=".phenoscout-", dir=output.parent)
             except OSError as error:
-                raise OutputError(f"Can't write in {output.parent}: {error.strerror}. Choose another folder.") from error
+                raise OutputError(
+                    f"Can't write in {output.parent}: {error.strerror}. Choose another folder."
+                ) from error
             drafts[output] = Path(stack.enter_context(folder)).absolute() / f"draft{output.suffix}"
         try:
             yield drafts

@@ -21,17 +21,28 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 _TUNING, _REPAIRS = "Models and tuning", "When a file doesn't say"
 Json = Annotated[bool, Option("--json", help="Print progress and the result as JSON lines.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing outputs, once the new ones are whole.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Replace existing outputs, once the new ones are whole.")
+]
 Bands = Annotated[
     str | None,
-    Option(metavar="LIST", help=f"The bands in order, as blue,green,red,rededge,nir; or a preset: {', '.join(PRESETS)}."),
+    Option(
+        metavar="LIST",
+        help=f"The bands in order, as blue,green,red,rededge,nir; or a preset: {', '.join(PRESETS)}.",
+    ),
 ]
-Crs = Annotated[str | None, Option(metavar="CODE", help="The mosaic's CRS, as EPSG:32632.", rich_help_panel=_REPAIRS)]
+Crs = Annotated[
+    str | None, Option(metavar="CODE", help="The mosaic's CRS, as EPSG:32632.", rich_help_panel=_REPAIRS)
+]
 PixelSize = Annotated[
     float | None,
-    Option("--pixel-size", metavar="MM", help="For a picture with no place on the map.", rich_help_panel=_REPAIRS),
+    Option(
+        "--pixel-size", metavar="MM", help="For a picture with no place on the map.", rich_help_panel=_REPAIRS
+    ),
 ]
-LeafModel = Annotated[Path | None, Option(help="A leaf model file instead of the starter.", rich_help_panel=_TUNING)]
+LeafModel = Annotated[
+    Path | None, Option(help="A leaf model file instead of the starter.", rich_help_panel=_TUNING)
+]
 
 
 def _show_version(wanted: bool) -> None:
@@ -54,7 +65,11 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Simulate a small field, measure it, and compare the result with the truth."""
-    run(lambda progress: phenoscout.run_demo(folder, overwrite=overwrite, progress=progress), summaries.describe_demo, as_json)
+    run(
+        lambda progress: phenoscout.run_demo(folder, overwrite=overwrite, progress=progress),
+        summaries.describe_demo,
+        as_json,
+    )
 
 
 @app.command()
@@ -68,7 +83,9 @@ def inspect(
 ) -> None:
     """Say what a raster is, and whether it suits."""
     run(
-        lambda _: phenoscout.inspect_raster(raster, bands=bands, crs=crs, pixel_size_mm=pixel_size_mm, leaf_model=leaf_model),
+        lambda _: phenoscout.inspect_raster(
+            raster, bands=bands, crs=crs, pixel_size_mm=pixel_size_mm, leaf_model=leaf_model
+        ),
         summaries.describe_raster,
         as_json,
     )
@@ -83,18 +100,32 @@ def leaves(
     area: Annotated[Path | None, Option(metavar="LAYER", help="Measure only inside these polygons.")] = None,
     date: Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day of the flight.")] = None,
     classes: Annotated[Path | None, Option(metavar="F.tif", help="Also write the pixel classes.")] = None,
-    preview: Annotated[Path | None, Option(metavar="F.png", help="Also draw outlines over the mosaic.")] = None,
+    preview: Annotated[
+        Path | None, Option(metavar="F.png", help="Also draw outlines over the mosaic.")
+    ] = None,
     resolution_mm: Annotated[
         float | None,
-        Option("--resolution", metavar="MM", help="Working pixel size.", show_default="the leaf model's", rich_help_panel=_TUNING),
+        Option(
+            "--resolution",
+            metavar="MM",
+            help="Working pixel size.",
+            show_default="the leaf model's",
+            rich_help_panel=_TUNING,
+        ),
     ] = None,
-    confidence: Annotated[float, Option(help="The least confidence of a leaf.", rich_help_panel=_TUNING)] = LeafSettings.confidence,
+    confidence: Annotated[
+        float, Option(help="The least confidence of a leaf.", rich_help_panel=_TUNING)
+    ] = LeafSettings.confidence,
     leaf_model: LeafModel = None,
-    pixel_model: Annotated[Path | None, Option(help="A pixel model file instead of the starter.", rich_help_panel=_TUNING)] = None,
+    pixel_model: Annotated[
+        Path | None, Option(help="A pixel model file instead of the starter.", rich_help_panel=_TUNING)
+    ] = None,
     min_lesion_mm2: Annotated[
         float, Option("--min-lesion", metavar="MM2", help="The smallest lesion.", rich_help_panel=_TUNING)
     ] = LeafSettings.min_lesion_mm2,
-    tile_px: Annotated[int, Option("--tile", metavar="PX", help="The side of a tile.", rich_help_panel=_TUNING)] = LeafSettings.tile_px,
+    tile_px: Annotated[
+        int, Option("--tile", metavar="PX", help="The side of a tile.", rich_help_panel=_TUNING)
+    ] = LeafSettings.tile_px,
     overlap_px: Annotated[
         int, Option("--overlap", metavar="PX", help="How far tiles overlap.", rich_help_panel=_TUNING)
     ] = LeafSettings.overlap_px,
@@ -102,17 +133,31 @@ def leaves(
     pixel_size_mm: PixelSize = None,
     encoding: Annotated[
         Encoding | None,
-        Option(help="Reflectance is linear; a photo is gamma.", show_default="gamma for RGB", rich_help_panel=_REPAIRS),
+        Option(
+            help="Reflectance is linear; a photo is gamma.",
+            show_default="gamma for RGB",
+            rich_help_panel=_REPAIRS,
+        ),
     ] = None,
-    dsm_unit: Annotated[HeightUnit | None, Option(help="The unit of the DSM's heights.", rich_help_panel=_REPAIRS)] = None,
-    area_layer: Annotated[str | None, Option(metavar="NAME", help="Which layer of --area.", rich_help_panel=_REPAIRS)] = None,
-    area_crs: Annotated[str | None, Option(metavar="CODE", help="The CRS of --area.", rich_help_panel=_REPAIRS)] = None,
+    dsm_unit: Annotated[
+        HeightUnit | None, Option(help="The unit of the DSM's heights.", rich_help_panel=_REPAIRS)
+    ] = None,
+    area_layer: Annotated[
+        str | None, Option(metavar="NAME", help="Which layer of --area.", rich_help_panel=_REPAIRS)
+    ] = None,
+    area_crs: Annotated[
+        str | None, Option(metavar="CODE", help="The CRS of --area.", rich_help_panel=_REPAIRS)
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Outline and measure every leaf, and write them to a GeoPackage."""
     options = {name: value for name, value in locals().items() if name != "as_json"}
-    run(lambda progress: phenoscout.measure_leaves(**options, progress=progress), summaries.describe_leaves, as_json)
+    run(
+        lambda progress: phenoscout.measure_leaves(**options, progress=progress),
+        summaries.describe_leaves,
+        as_json,
+    )
 
 
 @app.command()
@@ -129,12 +174,20 @@ def simulate(
         float, Option("--focus-radius", metavar="M", help="Where severity has fallen to a tenth.")
     ] = Field.focus_radius_m,
     weeds_per_m2: Annotated[float, Option("--weeds", help="Weeds per m².")] = Field.weeds_per_m2,
-    straws_per_m2: Annotated[float, Option("--straws", help="Pieces of crop residue per m².")] = Field.straws_per_m2,
-    resolution_mm: Annotated[float, Option("--resolution", metavar="MM", help="Pixel size.")] = DEFAULT_PIXEL_MM,
+    straws_per_m2: Annotated[
+        float, Option("--straws", help="Pieces of crop residue per m².")
+    ] = Field.straws_per_m2,
+    resolution_mm: Annotated[
+        float, Option("--resolution", metavar="MM", help="Pixel size.")
+    ] = DEFAULT_PIXEL_MM,
     seed: Annotated[int, Option(help="The same seed gives the same field.")] = Field.seed,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Write a simulated beet field: a five-band mosaic, a DSM, and the true plots, leaves and lesions."""
     options = {name: value for name, value in locals().items() if name != "as_json"}
-    run(lambda progress: phenoscout.simulate_field(**options, progress=progress), summaries.describe_field, as_json)
+    run(
+        lambda progress: phenoscout.simulate_field(**options, progress=progress),
+        summaries.describe_field,
+        as_json,
+    )

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 Result = TypeVar("Result", bound="DataclassInstance")
 
 
-def run(job: Callable[[ProgressCallback], Result], describe: Callable[[Result], str], as_json: bool) -> Result:
+def run(
+    job: Callable[[ProgressCallback], Result], describe: Callable[[Result], str], as_json: bool
+) -> Result:
     """Report the job's progress, warnings and result. A user's mistake exits with status 1."""
     # Being told to stop should clean up the drafts, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -75,7 +77,9 @@ def _progress_bar() -> Iterator[ProgressCallback]:
         bars.TimeRemainingColumn(),
         "left",
     )
-    with bars.Progress(*columns, console=console, transient=True, speed_estimate_period=600, disable=not console.is_terminal) as bar:
+    with bars.Progress(
+        *columns, console=console, transient=True, speed_estimate_period=600, disable=not console.is_terminal
+    ) as bar:
         tasks: dict[str, bars.TaskID] = {}
 
         def report(progress: Progress) -> None:

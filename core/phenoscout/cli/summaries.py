@@ -13,7 +13,8 @@ def describe_leaves(summary: LeafSummary) -> str:
     """The totals of a leaf job."""
     rows = {
         "Surveyed": f"{summary.surveyed_m2:,.2f} m² at {summary.resolution_mm:g} mm a pixel",
-        "Leaf area": f"{summary.leaf_area_m2:,.2f} m²" + ("" if summary.with_slope else " (plan area, with no slopes)"),
+        "Leaf area": f"{summary.leaf_area_m2:,.2f} m²"
+        + ("" if summary.with_slope else " (plan area, with no slopes)"),
     }
     if summary.scored:
         rows["With a lesion"] = _share(summary.with_lesions, summary.scored)

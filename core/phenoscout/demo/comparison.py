@@ -63,7 +63,9 @@ def compare_with_truth(measured_path: Path, truth_path: Path) -> Comparison:
         mean_severity_pct=_means(*([f["ds_cover_pct"] for f in rows] for rows in (counted, scored))),
         matched_area_cm2=_means(*paired("area_cm2").tolist()),
         matched_slope_deg=_means(*paired("slope_deg").tolist()),
-        severity_r2=float(np.corrcoef(severity)[0, 1] ** 2) if severity.size and severity.std(axis=1).all() else None,
+        severity_r2=float(np.corrcoef(severity)[0, 1] ** 2)
+        if severity.size and severity.std(axis=1).all()
+        else None,
         healthy_matched=len(healthy),
         false_alarms=int((healthy > 0).sum()),
     )

@@ -36,6 +36,12 @@ def run_demo(
     check_outputs([leaves, classes, preview], overwrite=overwrite)
     field = simulate_field(folder, overwrite=overwrite, progress=progress)
     summary = measure_leaves(
-        field.ortho, leaves, dsm=field.dsm, classes=classes, preview=preview, overwrite=overwrite, progress=progress
+        field.ortho,
+        leaves,
+        dsm=field.dsm,
+        classes=classes,
+        preview=preview,
+        overwrite=overwrite,
+        progress=progress,
     )
     return DemoResult(field, summary, classes, preview, compare_with_truth(leaves, field.truth))

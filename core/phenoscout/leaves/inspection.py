@@ -68,7 +68,10 @@ def inspect_raster(
         if report.kind == "mosaic":
             with _noting(report):
                 mosaic = Mosaic(files, bands=bands)
-                report.bands, report.encoding = [role for file in mosaic.roles for role in file], mosaic.encoding
+                report.bands, report.encoding = (
+                    [role for file in mosaic.roles for role in file],
+                    mosaic.encoding,
+                )
                 mosaic.require(card.bands)
                 if not report.problems:
                     _ = View(mosaic, grid.resampled(card.resolution_mm), card.bands, card.composite).white

@@ -67,10 +67,15 @@ def measure_leaves(
     """
     paths = [Path(ortho)] if isinstance(ortho, str | os.PathLike) else [Path(path) for path in ortho]
     targets = _targets(output, classes, preview)
-    inputs = paths + [Path(p) for p in (dsm, area, leaf_model, pixel_model) if isinstance(p, str | os.PathLike)]
+    inputs = paths + [
+        Path(p) for p in (dsm, area, leaf_model, pixel_model) if isinstance(p, str | os.PathLike)
+    ]
     cards = [_card(leaf_model, "leaves"), _card(pixel_model, "pixels")]
     resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
-    settings, day = LeafSettings(resolution_mm, confidence, min_lesion_mm2, tile_px, overlap_px), _iso_day(date)
+    settings, day = (
+        LeafSettings(resolution_mm, confidence, min_lesion_mm2, tile_px, overlap_px),
+        _iso_day(date),
+    )
 
     with bounded_cache(), staged(targets, inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
         files = open_files(stack, paths, crs=crs, pixel_size_mm=pixel_size_mm)
@@ -87,10 +92,16 @@ def measure_leaves(
                 file.read_from_tiled_copy(draft.with_name(f"tiled-{number}.tif"))
 
         detector, classifier = _load_models(leaf_model, pixel_model)
-        survey = Survey(mosaic, grid, detector, classifier, settings, dsm=heights, area=outline, scratch=draft.parent)
+        survey = Survey(
+            mosaic, grid, detector, classifier, settings, dsm=heights, area=outline, scratch=draft.parent
+        )
         package = GeoPackage(draft, grid.crs, [LEAVES, SURVEYED])
-        summary = LeafSummary(Path(output), resolution_mm, list(dict.fromkeys(c.limits for c in cards if c.limits)))
-        busiest = _write_blocks(survey, package, drafts[Path(classes)] if classes else None, day, summary, progress)
+        summary = LeafSummary(
+            Path(output), resolution_mm, list(dict.fromkeys(c.limits for c in cards if c.limits))
+        )
+        busiest = _write_blocks(
+            survey, package, drafts[Path(classes)] if classes else None, day, summary, progress
+        )
         _judge(summary, area=area, dsm=dsm)
         package.record({
             "job": "leaves",
@@ -112,7 +123,12 @@ def measure_leaves(
 
 
 def _write_blocks(
-    survey: Survey, package: GeoPackage, classes: Path | None, day: str | None, summary: LeafSummary, progress: ProgressCallback
+    survey: Survey,
+    package: GeoPackage,
+    classes: Path | None,
+    day: str | None,
+    summary: LeafSummary,
+    progress: ProgressCallback,
 ) -> Box:
     """Measure and write every tile, and return the core with the most leaves."""
     tiles, busiest = survey.tiles(), (-1, survey.grid.box)
@@ -174,7 +190,9 @@ def _open_dsm(stack: ExitStack, path: Path, grid: Grid, unit: HeightUnit | None)
     stack.callback(file.close)
     dsm = Dsm(file, grid, unit)
     if (pixel_mm := 1000 * max(file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
-        message = f"The DSM has pixels of {pixel_mm:.0f} mm, so its slopes are the canopy's more than the leaves'."
+        message = (
+            f"The DSM has pixels of {pixel_mm:.0f} mm, so its slopes are the canopy's more than the leaves'."
+        )
         warnings.warn(message, PhenoscoutWarning, stacklevel=3)
     return dsm
 
@@ -191,7 +209,9 @@ def _open_area(path: Path, grid: Grid, layer: str | None, crs: str | None) -> sh
 def _judge(summary: LeafSummary, *, area: StrPath | None, dsm: StrPath | None) -> None:
     """Say what would otherwise pass for a clean result."""
     if area and not summary.surveyed_m2:
-        raise GeoreferenceError(f"The area {area} lies wholly in the mosaic's void. Check that they are of one field.")
+        raise GeoreferenceError(
+            f"The area {area} lies wholly in the mosaic's void. Check that they are of one field."
+        )
     if not summary.leaves:
         message = "No leaves were found. If the mosaic shows some, check --bands, and look at a --preview."
         warnings.warn(message, PhenoscoutWarning, stacklevel=3)

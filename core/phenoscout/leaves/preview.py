@@ -21,7 +21,9 @@ _OUTLINE_COLOURS = ("#00e5ff", "#ffffff", "#ffe600", "#ff8a00", "#7aa5ff", "#b3f
 def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: str) -> None:
     """Show the ground `around` twice: as the model saw it, and with what was written to `package`."""
     grid = survey.grid
-    top, left = (max(min(start, size - _SIDE_PX), 0) for start, size in zip(around[:2], grid.box.shape, strict=True))
+    top, left = (
+        max(min(start, size - _SIDE_PX), 0) for start, size in zip(around[:2], grid.box.shape, strict=True)
+    )
     box = Box(top, left, min(top + _SIDE_PX, grid.box.bottom), min(left + _SIDE_PX, grid.box.right))
     transform, (rows, columns) = grid.transform_of(box), box.shape
     leaves = list(read_rows(package, LEAVES.name, grid.footprint(box).bounds))
@@ -32,14 +34,21 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: 
     marked[lesions] = np.divide(CLASS_COLOURS[PixelClass.DISEASED], 255)
 
     wide = columns > 1.3 * rows
-    size = (14, 28 * rows / columns + 0.9) if wide else (min(18, 24 * columns / rows + 1), min(9 * rows / columns, 12) + 0.9)
+    size = (
+        (14, 28 * rows / columns + 0.9)
+        if wide
+        else (min(18, 24 * columns / rows + 1), min(9 * rows / columns, 12) + 0.9)
+    )
     figure = Figure(figsize=size, layout="constrained")
     plain, overlay = figure.subplots(*((2, 1) if wide else (1, 2)))
     for axes, image in ((plain, picture), (overlay, marked)):
         axes.imshow(image, extent=(0, columns, rows, 0), interpolation="nearest")
         axes.set_axis_off()
     for number, (shape, _) in enumerate(leaves):
-        rings = [np.column_stack(~transform * shapely.get_coordinates(ring).T) for ring in shapely.get_rings(shape.geoms)]
+        rings = [
+            np.column_stack(~transform * shapely.get_coordinates(ring).T)
+            for ring in shapely.get_rings(shape.geoms)
+        ]
         colour = _OUTLINE_COLOURS[number % len(_OUTLINE_COLOURS)]
         overlay.add_collection(LineCollection(rings, colors=colour, linewidths=0.9), autolim=False)
     width_m, height_m = np.multiply((columns, rows), grid.pixel_sides_m())

@@ -58,7 +58,11 @@ class Seams:
     def settle(self, tile: Tile) -> list[LeafMask]:
         """The finished leaves that belong to `tile`."""
         own = (self._leaf((tile, label)) for label in self._boxes(tile))
-        unique = {leaf.leaf_id: leaf for leaf in own if leaf and leaf.leaf_id // _IDS_PER_TILE == self._tiling.number(tile)}
+        unique = {
+            leaf.leaf_id: leaf
+            for leaf in own
+            if leaf and leaf.leaf_id // _IDS_PER_TILE == self._tiling.number(tile)
+        }
         return [kept for _, leaf in sorted(unique.items()) if (kept := self._yield_pixels(leaf))]
 
     def _find_boxes(self, tile: Tile) -> dict[int, Box]:
@@ -74,7 +78,9 @@ class Seams:
         assert shared is not None
         here, there = self._labels(tile, shared).ravel(), self._labels(other, shared).ravel()
         both = (here > 0) & (there > 0)
-        pairs, common = np.unique(here[both].astype(np.int64) * _IDS_PER_TILE + there[both], return_counts=True)
+        pairs, common = np.unique(
+            here[both].astype(np.int64) * _IDS_PER_TILE + there[both], return_counts=True
+        )
         ours, theirs = np.divmod(pairs, _IDS_PER_TILE)
         agreed = common > _SAME_LEAF_IOU * (np.bincount(here)[ours] + np.bincount(there)[theirs] - common)
         return dict(zip(ours[agreed].tolist(), theirs[agreed].tolist(), strict=True))

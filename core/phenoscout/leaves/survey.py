@@ -79,14 +79,20 @@ class Survey:
         if self._area is None:
             return list(self._tiling)
         reach_px = int(_LEAF_REACH_M / min(self.grid.pixel_sides_m()))
-        return [t for t in self._tiling if self._area.intersects(self.grid.footprint(self._tiling.core(t).padded(reach_px)))]
+        return [
+            t
+            for t in self._tiling
+            if self._area.intersects(self.grid.footprint(self._tiling.core(t).padded(reach_px)))
+        ]
 
     def classify(self, box: Box) -> NDArray[np.uint8]:
         """The class of each pixel of `box`."""
         patch = self._pixel_view.patch(self._classifier.context(box))
         if not patch.valid.any():
             return np.full(box.shape, NOT_SURVEYED, np.uint8)
-        return np.where(patch.valid, self._classifier.classify(patch), NOT_SURVEYED)[box.within(patch.box)].astype(np.uint8)
+        return np.where(patch.valid, self._classifier.classify(patch), NOT_SURVEYED)[
+            box.within(patch.box)
+        ].astype(np.uint8)
 
     def _detect(self, tile: Tile) -> Sighting:
         patch = self.view.patch(self._tiling.box(tile))
@@ -107,17 +113,26 @@ class Survey:
         if self._dsm and heights_m is not None:
             dsm_pixel_m = max(self._dsm.file.grid.pixel_sides_m())
             slopes = pixel_slopes(heights_m[at], leaf.mask, self.grid.pixel_sides_m(), dsm_pixel_m)
-        traits = measure_traits(leaf.mask, classes[at], slopes, self.grid.pixel_area_m2(), self._settings.min_lesion_mm2)
+        traits = measure_traits(
+            leaf.mask, classes[at], slopes, self.grid.pixel_area_m2(), self._settings.min_lesion_mm2
+        )
         void = classes[at] == NOT_SURVEYED
         truncated = leaf.cut or bool(void.any() and (ndimage.binary_dilation(leaf.mask) & void).any())
-        return {"leaf_id": leaf.leaf_id, "confidence": round(leaf.confidence, 4), **asdict(traits), "truncated": truncated}
+        return {
+            "leaf_id": leaf.leaf_id,
+            "confidence": round(leaf.confidence, 4),
+            **asdict(traits),
+            "truncated": truncated,
+        }
 
     def _class_map(self, classes: NDArray[np.uint8], box: Box) -> NDArray[np.uint8]:
         spotted, shown = classes == PixelClass.DISEASED, classes.copy()
         lesions, _ = keep_lesions(spotted, self.grid.pixel_area_m2(), self._settings.min_lesion_mm2)
         shown[spotted & ~lesions] = PixelClass.HEALTHY
         if self._area is not None:
-            shown[~burn(self._area & self.grid.footprint(box), box.shape, self.grid.transform_of(box))] = NOT_SURVEYED
+            shown[~burn(self._area & self.grid.footprint(box), box.shape, self.grid.transform_of(box))] = (
+                NOT_SURVEYED
+            )
         return shown
 
     def _surveyed(self, classes: NDArray[np.uint8], core: Box) -> list[Row]:
@@ -127,4 +142,9 @@ class Survey:
             ground = shapely.MultiPolygon(list(parts[shapely.area(parts) > 0]))
         if not ground:
             return []
-        return [(ground, {"area_m2": ground.area / abs(self.grid.transform.determinant) * self.grid.pixel_area_m2()})]
+        return [
+            (
+                ground,
+                {"area_m2": ground.area / abs(self.grid.transform.determinant) * self.grid.pixel_area_m2()},
+            )
+        ]

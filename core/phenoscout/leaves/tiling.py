@@ -38,7 +38,12 @@ class Tiling:
     def box(self, tile: Tile) -> Box:
         """What the detector sees."""
         top, left = (index * self._stride for index in tile)
-        return Box(top, left, min(top + self.tile_px, self.extent.bottom), min(left + self.tile_px, self.extent.right))
+        return Box(
+            top,
+            left,
+            min(top + self.tile_px, self.extent.bottom),
+            min(left + self.tile_px, self.extent.right),
+        )
 
     def core(self, tile: Tile) -> Box:
         """The tile without its outer half of each overlap: the part that it sees better than any other."""
@@ -55,7 +60,9 @@ class Tiling:
     def touching(self, box: Box) -> Iterator[Tile]:
         """The tiles that see some of `box`."""
         rows, columns = (
-            range(max((start - self.tile_px) // self._stride + 1, 0), min((stop - 1) // self._stride + 1, count))
+            range(
+                max((start - self.tile_px) // self._stride + 1, 0), min((stop - 1) // self._stride + 1, count)
+            )
             for start, stop, count in zip(box[:2], box[2:], self.shape, strict=True)
         )
         return product(rows, columns)

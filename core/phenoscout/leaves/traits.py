@@ -26,7 +26,9 @@ class Traits:
     lesion_mean_cm2: float | None
 
 
-def keep_lesions(diseased: NDArray[np.bool_], pixel_area_m2: float, min_lesion_mm2: float) -> tuple[NDArray[np.bool_], int]:
+def keep_lesions(
+    diseased: NDArray[np.bool_], pixel_area_m2: float, min_lesion_mm2: float
+) -> tuple[NDArray[np.bool_], int]:
     """The 8-connected clusters that are at least `min_lesion_mm2` in plan, and their number."""
     clusters, _ = ndimage.label(diseased, _EIGHT_NEIGHBOURS)
     # The slack keeps a projection's scale error from deciding about a cluster right on the limit.

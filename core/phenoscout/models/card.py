@@ -47,7 +47,9 @@ def starter_path(task: Task) -> Path:
 def save_model(path: Path, card: Card, weights: Weights) -> None:
     """Write a model file."""
     text = json.dumps({"format_version": FORMAT_VERSION, **asdict(card)})
-    path.write_bytes(save({name: np.ascontiguousarray(value) for name, value in weights.items()}, {_CARD_KEY: text}))
+    path.write_bytes(
+        save({name: np.ascontiguousarray(value) for name, value in weights.items()}, {_CARD_KEY: text})
+    )
 
 
 def read_card(path: str | Path, task: Task | None = None) -> Card:
@@ -58,8 +60,12 @@ def read_card(path: str | Path, task: Task | None = None) -> Card:
         with safe_open(path, "numpy") as file:
             fields = json.loads((file.metadata() or {})[_CARD_KEY])
         if (version := fields.pop("format_version")) > FORMAT_VERSION:
-            raise ModelError(f"{path} has model format {version}, which is newer than this Phenoscout. Upgrade it.")
-        card = Card(**fields | {"bands": tuple(fields["bands"]), "composite": Composite(**fields["composite"])})
+            raise ModelError(
+                f"{path} has model format {version}, which is newer than this Phenoscout. Upgrade it."
+            )
+        card = Card(
+            **fields | {"bands": tuple(fields["bands"]), "composite": Composite(**fields["composite"])}
+        )
     except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{path} is not a Phenoscout model, or is damaged. Copy it again.") from error
     if task and card.task != task:

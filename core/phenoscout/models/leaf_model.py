@@ -46,7 +46,9 @@ class LeafModel:
         # The parts are called one by one because the whole would rescale the patch, and would
         # blow up each mask to its full size.
         mean, spread = (torch.tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
-        picture = functional.pad((torch.from_numpy(patch.pixels) - mean) / spread, (0, -columns % 32, 0, -rows % 32))
+        picture = functional.pad(
+            (torch.from_numpy(patch.pixels) - mean) / spread, (0, -columns % 32, 0, -rows % 32)
+        )
         batch = picture[None].to(best_device(), memory_format=torch.channels_last)
         features = network.backbone(batch)
         proposals, _ = network.rpn(ImageList(batch, [(rows, columns)]), features)
@@ -57,7 +59,10 @@ class LeafModel:
 
 
 def label_leaves(
-    boxes: NDArray[np.float32], scores: NDArray[np.float32], masks: NDArray[np.float32], valid: NDArray[np.bool_]
+    boxes: NDArray[np.float32],
+    scores: NDArray[np.float32],
+    masks: NDArray[np.float32],
+    valid: NDArray[np.bool_],
 ) -> Sighting:
     """Share out the pixels. `boxes` are (left, top, right, bottom), and each mask's chances span its box."""
     labels, claims = np.zeros(valid.shape, np.int32), np.zeros(valid.shape, np.float32)

@@ -40,14 +40,18 @@ class PixelModel:
         pixels = patch.pixels
         if not patch.valid.all():
             # A black void beside a leaf would look like a dark rim.
-            nearest = ndimage.distance_transform_edt(~patch.valid, return_distances=False, return_indices=True)
+            nearest = ndimage.distance_transform_edt(
+                ~patch.valid, return_distances=False, return_indices=True
+            )
             pixels = pixels[:, nearest[0], nearest[1]]
         batch = torch.from_numpy(pixels)[None].to(best_device(), memory_format=torch.channels_last)
         return np.asarray(self._network(batch)[0].softmax(dim=0).cpu().numpy())
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
         """The class of each pixel of a patch that covers a `context` box."""
-        classes = decide(self.chances(patch), self.card.settings["lesion_extent"], self.card.settings["lesion_peak"])
+        classes = decide(
+            self.chances(patch), self.card.settings["lesion_extent"], self.card.settings["lesion_peak"]
+        )
         classes[~patch.valid] = NOT_SURVEYED
         return classes
 

@@ -43,5 +43,7 @@ class PixelNetwork(nn.Module):
             levels.append(layer(levels[-1]))
         features = levels.pop()
         for layer in self.up:
-            features = layer(torch.cat([functional.interpolate(features, scale_factor=2.0), levels.pop()], dim=1))
+            features = layer(
+                torch.cat([functional.interpolate(features, scale_factor=2.0), levels.pop()], dim=1)
+            )
         return self.head(features)  # type: ignore[no-any-return]

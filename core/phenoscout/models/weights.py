@@ -17,13 +17,18 @@ def best_device() -> torch.device:
 def weights_of(network: nn.Module) -> Weights:
     """A network's weights, with the large tensors in half precision to halve the file."""
     state = network.state_dict()
-    return {name: (value.half() if value.numel() > 10_000 else value).cpu().numpy() for name, value in state.items()}
+    return {
+        name: (value.half() if value.numel() > 10_000 else value).cpu().numpy()
+        for name, value in state.items()
+    }
 
 
 def load_into(network: nn.Module, architecture: str, path: Path, card: Card) -> str:
     """Make `network` ready to predict with the weights at `path`, and return their fingerprint."""
     if card.architecture != architecture:
-        raise ModelError(f"{path} has the architecture '{card.architecture}', which this Phenoscout lacks. Upgrade it.")
+        raise ModelError(
+            f"{path} has the architecture '{card.architecture}', which this Phenoscout lacks. Upgrade it."
+        )
     weights, wanted = read_weights(path), network.state_dict()
     tensors = {name: torch.from_numpy(value) for name, value in weights.items()}
     if tensors.keys() != wanted.keys() or not all(

@@ -32,7 +32,9 @@ def band_roles(files: Sequence[RasterFile], given: str | Sequence[str] | None) -
     named = [role for file in roles for role in file if role not in ("alpha", "skip")]
     for role in named:
         if named.count(role) > 1:
-            raise BandError(f"Two bands are called {role}. Name each once with --bands, and the others 'skip'.")
+            raise BandError(
+                f"Two bands are called {role}. Name each once with --bands, and the others 'skip'."
+            )
     return roles
 
 
@@ -52,7 +54,9 @@ def _parse(given: str | Sequence[str] | None) -> list[str]:
 
 def _role_named(text: str | None) -> str | None:
     """The role in a description such as 'Red edge' or 'NIR-842', or a file name such as 'x_green'."""
-    plain = re.sub(r"near[\W_]*infra[\W_]*red", "nir", re.sub(r"red[\W_]*edge", "rededge", (text or "").lower()))
+    plain = re.sub(
+        r"near[\W_]*infra[\W_]*red", "nir", re.sub(r"red[\W_]*edge", "rededge", (text or "").lower())
+    )
     found = [_WORDS[word] for word in re.findall("[a-z]+", plain) if word in _WORDS]
     return found[-1] if found else _LETTERS.get(plain.strip())
 
@@ -60,7 +64,9 @@ def _role_named(text: str | None) -> str | None:
 def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[str]:
     count = file.dataset.count
     described = [_role_named(text) for text in file.dataset.descriptions]
-    ends_in_alpha = count > 3 and (described[-1] == "alpha" or (not described[-1] and file.looks_like_alpha(count)))
+    ends_in_alpha = count > 3 and (
+        described[-1] == "alpha" or (not described[-1] and file.looks_like_alpha(count))
+    )
     alpha = ["alpha"] * ends_in_alpha
     spectral = count - len(alpha)
     if len(stated) == count and not (preset and ends_in_alpha):
@@ -84,7 +90,9 @@ def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[st
         roles = tags if sorted(tags) == sorted(VISIBLE) else list(VISIBLE)
         if all(name in (None, role) for name, role in zip(described, roles, strict=False)):
             return roles + alpha
-    presets = "; ".join(f"{name} ({','.join(order)})" for name, order in PRESETS.items() if 3 < len(order) <= spectral)
+    presets = "; ".join(
+        f"{name} ({','.join(order)})" for name, order in PRESETS.items() if 3 < len(order) <= spectral
+    )
     raise BandError(
         f"{file.path} has {spectral} bands and doesn't name them, and their order depends on the software. "
         f"List them in order with --bands{', or give it a preset: ' + presets if presets else ''}."
@@ -100,5 +108,7 @@ def _role_of_file(file: RasterFile, stated: str | None) -> list[str]:
         )
     role = stated or _role_named(file.dataset.descriptions[0]) or _role_named(file.path.stem)
     if role is None:
-        raise BandError(f"The name of {file.path} doesn't say which band it is. List the files' bands with --bands.")
+        raise BandError(
+            f"The name of {file.path} doesn't say which band it is. List the files' bands with --bands."
+        )
     return [role, "alpha"][:count]

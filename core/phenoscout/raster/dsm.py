@@ -31,7 +31,9 @@ class Dsm:
                 "floating-point values, without a colour ramp."
             )
         if file.dataset.transform.is_identity:
-            raise GeoreferenceError(f"The DSM {file.path} has no place on the map. Export it with its georeferencing.")
+            raise GeoreferenceError(
+                f"The DSM {file.path} has no place on the map. Export it with its georeferencing."
+            )
         file.assume_crs(grid.crs)
         if not self._meets_grid():
             raise GeoreferenceError(

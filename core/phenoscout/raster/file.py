@@ -68,7 +68,9 @@ class RasterFile:
         if self._pixel_size_mm is not None:
             raise GeoreferenceError(f"{self.path} has a pixel size of its own. Leave out --pixel-size.")
         if not self._crs and not self.dataset.crs:
-            raise GeoreferenceError(f"{self.path} has coordinates but no CRS. Name it, as in --crs EPSG:32632.")
+            raise GeoreferenceError(
+                f"{self.path} has coordinates but no CRS. Name it, as in --crs EPSG:32632."
+            )
         crs = parse_crs(self._crs or self.dataset.crs.to_wkt())
         if not is_on_earth(crs, transform.c, transform.f):
             raise GeoreferenceError(
@@ -113,7 +115,12 @@ class RasterFile:
         self.dataset = self._open(copy)
 
     def read_onto(
-        self, grid: Grid, box: Box, bands: Sequence[int], alpha: int | None, plausible: tuple[float, float] = (-1000, np.inf)
+        self,
+        grid: Grid,
+        box: Box,
+        bands: Sequence[int],
+        alpha: int | None,
+        plausible: tuple[float, float] = (-1000, np.inf),
     ) -> NDArray[np.float32]:
         """`bands` (from 1) over `box` of `grid`. Finer pixels are averaged, coarser ones interpolated.
 

@@ -54,7 +54,9 @@ class Box(NamedTuple):
 
     def part(self, rows: slice, columns: slice) -> "Box":
         """The box of these slices of an array that covers this box."""
-        return Box(self.top + rows.start, self.left + columns.start, self.top + rows.stop, self.left + columns.stop)
+        return Box(
+            self.top + rows.start, self.left + columns.start, self.top + rows.stop, self.left + columns.stop
+        )
 
     def split(self, side: int) -> list["Box"]:
         """Boxes of at most `side` pixels a side that fill this one, row by row."""
@@ -106,7 +108,9 @@ class Grid:
         step_x = _snapped(pixel_mm / 1000 / unit_m[0], abs(self.transform.a))
         step_y = _snapped(pixel_mm / 1000 / unit_m[1], abs(self.transform.e))
         rows, columns = ceil((north - south) / step_y - 0.01), ceil((east - west) / step_x - 0.01)
-        return Grid(self.crs, Affine(step_x, 0, west, 0, -step_y, north), Box(0, 0, max(rows, 1), max(columns, 1)))
+        return Grid(
+            self.crs, Affine(step_x, 0, west, 0, -step_y, north), Box(0, 0, max(rows, 1), max(columns, 1))
+        )
 
 
 def _snapped(step: float, source_step: float) -> float:

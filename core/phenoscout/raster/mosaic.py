@@ -35,7 +35,11 @@ class Mosaic:
     """The files of a mosaic, with a role for each band."""
 
     def __init__(
-        self, files: Sequence[RasterFile], *, bands: str | Sequence[str] | None = None, encoding: Encoding | None = None
+        self,
+        files: Sequence[RasterFile],
+        *,
+        bands: str | Sequence[str] | None = None,
+        encoding: Encoding | None = None,
     ) -> None:
         if encoding not in (None, "linear", "gamma"):
             raise SettingError(f"--encoding must be linear or gamma, not '{encoding}'.")
@@ -81,7 +85,9 @@ def open_files(
     for file in files[1:]:
         first, grid = files[0].grid, file.grid
         if grid.crs != first.crs or not grid.footprint(grid.box).intersects(first.footprint(first.box)):
-            raise GeoreferenceError(f"{file.path} and {paths[0]} differ in place or CRS. Give the bands of one flight.")
+            raise GeoreferenceError(
+                f"{file.path} and {paths[0]} differ in place or CRS. Give the bands of one flight."
+            )
     return files
 
 
@@ -102,13 +108,17 @@ class View:
         samples: list[NDArray[np.float32]] = []
         for cell in np.random.default_rng(0).permutation(down * across):
             top, left = (int(index) * _SAMPLE_PX for index in divmod(cell, across))
-            values = self.mosaic.read(self.grid, Box(top, left, top + _SAMPLE_PX, left + _SAMPLE_PX), self.roles)
+            values = self.mosaic.read(
+                self.grid, Box(top, left, top + _SAMPLE_PX, left + _SAMPLE_PX), self.roles
+            )
             if (valid := np.isfinite(values).all(axis=0)).any():
                 samples.append(values[:, valid])
             if len(samples) == _SAMPLES:
                 break
         if not samples or (white := white_level(np.concatenate(samples, axis=1))) <= 0:
-            raise RasterError(f"{self.mosaic.name} is empty: its pixels are all nodata, transparent or black. Export it again.")
+            raise RasterError(
+                f"{self.mosaic.name} is empty: its pixels are all nodata, transparent or black. Export it again."
+            )
         return white
 
     def patch(self, box: Box) -> Patch:
@@ -116,4 +126,6 @@ class View:
         values = self.mosaic.read(self.grid, box, self.roles)
         valid = np.isfinite(values).all(axis=0)
         values[:, ~valid] = 0
-        return Patch(box, self.composite.apply(values, self.white, linear=self.mosaic.encoding == "linear"), valid)
+        return Patch(
+            box, self.composite.apply(values, self.white, linear=self.mosaic.encoding == "linear"), valid
+        )

@@ -18,7 +18,13 @@ WindowWriter = Callable[[Box, NDArray[np.generic]], None]
 
 @contextmanager
 def geotiff(
-    path: Path, grid: Grid, dtype: str, names: Sequence[str], *, nodata: float | None = None, scale: float = 1.0
+    path: Path,
+    grid: Grid,
+    dtype: str,
+    names: Sequence[str],
+    *,
+    nodata: float | None = None,
+    scale: float = 1.0,
 ) -> Iterator[WindowWriter]:
     """Yield a function that writes (bands, rows, columns) values at a box."""
     with rasterio.open(
@@ -50,4 +56,6 @@ def class_map(path: Path, grid: Grid) -> Iterator[WindowWriter]:
     with rasterio.open(plain, "r+") as dataset:
         dataset.write_colormap(1, {int(code): (*colour, 255) for code, colour in CLASS_COLOURS.items()})
         dataset.update_tags(CLASSES=", ".join(f"{code.value} {code.name.lower()}" for code in PixelClass))
-    rasterio.shutil.copy(plain, path, driver="COG", compress="deflate", resampling="nearest", bigtiff="if_safer")
+    rasterio.shutil.copy(
+        plain, path, driver="COG", compress="deflate", resampling="nearest", bigtiff="if_safer"
+    )

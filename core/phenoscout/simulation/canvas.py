@@ -130,7 +130,9 @@ class Canvas:
         spans = []
         for edge, start, size in ((y, self.top_mm, len(self.y)), (x, self.left_mm, len(self.x))):
             cells = (edge - start) / self.pixel_mm
-            spans.append(np.arange(max(int(cells.min()) - 3, -self._pad), min(int(cells.max()) + 4, size + self._pad)))
+            spans.append(
+                np.arange(max(int(cells.min()) - 3, -self._pad), min(int(cells.max()) + 4, size + self._pad))
+            )
         return spans[0], spans[1]
 
     def _sun_cells(self, rows: np.ndarray, columns: np.ndarray, z: Floats) -> np.ndarray:

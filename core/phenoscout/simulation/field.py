@@ -64,9 +64,13 @@ class Field:
         """Draw a window."""
         rng = np.random.default_rng([self.seed, 0])
         diffuse = rng.uniform(0.08, 0.16) if self.sky == "sun" else 1.0
-        canvas = Canvas(left_mm, top_mm, shape, pixel_mm, Light(rng.uniform(0.6, 2.5), rng.uniform(45, 60), diffuse))
+        canvas = Canvas(
+            left_mm, top_mm, shape, pixel_mm, Light(rng.uniform(0.6, 2.5), rng.uniform(45, 60), diffuse)
+        )
         draw_soil(canvas, random_soil_colour(rng), rng.uniform(0.7, 1.2), self.seed % 1000)
-        leaves = list(self.leaves_near(left_mm, top_mm, left_mm + shape[1] * pixel_mm, top_mm + shape[0] * pixel_mm))
+        leaves = list(
+            self.leaves_near(left_mm, top_mm, left_mm + shape[1] * pixel_mm, top_mm + shape[0] * pixel_mm)
+        )
         for leaf in sorted(leaves, key=lambda leaf: -leaf.height_mm):
             canvas.draw(leaf)
         return canvas
@@ -76,8 +80,14 @@ class Field:
         reach_mm = 3.3 * beet_size(self.growth)[0] + 150
         rows, places = self._cells
         for row, place in product(
-            range(max(floor((left_mm - reach_mm) / ROW_SPACING_MM), 0), min(ceil((right_mm + reach_mm) / ROW_SPACING_MM), rows)),
-            range(max(floor((top_mm - reach_mm) / PLANT_SPACING_MM), 0), min(ceil((bottom_mm + reach_mm) / PLANT_SPACING_MM), places)),
+            range(
+                max(floor((left_mm - reach_mm) / ROW_SPACING_MM), 0),
+                min(ceil((right_mm + reach_mm) / ROW_SPACING_MM), rows),
+            ),
+            range(
+                max(floor((top_mm - reach_mm) / PLANT_SPACING_MM), 0),
+                min(ceil((bottom_mm + reach_mm) / PLANT_SPACING_MM), places),
+            ),
         ):
             yield from _cell(self, row, place)
 
@@ -91,13 +101,18 @@ def _cell(field: Field, row: int, place: int) -> list[Leaf]:
     """One plant and what lies on its share of the ground. Disease has its own random numbers, so
     that fields which differ only in severity have the same plants."""
     rng, sickness = (np.random.default_rng([field.seed, stream, row, place]) for stream in (2, 3))
-    corner, size = np.array([row * ROW_SPACING_MM, place * PLANT_SPACING_MM]), np.array([ROW_SPACING_MM, PLANT_SPACING_MM])
+    corner, size = (
+        np.array([row * ROW_SPACING_MM, place * PLANT_SPACING_MM]),
+        np.array([ROW_SPACING_MM, PLANT_SPACING_MM]),
+    )
     leaves = []
     if rng.random() < _EMERGENCE:
         x_mm, y_mm = corner + size / 2 + rng.normal(0, 15, 2)
         blade_mm, count = beet_size(field.growth)
         leaves = rosette(x_mm, y_mm, blade_mm * rng.uniform(0.85, 1.1), count, Habit(), rng)
-        distance = np.hypot(x_mm - field.focus_mm[0], y_mm - field.focus_mm[1]) / (1000 * field.focus_radius_m)
+        distance = np.hypot(x_mm - field.focus_mm[0], y_mm - field.focus_mm[1]) / (
+            1000 * field.focus_radius_m
+        )
         for index, leaf in enumerate(leaves):
             leaf.leaf_id = (row * 1000 + place) * _IDS_PER_PLANT + index + 1
             # Older leaves have been exposed for longer. Both factors average 1.

@@ -67,7 +67,9 @@ def simulate_field(
     Raises:
         PhenoscoutError: An option is out of range, or a file exists and `overwrite` is false.
     """
-    field = Field(width_m, length_m, growth, sky, severity_pct, focus_radius_m, weeds_per_m2, straws_per_m2, seed)
+    field = Field(
+        width_m, length_m, growth, sky, severity_pct, focus_radius_m, weeds_per_m2, straws_per_m2, seed
+    )
     require_range("--resolution", resolution_mm, 0.5, 30)
     extent = Box(0, 0, round(1000 * length_m / resolution_mm), round(1000 * width_m / resolution_mm))
     grid = Grid(pyproj.CRS(_CRS), _TO_MAP * Affine.scale(resolution_mm), extent)
@@ -85,16 +87,22 @@ def simulate_field(
             progress(Progress("Simulating", done, len(boxes)))
             drawn = box.padded(ceil(MARGIN_MM / 2 / resolution_mm) + 2)
             top_mm, left_mm, bottom_mm, right_mm = (side * resolution_mm for side in drawn)
-            canvas = field.draw(left_mm, top_mm, (drawn.shape[0] * fine, drawn.shape[1] * fine), resolution_mm / fine)
+            canvas = field.draw(
+                left_mm, top_mm, (drawn.shape[0] * fine, drawn.shape[1] * fine), resolution_mm / fine
+            )
             rows, columns = (slice(side.start * fine, side.stop * fine) for side in box.within(drawn))
             rng = np.random.default_rng([seed, 4, done])
             bands = _averaged(_five_bands(canvas)[:, rows, columns], fine)
             bands += rng.normal(0, _SENSOR_NOISE, bands.shape)
             write_bands(box, np.clip(np.rint(bands * _FULL_REFLECTANCE), 1, 65534).astype(np.uint16))
             heights_m = _averaged(canvas.height_mm[None, rows, columns], fine) / 1000
-            write_heights(box, (heights_m + rng.normal(_GROUND_M, _DSM_NOISE_M, heights_m.shape)).astype(np.float32))
+            write_heights(
+                box, (heights_m + rng.normal(_GROUND_M, _DSM_NOISE_M, heights_m.shape)).astype(np.float32)
+            )
             truth.add_leaves(canvas, (rows, columns), fine)
-            spots = list(truth.spots(canvas, (rows, columns), field.leaves_near(left_mm, top_mm, right_mm, bottom_mm)))
+            spots = list(
+                truth.spots(canvas, (rows, columns), field.leaves_near(left_mm, top_mm, right_mm, bottom_mm))
+            )
             package.append(TRUE_LESIONS, spots)
             lesions += len(spots)
         leaves = list(truth.leaves())

@@ -29,7 +29,12 @@ TRUE_LESIONS = Layer(
     {"leaf_id": "int64", "diameter_mm": "float"},
     rule_style([("Spot", "TRUE", "230,30,160,255")], points=True),
 )
-PLOTS = Layer("plots", "Polygon", {"plot_id": "int"}, rule_style([("Plot", "TRUE", "0,0,0,0")], outline="255,255,255,255"))
+PLOTS = Layer(
+    "plots",
+    "Polygon",
+    {"plot_id": "int"},
+    rule_style([("Plot", "TRUE", "0,0,0,0")], outline="255,255,255,255"),
+)
 
 
 class Truth:
@@ -45,14 +50,24 @@ class Truth:
         """Areas come from every pixel of the window `at`; outlines from the mosaic's coarser pixels."""
         ids, stretch = canvas.leaf_ids[at], canvas.stretch[at]
         numbers, index = np.unique(ids, return_inverse=True)
-        planes = (np.ones_like(stretch), stretch, np.arccos(1 / stretch), canvas.classes[at] == PixelClass.DISEASED)
+        planes = (
+            np.ones_like(stretch),
+            stretch,
+            np.arccos(1 / stretch),
+            canvas.classes[at] == PixelClass.DISEASED,
+        )
         sums = np.stack([np.bincount(index.ravel(), plane.ravel()) for plane in planes], axis=1)
         for number, row in zip(numbers.tolist(), sums * canvas.pixel_mm**2 / 100, strict=True):
             self._sums[number] += row
         # Whole pixel numbers keep the parts of a leaf exactly in touch across windows.
-        corner = (canvas.left_mm / canvas.pixel_mm + at[1].start, canvas.top_mm / canvas.pixel_mm + at[0].start)
+        corner = (
+            canvas.left_mm / canvas.pixel_mm + at[1].start,
+            canvas.top_mm / canvas.pixel_mm + at[0].start,
+        )
         pixels = Affine.translation(*(round(side / fine) for side in corner))
-        for number, outline in outlines(np.ascontiguousarray(ids[fine // 2 :: fine, fine // 2 :: fine]), pixels).items():
+        for number, outline in outlines(
+            np.ascontiguousarray(ids[fine // 2 :: fine, fine // 2 :: fine]), pixels
+        ).items():
             self._outlines[number].append(outline)
 
     def spots(self, canvas: Canvas, at: tuple[slice, slice], leaves: Iterable[Leaf]) -> Iterator[Row]:
@@ -60,11 +75,17 @@ class Truth:
         for leaf in leaves:
             x_mm, y_mm = leaf.to_field(leaf.spots[:, 0], leaf.spots[:, 1])
             for x, y, diameter in zip(x_mm.tolist(), y_mm.tolist(), leaf.spots[:, 2].tolist(), strict=True):
-                row, column = int((y - canvas.top_mm) // canvas.pixel_mm), int((x - canvas.left_mm) // canvas.pixel_mm)
+                row, column = (
+                    int((y - canvas.top_mm) // canvas.pixel_mm),
+                    int((x - canvas.left_mm) // canvas.pixel_mm),
+                )
                 inside = at[0].start <= row < at[0].stop and at[1].start <= column < at[1].stop
                 if inside and canvas.leaf_ids[row, column] == leaf.leaf_id:
                     self._spots[leaf.leaf_id] += 1
-                    yield shapely.Point(self._to_map * (x, y)), {"leaf_id": leaf.leaf_id, "diameter_mm": diameter}
+                    yield (
+                        shapely.Point(self._to_map * (x, y)),
+                        {"leaf_id": leaf.leaf_id, "diameter_mm": diameter},
+                    )
 
     def leaves(self) -> Iterator[Row]:
         """Every beet leaf that shows in the mosaic. `lesions` counts its visible spots, merged or not."""

@@ -43,7 +43,9 @@ def cut_out(
     shape = tuple((high - low).astype(int))
 
     def turned(plane: NDArray[np.generic]) -> Floats:
-        return np.asarray(ndimage.affine_transform(plane, axes.T, origin + low @ axes, shape, np.float32, order=1))
+        return np.asarray(
+            ndimage.affine_transform(plane, axes.T, origin + low @ axes, shape, np.float32, order=1)
+        )
 
     # Edge pixels are part background, so they take the colour of the nearest pixel further in.
     nearest = ndimage.distance_transform_edt(~ndimage.binary_erosion(inside), return_indices=True)[1]

@@ -12,8 +12,9 @@ from torchvision.ops import masks_to_boxes
 
 from phenoscout.errors import MissingExtraError
 from phenoscout.models.leaf_network import build_leaf_network
+from phenoscout.models.weights import best_device
 from phenoscout.training.camera import photograph
-from phenoscout.training.loop import optimise
+from phenoscout.training.loop import Schedule, optimise
 from phenoscout.training.scenes import FINE, Materials, Scene, random_scene
 
 _SCENE_PX = 256
@@ -38,26 +39,29 @@ def imagenet_start(backbone: str) -> nn.Module:
 
 
 def train_leaf_network(
-    network: nn.Module, materials: Materials, *, steps: int, learning_rate: float, seed: int, checkpoint: Path
+    network: nn.Module, materials: Materials, schedule: Schedule, checkpoint: Path
 ) -> nn.Module:
-    """Train on a CUDA device if there is one. Each step draws one new scene and reuses earlier ones."""
-    rng = np.random.default_rng(seed)
-    torch.manual_seed(seed)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """Train on a CUDA device if there is one. Drawing a scene is slow, so each is seen about eight times."""
+    rng = np.random.default_rng(schedule.seed)
+    torch.manual_seed(schedule.seed)
+    device = best_device()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     for name in ("conv1", "bn1"):
         network.get_submodule(f"backbone.body.{name}").requires_grad_(False)
     transform = network.get_submodule("transform")
     transform.min_size, transform.max_size = (_CROP_PX,), _CROP_PX  # type: ignore[assignment]
-    scenes = deque((random_scene(materials, _SCENE_PX, rng) for _ in range(min(steps, 24))), _SCENES_KEPT)
+    scenes = deque(
+        (random_scene(materials, _SCENE_PX, rng) for _ in range(min(schedule.steps, 24))), _SCENES_KEPT
+    )
 
     def losses() -> dict[str, Tensor]:
-        scenes.append(random_scene(materials, _SCENE_PX, rng))
+        if rng.random() < 0.5:
+            scenes.append(random_scene(materials, _SCENE_PX, rng))
         batch = [_example(scenes[rng.integers(len(scenes))], rng) for _ in range(_BATCH)]
         targets = [{name: value.to(device) for name, value in target.items()} for _, target in batch]
         return dict(network([picture.to(device) for picture, _ in batch], targets))
 
-    return optimise(network, losses, steps=steps, learning_rate=learning_rate, checkpoint=checkpoint).cpu()
+    return optimise(network, losses, schedule, checkpoint).cpu()
 
 
 def _example(scene: Scene, rng: np.random.Generator) -> tuple[Tensor, dict[str, Tensor]]:
@@ -73,7 +77,11 @@ def _example(scene: Scene, rng: np.random.Generator) -> tuple[Tensor, dict[str, 
         picture[:, -edge:], masks[:, -edge:] = 0, 0
     masks = masks[masks.sum(dim=(1, 2)) >= _SMALLEST_LEAF_PX]
     boxes = masks_to_boxes(masks) + torch.tensor([0, 0, 1, 1])
-    return torch.from_numpy(picture), {"boxes": boxes, "masks": masks, "labels": torch.ones(len(masks), dtype=torch.int64)}
+    return torch.from_numpy(picture), {
+        "boxes": boxes,
+        "masks": masks,
+        "labels": torch.ones(len(masks), dtype=torch.int64),
+    }
 
 
 def _leaf_masks(fine_ids: NDArray[np.int32]) -> NDArray[np.uint8]:
@@ -83,7 +91,10 @@ def _leaf_masks(fine_ids: NDArray[np.int32]) -> NDArray[np.uint8]:
         if box is None:
             continue
         rows, columns = (slice(side.start // FINE, -(-side.stop // FINE)) for side in box)
-        fine = fine_ids[rows.start * FINE : rows.stop * FINE, columns.start * FINE : columns.stop * FINE] == number
+        fine = (
+            fine_ids[rows.start * FINE : rows.stop * FINE, columns.start * FINE : columns.stop * FINE]
+            == number
+        )
         inside = fine.reshape(-1, FINE, fine.shape[1] // FINE, FINE).mean(axis=(1, 3)) >= 0.5
         if inside.sum() >= _SMALLEST_LEAF_PX:
             parts, _ = ndimage.label(inside, np.ones((3, 3)))

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -16,19 +17,24 @@ _CHECKPOINT_STEPS = 100
 _WARM_UP_STEPS = 50
 
 
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast to learn. `bfloat16` is quicker on hardware that has it, and slower elsewhere."""
+
+    steps: int
+    learning_rate: float
+    seed: int = 0
+    bfloat16: bool = False
+
+
 def optimise(
-    network: nn.Module,
-    losses: Callable[[], Mapping[str, Tensor]],
-    *,
-    steps: int,
-    learning_rate: float,
-    checkpoint: Path,
+    network: nn.Module, losses: Callable[[], Mapping[str, Tensor]], schedule: Schedule, checkpoint: Path
 ) -> nn.Module:
     """Minimise the sum of `losses`, and return the network with its weights averaged over the last steps.
 
     A run goes on from `checkpoint` if it exists, with the optimiser's moments started afresh.
     """
-    first = 0
+    first, steps, learning_rate = 0, schedule.steps, schedule.learning_rate
     if checkpoint.exists():
         state = load_file(checkpoint)
         first = int(state.pop("step"))
@@ -41,7 +47,8 @@ def optimise(
     for step in range(first + 1, steps + 1):
         share = min((step - first) / _WARM_UP_STEPS, float(np.interp(step / steps, [0.55, 1], [1, 0.03])))
         optimiser.param_groups[0]["lr"] = learning_rate * share
-        parts = losses()
+        with torch.autocast(weights[0].device.type, torch.bfloat16, enabled=schedule.bfloat16):
+            parts = losses()
         optimiser.zero_grad()
         torch.stack(list(parts.values())).sum().backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(weights, 5.0)

@@ -14,13 +14,14 @@ from torch.nn import functional
 
 from phenoscout.classes import PixelClass
 from phenoscout.models.pixel_network import PixelNetwork
+from phenoscout.models.weights import best_device
 from phenoscout.raster.composite import white_level
 from phenoscout.simulation.blade import Leaf
 from phenoscout.simulation.disease import SPOT_DIAMETER_MM, symptoms
 from phenoscout.simulation.texture import Floats
 from phenoscout.training.camera import photograph
 from phenoscout.training.cutouts import PHOTO_EXPONENT, as_reflectance
-from phenoscout.training.loop import optimise
+from phenoscout.training.loop import Schedule, optimise
 from phenoscout.training.materials import LabelledPhoto
 from phenoscout.training.scenes import FINE, Materials, random_scene
 
@@ -37,16 +38,13 @@ def train_pixel_network(
     materials: Materials,
     lesions: Sequence[LabelledPhoto],
     healthy: Sequence[NDArray[np.uint8]],
-    *,
-    steps: int,
-    learning_rate: float,
-    seed: int,
+    schedule: Schedule,
     checkpoint: Path,
 ) -> nn.Module:
     """`lesions` are labelled close-ups; `healthy` are pictures of healthy beet at 1 mm a pixel."""
-    rng = np.random.default_rng(seed)
-    torch.manual_seed(seed)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    rng = np.random.default_rng(schedule.seed)
+    torch.manual_seed(schedule.seed)
+    device = best_device()
     network = PixelNetwork().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     fields = [_green_labels(photo) for photo in healthy]
     scenes: deque[Example] = deque(maxlen=400)
@@ -55,7 +53,7 @@ def train_pixel_network(
     weights = torch.tensor([1.0, 1.0, 1.5, 0.5], device=device)
 
     def losses() -> dict[str, Tensor]:
-        while len(scenes) < min(steps, 20) or rng.random() < 0.3:
+        while len(scenes) < min(schedule.steps, 20) or rng.random() < 0.3:
             scenes.append(_scene(materials, rng))
         close_ups.append(_close_up(*lesions[rng.integers(len(lesions))], rng))
         beet.append(_real_beet(*fields[rng.integers(len(fields))], rng))
@@ -65,7 +63,7 @@ def train_pixel_network(
         scores = network(pictures.contiguous(memory_format=torch.channels_last))
         return {"classes": functional.cross_entropy(scores, _targets(shares), weights)}
 
-    return optimise(network, losses, steps=steps, learning_rate=learning_rate, checkpoint=checkpoint).cpu()
+    return optimise(network, losses, schedule, checkpoint).cpu()
 
 
 def paint_spots(
@@ -108,7 +106,9 @@ def _close_up(photo: NDArray[np.uint8], labels: NDArray[np.uint8], rng: np.rando
     scale = 1 if rng.random() < 0.6 else rng.uniform(0.25, 0.7)
     size = (int(photo.shape[1] * scale), int(photo.shape[0] * scale))
     picture = _shrink(photo.transpose(2, 0, 1).astype(np.float32), size)
-    picture *= rng.lognormal(0, 0.025, (3, 1, 1)).astype(np.float32) * np.float32(2 ** rng.uniform(-0.25, 0.3))
+    picture *= rng.lognormal(0, 0.025, (3, 1, 1)).astype(np.float32) * np.float32(
+        2 ** rng.uniform(-0.25, 0.3)
+    )
     picture /= white_level(photo.reshape(-1, 3)[::50].T.astype(np.float32))
     return np.clip(picture, 0, 1), _shares(np.where(labels == 0, PixelClass.OTHER, labels), size)
 
@@ -123,7 +123,9 @@ def _green_labels(photo: NDArray[np.uint8]) -> tuple[Floats, NDArray[np.bool_]]:
 
 def _real_beet(reflectance: Floats, leaf: NDArray[np.bool_], rng: np.random.Generator) -> Example:
     """Half of these get spots: else the network could learn that real beet is never sick."""
-    span = int(_CROP_PX * rng.choice([rng.uniform(1, 2), rng.uniform(2, 3), rng.uniform(3, 4)], p=[0.25, 0.6, 0.15]))
+    span = int(
+        _CROP_PX * rng.choice([rng.uniform(1, 2), rng.uniform(2, 3), rng.uniform(3, 4)], p=[0.25, 0.6, 0.15])
+    )
     while True:
         top, left = (int(rng.integers(side - span + 1)) for side in leaf.shape)
         window = np.s_[top : top + span, left : left + span]
@@ -133,11 +135,15 @@ def _real_beet(reflectance: Floats, leaf: NDArray[np.bool_], rng: np.random.Gene
     if rng.random() < 0.5:
         count = int(span**2 * 10 ** rng.uniform(-3.3, -2)) + 1
         spots = np.column_stack([rng.uniform(0, span, (count, 2)), rng.uniform(*SPOT_DIAMETER_MM, count)])
-        picture, diseased = paint_spots(picture, leaf[window], spots.astype(np.float32), int(rng.integers(1 << 20)))
+        picture, diseased = paint_spots(
+            picture, leaf[window], spots.astype(np.float32), int(rng.integers(1 << 20))
+        )
         classes[diseased] = PixelClass.DISEASED
     size = (_CROP_PX, _CROP_PX)
     coded = _shrink(np.ascontiguousarray(picture.transpose(2, 0, 1)) ** PHOTO_EXPONENT, size)
-    return photograph(coded.transpose(1, 2, 0) ** (1 / PHOTO_EXPONENT), rng, colour_spread=0.7), _shares(classes, size)
+    return photograph(coded.transpose(1, 2, 0) ** (1 / PHOTO_EXPONENT), rng, colour_spread=0.7), _shares(
+        classes, size
+    )
 
 
 def _crop(example: Example, rng: np.random.Generator) -> Example:
@@ -145,6 +151,10 @@ def _crop(example: Example, rng: np.random.Generator) -> Example:
     picture, shares = example
     corners = rng.integers(np.array(picture.shape[1:]) - _CROP_PX + 1, size=(2, 2))
     windows = [np.s_[:, top : top + _CROP_PX, left : left + _CROP_PX] for top, left in corners]
-    window = max(windows, key=lambda w: shares[w][PixelClass.HEALTHY].sum() + 4 * shares[w][PixelClass.DISEASED].sum())
+    window = max(
+        windows, key=lambda w: shares[w][PixelClass.HEALTHY].sum() + 4 * shares[w][PixelClass.DISEASED].sum()
+    )
     turns, mirror = int(rng.integers(4)), int(rng.choice([1, -1]))
-    return np.rot90(picture[window], turns, (1, 2))[:, ::mirror], np.rot90(shares[window], turns, (1, 2))[:, ::mirror]
+    return np.rot90(picture[window], turns, (1, 2))[:, ::mirror], np.rot90(shares[window], turns, (1, 2))[
+        :, ::mirror
+    ]

@@ -43,7 +43,9 @@ def random_scene(
     """A square of beet at any stage, or of another rosette crop; `diseased_share` of them are sick."""
     beet = rng.random() < 0.72
     if beet:
-        growth = rng.choice([rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.3, 0.42, 0.28])
+        growth = rng.choice(
+            [rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.3, 0.42, 0.28]
+        )
         blade_mm, count = beet_size(growth)
         count = max(2, round(count * rng.uniform(0.7, 1.1)))
         pixel_mm = rng.uniform(0.7, 1.4) if growth < 0.2 else rng.uniform(1 + growth, 2.9)
@@ -51,7 +53,9 @@ def random_scene(
         count = int(rng.integers(3, 9))
         blade_mm, pixel_mm = rng.uniform(7, 13) * count, rng.uniform(0.65, 1.5)
     sunny = rng.random() < (0.62 if beet else 0.15)
-    light = Light(rng.uniform(0, 6.3), rng.uniform(38, 70), rng.uniform(0.03, 0.25) if sunny else rng.uniform(0.6, 1))
+    light = Light(
+        rng.uniform(0, 6.3), rng.uniform(38, 70), rng.uniform(0.03, 0.25) if sunny else rng.uniform(0.6, 1)
+    )
     canvas = Canvas(0, 0, (side_px * FINE,) * 2, pixel_mm / FINE, light)
     side_mm = side_px * pixel_mm
     _draw_ground(canvas, materials, side_mm, rng, plain=rng.random() < (0.05 if beet else 0.65))
@@ -84,7 +88,9 @@ def random_scene(
 def _wear_photo(leaf: Leaf, photo: Cutout, tint: NDArray[np.float64], rng: np.random.Generator) -> None:
     rows, columns = photo.inside.shape
     if rng.random() < 0.5:
-        photo = Cutout(photo.reflectance[::-1], photo.inside[::-1], photo.diseased[::-1], rows - 1 - photo.midrib_row)
+        photo = Cutout(
+            photo.reflectance[::-1], photo.inside[::-1], photo.diseased[::-1], rows - 1 - photo.midrib_row
+        )
     leaf.cutout, leaf.colour = photo, tuple(tint * rng.uniform(0.85, 1.15))
     leaf.width_mm = (leaf.width_mm + leaf.length_mm * rows / columns) / 2
     leaf.petiole_mm *= 0.8
@@ -122,7 +128,9 @@ def _smooth_habit(rng: np.random.Generator) -> Habit:
     )
 
 
-def _draw_ground(canvas: Canvas, materials: Materials, side_mm: float, rng: np.random.Generator, plain: bool) -> None:
+def _draw_ground(
+    canvas: Canvas, materials: Materials, side_mm: float, rng: np.random.Generator, plain: bool
+) -> None:
     seed, side = int(rng.integers(1 << 16)), len(canvas.x)
     if plain:
         cloud = 1 + rng.uniform(0, 0.2) * noise(canvas.x[None], canvas.y[:, None], rng.uniform(40, 300), seed)

@@ -45,7 +45,9 @@ class GeoPackage:
 
     def append(self, layer: Layer, rows: Iterable[Row]) -> None:
         """Add features."""
-        if records := [{"geometry": mapping(geometry), "properties": dict(fields)} for geometry, fields in rows]:
+        if records := [
+            {"geometry": mapping(geometry), "properties": dict(fields)} for geometry, fields in rows
+        ]:
             with self._open(layer.name, "a") as features:
                 features.writerecords(records)
 
@@ -86,7 +88,9 @@ class GeoPackage:
             raise OSError(str(error)) from error
 
 
-def read_rows(path: Path, layer: str, bounds: tuple[float, float, float, float] | None = None) -> Iterator[Row]:
+def read_rows(
+    path: Path, layer: str, bounds: tuple[float, float, float, float] | None = None
+) -> Iterator[Row]:
     """The features of a layer, or those that touch `bounds`."""
     with fiona.open(path.absolute(), layer=layer) as features:
         for feature in features.filter(bbox=bounds):

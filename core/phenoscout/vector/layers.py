@@ -13,7 +13,9 @@ from phenoscout.errors import GeoreferenceError, LayerError
 from phenoscout.ground import is_on_earth, parse_crs
 
 
-def read_area(path: Path, crs: pyproj.CRS, *, layer: str | None = None, own_crs: str | None = None) -> shapely.Geometry:
+def read_area(
+    path: Path, crs: pyproj.CRS, *, layer: str | None = None, own_crs: str | None = None
+) -> shapely.Geometry:
     """All the polygons of a layer as one shape in `crs`. `own_crs` replaces the CRS that the file states."""
     if not path.exists():
         raise LayerError(f"There is no file {path}. Check the path.")
@@ -41,7 +43,9 @@ def read_area(path: Path, crs: pyproj.CRS, *, layer: str | None = None, own_crs:
     convert = pyproj.Transformer.from_crs(source_crs, crs, always_xy=True).transform
     moved = shapely.transform(area, lambda points: np.column_stack(convert(*points.T)))
     if not np.isfinite(moved.bounds).all():
-        raise GeoreferenceError(f"{path} lies somewhere else than the mosaic. Check its CRS, or set it with --area-crs.")
+        raise GeoreferenceError(
+            f"{path} lies somewhere else than the mosaic. Check its CRS, or set it with --area-crs."
+        )
     return shapely.make_valid(moved)
 
 

@@ -14,8 +14,12 @@ def rule_style(rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: 
     rule_list, symbols = SubElement(renderer, "rules", key="root"), SubElement(renderer, "symbols")
     for number, (label, expression, colour) in enumerate(rules):
         SubElement(rule_list, "rule", key=f"rule{number}", label=label, filter=expression, symbol=str(number))
-        symbol = SubElement(symbols, "symbol", type="marker" if points else "fill", name=str(number), alpha="1")
-        layer = SubElement(symbol, "layer", {"class": "SimpleMarker" if points else "SimpleFill", "enabled": "1"})
+        symbol = SubElement(
+            symbols, "symbol", type="marker" if points else "fill", name=str(number), alpha="1"
+        )
+        layer = SubElement(
+            symbol, "layer", {"class": "SimpleMarker" if points else "SimpleFill", "enabled": "1"}
+        )
         options = SubElement(layer, "Option", type="Map")
         for name, value in {"color": colour, "outline_color": outline, "outline_width": "0.1"}.items():
             SubElement(options, "Option", type="QString", name=name, value=value)
