@@ -1,5 +1,6 @@
 """A picture of leaf outlines and lesions over the mosaic, for checking a result by eye."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -46,7 +47,7 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: 
         axes.set_axis_off()
     for number, (shape, _) in enumerate(leaves):
         rings = [
-            np.column_stack(~transform * shapely.get_coordinates(ring).T)
+            np.column_stack(~transform @ shapely.get_coordinates(ring).T)
             for ring in shapely.get_rings(shape.geoms)
         ]
         colour = _OUTLINE_COLOURS[number % len(_OUTLINE_COLOURS)]
@@ -55,4 +56,6 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: 
     part = "" if box == grid.box else ", the part with the most leaves"
     plain.set_title(f"{title}: {width_m:.2f} by {height_m:.2f} m{part}", parse_math=False)
     overlay.set_title(f"{len(leaves)} leaves, {len(sick.geoms)} with lesions (magenta)")
-    figure.savefig(path, dpi=110)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        figure.savefig(path, dpi=110)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
+from phenoscout.errors import ModelError
 from phenoscout.models.card import read_card
 from phenoscout.models.pixel_network import ARCHITECTURE, CONTEXT_PX, STRIDE_PX, PixelNetwork
 from phenoscout.models.weights import best_device, load_into
@@ -27,6 +28,8 @@ class PixelModel:
 
     def __init__(self, path: Path) -> None:
         self.card = read_card(path, "pixels")
+        if not self.card.settings.keys() >= {"lesion_extent", "lesion_peak"}:
+            raise ModelError(f"The card of {path} lacks lesion_extent or lesion_peak. Copy the file again.")
         self._network = PixelNetwork()
         self.fingerprint = load_into(self._network, ARCHITECTURE, path, self.card)
 

@@ -159,7 +159,7 @@ class RasterFile:
     def _window(self, bounds: tuple[float, float, float, float]) -> Box | None:
         west, south, east, north = bounds
         corners = np.array([west, west, east, east]), np.array([south, north, south, north])
-        columns, rows = ~self.grid.transform * corners
+        columns, rows = ~self.grid.transform @ corners
         needed = Box(int(rows.min()), int(columns.min()), int(rows.max()), int(columns.max()))
         return needed.padded(_SPECK_PX + 2).overlap(self.grid.box)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +77,7 @@ class Grid:
     @cached_property
     def _pixel_vectors_m(self) -> np.ndarray:
         """The ground steps (east, north) of one column and of one row, as columns, at the centre."""
-        centre = self.transform * (self.box.right / 2, self.box.bottom / 2)
+        centre = self.transform @ (self.box.right / 2, self.box.bottom / 2)
         a, b, _, d, e, _ = self.transform[:6]
         return np.asarray(metres_per_unit(self.crs, *centre) @ np.array([[a, b], [d, e]]))
 
@@ -93,12 +92,12 @@ class Grid:
 
     def transform_of(self, box: Box) -> Affine:
         """The transform of an array that covers `box`."""
-        return self.transform * Affine.translation(box.left, box.top)
+        return self.transform @ Affine.translation(box.left, box.top)
 
     def footprint(self, box: Box) -> shapely.Polygon:
         """The outline of `box` on the map."""
         corners = [(box.left, box.top), (box.left, box.bottom), (box.right, box.bottom), (box.right, box.top)]
-        return shapely.Polygon([self.transform * corner for corner in corners])
+        return shapely.Polygon([self.transform @ corner for corner in corners])
 
     def resampled(self, pixel_mm: float) -> "Grid":
         """A north-up grid over the same ground, in the same CRS, with pixels `pixel_mm` on the ground."""
@@ -107,7 +106,7 @@ class Grid:
         unit_m = np.linalg.norm(metres_per_unit(self.crs, *outline.centroid.coords[0]), axis=0)
         step_x = _snapped(pixel_mm / 1000 / unit_m[0], abs(self.transform.a))
         step_y = _snapped(pixel_mm / 1000 / unit_m[1], abs(self.transform.e))
-        rows, columns = ceil((north - south) / step_y - 0.01), ceil((east - west) / step_x - 0.01)
+        rows, columns = round((north - south) / step_y), round((east - west) / step_x)
         return Grid(
             self.crs, Affine(step_x, 0, west, 0, -step_y, north), Box(0, 0, max(rows, 1), max(columns, 1))
         )

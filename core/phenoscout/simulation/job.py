@@ -72,7 +72,7 @@ def simulate_field(
     )
     require_range("--resolution", resolution_mm, 0.5, 30)
     extent = Box(0, 0, round(1000 * length_m / resolution_mm), round(1000 * width_m / resolution_mm))
-    grid = Grid(pyproj.CRS(_CRS), _TO_MAP * Affine.scale(resolution_mm), extent)
+    grid = Grid(pyproj.CRS(_CRS), _TO_MAP @ Affine.scale(resolution_mm), extent)
     fine = ceil(resolution_mm / _FINEST_DETAIL_MM)
     ortho, dsm, truth_path = (Path(folder) / name for name in ("ortho.tif", "dsm.tif", "truth.gpkg"))
     with (
@@ -109,7 +109,7 @@ def simulate_field(
         package.append(TRUE_LEAVES, leaves)
         package.append(PLOTS, _plots(field))
         settings = asdict(field) | {"resolution_mm": resolution_mm}
-        package.record({"job": "simulate", "settings": settings, "focus": _TO_MAP * field.focus_mm})
+        package.record({"job": "simulate", "settings": settings, "focus": _TO_MAP @ field.focus_mm})
         progress(Progress("Simulating", len(boxes), len(boxes)))
     return SimulatedField(ortho, dsm, truth_path, len(leaves), lesions)
 
@@ -132,5 +132,5 @@ def _plots(field: Field) -> Iterator[Row]:
     width_m, length_m = min(_PLOT_M[0], field.width_m), min(_PLOT_M[1], field.length_m)
     places = product(range(int(field.length_m / length_m)), range(int(field.width_m / width_m)))
     for number, (down, across) in enumerate(places, 1):
-        west, north = _TO_MAP * (1000 * across * width_m, 1000 * down * length_m)
+        west, north = _TO_MAP @ (1000 * across * width_m, 1000 * down * length_m)
         yield shapely.box(west, north - length_m, west + width_m, north), {"plot_id": number}

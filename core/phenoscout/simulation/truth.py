@@ -83,7 +83,7 @@ class Truth:
                 if inside and canvas.leaf_ids[row, column] == leaf.leaf_id:
                     self._spots[leaf.leaf_id] += 1
                     yield (
-                        shapely.Point(self._to_map * (x, y)),
+                        shapely.Point(self._to_map @ (x, y)),
                         {"leaf_id": leaf.leaf_id, "diameter_mm": diameter},
                     )
 
@@ -91,7 +91,7 @@ class Truth:
         """Every beet leaf that shows in the mosaic. `lesions` counts its visible spots, merged or not."""
         for number, parts in sorted(self._outlines.items()):
             plan_cm2, area_cm2, slope, diseased_cm2 = self._sums[number].tolist()
-            to_map = self._to_map * Affine.scale(self._pixel_mm)
+            to_map = self._to_map @ Affine.scale(self._pixel_mm)
             outline = shapely.MultiPolygon(list(shapely.get_parts(shapely.union_all(parts))))
             yield (
                 shapely.affinity.affine_transform(outline, to_map.to_shapely()),

@@ -1,0 +1,1 @@
+"""The measurements behind docs/accuracy.md and docs/performance.md."""

@@ -1,0 +1,67 @@
+"""Leaves, false alarms and spot recall on simulated fields. Training draws no `Field`, whatever the seed."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+import phenoscout
+from benchmarks.lesion_accuracy import recall_by_diameter
+from benchmarks.pictures import measure, share
+from phenoscout.demo.comparison import compare_with_truth
+from phenoscout.vector.geopackage import read_rows
+
+_ALONE_M = 0.015
+STAGES = (("sun", 0.6), ("cloud", 0.6), ("sun", 1.0), ("cloud", 1.0))
+
+
+def _field(work: Path, **options) -> Path:
+    """A simulated field's folder. One that is there from an earlier run is used again."""
+    folder = work / "-".join(f"{name}={value}" for name, value in options.items())
+    if not (folder / "truth.gpkg").exists():
+        phenoscout.simulate_field(folder, width_m=2, length_m=2, **options)
+    return folder
+
+
+def healthy_fields(work: Path, seed: int) -> dict:
+    """Every outline that gets a lesion is a false alarm, whether or not it is a beet leaf."""
+    scores = {}
+    for number, (sky, growth) in enumerate(STAGES):
+        folder = _field(work, sky=sky, growth=growth, severity_pct=0, seed=seed + number)
+        summary = phenoscout.measure_leaves(folder / "ortho.tif", folder / "leaves.gpkg", overwrite=True)
+        found = compare_with_truth(folder / "leaves.gpkg", folder / "truth.gpkg")
+        scores[f"{sky}, growth {growth}"] = {
+            "given_a_lesion": share(summary.with_lesions, summary.scored),
+            "true_found": share(found.true_found, found.true_leaves),
+            "outlines_right": share(found.measured_right, found.measured_leaves),
+        }
+    alarms = [stage["given_a_lesion"] for stage in scores.values()]
+    return scores | {"given_a_lesion": share(sum(a["count"] for a in alarms), sum(a["of"] for a in alarms))}
+
+
+def diseased_field(work: Path, seed: int) -> dict:
+    folder = _field(work, severity_pct=40, focus_radius_m=0.6, seed=seed)
+    phenoscout.measure_leaves(
+        folder / "ortho.tif", folder / "leaves.gpkg", dsm=folder / "dsm.tif", overwrite=True
+    )
+    return asdict(compare_with_truth(folder / "leaves.gpkg", folder / "truth.gpkg"))
+
+
+def spot_recall(work: Path, seed: int, resolution_mm: float) -> dict:
+    """A spot is found if a diseased pixel touches it. Only lone spots count: a neighbour would flatter them."""
+    diameters_mm, hits = [], []
+    for sky in ("sun", "cloud"):
+        folder = _field(
+            work, sky=sky, severity_pct=0.3, focus_radius_m=100, resolution_mm=resolution_mm, seed=seed
+        )
+        result = measure(folder / "ortho.tif", with_masks=False, resolution_mm=resolution_mm)
+        rows, columns = np.nonzero(result.classes == phenoscout.PixelClass.DISEASED)
+        diseased = KDTree(np.column_stack(result.classes_transform @ (columns + 0.5, rows + 0.5)))
+        points, fields = zip(*read_rows(folder / "truth.gpkg", "lesions"), strict=True)
+        centres, sizes_mm = shapely.get_coordinates(points), np.array([f["diameter_mm"] for f in fields])
+        alone = KDTree(centres).query(centres, 2)[0][:, 1] > _ALONE_M
+        diameters_mm += list(sizes_mm[alone])
+        hits += list((1000 * diseased.query(centres)[0] <= (sizes_mm + resolution_mm) / 2)[alone])
+    return recall_by_diameter(np.array(diameters_mm), np.array(hits))

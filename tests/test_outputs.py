@@ -1,0 +1,157 @@
+import datetime
+import sqlite3
+from contextlib import closing
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+
+import phenoscout
+from phenoscout.errors import OutputError
+from phenoscout.vector.geopackage import read_rows
+from tests import garden
+from tests.garden import assert_true_leaves, measure
+
+
+def query(path, sql):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute(sql).fetchall()
+
+
+def test_the_file_has_the_promised_fields_index_style_and_record(tmp_path, ortho):
+    rows, output = measure(ortho, date=datetime.date(2026, 7, 31), confidence=0.6), tmp_path / "leaves.gpkg"
+    assert set(rows[0][1]) >= {
+        "leaf_id", "confidence", "plan_area_cm2", "area_cm2", "slope_deg", "healthy_cm2", "diseased_cm2",
+        "ds_cover_pct", "ds_area_pct", "lesions", "lesion_mean_cm2",
+    }  # fmt: skip
+    assert {fields["date"] for _, fields in rows} == {"2026-07-31"}
+    assert query(output, "SELECT count(*) FROM rtree_leaves_geom") == [(3,)]
+    styles = dict(query(output, "SELECT f_table_name, styleQML FROM layer_styles WHERE useAsDefault"))
+    assert {name: ElementTree.fromstring(qml).tag for name, qml in styles.items()} == dict.fromkeys(
+        ["leaves", "surveyed"], "qgis"
+    )
+    record = phenoscout.read_record(output)
+    assert (record["format_version"], record["settings"]["confidence"]) == (1, 0.6)
+    assert record["inputs"]["ortho"][0]["path"] == str(ortho)
+    assert record["models"]["leaves"]["fingerprint"] == "colour"
+
+
+def test_a_second_run_gives_the_same_leaves_and_ids(tmp_path, ortho):
+    assert measure(ortho, tile_px=96, overlap_px=16) == measure(
+        ortho, tile_px=96, overlap_px=16, overwrite=True
+    )
+
+
+def test_bare_ground_is_surveyed_and_has_no_leaves(tmp_path):
+    ortho = garden.write(tmp_path / "o.tif", garden.photograph()[:, 200:])
+    with pytest.warns(phenoscout.PhenoscoutWarning, match="No leaves"):
+        assert measure(ortho) == []
+    assert garden.surveyed_m2(tmp_path) == pytest.approx(0.08, rel=0.002)
+
+
+def test_the_class_map_is_a_cog_that_agrees_with_the_leaves(tmp_path, ortho):
+    rows = measure(ortho, classes=tmp_path / "c.tif", tile_px=96, overlap_px=16)
+    with rasterio.open(tmp_path / "c.tif") as classes:
+        assert classes.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG"
+        assert (classes.transform, classes.crs) == (garden.TRANSFORM, garden.UTM)
+        counts = np.bincount(classes.read(1).ravel())
+    for code, name in ((1, "healthy_cm2"), (2, "diseased_cm2")):
+        assert counts[code] * 0.0625 == pytest.approx(sum(fields[name] for _, fields in rows), rel=0.002)
+
+
+def test_the_preview_marks_lesions(tmp_path, ortho):
+    measure(ortho, preview=tmp_path / "p.png")
+    with Image.open(tmp_path / "p.png") as preview:
+        assert (np.abs(np.array(preview, int)[..., :3] - (230, 30, 160)).max(axis=2) < 3).sum() > 1000
+
+
+def test_progress_counts_up_to_its_total(ortho):
+    steps = []
+    measure(ortho, tile_px=160, overlap_px=32, progress=steps.append)
+    assert [(step.done, step.total) for step in steps] == [(done, 6) for done in range(7)]
+
+
+@pytest.mark.parametrize("name", ["Rübe 北 50% #1", "-dash", "it's a & b!"])
+def test_any_name_serves_for_folders_and_files(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).mkdir()
+    ortho = garden.write(tmp_path / "o.tif").rename(tmp_path / name / f"{name}.tif").relative_to(tmp_path)
+    area = garden.write_layer(tmp_path / "a.gpkg", [garden.rectangle(0, 0, 1, 1)]).rename(
+        ortho.with_suffix(".gpkg")
+    )
+    extras = {"classes": ortho.with_name(f"{name} c.tif"), "preview": ortho.with_suffix(".png")}
+    assert_true_leaves(measure(ortho, ortho.with_name(f"{name} out.gpkg"), area=area, **extras))
+
+
+def test_an_output_is_replaced_only_on_request_and_never_by_a_job_that_stops(tmp_path, ortho):
+    def cancel(progress):
+        if progress.done == 3:
+            raise KeyboardInterrupt
+
+    output = tmp_path / "leaves.gpkg"
+    output.write_text("earlier")
+    with pytest.raises(OutputError, match="--overwrite"):
+        measure(ortho)
+    with pytest.raises(KeyboardInterrupt):
+        measure(ortho, overwrite=True, tile_px=96, overlap_px=16, classes=tmp_path / "c.tif", progress=cancel)
+    assert output.read_text() == "earlier"
+    assert set(tmp_path.iterdir()) == {ortho, output}
+    assert_true_leaves(measure(ortho, overwrite=True))
+
+
+def test_an_input_is_never_overwritten(tmp_path, ortho):
+    before = ortho.read_bytes()
+    with pytest.raises(OutputError, match="one of the inputs"):
+        measure(ortho, classes=tmp_path / "." / ortho.name, overwrite=True)
+    assert ortho.read_bytes() == before
+
+
+def open_as_qgis_does(path):
+    database = sqlite3.connect(path)
+    database.execute("PRAGMA journal_mode=WAL")
+    database.execute("SELECT count(*) FROM leaves")
+    return database
+
+
+def test_an_output_that_is_open_elsewhere_is_refused_before_the_work(tmp_path, ortho):
+    measure(ortho)
+    with (
+        closing(open_as_qgis_does(tmp_path / "leaves.gpkg")),
+        pytest.raises(OutputError, match="open in another"),
+    ):
+        measure(ortho, overwrite=True, progress=lambda _: pytest.fail("work began"))
+
+
+def test_an_output_that_is_opened_during_the_job_costs_neither_result(tmp_path, ortho):
+    measure(ortho)
+    opened = []
+    with pytest.raises(OutputError, match="the new result is in"):
+        measure(
+            ortho,
+            overwrite=True,
+            progress=lambda _: opened.append(open_as_qgis_does(tmp_path / "leaves.gpkg")),
+        )
+    for database in opened:
+        database.close()
+    assert [len(list(read_rows(path, "leaves"))) for path in tmp_path.glob("*.gpkg")] == [3, 3]
+
+
+def test_a_folder_that_cannot_be_written_is_named(tmp_path, ortho):
+    with pytest.raises(OutputError, match="Can't write in"):
+        measure(ortho, ortho / "leaves.gpkg")
+
+
+@pytest.mark.parametrize("room_bytes", [2_000, 60_000, 130_000])
+def test_a_full_disk_gives_a_message_and_keeps_the_earlier_output(tmp_path, ortho, room_bytes):
+    resource = pytest.importorskip("resource")
+    output, limits = tmp_path / "leaves.gpkg", resource.getrlimit(resource.RLIMIT_FSIZE)
+    output.write_text("earlier")
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, limits[1]))
+    try:
+        with pytest.raises(OutputError, match="room"):
+            measure(ortho, overwrite=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert output.read_text() == "earlier"

@@ -1,0 +1,72 @@
+"""A few steps of the real training code, on simulated materials alone."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from phenoscout.models.card import save_model
+from phenoscout.models.leaf_model import LeafModel
+from phenoscout.models.leaf_network import build_leaf_network
+from phenoscout.models.pixel_model import PixelModel
+from phenoscout.models.weights import weights_of
+from phenoscout.training.cutouts import cut_out
+from phenoscout.training.leaves import train_leaf_network
+from phenoscout.training.loop import Schedule, optimise
+from phenoscout.training.pixels import train_pixel_network
+from phenoscout.training.scenes import Materials
+from phenoscout.training.starter import starter_card
+from tests import garden
+from tests.stand_ins import colour_classes
+
+RECIPE = tomllib.loads((Path(__file__).parents[1] / "recipes/starter.toml").read_text(encoding="utf-8"))
+NO_PHOTOS = Materials([], [], [])
+
+
+def test_the_loop_finds_a_minimum_and_resumes_from_its_checkpoint(tmp_path):
+    calls = []
+
+    def fit(steps):
+        line = torch.nn.Linear(1, 1, bias=False)
+
+        def losses():
+            calls.append(1)
+            return {"distance": (line.weight - 3).square().sum()}
+
+        return optimise(line, losses, Schedule(steps, 0.1), tmp_path / "checkpoint").weight.item()
+
+    assert fit(400) == pytest.approx(3, abs=0.05)
+    assert fit(410) == pytest.approx(3, abs=0.05)
+    assert len(calls) == 410
+
+
+def test_the_leaf_network_learns_saves_and_loads(tmp_path):
+    network = build_leaf_network()
+    before = network.roi_heads.mask_predictor.mask_fcn_logits.weight.detach().clone()
+    trained = train_leaf_network(network, NO_PHOTOS, Schedule(2, 0.1), tmp_path / "checkpoint")
+    assert (trained.roi_heads.mask_predictor.mask_fcn_logits.weight - before).abs().max() > 1e-3
+    save_model(tmp_path / "m", starter_card(RECIPE, "leaves"), weights_of(trained))
+    assert LeafModel(tmp_path / "m").card.name == "starter-leaves"
+
+
+def test_the_pixel_network_learns_saves_and_loads(tmp_path):
+    picture = garden.photograph(shape=(300, 320))
+    photo, labels = picture.transpose(1, 2, 0), colour_classes(picture.astype(float)).astype(np.uint8)
+    fingerprints = set()
+    for steps in (1, 2):
+        trained = train_pixel_network(
+            NO_PHOTOS, [(photo, labels)], [photo], Schedule(steps, 0.1), tmp_path / "c"
+        )
+        save_model(tmp_path / "m", starter_card(RECIPE, "pixels"), weights_of(trained))
+        fingerprints.add(PixelModel(tmp_path / "m").fingerprint)
+    assert len(fingerprints) == 2
+
+
+def test_a_cutout_lies_from_base_to_tip():
+    inside, diseased = np.zeros((2, 100, 100), bool)
+    inside[10:90, 40:60], diseased[10:20, 40:60] = True, True
+    leaf = cut_out(np.full((100, 100, 3), 99, np.uint8), inside, diseased, base=(50, 90), tip=(50, 10))
+    assert (leaf.inside.any(axis=1).sum(), leaf.inside.any(axis=0).sum()) == (20, 80)
+    assert np.nonzero(leaf.diseased)[1].min() > 70
