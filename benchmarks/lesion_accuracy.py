@@ -1,5 +1,7 @@
 """How well lesions are found on real coffee leaves."""
 
+from itertools import pairwise
+
 import numpy as np
 from affine import Affine
 from scipy import ndimage
@@ -47,6 +49,6 @@ def coffee_recall(split: str, resolution_mm: float, part: slice = slice(None)) -
 def recall_by_diameter(diameters_mm: np.ndarray, hits: np.ndarray) -> dict:
     return {
         f"{low:g}-{high:g} mm": share(hits[inside].sum(), inside.sum())
-        for low, high in zip(_DIAMETERS_MM, _DIAMETERS_MM[1:], strict=False)
+        for low, high in pairwise(_DIAMETERS_MM)
         if (inside := (diameters_mm >= low) & (diameters_mm < high)).any()
     }

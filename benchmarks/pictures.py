@@ -41,9 +41,11 @@ def labelled(folder: Path, part: slice = slice(None)) -> list[tuple[Path, np.nda
 
 
 def masks_of(shapes: list, picture: Path, pixel_size_mm: float | None = None) -> list[np.ndarray]:
-    with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        with rasterio.open(picture) as dataset:
-            size, transform = dataset.shape, dataset.transform
+    with (
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+        rasterio.open(picture) as dataset,
+    ):
+        size, transform = dataset.shape, dataset.transform
     if pixel_size_mm:
         transform = Affine.scale(pixel_size_mm / 1000) @ Affine(1, 0, 0, 0, -1, size[0])
     return [burn(shape, size, transform) for shape in shapes]

@@ -50,7 +50,7 @@ def diseased_field(work: Path, seed: int) -> dict:
 
 
 def spot_recall(work: Path, seed: int, resolution_mm: float) -> dict:
-    """A spot is found if a diseased pixel touches it. Only lone spots count: a neighbour would flatter them."""
+    """A spot is found if a diseased pixel touches it. Only lone spots count: neighbours would flatter."""
     diameters_mm, hits = [], []
     for sky in ("sun", "cloud"):
         folder = _field(

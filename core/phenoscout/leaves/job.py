@@ -103,6 +103,8 @@ def measure_leaves(
             survey, package, drafts[Path(classes)] if classes else None, day, summary, progress
         )
         _judge(summary, area=area, dsm=dsm)
+        reading = {"bands": mosaic.roles, "encoding": mosaic.encoding, "white": survey.view.white}
+        models = [asdict(model.card) | {"fingerprint": model.fingerprint} for model in (detector, classifier)]
         package.record({
             "job": "leaves",
             "phenoscout_version": version("phenoscout"),
@@ -112,8 +114,8 @@ def measure_leaves(
                 "dsm": _describe(Path(dsm)) | {"unit_m": heights.unit_m} if dsm and heights else None,
                 "area": _describe(Path(area)) | {"layer": area_layer, "crs": area_crs} if area else None,
             },
-            "settings": asdict(settings) | {"bands": mosaic.roles, "encoding": mosaic.encoding, "white": survey.view.white},
-            "models": {m.card.task: asdict(m.card) | {"fingerprint": m.fingerprint} for m in (detector, classifier)},
+            "settings": asdict(settings) | reading,
+            "models": {model["task"]: model for model in models},
         })  # fmt: skip
         if preview:
             from phenoscout.leaves.preview import draw_preview

@@ -29,7 +29,7 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: 
     transform, (rows, columns) = grid.transform_of(box), box.shape
     leaves = list(read_rows(package, LEAVES.name, grid.footprint(box).bounds))
     sick = shapely.GeometryCollection([shape for shape, fields in leaves if fields["lesions"]])
-    picture = survey.view.patch(box).pixels.transpose(1, 2, 0)
+    picture = survey.view.patch(box).pixels.transpose(1, 2, 0).clip(0, 1)
     marked = picture.copy()
     lesions = (survey.classify(box) == PixelClass.DISEASED) & burn(sick, box.shape, transform)
     marked[lesions] = np.divide(CLASS_COLOURS[PixelClass.DISEASED], 255)

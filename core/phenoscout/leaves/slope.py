@@ -29,7 +29,7 @@ def pixel_slopes(
     inner = depth_m > max(margin_m, 1.01 * max(pixel_m))
     if not inner.any():
         return None
-    gradients = np.gradient(np.where(known, heights_m, 0).astype(np.float64), *spacing)
+    gradients = np.array(np.gradient(np.where(known, heights_m, 0).astype(np.float64), *spacing))
     sigma = [max(SMOOTHING_M / step, 1) for step in spacing]
     steepness = _smoothed_steepness(gradients, inner, sigma)
     cliffs = inner & (steepness > np.tan(np.radians(_CLIFF_DEG)))
@@ -39,7 +39,7 @@ def pixel_slopes(
 
 
 def _smoothed_steepness(
-    gradients: tuple[NDArray[np.float64], ...], trusted: NDArray[np.bool_], sigma: list[float]
+    gradients: NDArray[np.float64], trusted: NDArray[np.bool_], sigma: list[float]
 ) -> NDArray[np.float64]:
     """The size of the mean gradient over nearby trusted pixels. Others take the nearest trusted value."""
     weight = ndimage.gaussian_filter(trusted.astype(float), sigma, mode="constant")

@@ -66,7 +66,7 @@ class Survey:
         classes = self.classify(box)
         heights_m = self._dsm.heights_m(box) if self._dsm and leaves else None
         shapes = self._outlines(leaves, box)
-        rows = [
+        rows: list[Row] = [
             (shape, self._fields(leaf, box, classes, heights_m))
             for leaf, shape in zip(leaves, shapes, strict=True)
             if self._area is None or self._area.intersects(shape.point_on_surface())

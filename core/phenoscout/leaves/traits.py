@@ -44,7 +44,7 @@ def measure_traits(
     pixel_area_m2: float,
     min_lesion_mm2: float,
 ) -> Traits:
-    """`slopes` are in radians, one for each pixel of `mask`. Clusters too small for a lesion count as healthy."""
+    """`slopes` are radians, one for each pixel of `mask`. A cluster too small for a lesion is healthy."""
     spotted = mask & (classes == PixelClass.DISEASED)
     lesion_pixels, lesions = keep_lesions(spotted, pixel_area_m2, min_lesion_mm2)
     diseased = lesion_pixels[mask]

@@ -47,7 +47,7 @@ class LeafModel:
         # blow up each mask to its full size.
         mean, spread = (torch.tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
         picture = functional.pad(
-            (torch.from_numpy(patch.pixels) - mean) / spread, (0, -columns % 32, 0, -rows % 32)
+            (torch.from_numpy(patch.pixels).clamp(max=1) - mean) / spread, (0, -columns % 32, 0, -rows % 32)
         )
         batch = picture[None].to(best_device(), memory_format=torch.channels_last)
         features = network.backbone(batch)
@@ -92,4 +92,4 @@ def label_leaves(
 
 def _interpolation(positions: NDArray[np.float64], side: int) -> NDArray[np.float32]:
     """Weights that read a row of `side` values at these positions, linearly, with zeros beyond it."""
-    return np.maximum(1 - np.abs(positions[:, None] - np.arange(side)), 0).astype(np.float32)
+    return np.asarray(np.maximum(1 - np.abs(positions[:, None] - np.arange(side)), 0), np.float32)

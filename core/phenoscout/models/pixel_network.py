@@ -23,7 +23,7 @@ def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequ
 
 
 class PixelNetwork(nn.Module):
-    """Composites (n, 3, rows, columns) from 0 to 1 in; one score for each class out."""
+    """Composites (n, 3, rows, columns) in; one score for each class out."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -47,7 +47,8 @@ def _parse(given: str | Sequence[str] | None) -> list[str]:
     for name, role in zip(given, roles, strict=True):
         if role is None:
             raise BandError(
-                f"--bands has the unknown name '{name}'. Use {', '.join(ROLES)}; or one preset: {', '.join(PRESETS)}."
+                f"--bands has the unknown name '{name}'. Use {', '.join(ROLES)}; "
+                f"or one preset: {', '.join(PRESETS)}."
             )
     return [role for role in roles if role]
 
@@ -75,8 +76,8 @@ def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[st
         return stated + ["skip"] * (spectral - len(stated)) + alpha
     if stated:
         raise BandError(
-            f"--bands names {len(stated)} bands, but {file.path} has {spectral}{' and an alpha' * ends_in_alpha}. "
-            "Name each one, using 'skip' for those you don't need."
+            f"--bands names {len(stated)} bands, but {file.path} has {spectral}"
+            f"{' and an alpha' * ends_in_alpha}. Name each one, using 'skip' for those you don't need."
         )
     if sum(role not in (None, "alpha") for role in described) >= 3:
         return [role or "skip" for role in described[:spectral]] + alpha

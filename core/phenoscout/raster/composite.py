@@ -6,6 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+HEADROOM = 2.0
+"""Composites go up to this, not 1: a glint clipped in one band takes on the colour of a spot."""
 _WHITE_PERCENTILE = 99
 
 
@@ -21,10 +23,11 @@ class Composite:
     exponent: float = 0.7
 
     def apply(self, bands: NDArray[np.float32], mosaic_white: float, *, linear: bool) -> NDArray[np.float32]:
-        """Values from 0 to 1. Bands that aren't `linear` are gamma-coded already, and only scaled."""
+        """White becomes 1. Bands that aren't `linear` are gamma-coded already, and only scaled."""
         white = np.maximum(bands.max(axis=0), 1e-12) if self.white == "pixel" else np.float32(mosaic_white)
-        scaled = np.clip(bands / white, 0, 1)
-        return np.asarray(scaled ** np.float32(self.exponent) if linear else scaled, np.float32)
+        scaled = np.maximum(bands / white, 0)
+        coded = scaled ** np.float32(self.exponent) if linear else scaled
+        return np.asarray(np.minimum(coded, HEADROOM), np.float32)
 
 
 def white_level(samples: NDArray[np.float32]) -> float:

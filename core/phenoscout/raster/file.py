@@ -204,9 +204,9 @@ def _nodata(stored: NDArray[np.generic], nodata: float | None) -> NDArray[np.boo
     if nodata is None:
         return void
     if nodata not in (0, 255, 65535):
-        return void | (stored == nodata).any(axis=0)
+        return np.asarray(void | (stored == nodata).any(axis=0))
     # These are colours too. Only all bands together mark the void, and a speck is a glint or a shadow.
     marked = (stored == nodata).all(axis=0)
     if marked.any():
         void |= ndimage.maximum_filter(ndimage.minimum_filter(marked, _SPECK_PX), _SPECK_PX)
-    return void
+    return np.asarray(void)

@@ -58,7 +58,8 @@ class Mosaic:
         present = [role for file in self.roles for role in file if role not in ("alpha", "skip")]
         if missing := [role for role in roles if role not in present]:
             raise BandError(
-                f"The model needs a {missing[0]} band, and {self.name} has only {', '.join(present) or 'skipped ones'}. "
+                f"The model needs a {missing[0]} band, and {self.name} has only "
+                f"{', '.join(present) or 'skipped ones'}. "
                 "Use the flight's RGB mosaic, or a model that was trained without that band."
             )
 
@@ -117,14 +118,15 @@ class View:
                 break
         if not samples or (white := white_level(np.concatenate(samples, axis=1))) <= 0:
             raise RasterError(
-                f"{self.mosaic.name} is empty: its pixels are all nodata, transparent or black. Export it again."
+                f"{self.mosaic.name} is empty: its pixels are all nodata, transparent or black. "
+                "Export it again."
             )
         return white
 
     def patch(self, box: Box) -> Patch:
         """The composite over `box`."""
         values = self.mosaic.read(self.grid, box, self.roles)
-        valid = np.isfinite(values).all(axis=0)
+        valid = np.asarray(np.isfinite(values).all(axis=0))
         values[:, ~valid] = 0
         return Patch(
             box, self.composite.apply(values, self.white, linear=self.mosaic.encoding == "linear"), valid

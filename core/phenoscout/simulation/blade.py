@@ -66,7 +66,8 @@ class Leaf:
         """Field coordinates of points on the leaf."""
         along, across = u + self.petiole_mm, v + self._sway(u)
         cos, sin = float(np.cos(self.azimuth)), float(np.sin(self.azimuth))
-        return self.x_mm + along * cos - across * sin, self.y_mm + along * sin + across * cos
+        x, y = self.x_mm + along * cos - across * sin, self.y_mm + along * sin + across * cos
+        return np.asarray(x), np.asarray(y)
 
     def from_field(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Leaf coordinates of points in the field."""

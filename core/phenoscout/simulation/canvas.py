@@ -33,7 +33,8 @@ class Light:
     def on_slope(self, along_x: Floats, along_y: Floats, gloss: float = 0.0) -> tuple[Floats, Floats]:
         """Light on a surface with these gradients (1 when level), and its glint towards the zenith."""
         sun = self.direction
-        half = (sun + [0, 0, 1]) / np.linalg.norm(sun + [0, 0, 1])
+        half = np.add(sun, [0, 0, 1])
+        half /= np.linalg.norm(half)
         upward = 1 / np.sqrt(1 + along_x**2 + along_y**2)
         facing = (sun[2] - along_x * sun[0] - along_y * sun[1]) * upward / sun[2]
         # Light that passes through the blade keeps its far side from going black.

@@ -17,11 +17,12 @@ def random_soil_colour(rng: np.random.Generator) -> Colour:
 def draw_soil(canvas: Canvas, colour: Colour, roughness: float, seed: int) -> None:
     """Cover the canvas with soil; a `roughness` of 1 is a coarse seedbed."""
     x, y = canvas.x[None, :], canvas.y[:, None]
-    along_x = along_y = np.zeros(canvas.shading.shape, np.float32)
+    along_x, along_y = np.zeros((2, *canvas.shading.shape), np.float32)
     for step, (size_mm, steepness) in enumerate(((4.3, 0.1), (11.0, 0.15), (37.0, 0.17))):
         height, slope_x, slope_y = bumps(x, y, size_mm, seed + step)
         clod = np.clip(height * 2, 0.3, 1.6) * steepness * roughness
-        along_x, along_y = along_x + clod * slope_x, along_y + clod * slope_y
+        along_x += clod * slope_x
+        along_y += clod * slope_y
     canvas.shading[:] = canvas.light.on_slope(along_x, along_y)[0]
     moisture = 1 + 0.07 * noise(x, y, 410, seed + 3) + 0.07 * noise(x, y, 17, seed + 4)
     canvas.reflectance[:] = moisture[..., None] * np.asarray(colour, np.float32)

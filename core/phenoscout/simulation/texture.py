@@ -26,12 +26,12 @@ def _cells(x: Floats, y: Floats, size: float, seed: int) -> NDArray[np.int32]:
     scale = np.float32(_FEATURE_PX / size)
     column = np.floor(x * scale).astype(np.int32) + seed * 389 % _SIDE
     row = np.floor(y * scale).astype(np.int32) + seed * 677 % (_SIDE - 3)
-    return (row & (_SIDE - 1)) * _SIDE + (column & (_SIDE - 1))
+    return np.asarray((row & (_SIDE - 1)) * _SIDE + (column & (_SIDE - 1)))
 
 
 def noise(x: Floats, y: Floats, size: float, seed: int) -> Floats:
     """Noise of mean 0 and spread 1, with features about `size` across."""
-    return _table()[_cells(x, y, size, seed), 0]
+    return np.asarray(_table()[_cells(x, y, size, seed), 0])
 
 
 def bumps(x: Floats, y: Floats, size: float, seed: int) -> tuple[Floats, Floats, Floats]:

@@ -13,13 +13,13 @@ from torchvision.ops import masks_to_boxes
 from phenoscout.errors import MissingExtraError
 from phenoscout.models.leaf_network import build_leaf_network
 from phenoscout.models.weights import best_device
-from phenoscout.training.camera import photograph
+from phenoscout.training.camera import photograph, shrink
 from phenoscout.training.loop import Schedule, optimise
 from phenoscout.training.scenes import FINE, Materials, Scene, random_scene
 
 _SCENE_PX = 256
-_CROP_PX = 192
-_BATCH = 4
+_USUAL, _CLOSE_UP = (4, 192, (0.85, 1.15)), (2, 288, (1.3, 1.9))
+"""Pictures in a batch, their side, and the range of zoom. A grown leaf fits whole only in a close-up."""
 _SCENES_KEPT = 300
 _SMALLEST_LEAF_PX = 30
 
@@ -49,25 +49,33 @@ def train_leaf_network(
     for name in ("conv1", "bn1"):
         network.get_submodule(f"backbone.body.{name}").requires_grad_(False)
     transform = network.get_submodule("transform")
-    transform.min_size, transform.max_size = (_CROP_PX,), _CROP_PX  # type: ignore[assignment]
-    scenes = deque(
-        (random_scene(materials, _SCENE_PX, rng) for _ in range(min(schedule.steps, 24))), _SCENES_KEPT
-    )
+    first_scenes = (random_scene(materials, _SCENE_PX, rng) for _ in range(min(schedule.steps, 24)))
+    scenes = deque(first_scenes, _SCENES_KEPT)
 
     def losses() -> dict[str, Tensor]:
         if rng.random() < 0.5:
             scenes.append(random_scene(materials, _SCENE_PX, rng))
-        batch = [_example(scenes[rng.integers(len(scenes))], rng) for _ in range(_BATCH)]
+        count, side_px, zooms = _CLOSE_UP if rng.random() < 0.25 else _USUAL
+        transform.min_size, transform.max_size = (side_px,), side_px  # type: ignore[assignment]
+        batch = [
+            _example(scenes[rng.integers(len(scenes))], side_px, rng.uniform(*zooms), rng)
+            for _ in range(count)
+        ]
         targets = [{name: value.to(device) for name, value in target.items()} for _, target in batch]
         return dict(network([picture.to(device) for picture, _ in batch], targets))
 
     return optimise(network, losses, schedule, checkpoint).cpu()
 
 
-def _example(scene: Scene, rng: np.random.Generator) -> tuple[Tensor, dict[str, Tensor]]:
-    top, left = rng.integers(_SCENE_PX - _CROP_PX + 1, size=2)
-    reflectance = scene.reflectance[top : top + _CROP_PX, left : left + _CROP_PX]
-    ids = scene.leaf_ids[top * FINE :, left * FINE :][: _CROP_PX * FINE, : _CROP_PX * FINE]
+def _example(
+    scene: Scene, side_px: int, zoom: float, rng: np.random.Generator
+) -> tuple[Tensor, dict[str, Tensor]]:
+    span = int(side_px * FINE / zoom)
+    top, left = rng.integers(_SCENE_PX * FINE - span + 1, size=2)
+    planes = scene.reflectance[top : top + span, left : left + span].transpose(2, 0, 1)
+    reflectance = shrink(planes, (side_px, side_px)).transpose(1, 2, 0)
+    steps = ((np.arange(side_px * FINE) + 0.5) * span / (side_px * FINE)).astype(int)
+    ids = scene.leaf_ids[np.ix_(top + steps, left + steps)]
     turns, mirror = int(rng.integers(4)), int(rng.choice([1, -1]))
     picture = photograph(np.rot90(reflectance, turns)[::mirror], rng)
     masks = torch.from_numpy(_leaf_masks(np.rot90(ids, turns)[::mirror]))
@@ -86,7 +94,7 @@ def _example(scene: Scene, rng: np.random.Generator) -> tuple[Tensor, dict[str, 
 
 def _leaf_masks(fine_ids: NDArray[np.int32]) -> NDArray[np.uint8]:
     """One mask a leaf, without the stray scraps that show through gaps far from its main part."""
-    masks = []
+    masks, side_px = [], len(fine_ids) // FINE
     for number, box in enumerate(ndimage.find_objects(fine_ids), 1):
         if box is None:
             continue
@@ -100,7 +108,7 @@ def _leaf_masks(fine_ids: NDArray[np.int32]) -> NDArray[np.uint8]:
             parts, _ = ndimage.label(inside, np.ones((3, 3)))
             sizes = np.bincount(parts.ravel())
             sizes[0] = 0
-            mask = np.zeros((_CROP_PX, _CROP_PX), np.uint8)
+            mask = np.zeros((side_px, side_px), np.uint8)
             mask[rows, columns] = (sizes >= 0.3 * sizes.max())[parts]
             masks.append(mask)
-    return np.array(masks, np.uint8).reshape(-1, _CROP_PX, _CROP_PX)
+    return np.array(masks, np.uint8).reshape(-1, side_px, side_px)

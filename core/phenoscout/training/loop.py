@@ -50,7 +50,7 @@ def optimise(
         with torch.autocast(weights[0].device.type, torch.bfloat16, enabled=schedule.bfloat16):
             parts = losses()
         optimiser.zero_grad()
-        torch.stack(list(parts.values())).sum().backward()  # type: ignore[no-untyped-call]
+        torch.stack(list(parts.values())).sum().backward()
         nn.utils.clip_grad_norm_(weights, 5.0)
         optimiser.step()
         average.update_parameters(network)

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from scipy import ndimage
 from torch import Tensor, nn
 from torch.nn import functional
@@ -15,18 +14,19 @@ from torch.nn import functional
 from phenoscout.classes import PixelClass
 from phenoscout.models.pixel_network import PixelNetwork
 from phenoscout.models.weights import best_device
-from phenoscout.raster.composite import white_level
+from phenoscout.raster.composite import HEADROOM, white_level
 from phenoscout.simulation.blade import Leaf
 from phenoscout.simulation.disease import SPOT_DIAMETER_MM, symptoms
 from phenoscout.simulation.texture import Floats
-from phenoscout.training.camera import photograph
+from phenoscout.training.camera import photograph, shrink
 from phenoscout.training.cutouts import PHOTO_EXPONENT, as_reflectance
 from phenoscout.training.loop import Schedule, optimise
 from phenoscout.training.materials import LabelledPhoto
-from phenoscout.training.scenes import FINE, Materials, random_scene
+from phenoscout.training.scenes import Materials, random_scene
 
 _CROP_PX = 64
 _SCENE_PX = 192
+_CLOSE_UPS = 7
 _DISEASED_SHARE = 0.3
 """A pixel is diseased from this share of it up. Small spots fill no pixel, and would vanish at a half."""
 
@@ -55,13 +55,14 @@ def train_pixel_network(
     def losses() -> dict[str, Tensor]:
         while len(scenes) < min(schedule.steps, 20) or rng.random() < 0.3:
             scenes.append(_scene(materials, rng))
-        close_ups.append(_close_up(*lesions[rng.integers(len(lesions))], rng))
+        close_ups.append(_close_up(*lesions[int(rng.integers(len(lesions)))], rng))
         beet.append(_real_beet(*fields[rng.integers(len(fields))], rng))
-        pools = [scenes] * 9 + [close_ups] * 8 + [beet] * 5
+        pools = [close_ups] * _CLOSE_UPS + [scenes] * 12 + [beet] * 4
         crops = [_crop(pool[rng.integers(len(pool))], rng) for pool in pools]
         pictures, shares = (torch.from_numpy(np.stack(part)).to(device) for part in zip(*crops, strict=True))
         scores = network(pictures.contiguous(memory_format=torch.channels_last))
-        return {"classes": functional.cross_entropy(scores, _targets(shares), weights)}
+        classes = functional.cross_entropy(scores, _targets(shares), weights)
+        return {"classes": classes} | _spot_losses(scores[_CLOSE_UPS:].float(), shares[_CLOSE_UPS:])
 
     return optimise(network, losses, schedule, checkpoint).cpu()
 
@@ -78,6 +79,23 @@ def paint_spots(
     return painted, diseased
 
 
+def _spot_losses(scores: Tensor, shares: Tensor) -> dict[str, Tensor]:
+    """Incidence turns on single pixels, which an average hardly feels.
+
+    So the pixels of lone spots, and each picture's worst false alarms, count many times over.
+    """
+    others = [code for code in PixelClass if code != PixelClass.DISEASED]
+    odds = scores[:, PixelClass.DISEASED] - scores[:, others].logsumexp(dim=1)
+    diseased = shares[:, PixelClass.DISEASED]
+    lone = (diseased > _DISEASED_SHARE) & (functional.avg_pool2d(diseased, 7, 1, 3) < 0.15)
+    clean = functional.max_pool2d(diseased, 3, 1, 1) == 0
+    worst = (functional.softplus(odds) * clean).flatten(1).topk(4).values
+    return {
+        "missed_spots": 8 * (functional.softplus(-odds) * lone).mean(),
+        "false_alarms": 40 * worst.sum() / odds.numel(),
+    }
+
+
 def _targets(shares: Tensor) -> Tensor:
     """Soft labels, so that a trace of a spot in a pixel is neither demanded nor punished."""
     diseased = torch.clamp(0.5 + (shares[:, PixelClass.DISEASED] - _DISEASED_SHARE) / 0.4, 0, 1)
@@ -89,28 +107,31 @@ def _targets(shares: Tensor) -> Tensor:
 
 
 def _shares(classes: NDArray[np.uint8], size: tuple[int, int]) -> Floats:
-    return _shrink(np.stack([classes == code for code in PixelClass]).astype(np.float32), size)
+    return shrink(np.stack([classes == code for code in PixelClass]).astype(np.float32), size)
 
 
-def _shrink(planes: Floats, size: tuple[int, int]) -> Floats:
-    return np.stack([Image.fromarray(plane).resize(size, Image.Resampling.BOX) for plane in planes])
+def _photograph(reflectance: Floats, rng: np.random.Generator) -> Floats:
+    """Some cameras clip their glints, and some don't."""
+    ceiling = HEADROOM if rng.random() < 0.7 else rng.uniform(1, 1.4)
+    return photograph(reflectance, rng, colour_spread=0.6, ceiling=ceiling)
 
 
 def _scene(materials: Materials, rng: np.random.Generator) -> Example:
-    scene = random_scene(materials, _SCENE_PX, rng, diseased_share=0.65)
-    shares = _shares(scene.classes, (len(scene.classes) // FINE,) * 2)
-    return photograph(scene.reflectance, rng, colour_spread=0.7), shares
+    scene = random_scene(materials, _SCENE_PX, rng, beet_share=0.93, diseased_share=0.6)
+    size = (_SCENE_PX, _SCENE_PX)
+    seen = shrink(scene.reflectance.transpose(2, 0, 1), size).transpose(1, 2, 0)
+    return _photograph(seen, rng), _shares(scene.classes, size)
 
 
 def _close_up(photo: NDArray[np.uint8], labels: NDArray[np.uint8], rng: np.random.Generator) -> Example:
     scale = 1 if rng.random() < 0.6 else rng.uniform(0.25, 0.7)
     size = (int(photo.shape[1] * scale), int(photo.shape[0] * scale))
-    picture = _shrink(photo.transpose(2, 0, 1).astype(np.float32), size)
+    picture = shrink(photo.transpose(2, 0, 1).astype(np.float32), size)
     picture *= rng.lognormal(0, 0.025, (3, 1, 1)).astype(np.float32) * np.float32(
         2 ** rng.uniform(-0.25, 0.3)
     )
     picture /= white_level(photo.reshape(-1, 3)[::50].T.astype(np.float32))
-    return np.clip(picture, 0, 1), _shares(np.where(labels == 0, PixelClass.OTHER, labels), size)
+    return np.minimum(picture, HEADROOM), _shares(np.where(labels == 0, PixelClass.OTHER, labels), size)
 
 
 def _green_labels(photo: NDArray[np.uint8]) -> tuple[Floats, NDArray[np.bool_]]:
@@ -140,10 +161,8 @@ def _real_beet(reflectance: Floats, leaf: NDArray[np.bool_], rng: np.random.Gene
         )
         classes[diseased] = PixelClass.DISEASED
     size = (_CROP_PX, _CROP_PX)
-    coded = _shrink(np.ascontiguousarray(picture.transpose(2, 0, 1)) ** PHOTO_EXPONENT, size)
-    return photograph(coded.transpose(1, 2, 0) ** (1 / PHOTO_EXPONENT), rng, colour_spread=0.7), _shares(
-        classes, size
-    )
+    coded = shrink(np.ascontiguousarray(picture.transpose(2, 0, 1)) ** PHOTO_EXPONENT, size)
+    return _photograph(coded.transpose(1, 2, 0) ** (1 / PHOTO_EXPONENT), rng), _shares(classes, size)
 
 
 def _crop(example: Example, rng: np.random.Generator) -> Example:

@@ -30,7 +30,7 @@ class Materials:
 
 @dataclass(frozen=True)
 class Scene:
-    """Reflectance, with leaf numbers (0 for none) and classes on a grid `FINE` times as fine."""
+    """Reflectance, leaf numbers (0 for none) and classes, on a grid `FINE` times as fine as asked for."""
 
     reflectance: Floats
     leaf_ids: NDArray[np.int32]
@@ -38,10 +38,15 @@ class Scene:
 
 
 def random_scene(
-    materials: Materials, side_px: int, rng: np.random.Generator, *, diseased_share: float = 0.3
+    materials: Materials,
+    side_px: int,
+    rng: np.random.Generator,
+    *,
+    beet_share: float = 0.72,
+    diseased_share: float = 0.3,
 ) -> Scene:
     """A square of beet at any stage, or of another rosette crop; `diseased_share` of them are sick."""
-    beet = rng.random() < 0.72
+    beet = rng.random() < beet_share
     if beet:
         growth = rng.choice(
             [rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.3, 0.42, 0.28]
@@ -75,14 +80,13 @@ def random_scene(
     for number, leaf in enumerate(leaves, 1):
         leaf.leaf_id = number
         if photographed and photos:
-            _wear_photo(leaf, photos[rng.integers(len(photos))], tint, rng)
+            _wear_photo(leaf, photos[int(rng.integers(len(photos)))], tint, rng)
             leaf.photographed, leaf.gloss = photos is materials.beet_leaves, leaf.gloss / 2
         if severity:
             infect(leaf, min(severity * rng.lognormal(0, 0.9), 1), rng)
     for leaf in sorted(leaves, key=lambda leaf: -leaf.height_mm):
         canvas.draw(leaf)
-    seen = canvas.picture().reshape(side_px, FINE, side_px, FINE, 3).mean(axis=(1, 3))
-    return Scene(seen, canvas.leaf_ids, canvas.classes)
+    return Scene(canvas.picture(), canvas.leaf_ids, canvas.classes)
 
 
 def _wear_photo(leaf: Leaf, photo: Cutout, tint: NDArray[np.float64], rng: np.random.Generator) -> None:
@@ -136,7 +140,7 @@ def _draw_ground(
         cloud = 1 + rng.uniform(0, 0.2) * noise(canvas.x[None], canvas.y[:, None], rng.uniform(40, 300), seed)
         canvas.reflectance[:] = cloud[..., None] * rng.uniform(0.15, 0.8) * rng.uniform(0.9, 1.1, 3)
     elif materials.soils and rng.random() < 0.7:
-        soil = materials.soils[rng.integers(len(materials.soils))]
+        soil = materials.soils[int(rng.integers(len(materials.soils)))]
         span = int(side_mm * rng.uniform(0.7, 1.4))
         rows, columns = (rng.integers(size) + np.arange(span) for size in soil.shape[:2])
         mirrored = soil[np.ix_(_mirror(rows, soil.shape[0]), _mirror(columns, soil.shape[1]))]
@@ -148,19 +152,19 @@ def _draw_ground(
     else:
         draw_soil(canvas, random_soil_colour(rng), rng.uniform(0.3, 1.5), seed)
     for _ in range(rng.poisson(4 if plain else 0.7)):
-        canvas.draw(_litter(*rng.uniform(0, side_mm, 2), side_mm, rng))
+        canvas.draw(_litter(rng.uniform(0, side_mm), rng.uniform(0, side_mm), side_mm, rng))
     for _ in range(rng.poisson(rng.choice([0.5, 12]))):
-        canvas.draw(straw(*rng.uniform(0, side_mm, 2), rng))
+        canvas.draw(straw(rng.uniform(0, side_mm), rng.uniform(0, side_mm), rng))
     for _ in range(rng.poisson(0 if plain else 2)):
-        for leaf in weed(*rng.uniform(0, side_mm, 2), rng):
+        for leaf in weed(rng.uniform(0, side_mm), rng.uniform(0, side_mm), rng):
             canvas.draw(leaf)
 
 
 def _litter(x_mm: float, y_mm: float, side_mm: float, rng: np.random.Generator) -> Leaf:
     """A stone, pot, marker or hose: leaf-sized, but not green, and often straight-sided."""
     red, blue = rng.uniform(0.95, 1.5), rng.uniform(0.6, 1.3)
-    if rng.random() < 0.25:
-        red, blue = rng.choice([0.4, 5]), rng.uniform(1.2, 2.5)
+    if rng.random() < 0.35:
+        red, blue = [(0.4, 2), (5, 1.5), (4, 0.3)][rng.integers(3)] * rng.uniform(0.7, 1.3, 2)
     tone, length = 10 ** rng.uniform(-2, -0.4), side_mm * rng.uniform(0.05, 0.5)
     return Leaf(
         x_mm,

@@ -1,0 +1,116 @@
+"""The shipped models, through the real pipeline."""
+
+import numpy as np
+import pytest
+import rasterio
+from typer.testing import CliRunner
+
+import phenoscout
+from benchmarks import leaf_accuracy, lesion_accuracy
+from benchmarks.pictures import measure
+from phenoscout.cli.app import app
+from phenoscout.demo.comparison import compare_with_truth
+from phenoscout.models.card import starter_path
+from phenoscout.models.leaf_model import label_leaves
+from phenoscout.models.pixel_model import decide
+from tests import garden
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return folder, CliRunner().invoke(app, ["demo", str(folder)], catch_exceptions=False)
+
+
+def test_the_demo_finds_most_leaves_and_measures_them_well(demo):
+    folder, result = demo
+    found = compare_with_truth(folder / "leaves.gpkg", folder / "truth.gpkg")
+    assert f"{found.true_found:,} of {found.true_leaves:,}" in result.stdout
+    assert "Not validated on real Cercospora" in result.stdout
+    assert found.true_found > 0.6 * found.true_leaves
+    assert found.measured_right > 0.8 * found.measured_leaves
+    assert found.severity_r2 > 0.85
+    assert found.matched_area_cm2[1] == pytest.approx(found.matched_area_cm2[0], rel=0.1)
+    assert found.matched_slope_deg[1] == pytest.approx(found.matched_slope_deg[0], abs=4)
+
+
+@pytest.fixture(scope="module")
+def corner(demo):
+    with rasterio.open(demo[0] / "ortho.tif") as ortho:
+        return ortho.read([3, 2, 1])[:, 400:1100, 400:1100]
+
+
+def test_one_tile_gives_more_leaves_than_torchvisions_caps_allow(tmp_path, corner):
+    assert (
+        len(measure(garden.write(tmp_path / "o.tif", corner), with_masks=False, encoding="linear").fields)
+        > 200
+    )
+
+
+def test_tiles_change_no_pixel_class_and_few_leaves(tmp_path, corner):
+    ortho = garden.write(tmp_path / "o.tif", corner)
+    whole, tiled = (measure(ortho, with_masks=False, encoding="linear", tile_px=side) for side in (768, 300))
+    assert (whole.classes != tiled.classes).mean() < 1e-5
+    assert len(tiled.fields) == pytest.approx(len(whole.fields), rel=0.06)
+
+
+def test_the_number_type_does_not_change_what_the_models_find(tmp_path, corner):
+    counts, shares = (
+        measure(
+            garden.write(tmp_path / "o.tif", values[:, :300, :300]), with_masks=False, encoding="linear"
+        ).fields
+        for values in (corner, (corner / 32768).astype(np.float32))
+    )
+    assert counts == shares
+    assert counts
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 200), (33, 5)])
+def test_a_sliver_of_a_mosaic_is_surveyed(tmp_path, corner, shape):
+    ortho = garden.write(tmp_path / "o.tif", corner[:, : shape[0], : shape[1]])
+    assert measure(ortho, with_masks=False).classes.shape == shape
+
+
+def test_a_second_mask_of_the_same_leaf_is_dropped_and_neighbours_share_no_pixel():
+    boxes = np.array([[0, 0, 20, 20], [1, 1, 21, 21], [15, 0, 35, 20]], np.float32)
+    found = label_leaves(
+        boxes, np.float32([0.9, 0.8, 0.7]), np.ones((3, 28, 28), np.float32), np.ones((40, 40), bool)
+    )
+    assert found.confidences == pytest.approx([0.9, 0.7])
+    assert np.bincount(found.labels.ravel())[1:].tolist() == [400, 300]
+
+
+def test_doubt_alone_makes_no_lesion_but_a_sure_one_keeps_its_size():
+    disease = np.array([[0.5, 0.5, 0.1, 0.5, 0.95, 0.5, 0.1]], np.float32)
+    chances = np.stack([0 * disease, 1 - disease, disease, 0 * disease])
+    assert decide(chances, extent=0.4, peak=0.9).tolist() == [[1, 1, 1, 2, 2, 2, 1]]
+
+
+def test_the_cards_state_limits_sources_and_error_rates():
+    leaves, pixels = (phenoscout.read_card(starter_path(task)) for task in ("leaves", "pixels"))
+    for card in (leaves, pixels):
+        assert "Cercospora" in card.limits
+        assert card.training_data
+        assert all(source["licence"] for source in card.training_data)
+    assert 0 <= pixels.scores["false_alarm_pct"] < 5
+    assert len(pixels.scores["detection limit, half of simulated spots found"]) == 3
+
+
+def test_real_rows_are_covered_and_healthy(data):
+    scores = leaf_accuracy.rows_south()
+    assert scores["green_pixels_covered"]["pct"] >= 80
+    assert scores["given_a_lesion"]["count"] <= 1
+
+
+def test_real_seedlings(data):
+    assert leaf_accuracy.seedlings()["ap50"] >= 0.65
+
+
+def test_real_komatsuna(data):
+    assert leaf_accuracy.komatsuna("test", 2.5)["ap50"] >= 0.75
+
+
+def test_real_lesions(data):
+    scores = lesion_accuracy.coffee("test")
+    assert scores["lesion_iou"] >= 0.70
+    assert scores["severity_r2"] >= 0.85
