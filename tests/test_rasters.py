@@ -26,7 +26,10 @@ SEEN_M2 = 0.48 - 0.0625
 
 @pytest.mark.parametrize("crs", [garden.UTM, "EPSG:4326", "EPSG:3857", "EPSG:31467", FEET, NO_EPSG])
 def test_areas_are_true_in_any_crs_and_the_output_keeps_it(tmp_path, crs):
-    assert_true_leaves(measure(write(tmp_path / "o.tif", crs=crs, transform=garden.covering(crs))), crs)
+    # Fine pixels, so that the discs' own jagged edges take no part of the 1 %.
+    transform = garden.covering(crs, shape := (720, 960))
+    picture = garden.photograph(crs, transform, shape)
+    assert_true_leaves(measure(write(tmp_path / "o.tif", picture, crs=crs, transform=transform)), crs)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 """Errors that a user can cure. Each message names the cause and the cure."""
 
+import warnings
+from collections.abc import Iterable
+
 
 class PhenoscoutError(Exception):
     """The root of every error that Phenoscout raises on purpose."""
@@ -19,6 +22,10 @@ class GeoreferenceError(PhenoscoutError):
 
 class LayerError(PhenoscoutError):
     """A vector layer can't be read, or doesn't suit the job."""
+
+
+class TableError(PhenoscoutError):
+    """A CSV file or workbook can't be read, or what it says is ambiguous."""
 
 
 class ModelError(PhenoscoutError):
@@ -50,3 +57,20 @@ def require_range(option: str, value: float, least: float, most: float) -> None:
     """Refuse a value outside the limits, or NaN."""
     if not least <= value <= most:
         raise SettingError(f"{option} must be between {least:g} and {most:g}, not {value:g}.")
+
+
+def require_choice(option: str, value: object, choices: Iterable[object]) -> None:
+    """Refuse a value that isn't one of the choices."""
+    if value not in (allowed := list(choices)):
+        raise SettingError(f"{option} must be one of {', '.join(map(str, allowed))}, not '{value}'.")
+
+
+def warn(message: str) -> None:
+    """Tell the user that the result needs care."""
+    warnings.warn(message, PhenoscoutWarning, stacklevel=3)
+
+
+def listed(names: Iterable[object], most: int = 20) -> str:
+    """Names for a message, cut short if there are many."""
+    texts = [str(name) for name in names]
+    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

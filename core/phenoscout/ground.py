@@ -1,7 +1,11 @@
 """True ground distances in any CRS."""
 
+from typing import TypeVar
+
 import numpy as np
 import pyproj
+import shapely
+from numpy.typing import NDArray
 
 from phenoscout.errors import GeoreferenceError
 
@@ -9,6 +13,9 @@ LOCAL_METRES = pyproj.CRS(
     'LOCAL_CS["Local metres",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
 )
 """For pictures that have a scale but no place on Earth."""
+WGS84 = pyproj.CRS("EPSG:4326")
+
+Shapes = TypeVar("Shapes", shapely.Geometry, NDArray[np.object_])
 
 
 def parse_crs(text: str) -> pyproj.CRS:
@@ -39,3 +46,33 @@ def metres_per_unit(crs: pyproj.CRS, x: float, y: float) -> np.ndarray:
     longitudes, latitudes = np.multiply(to_angles.transform([x, x + step, x], [y, y, y + step]), degrees)
     bearing, _, metres = ellipsoid.inv(longitudes[[0, 0]], latitudes[[0, 0]], longitudes[1:], latitudes[1:])
     return np.asarray(np.array([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))]) * metres / step)
+
+
+class Frame:
+    """True metres around the middle of a field, with y along a compass bearing and x to its right."""
+
+    def __init__(self, crs: pyproj.CRS, around: Shapes, bearing_deg: float = 0.0) -> None:
+        self._origin = shapely.total_bounds(around).reshape(2, 2).mean(axis=0)
+        cos, sin = np.cos(np.radians(bearing_deg)), np.sin(np.radians(bearing_deg))
+        self._matrix = np.array([[cos, -sin], [sin, cos]]) @ metres_per_unit(crs, *self._origin)
+
+    def to_metres(self, shapes: Shapes) -> Shapes:
+        """From the map."""
+        return shapely.transform(shapes, lambda points: (points - self._origin) @ self._matrix.T)  # type: ignore[no-any-return]
+
+    def to_map(self, shapes: Shapes) -> Shapes:
+        """From metres."""
+        inverse = np.linalg.inv(self._matrix)
+        return shapely.transform(shapes, lambda points: points @ inverse.T + self._origin)  # type: ignore[no-any-return]
+
+
+def reprojected(shapes: Shapes, source: pyproj.CRS, target: pyproj.CRS) -> Shapes:
+    """The shapes in another CRS. Points that it can't hold become infinite."""
+    convert = pyproj.Transformer.from_crs(source, target, always_xy=True).transform
+    return shapely.transform(shapes, convert, interleaved=False)  # type: ignore[no-any-return]
+
+
+def polygons_of(shape: shapely.Geometry) -> shapely.MultiPolygon:
+    """Without the lines and points that clipping or mending leaves behind."""
+    parts = shapely.get_parts(shapely.get_parts(shape))
+    return shapely.MultiPolygon(list(parts[shapely.area(parts) > 0]))

@@ -11,10 +11,15 @@ from phenoscout.errors import OutputError
 StrPath = str | os.PathLike[str]
 
 
+def as_paths(given: StrPath | Sequence[StrPath] | None) -> list[Path]:
+    """One path, several or none, as a list."""
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given or ()]
+
+
 def require_suffix(path: Path, *suffixes: str) -> None:
     """Refuse a name that would hide the file's format from other programs."""
     if path.suffix.lower() not in suffixes:
-        raise OutputError(f"{path} must end in {suffixes[0]}, the format that is written there.")
+        raise OutputError(f"{path} must end in {' or '.join(suffixes)}, to name its format.")
 
 
 def check_outputs(outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overwrite: bool) -> None:

@@ -181,6 +181,13 @@ def simulate(
         float, Option("--resolution", metavar="MM", help="Pixel size.")
     ] = DEFAULT_PIXEL_MM,
     seed: Annotated[int, Option(help="The same seed gives the same field.")] = Field.seed,
+    foci: Annotated[int, Option(help="How many disease foci.")] = Field.foci,
+    trial: Annotated[
+        bool, Option("--trial", help="Give the plots varieties and treatments, and write their field book.")
+    ] = Field.trial,
+    sun_elevation_deg: Annotated[
+        float | None, Option("--sun-elevation", metavar="DEGREES", show_default="45 to 60, by the seed")
+    ] = Field.sun_elevation_deg,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:

@@ -25,7 +25,8 @@ def describe_leaves(summary: LeafSummary) -> str:
 def describe_field(field: SimulatedField) -> str:
     """The files of a simulated field."""
     heading = f"Simulated {field.leaves:,} visible leaves with {field.lesions:,} spots"
-    return "\n".join([heading, _table({"Mosaic": field.ortho, "DSM": field.dsm, "Truth": field.truth})])
+    files = {"Mosaic": field.ortho, "DSM": field.dsm, "Truth": field.truth, "Field book": field.field_book}
+    return "\n".join([heading, _table({name: path for name, path in files.items() if path})])
 
 
 def describe_raster(report: RasterReport) -> str:

@@ -1,6 +1,5 @@
 """Says what a raster is, and whether the leaf job can use it."""
 
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -11,7 +10,7 @@ from typing import Literal
 from phenoscout.errors import PhenoscoutError, PhenoscoutWarning
 from phenoscout.leaves.settings import check_pixel_size
 from phenoscout.models.card import read_card, starter_path
-from phenoscout.outputs import StrPath
+from phenoscout.outputs import StrPath, as_paths
 from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.file import RasterFile, bounded_cache
 from phenoscout.raster.mosaic import Encoding, Mosaic, View, open_files
@@ -51,7 +50,7 @@ def inspect_raster(
     Raises:
         PhenoscoutError: The file can't be read at all.
     """
-    paths = [Path(raster)] if isinstance(raster, str | os.PathLike) else [Path(path) for path in raster]
+    paths = as_paths(raster)
     card = read_card(Path(leaf_model or starter_path("leaves")), "leaves")
     with bounded_cache(), ExitStack() as stack:
         files = open_files(stack, paths, crs=crs, pixel_size_mm=pixel_size_mm)

@@ -2,31 +2,30 @@
 
 import datetime
 import os
-import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
 
 import shapely
 
-from phenoscout.errors import GeoreferenceError, PhenoscoutWarning, SettingError
+from phenoscout.days import parse_day
+from phenoscout.errors import GeoreferenceError, warn
 from phenoscout.leaves.layers import LEAVES, SURVEYED
 from phenoscout.leaves.settings import LeafSettings, check_pixel_size
 from phenoscout.leaves.summary import LeafSummary
 from phenoscout.leaves.survey import Survey
 from phenoscout.models.card import Card, Task, read_card, starter_path
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
-from phenoscout.outputs import StrPath, require_suffix, staged
+from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.raster.dsm import Dsm, HeightUnit
-from phenoscout.raster.file import RasterFile, bounded_cache
+from phenoscout.raster.file import RasterFile, bounded_cache, tile_long_strips
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
 from phenoscout.raster.writing import class_map
-from phenoscout.vector.geopackage import GeoPackage
-from phenoscout.vector.layers import read_area
+from phenoscout.vector.geopackage import GeoPackage, describe_file
+from phenoscout.vector.layers import Source, read_area
 
 _COARSEST_DSM_MM = 20
 
@@ -65,7 +64,7 @@ def measure_leaves(
     Raises:
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
     """
-    paths = [Path(ortho)] if isinstance(ortho, str | os.PathLike) else [Path(path) for path in ortho]
+    paths = as_paths(ortho)
     targets = _targets(output, classes, preview)
     inputs = paths + [
         Path(p) for p in (dsm, area, leaf_model, pixel_model) if isinstance(p, str | os.PathLike)
@@ -74,7 +73,7 @@ def measure_leaves(
     resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
     settings, day = (
         LeafSettings(resolution_mm, confidence, min_lesion_mm2, tile_px, overlap_px),
-        _iso_day(date),
+        parse_day(date),
     )
 
     with bounded_cache(), staged(targets, inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
@@ -84,12 +83,10 @@ def measure_leaves(
         mosaic.require(cards[0].bands + cards[1].bands)
         check_pixel_size(files, resolution_mm)
         heights = _open_dsm(stack, Path(dsm), grid, dsm_unit) if dsm else None
-        outline = _open_area(Path(area), grid, area_layer, area_crs) if area else None
+        outline = _open_area(Source(Path(area), "--area", area_layer, area_crs), grid) if area else None
         draft = drafts[Path(output)]
-        for number, file in enumerate(files + ([heights.file] if heights else [])):
-            if file.needs_tiling(1.5 * tile_px * resolution_mm / 1000):
-                progress(Progress(f"Tiling {file.path.name}", 0, 1))
-                file.read_from_tiled_copy(draft.with_name(f"tiled-{number}.tif"))
+        window_m = 1.5 * tile_px * resolution_mm / 1000
+        tile_long_strips(files + ([heights.file] if heights else []), window_m, draft.parent, progress)
 
         detector, classifier = _load_models(leaf_model, pixel_model)
         survey = Survey(
@@ -105,14 +102,12 @@ def measure_leaves(
         _judge(summary, area=area, dsm=dsm)
         reading = {"bands": mosaic.roles, "encoding": mosaic.encoding, "white": survey.view.white}
         models = [asdict(model.card) | {"fingerprint": model.fingerprint} for model in (detector, classifier)]
-        package.record({
-            "job": "leaves",
-            "phenoscout_version": version("phenoscout"),
+        package.record("leaves", {
             "date": day,
             "inputs": {
-                "ortho": [_describe(path) for path in paths],
-                "dsm": _describe(Path(dsm)) | {"unit_m": heights.unit_m} if dsm and heights else None,
-                "area": _describe(Path(area)) | {"layer": area_layer, "crs": area_crs} if area else None,
+                "ortho": [describe_file(path) for path in paths],
+                "dsm": describe_file(Path(dsm)) | {"unit_m": heights.unit_m} if dsm and heights else None,
+                "area": describe_file(Path(area)) | {"layer": area_layer, "crs": area_crs} if area else None,
             },
             "settings": asdict(settings) | reading,
             "models": {model["task"]: model for model in models},
@@ -128,7 +123,7 @@ def _write_blocks(
     survey: Survey,
     package: GeoPackage,
     classes: Path | None,
-    day: str | None,
+    day: datetime.date | None,
     summary: LeafSummary,
     progress: ProgressCallback,
 ) -> Box:
@@ -179,32 +174,21 @@ def _load_models(
     return leaves, pixels
 
 
-def _iso_day(date: datetime.date | str | None) -> str | None:
-    try:
-        day = datetime.date.fromisoformat(date) if isinstance(date, str) else date
-    except ValueError as error:
-        raise SettingError(f"--date must be a day written as YYYY-MM-DD, not '{date}'.") from error
-    return day.strftime("%Y-%m-%d") if day else None
-
-
 def _open_dsm(stack: ExitStack, path: Path, grid: Grid, unit: HeightUnit | None) -> Dsm:
     file = RasterFile(path)
     stack.callback(file.close)
     dsm = Dsm(file, grid, unit)
     if (pixel_mm := 1000 * max(file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
-        message = (
+        warn(
             f"The DSM has pixels of {pixel_mm:.0f} mm, so its slopes are the canopy's more than the leaves'."
         )
-        warnings.warn(message, PhenoscoutWarning, stacklevel=3)
     return dsm
 
 
-def _open_area(path: Path, grid: Grid, layer: str | None, crs: str | None) -> shapely.Geometry:
-    area = read_area(path, grid.crs, layer=layer, own_crs=crs)
+def _open_area(source: Source, grid: Grid) -> shapely.Geometry:
+    area = read_area(source, grid.crs, "the mosaic")
     if not (area & grid.footprint(grid.box)).area:
-        raise GeoreferenceError(
-            f"The area {path} lies somewhere else than the mosaic. Check its CRS, or set it with --area-crs."
-        )
+        raise source.misplaced("the mosaic")
     return area
 
 
@@ -215,15 +199,9 @@ def _judge(summary: LeafSummary, *, area: StrPath | None, dsm: StrPath | None) -
             f"The area {area} lies wholly in the mosaic's void. Check that they are of one field."
         )
     if not summary.leaves:
-        message = "No leaves were found. If the mosaic shows some, check --bands, and look at a --preview."
-        warnings.warn(message, PhenoscoutWarning, stacklevel=3)
+        warn("No leaves were found. If the mosaic shows some, check --bands, and look at a --preview.")
     if dsm and (without := summary.leaves - summary.with_slope) > 0.05 * summary.leaves:
-        message = (
+        warn(
             f"The DSM gives no slope for {without:,} of {summary.leaves:,} leaves. "
             "Their slope_deg is NULL and their area_cm2 is the plan area."
         )
-        warnings.warn(message, PhenoscoutWarning, stacklevel=3)
-
-
-def _describe(path: Path) -> dict[str, object]:
-    return {"path": str(path.absolute()), "bytes": path.stat().st_size}

@@ -1,10 +1,9 @@
 """The leaf job's settings, with their defaults and limits."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from phenoscout.errors import PhenoscoutWarning, RasterError, require_range
+from phenoscout.errors import RasterError, require_range, warn
 from phenoscout.raster.file import RasterFile
 
 FINEST_MM, COARSEST_MM = 0.25, 8.0
@@ -36,8 +35,8 @@ def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
     if max(sides_mm) > COARSEST_MM * 1.01:
         raise RasterError(
             f"{files[0].path} has pixels of {max(sides_mm):,.0f} mm, too coarse to show leaves (the limit is "
-            f"{COARSEST_MM:g} mm). Fly lower, for about 2.5 mm. A mosaic like this one suits only "
-            "plot-level canopy measures."
+            f"{COARSEST_MM:g} mm). Fly lower, for about 2.5 mm, or measure whole plots with "
+            "`phenoscout canopy`."
         )
     if min(sides_mm) < resolution_mm / 50:
         raise RasterError(
@@ -45,9 +44,7 @@ def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
             "Its CRS is probably wrong: name the true one with --crs."
         )
     if (seen_mm := max(*sides_mm, resolution_mm)) > SPOTS_FADE_MM * 1.01:
-        warnings.warn(
+        warn(
             f"At {seen_mm:.1f} mm a pixel many young spots are too small to see, so lesion counts "
-            "and incidence will come out too low.",
-            PhenoscoutWarning,
-            stacklevel=3,
+            "and incidence will come out too low."
         )

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
+from phenoscout.ground import polygons_of
 from phenoscout.leaves.seams import LeafMask, Seams
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.leaves.sightings import stored
@@ -138,8 +139,7 @@ class Survey:
     def _surveyed(self, classes: NDArray[np.uint8], core: Box) -> list[Row]:
         ground = outlines((classes != NOT_SURVEYED).astype(np.int32), self.grid.transform_of(core)).get(1)
         if ground and self._area is not None:
-            parts = shapely.get_parts(shapely.get_parts(ground & self._area))
-            ground = shapely.MultiPolygon(list(parts[shapely.area(parts) > 0]))
+            ground = polygons_of(ground & self._area)
         if not ground:
             return []
         return [

@@ -20,6 +20,7 @@ from scipy import ndimage
 
 from phenoscout.errors import GeoreferenceError, RasterError, require_range
 from phenoscout.ground import LOCAL_METRES, is_on_earth, parse_crs
+from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.grid import Box, Grid
 
 _CACHE_BYTES = 48 << 20
@@ -194,6 +195,16 @@ class RasterFile:
                 f"{self.path} is not a raster, or is damaged or cut short. "
                 f"Copy or export it again. (GDAL: {error.__cause__ or error})"
             ) from error
+
+
+def tile_long_strips(
+    files: Sequence[RasterFile], window_m: float, scratch: Path, progress: ProgressCallback
+) -> None:
+    """Have each file that would be slow to read in such windows read from a tiled copy in `scratch`."""
+    for number, file in enumerate(files):
+        if file.needs_tiling(window_m):
+            progress(Progress(f"Tiling {file.path.name}", 0, 1))
+            file.read_from_tiled_copy(scratch / f"tiled-{number}.tif")
 
 
 def _nodata(stored: NDArray[np.generic], nodata: float | None) -> NDArray[np.bool_]:

@@ -18,8 +18,10 @@ def outlines(labels: NDArray[np.int32], transform: Affine) -> dict[int, shapely.
     return {label: shapely.MultiPolygon(polygons) for label, polygons in parts.items()}
 
 
-def burn(geometry: shapely.Geometry, size: tuple[int, int], transform: Affine) -> NDArray[np.bool_]:
-    """The pixels whose centres lie in `geometry`."""
+def burn(
+    geometry: shapely.Geometry, size: tuple[int, int], transform: Affine, *, touched: bool = False
+) -> NDArray[np.bool_]:
+    """The pixels whose centres lie in `geometry`, or all that are `touched` by it."""
     if geometry.is_empty:
         return np.zeros(size, bool)
-    return np.asarray(features.geometry_mask([geometry], size, transform, invert=True))
+    return np.asarray(features.geometry_mask([geometry], size, transform, all_touched=touched, invert=True))

@@ -9,12 +9,13 @@ from typing import Literal
 
 import numpy as np
 
-from phenoscout.errors import SettingError, require_range
+from phenoscout.errors import require_choice, require_range
 from phenoscout.simulation.blade import Leaf
 from phenoscout.simulation.canvas import Canvas, Light
 from phenoscout.simulation.disease import infect
 from phenoscout.simulation.ground import draw_soil, random_soil_colour, straw
 from phenoscout.simulation.plants import Habit, beet_size, rosette, weed
+from phenoscout.simulation.trial import PLOT_MM, susceptibility
 
 Sky = Literal["sun", "cloud"]
 
@@ -40,6 +41,10 @@ class Field:
     weeds_per_m2: float = 3.0
     straws_per_m2: float = 15.0
     seed: int = 0
+    foci: int = 1
+    trial: bool = False
+    """Each plot's severity is scaled by its variety, treatment and block."""
+    sun_elevation_deg: float | None = None
 
     def __post_init__(self) -> None:
         require_range("--width", self.width_m, 0.25, 200)
@@ -51,22 +56,39 @@ class Field:
         require_range("--weeds", self.weeds_per_m2, 0, 200)
         require_range("--straws", self.straws_per_m2, 0, 500)
         require_range("--seed", self.seed, 0, 2**31)
-        if self.sky not in ("sun", "cloud"):
-            raise SettingError(f"--sky must be sun or cloud, not '{self.sky}'.")
+        require_range("--foci", self.foci, 1, 100)
+        require_choice("--sky", self.sky, ("sun", "cloud"))
+        if self.sun_elevation_deg is not None:
+            require_range("--sun-elevation", self.sun_elevation_deg, 30, 90)
 
     @cached_property
-    def focus_mm(self) -> tuple[float, float]:
-        """The centre of the disease focus."""
-        east, south = np.random.default_rng([self.seed, 1]).uniform(0.3, 0.7, 2)
-        return 1000 * self.width_m * east, 1000 * self.length_m * south
+    def foci_mm(self) -> list[tuple[float, float]]:
+        """The centres of the disease foci. The first lies near the middle."""
+        rng = np.random.default_rng([self.seed, 1])
+        shares = np.vstack([rng.uniform(0.3, 0.7, 2), rng.random((self.foci - 1, 2))])
+        return [(1000 * self.width_m * east, 1000 * self.length_m * south) for east, south in shares.tolist()]
+
+    @property
+    def plots(self) -> tuple[int, int]:
+        """How many plots lie across and along the rows. They are numbered from the north-west."""
+        return max(int(1000 * self.width_m / PLOT_MM[0]), 1), max(int(1000 * self.length_m / PLOT_MM[1]), 1)
+
+    def severity_at(self, x_mm: float, y_mm: float) -> float:
+        """The mean diseased share of the leaves of a plant."""
+        distance_mm = min(np.hypot(x_mm - x, y_mm - y) for x, y in self.foci_mm)
+        severity = self.severity_pct / 100 * 10 ** -((distance_mm / 1000 / self.focus_radius_m) ** 2)
+        across, along = np.clip(np.floor_divide((x_mm, y_mm), PLOT_MM), 0, np.subtract(self.plots, 1))
+        return float(
+            severity * (susceptibility(int(along * self.plots[0] + across + 1)) if self.trial else 1)
+        )
 
     def draw(self, left_mm: float, top_mm: float, shape: tuple[int, int], pixel_mm: float) -> Canvas:
         """Draw a window."""
         rng = np.random.default_rng([self.seed, 0])
         diffuse = rng.uniform(0.08, 0.16) if self.sky == "sun" else 1.0
-        canvas = Canvas(
-            left_mm, top_mm, shape, pixel_mm, Light(rng.uniform(0.6, 2.5), rng.uniform(45, 60), diffuse)
-        )
+        azimuth, elevation_deg = rng.uniform(0.6, 2.5), rng.uniform(45, 60)
+        light = Light(azimuth, self.sun_elevation_deg or elevation_deg, diffuse)
+        canvas = Canvas(left_mm, top_mm, shape, pixel_mm, light)
         draw_soil(canvas, random_soil_colour(rng), rng.uniform(0.7, 1.2), self.seed % 1000)
         leaves = list(
             self.leaves_near(left_mm, top_mm, left_mm + shape[1] * pixel_mm, top_mm + shape[0] * pixel_mm)
@@ -110,14 +132,12 @@ def _cell(field: Field, row: int, place: int) -> list[Leaf]:
         x_mm, y_mm = corner + size / 2 + rng.normal(0, 15, 2)
         blade_mm, count = beet_size(field.growth)
         leaves = rosette(x_mm, y_mm, blade_mm * rng.uniform(0.85, 1.1), count, Habit(), rng)
-        distance = np.hypot(x_mm - field.focus_mm[0], y_mm - field.focus_mm[1]) / (
-            1000 * field.focus_radius_m
-        )
+        severity = field.severity_at(x_mm, y_mm)
         for index, leaf in enumerate(leaves):
             leaf.leaf_id = (row * 1000 + place) * _IDS_PER_PLANT + index + 1
             # Older leaves have been exposed for longer. Both factors average 1.
             exposure = (1.5 - index / (count - 1)) * sickness.lognormal(-0.18, 0.6)
-            infect(leaf, min(field.severity_pct / 100 * 10 ** -(distance**2) * exposure, 1), sickness)
+            infect(leaf, min(severity * exposure, 1), sickness)
     area_m2 = size.prod() / 1e6
     for _ in range(rng.poisson(field.weeds_per_m2 * area_m2)):
         x_mm, y_mm = corner + size * rng.random(2)

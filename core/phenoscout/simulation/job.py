@@ -13,7 +13,7 @@ from affine import Affine
 
 from phenoscout.classes import PixelClass
 from phenoscout.errors import require_range
-from phenoscout.outputs import StrPath, staged
+from phenoscout.outputs import StrPath, as_paths, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.grid import Box, Grid
@@ -21,8 +21,10 @@ from phenoscout.raster.writing import geotiff
 from phenoscout.simulation.canvas import MARGIN_MM, Canvas
 from phenoscout.simulation.field import Field, Sky
 from phenoscout.simulation.texture import Floats
+from phenoscout.simulation.trial import PLOT_MM, entry
 from phenoscout.simulation.truth import PLOTS, TRUE_LEAVES, TRUE_LESIONS, Truth
-from phenoscout.vector.geopackage import GeoPackage, Row
+from phenoscout.vector.geopackage import GeoPackage, Layer, Row
+from phenoscout.vector.spreadsheets import write_tables
 
 BANDS = ("blue", "green", "red", "rededge", "nir")
 DEFAULT_PIXEL_MM = 2.5
@@ -31,7 +33,7 @@ _TO_MAP = Affine(0.001, 0, 564_000, 0, -0.001, 5_710_000)
 _FULL_REFLECTANCE = 32768
 _FINEST_DETAIL_MM = 0.85
 """The field is drawn at least this finely, so that a 2 mm spot has a shape before it is averaged."""
-_PLOT_M = (1.0, 1.5)
+_FIELD_BOOK = Layer("book", "None", {"plot_id": "int", "variety": "str", "treatment": "str", "block": "int"})
 _GROUND_M, _DSM_NOISE_M, _SENSOR_NOISE = 150.0, 0.001, 0.0008
 
 
@@ -44,6 +46,7 @@ class SimulatedField:
     truth: Path
     leaves: int
     lesions: int
+    field_book: Path | None
 
 
 def simulate_field(
@@ -59,6 +62,9 @@ def simulate_field(
     straws_per_m2: float = Field.straws_per_m2,
     resolution_mm: float = DEFAULT_PIXEL_MM,
     seed: int = Field.seed,
+    foci: int = Field.foci,
+    trial: bool = Field.trial,
+    sun_elevation_deg: float | None = Field.sun_elevation_deg,
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> SimulatedField:
@@ -68,16 +74,18 @@ def simulate_field(
         PhenoscoutError: An option is out of range, or a file exists and `overwrite` is false.
     """
     field = Field(
-        width_m, length_m, growth, sky, severity_pct, focus_radius_m, weeds_per_m2, straws_per_m2, seed
-    )
+        width_m, length_m, growth, sky, severity_pct, focus_radius_m, weeds_per_m2, straws_per_m2, seed,
+        foci, trial, sun_elevation_deg,
+    )  # fmt: skip
     require_range("--resolution", resolution_mm, 0.5, 30)
     extent = Box(0, 0, round(1000 * length_m / resolution_mm), round(1000 * width_m / resolution_mm))
     grid = Grid(pyproj.CRS(_CRS), _TO_MAP @ Affine.scale(resolution_mm), extent)
     fine = ceil(resolution_mm / _FINEST_DETAIL_MM)
     ortho, dsm, truth_path = (Path(folder) / name for name in ("ortho.tif", "dsm.tif", "truth.gpkg"))
+    book = Path(folder) / "field_book.csv" if trial else None
     with (
         bounded_cache(),
-        staged([ortho, dsm, truth_path], overwrite=overwrite) as drafts,
+        staged([ortho, dsm, truth_path, *as_paths(book)], overwrite=overwrite) as drafts,
         geotiff(drafts[ortho], grid, "uint16", BANDS, scale=1 / _FULL_REFLECTANCE) as write_bands,
         geotiff(drafts[dsm], grid, "float32", ["height"]) as write_heights,
     ):
@@ -107,11 +115,14 @@ def simulate_field(
             lesions += len(spots)
         leaves = list(truth.leaves())
         package.append(TRUE_LEAVES, leaves)
-        package.append(PLOTS, _plots(field))
+        plots = list(_plots(field))
+        package.append(PLOTS, plots)
+        if book:
+            write_tables([drafts[book]], [(_FIELD_BOOK, plots)])
         settings = asdict(field) | {"resolution_mm": resolution_mm}
-        package.record({"job": "simulate", "settings": settings, "focus": _TO_MAP @ field.focus_mm})
+        package.record("simulate", {"settings": settings, "foci": [_TO_MAP @ at for at in field.foci_mm]})
         progress(Progress("Simulating", len(boxes), len(boxes)))
-    return SimulatedField(ortho, dsm, truth_path, len(leaves), lesions)
+    return SimulatedField(ortho, dsm, truth_path, len(leaves), lesions, book)
 
 
 def _five_bands(canvas: Canvas) -> Floats:
@@ -129,8 +140,8 @@ def _averaged(planes: Floats, fine: int) -> Floats:
 
 def _plots(field: Field) -> Iterator[Row]:
     """Plots of two rows, edge to edge, numbered from the north-west."""
-    width_m, length_m = min(_PLOT_M[0], field.width_m), min(_PLOT_M[1], field.length_m)
-    places = product(range(int(field.length_m / length_m)), range(int(field.width_m / width_m)))
-    for number, (down, across) in enumerate(places, 1):
+    width_m, length_m = min(PLOT_MM[0] / 1000, field.width_m), min(PLOT_MM[1] / 1000, field.length_m)
+    for number, (down, across) in enumerate(product(range(field.plots[1]), range(field.plots[0])), 1):
         west, north = _TO_MAP @ (1000 * across * width_m, 1000 * down * length_m)
-        yield shapely.box(west, north - length_m, west + width_m, north), {"plot_id": number}
+        values = dict(zip(_FIELD_BOOK.fields, (number, *entry(number)), strict=True))
+        yield shapely.box(west, north - length_m, west + width_m, north), values

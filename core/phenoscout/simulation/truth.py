@@ -14,7 +14,7 @@ from phenoscout.raster.outlines import outlines
 from phenoscout.simulation.blade import Leaf
 from phenoscout.simulation.canvas import Canvas
 from phenoscout.vector.geopackage import Layer, Row
-from phenoscout.vector.styles import SEVERITY_STYLE, rule_style
+from phenoscout.vector.styles import OUTLINE_STYLE, SEVERITY_STYLE, rule_style
 
 TRUE_LEAVES = Layer(
     "leaves",
@@ -29,12 +29,7 @@ TRUE_LESIONS = Layer(
     {"leaf_id": "int64", "diameter_mm": "float"},
     rule_style([("Spot", "TRUE", "230,30,160,255")], points=True),
 )
-PLOTS = Layer(
-    "plots",
-    "Polygon",
-    {"plot_id": "int"},
-    rule_style([("Plot", "TRUE", "0,0,0,0")], outline="255,255,255,255"),
-)
+PLOTS = Layer("plots", "Polygon", {"plot_id": "int"}, OUTLINE_STYLE)
 
 
 class Truth:

@@ -1,9 +1,11 @@
 """GeoPackages, written in batches, that carry their styles and the record of how they were made."""
 
+import datetime
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +16,25 @@ from fiona._err import CPLE_BaseError
 from fiona.errors import FionaError
 from shapely.geometry import mapping, shape
 
-from phenoscout.errors import LayerError
+from phenoscout.errors import LayerError, warn
 
 FORMAT_VERSION = 1
 _RECORD_TAG = "PHENOSCOUT"
+_CASTS: dict[str, Any] = {"int": int, "int64": int, "float": float, "bool": bool, "bytes": bytes}
 
 Row = tuple[shapely.Geometry, Mapping[str, Any]]
+"""A shape, or None in a table, and the values of the fields. None and NaN are both stored as NULL."""
 
 
 @dataclass(frozen=True)
 class Layer:
-    """A layer's name, geometry type, fields (in fiona's types) and QGIS style."""
+    """A layer's name, geometry type ("None" for a table), fields (in fiona's types) and QGIS style."""
 
     name: str
     geometry: str
     fields: Mapping[str, str]
-    style: str
+    style: str = ""
+    description: str = ""
 
 
 class GeoPackage:
@@ -39,22 +44,35 @@ class GeoPackage:
         self.path, self._layers = path, list(layers)
         for layer in self._layers:
             schema = {"geometry": layer.geometry, "properties": dict(layer.fields)}
-            with self._open(layer.name, "w", schema=schema, crs_wkt=crs.to_wkt()):
+            with self._open(
+                layer.name,
+                "w",
+                schema=schema,
+                crs_wkt=crs.to_wkt(),
+                FID=free_name("fid", layer.fields),
+                GEOMETRY_NAME=free_name("geom", layer.fields),
+                DESCRIPTION=layer.description,
+            ):
                 pass
         self._write_styles()
 
     def append(self, layer: Layer, rows: Iterable[Row]) -> None:
-        """Add features."""
+        """Add features. Values that the layer has no field for are left out."""
         if records := [
-            {"geometry": mapping(geometry), "properties": dict(fields)} for geometry, fields in rows
+            {
+                "geometry": mapping(geometry) if geometry else None,
+                "properties": {name: stored(values[name], kind) for name, kind in layer.fields.items()},
+            }
+            for geometry, values in rows
         ]:
             with self._open(layer.name, "a") as features:
                 features.writerecords(records)
 
-    def record(self, record: Mapping[str, Any]) -> None:
+    def record(self, job: str, record: Mapping[str, Any]) -> None:
         """Store how the file was made, in the metadata of its first layer."""
+        header = {"format_version": FORMAT_VERSION, "phenoscout_version": version("phenoscout"), "job": job}
         with self._open(self._layers[0].name, "a") as features:
-            features.update_tag_item(_RECORD_TAG, json.dumps({"format_version": FORMAT_VERSION, **record}))
+            features.update_tag_item(_RECORD_TAG, json.dumps({**header, **record}, default=str))
 
     def _write_styles(self) -> None:
         """QGIS reads a layer's default style from a table of this name and shape."""
@@ -63,7 +81,7 @@ class GeoPackage:
                 "f_table_catalog": "",
                 "f_table_schema": "",
                 "f_table_name": layer.name,
-                "f_geometry_column": "geom",
+                "f_geometry_column": free_name("geom", layer.fields),
                 "styleName": layer.name,
                 "styleQML": layer.style,
                 "styleSLD": "",
@@ -74,6 +92,7 @@ class GeoPackage:
                 "update_time": None,
             }
             for layer in self._layers
+            if layer.style
         ]
         fields = dict.fromkeys(rows[0], "str") | {"useAsDefault": "bool", "update_time": "datetime"}
         with self._open("layer_styles", "w", schema={"geometry": "None", "properties": fields}) as table:
@@ -81,11 +100,56 @@ class GeoPackage:
 
     @contextmanager
     def _open(self, layer: str, mode: str, **options: object) -> Iterator[fiona.Collection]:
-        try:
-            with fiona.open(self.path, mode, driver="GPKG", layer=layer, **options) as features:
-                yield features
-        except (FionaError, CPLE_BaseError, RuntimeError) as error:
-            raise OSError(str(error)) from error
+        with writing(), fiona.open(self.path, mode, driver="GPKG", layer=layer, **options) as features:
+            yield features
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Turns GDAL's failures to write, such as on a full disk, into `OSError`."""
+    try:
+        yield
+    except (FionaError, CPLE_BaseError, RuntimeError) as error:
+        raise OSError(str(error)) from error
+
+
+def stored(value: Any, kind: str) -> Any:
+    """A value in the one Python type of its field: fiona picks its setter by type, whatever the field."""
+    if value is None or value != value:
+        return None
+    if kind == "date":
+        return datetime.date.fromisoformat(str(value)[:10])
+    if kind == "datetime":
+        return datetime.datetime.fromisoformat(str(value))
+    return _CASTS.get(kind, str)(value)
+
+
+def free_name(name: str, taken: Iterable[str]) -> str:
+    """`name`, or it with a number, so that it differs from the others even where letter case is ignored."""
+    used, free, number = {other.casefold() for other in taken}, name, 0
+    while free.casefold() in used:
+        number += 1
+        free = f"{name}_{number}"
+    return free
+
+
+def kept_fields(theirs: Mapping[str, str], ours: Iterable[str], origin: object) -> dict[str, tuple[str, str]]:
+    """The name and type under which each of a user's columns can stand beside ours."""
+    kept, taken = {}, list(ours)
+    for name, kind in theirs.items():
+        free = name if free_name(name, taken) == name else free_name(name, [*taken, *theirs])
+        if free != name:
+            warn(f"The column '{name}' of {origin} is kept as '{free}', because the result has its own.")
+        plain = kind.partition(":")[0]
+        plain = "int64" if plain.startswith("int") else "float" if plain.startswith("float") else plain
+        kept[name] = free, plain if plain in (*_CASTS, "date", "datetime") else "str"
+        taken.append(free)
+    return kept
+
+
+def describe_file(path: Path) -> dict[str, object]:
+    """An input, for the record."""
+    return {"path": str(path.absolute()), "bytes": path.stat().st_size}
 
 
 def read_rows(
@@ -94,16 +158,38 @@ def read_rows(
     """The features of a layer, or those that touch `bounds`."""
     with fiona.open(path.absolute(), layer=layer) as features:
         for feature in features.filter(bbox=bounds):
-            yield shape(feature.geometry), dict(feature.properties)
+            yield shape(feature.geometry) if feature.geometry else None, dict(feature.properties)
 
 
 def read_record(path: str | Path) -> dict[str, Any]:
     """The format version, inputs, settings and models that a Phenoscout GeoPackage was made with."""
+    if record := _find_record(path):
+        return record
+    raise LayerError(f"{path} was not written by Phenoscout. Give its own output, not an exported copy.")
+
+
+def _find_record(path: str | Path) -> dict[str, Any]:
+    if not Path(path).exists():
+        raise LayerError(f"There is no file {path}. Check the path.")
     try:
         for name in fiona.listlayers(Path(path).absolute()):
             with fiona.open(Path(path).absolute(), layer=name) as features:
                 if text := features.get_tag_item(_RECORD_TAG):
                     return dict(json.loads(text))
     except FionaError as error:
-        raise LayerError(f"{path} can't be read as a GeoPackage. Check the path.") from error
-    raise LayerError(f"{path} was not written by Phenoscout.")
+        raise LayerError(f"{path} can't be read as a GeoPackage. Copy it again.") from error
+    return {}
+
+
+def read_result(path: Path, *jobs: str, or_copy: bool = False) -> dict[str, Any]:
+    """The record of a file that must come from one of these jobs. An exported copy has an empty one."""
+    if not (record := _find_record(path) if or_copy else read_record(path)):
+        return record
+    if record["format_version"] > FORMAT_VERSION:
+        raise LayerError(f"{path} was written by a newer Phenoscout. Upgrade this one.")
+    if record["job"] not in jobs:
+        raise LayerError(
+            f"{path} was written by `phenoscout {record['job']}`. Give the output of "
+            f"{' or '.join(f'`phenoscout {job}`' for job in jobs)}."
+        )
+    return record

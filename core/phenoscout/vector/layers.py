@@ -1,62 +1,118 @@
-"""Reads polygon layers as users have them."""
+"""Reads vector layers as users have them."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any, Literal
 
 import fiona
 import numpy as np
 import pyproj
 import shapely
 from fiona.errors import FionaError
+from numpy.typing import NDArray
 from shapely.geometry import shape
 
 from phenoscout.errors import GeoreferenceError, LayerError
-from phenoscout.ground import is_on_earth, parse_crs
+from phenoscout.ground import is_on_earth, parse_crs, polygons_of, reprojected
+
+Kind = Literal["polygon", "point", "any"]
+
+_GEOMETRY_TYPES = {"polygon": ("Polygon",), "point": ("Point",), "any": ("Polygon", "Line", "Point", "Curve")}
+_MIXED_TYPES = ("Unknown", "Collection", "Surface")
 
 
-def read_area(
-    path: Path, crs: pyproj.CRS, *, layer: str | None = None, own_crs: str | None = None
-) -> shapely.Geometry:
-    """All the polygons of a layer as one shape in `crs`. `own_crs` replaces the CRS that the file states."""
+@dataclass(frozen=True)
+class Source:
+    """A user's layer. Messages send the user to `option`-layer and `option`-crs, which set the other two."""
+
+    path: Path
+    option: str
+    layer: str | None = None
+    crs: str | None = None
+
+    def misplaced(self, other: str) -> GeoreferenceError:
+        """The error for a layer that isn't where `other` is."""
+        return GeoreferenceError(
+            f"{self.path} lies somewhere else than {other}. Check that they are of one field, "
+            f"or name the layer's true CRS with {self.option}-crs."
+        )
+
+
+@dataclass(frozen=True)
+class Features:
+    """Valid, flat shapes with their attributes. A feature without a shape has an empty one."""
+
+    source: Source
+    crs: pyproj.CRS
+    shapes: NDArray[np.object_]
+    fields: dict[str, str]
+    rows: list[dict[str, Any]]
+    feature_ids: list[int]
+
+    def to_crs(self, crs: pyproj.CRS, other: str) -> "Features":
+        """The same features in the CRS of `other`."""
+        if crs == self.crs:
+            return self
+        if self.crs.is_engineering or crs.is_engineering:
+            raise self.source.misplaced(other)
+        moved = reprojected(self.shapes, self.crs, crs)
+        if not np.isfinite(shapely.get_coordinates(moved)).all():
+            raise self.source.misplaced(other)
+        return replace(self, crs=crs, shapes=shapely.make_valid(moved))
+
+
+def read_features(source: Source, kind: Kind = "polygon") -> Features:
+    """Every feature of the one layer that holds this kind of shape, or of the layer that was named."""
+    path = source.path
     if not path.exists():
         raise LayerError(f"There is no file {path}. Check the path.")
-    source = f"zip://{path.absolute()}" if path.suffix.lower() == ".zip" else path.absolute()
+    address = f"zip://{path.absolute()}" if path.suffix.lower() == ".zip" else path.absolute()
     try:
-        with fiona.open(source, layer=_choose_layer(source, path, layer)) as features:
-            stated = own_crs or features.crs_wkt
-            shapes = [shape(feature.geometry) for feature in features if feature.geometry]
+        with fiona.open(address, layer=_choose_layer(address, source, kind)) as layer:
+            stated, fields, features = source.crs or layer.crs_wkt, layer.schema["properties"], list(layer)
     except FionaError as error:
         raise LayerError(f"{path} is not a vector layer, or is damaged. Save it as a GeoPackage.") from error
-    parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(shapely.force_2d(shapes))))
-    area = shapely.union_all(parts[shapely.area(parts) > 0])
-    if area.is_empty:
-        raise LayerError(f"{path} holds no polygons. Draw the area as a polygon, not as lines or points.")
+    shapes = _mended([shape(f.geometry) if f.geometry else shapely.Polygon() for f in features], kind)
+    if shapely.is_empty(shapes).all():
+        raise _no_shapes(source, kind)
     if not stated:
-        raise GeoreferenceError(f"{path} has no CRS. Name it, as in --area-crs EPSG:32632.")
-    source_crs = parse_crs(stated)
-    if source_crs == crs:
-        return area
-    if not is_on_earth(source_crs, *area.bounds[:2]) or source_crs.is_engineering or crs.is_engineering:
+        raise GeoreferenceError(f"{path} has no CRS. Name it, as in {source.option}-crs EPSG:32632.")
+    crs, corner = parse_crs(stated).to_2d(), shapely.total_bounds(shapes)[:2]
+    if not is_on_earth(crs, *corner):
         raise GeoreferenceError(
-            f"{path} is in {source_crs.name}, which doesn't fit its coordinates or can't be converted "
-            f"to the mosaic's {crs.name}. Name its true CRS with --area-crs."
+            f"{path} has coordinates ({corner[0]:.0f}, {corner[1]:.0f}) that can't be in {crs.name}. "
+            f"Name its true CRS with {source.option}-crs."
         )
-    convert = pyproj.Transformer.from_crs(source_crs, crs, always_xy=True).transform
-    moved = shapely.transform(area, lambda points: np.column_stack(convert(*points.T)))
-    if not np.isfinite(moved.bounds).all():
-        raise GeoreferenceError(
-            f"{path} lies somewhere else than the mosaic. Check its CRS, or set it with --area-crs."
-        )
-    return shapely.make_valid(moved)
+    rows = [dict(feature.properties) for feature in features]
+    return Features(source, crs, shapes, dict(fields), rows, [int(feature.id) for feature in features])
 
 
-def _choose_layer(source: str | Path, path: Path, wanted: str | None) -> str:
+def read_area(source: Source, crs: pyproj.CRS, other: str) -> shapely.Geometry:
+    """All the polygons of a layer as one shape, in the CRS of `other`."""
+    return shapely.union_all(read_features(source).to_crs(crs, other).shapes)
+
+
+def _mended(shapes: Iterable[shapely.Geometry], kind: Kind) -> NDArray[np.object_]:
+    valid = shapely.make_valid(shapely.force_2d(np.array(shapes, object)))
+    return np.array([polygons_of(one) for one in valid], object) if kind == "polygon" else np.asarray(valid)
+
+
+def _choose_layer(address: str | Path, source: Source, kind: Kind) -> str:
     names = []
-    for name in fiona.listlayers(source):
-        with fiona.open(source, layer=name) as features:
-            if any(kind in features.schema["geometry"] for kind in ("Polygon", "Unknown", "Collection")):
+    for name in fiona.listlayers(address):
+        with fiona.open(address, layer=name) as features:
+            if any(word in features.schema["geometry"] for word in _GEOMETRY_TYPES[kind] + _MIXED_TYPES):
                 names.append(str(name))
     if not names:
-        raise LayerError(f"{path} holds no polygons. Draw the area as a polygon, not as lines or points.")
-    if wanted in names or (wanted is None and len(names) == 1):
-        return wanted or names[0]
-    raise LayerError(f"{path} has the polygon layers {', '.join(names)}. Choose one with --area-layer.")
+        raise _no_shapes(source, kind)
+    if source.layer in names or (source.layer is None and len(names) == 1):
+        return source.layer or names[0]
+    raise LayerError(
+        f"{source.path} has the layers {', '.join(names)}. Choose one with {source.option}-layer."
+    )
+
+
+def _no_shapes(source: Source, kind: Kind) -> LayerError:
+    wanted = "shapes" if kind == "any" else f"{kind}s"
+    return LayerError(f"{source.path} holds no {wanted}, and {source.option} needs some. Draw them in a GIS.")

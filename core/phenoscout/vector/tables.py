@@ -1,0 +1,195 @@
+"""Reads tables as people save them from a spreadsheet: CSV or xlsx, with titles and blank rows."""
+
+import csv
+import datetime
+import io
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+from zipfile import BadZipFile
+
+from phenoscout.errors import TableError, listed, require_choice
+from phenoscout.vector.geopackage import free_name
+
+DateOrder = Literal["dmy", "mdy"]
+Lines = list[tuple[int, list[str]]]
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+_LARGEST_BYTES = 50_000_000
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "."}
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_TIME = re.compile(r"[ T]\d{1,2}:\d\d.*")
+_PLAIN_DATES = (
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d %B %Y",
+    "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y",
+)  # fmt: skip
+_ORDERED_DATES = {"dmy": ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y"), "mdy": ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")}
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of trimmed text under distinct names, their headings as written, and each row's line."""
+
+    path: Path
+    columns: dict[str, list[str]]
+    headings: dict[str, str]
+    lines: list[int]
+
+    def find(self, *names: str) -> str | None:
+        """The column with the first of these names that occurs. Case, spaces and signs don't matter."""
+        for name in names:
+            found = [column for column, heading in self.headings.items() if _plain(heading) == _plain(name)]
+            if len(found) > 1:
+                raise TableError(f"{self.path} has two columns called '{found[0]}'. Rename one.")
+            if found:
+                return found[0]
+        return None
+
+    def require(self, *names: str) -> str:
+        """Like `find`, for a column that must be there."""
+        if column := self.find(*names):
+            return column
+        raise TableError(
+            f"{self.path} needs a column called {' or '.join(names)}. It has {listed(self.columns)}."
+        )
+
+    def numbers(self, column: str, least: float, most: float) -> list[float | None]:
+        """A comma is a decimal mark: nothing that is read here runs into thousands."""
+        numbers: list[float | None] = []
+        for row, text in enumerate(self.columns[column]):
+            plain = text.removesuffix("%").strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
+            if text.casefold() in _MISSING:
+                numbers.append(None)
+            elif _NUMBER.fullmatch(plain) and least <= float(plain) <= most:
+                numbers.append(float(plain))
+            else:
+                raise self.error(row, f"{column} must be a number from {least:g} to {most:g}, not '{text}'")
+        return numbers
+
+    def days(self, column: str, order: DateOrder | None) -> list[datetime.date | None]:
+        """Dates. Where day and month could be swapped, the whole column or `order` must settle it."""
+        if order is not None:
+            require_choice("--date-order", order, _ORDERED_DATES)
+        texts = [
+            _TIME.sub("", text) if text.casefold() not in _MISSING else "" for text in self.columns[column]
+        ]
+        readings = [
+            [_day(text, _PLAIN_DATES + formats) for text in texts]
+            for name, formats in _ORDERED_DATES.items()
+            if order in (None, name)
+        ]
+        unread = [[row for row, day in enumerate(days) if texts[row] and not day] for days in readings]
+        whole = [days for days, rows in zip(readings, unread, strict=True) if not rows]
+        if not whole:
+            row = min(unread, key=len)[0]
+            raise self.error(row, f"'{texts[row]}' is not a date like the others. Write it as YYYY-MM-DD")
+        for row, (first, last) in enumerate(zip(whole[0], whole[-1], strict=True)):
+            if first != last:
+                raise self.error(
+                    row, f"'{texts[row]}' may be {first} or {last}. Give --date-order dmy or mdy"
+                )
+        return whole[0]
+
+    def error(self, row: int, problem: str) -> TableError:
+        """An error that points at a row."""
+        return TableError(f"{self.path}, line {self.lines[row]}: {problem}.")
+
+
+def read_table(path: Path, *headings: str) -> Table:
+    """The table under the first row that has one of these headings."""
+    if not path.is_file():
+        raise TableError(f"There is no file {path}. Check the path.")
+    if path.stat().st_size > _LARGEST_BYTES:
+        raise TableError(f"{path} is over {_LARGEST_BYTES / 1e6:g} MB. Keep only the rows that are needed.")
+    if path.suffix.lower() in (".xls", ".ods"):
+        raise TableError(f"{path} is in a format that isn't read. Save it as xlsx or CSV.")
+    wanted, is_workbook = {_plain(heading) for heading in headings}, path.suffix.lower() in (".xlsx", ".xlsm")
+    found = []
+    for lines in _sheets(path) if is_workbook else _splittings(path):
+        for start, (_, cells) in enumerate(lines):
+            if sum(map(bool, cells)) > 1 and wanted & {_plain(cell) for cell in cells}:
+                found.append(lines[start:])
+                break
+    if not found:
+        raise TableError(f"{path} has no row of headings with a column called {' or '.join(headings)}.")
+    if is_workbook and len(found) > 1:
+        raise TableError(f"Several sheets of {path} could be the table. Save the right one by itself.")
+    (_, header), *body = max(found, key=lambda lines: len(lines[0][1]))
+    return _table(path, header, [(line, cells) for line, cells in body if any(cells) and cells != header])
+
+
+def id_key(value: object) -> str:
+    """What an id is matched by, so that 7, 7.0 and '007' are one plot. '1.10' is not '1.1'."""
+    text = unicodedata.normalize("NFC", "" if value is None else str(value)).strip()
+    whole = re.fullmatch(r"0*(\d+?)([.,]0+)?", text)
+    return whole[1] if whole else text
+
+
+def _table(path: Path, header: list[str], body: Lines) -> Table:
+    table = Table(path, {}, {}, [line for line, _ in body])
+    for line, cells in body:
+        if any(cells[len(header) :]):
+            raise TableError(
+                f"{path}, line {line}, has more cells than there are headings. "
+                "Put quotes around values that hold the separator."
+            )
+    for index, name in enumerate(header):
+        values = [cells[index] if index < len(cells) else "" for _, cells in body]
+        if name or any(values):
+            column = free_name(name or f"column {index + 1}", table.columns)
+            table.columns[column], table.headings[column] = values, name
+    if not body:
+        raise TableError(f"{path} has headings but no rows.")
+    return table
+
+
+def _splittings(path: Path) -> Iterator[Lines]:
+    """The file split at each separator in turn: the headings will show which is right."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        for separator in ",;\t|":
+            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+            yield [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise TableError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8' or as xlsx.") from error
+
+
+def _sheets(path: Path) -> Iterator[Lines]:
+    import openpyxl
+
+    try:
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            workbook = openpyxl.load_workbook(path, data_only=True)
+    except (BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
+        raise TableError(f"{path} is not an xlsx workbook, or is damaged. Save it again.") from error
+    for sheet in workbook.worksheets:
+        rows = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows()]
+        for merged in sheet.merged_cells.ranges:
+            # Cells merged downwards, as for a block, mean the same value in each row.
+            for row in rows[merged.min_row : merged.max_row]:
+                row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+        if sheet.sheet_state == "visible":
+            yield list(enumerate(rows, 1))
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell.value, int | float) and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):
+        return f"{100 * cell.value:.10g}%"
+    return "" if cell.value is None else str(cell.value).removesuffix(" 00:00:00").strip()
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", name).casefold())
+
+
+def _day(text: str, formats: Sequence[str]) -> datetime.date | None:
+    for form in formats:
+        try:
+            return datetime.datetime.strptime(text, form).date()
+        except ValueError:
+            continue
+    return None
