@@ -19,8 +19,8 @@ from phenoscout.models.card import Card, Task, read_card, starter_path
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.raster.dsm import Dsm, HeightUnit
-from phenoscout.raster.file import RasterFile, bounded_cache, tile_long_strips
+from phenoscout.raster.dsm import Dsm, HeightUnit, open_heights
+from phenoscout.raster.file import bounded_cache, tile_long_strips
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
 from phenoscout.raster.writing import class_map
@@ -175,10 +175,8 @@ def _load_models(
 
 
 def _open_dsm(stack: ExitStack, path: Path, grid: Grid, unit: HeightUnit | None) -> Dsm:
-    file = RasterFile(path)
-    stack.callback(file.close)
-    dsm = Dsm(file, grid, unit)
-    if (pixel_mm := 1000 * max(file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
+    dsm = open_heights(stack, path, grid, unit)
+    if (pixel_mm := 1000 * max(dsm.file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
         warn(
             f"The DSM has pixels of {pixel_mm:.0f} mm, so its slopes are the canopy's more than the leaves'."
         )

@@ -30,3 +30,15 @@ SURVEYED = Layer(
     {"area_m2": "float", "date": "date"},
     rule_style([("Surveyed", "TRUE", "70,130,220,35")], outline="0,0,0,0"),
 )
+
+TRAITS = (
+    "plan_area_cm2",
+    "area_cm2",
+    "slope_deg",
+    "healthy_cm2",
+    "diseased_cm2",
+    "ds_cover_pct",
+    "ds_area_pct",
+    "lesions",
+    "lesion_mean_cm2",
+)

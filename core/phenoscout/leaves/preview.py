@@ -1,6 +1,5 @@
 """A picture of leaf outlines and lesions over the mosaic, for checking a result by eye."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from phenoscout.classes import CLASS_COLOURS, PixelClass
+from phenoscout.drawing import plain_text
 from phenoscout.leaves.layers import LEAVES
 from phenoscout.leaves.survey import Survey
 from phenoscout.raster.grid import Box
@@ -19,6 +19,7 @@ _SIDE_PX = 700
 _OUTLINE_COLOURS = ("#00e5ff", "#ffffff", "#ffe600", "#ff8a00", "#7aa5ff", "#b3ffcc")
 
 
+@plain_text()
 def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: str) -> None:
     """Show the ground `around` twice: as the model saw it, and with what was written to `package`."""
     grid = survey.grid
@@ -54,8 +55,6 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: 
         overlay.add_collection(LineCollection(rings, colors=colour, linewidths=0.9), autolim=False)
     width_m, height_m = np.multiply((columns, rows), grid.pixel_sides_m())
     part = "" if box == grid.box else ", the part with the most leaves"
-    plain.set_title(f"{title}: {width_m:.2f} by {height_m:.2f} m{part}", parse_math=False)
+    plain.set_title(f"{title}: {width_m:.2f} by {height_m:.2f} m{part}")
     overlay.set_title(f"{len(leaves)} leaves, {len(sick.geoms)} with lesions (magenta)")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        figure.savefig(path, dpi=110)
+    figure.savefig(path, dpi=110)

@@ -16,7 +16,8 @@ _ENTRIES = list(product(VARIETIES, TREATMENTS))
 def entry(plot_id: int) -> tuple[str, str, int]:
     """A plot's variety, treatment and block. Every ten plots are a block, shuffled alike for any seed."""
     block, place = divmod(plot_id - 1, len(_ENTRIES))
-    return *_ENTRIES[np.random.default_rng(block).permutation(len(_ENTRIES))[place]], block + 1
+    variety, treatment = _ENTRIES[int(np.random.default_rng(block).permutation(len(_ENTRIES))[place])]
+    return variety, treatment, block + 1
 
 
 @cache

@@ -58,13 +58,7 @@ class GeoPackage:
 
     def append(self, layer: Layer, rows: Iterable[Row]) -> None:
         """Add features. Values that the layer has no field for are left out."""
-        if records := [
-            {
-                "geometry": mapping(geometry) if geometry else None,
-                "properties": {name: stored(values[name], kind) for name, kind in layer.fields.items()},
-            }
-            for geometry, values in rows
-        ]:
+        if records := [feature(row, layer.fields) for row in rows]:
             with self._open(layer.name, "a") as features:
                 features.writerecords(records)
 
@@ -111,6 +105,13 @@ def writing() -> Iterator[None]:
         yield
     except (FionaError, CPLE_BaseError, RuntimeError) as error:
         raise OSError(str(error)) from error
+
+
+def feature(row: Row, fields: Mapping[str, str]) -> dict[str, Any]:
+    """A row as fiona writes it."""
+    geometry, values = row
+    properties = {name: stored(values[name], kind.partition(":")[0]) for name, kind in fields.items()}
+    return {"geometry": mapping(geometry) if geometry else None, "properties": properties}
 
 
 def stored(value: Any, kind: str) -> Any:

@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 Rule = tuple[str, str, str]
 """A legend label, a QGIS expression, and a colour as 'red,green,blue,alpha'."""
-_RAMP = ("255,255,204,220", "254,204,92,220", "253,141,60,220", "227,26,28,220", "110,0,60,220")
+GREENS = ("255,255,204,220", "194,230,153,220", "120,198,121,220", "49,163,84,220", "0,104,55,220")
+_REDS = ("255,255,204,220", "254,204,92,220", "253,141,60,220", "227,26,28,220", "110,0,60,220")
 
 
 def rule_style(rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: bool = False) -> str:
@@ -40,10 +41,10 @@ SEVERITY_STYLE = rule_style(
 )
 
 
-def banded_style(field: str, limits: Sequence[float]) -> str:
+def banded_style(field: str, limits: Sequence[float], ramp: Sequence[str] = _REDS) -> str:
     """A style for a percentage, from pale to dark, in one band more than there are `limits`."""
     labels = [f"Under {limits[0]:g} %", *(f"{a:g} to {b:g} %" for a, b in pairwise(limits))]
-    bands = zip([*labels, f"{limits[-1]:g} % or more"], pairwise([0, *limits, 101]), _RAMP, strict=False)
+    bands = zip([*labels, f"{limits[-1]:g} % or more"], pairwise([0, *limits, 101]), ramp, strict=False)
     rules = [(label, f'"{field}" >= {a} AND "{field}" < {b}', colour) for label, (a, b), colour in bands]
     return rule_style([*rules, ("Unknown", f'"{field}" IS NULL', "160,160,160,200")])
 

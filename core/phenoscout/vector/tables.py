@@ -70,6 +70,17 @@ class Table:
                 raise self.error(row, f"{column} must be a number from {least:g} to {most:g}, not '{text}'")
         return numbers
 
+    def percentages(self, column: str) -> list[float | None]:
+        """Numbers from 0 to 100. A column that stays within 1 could hold shares, unless it says percent."""
+        numbers = self.numbers(column, 0, 100)
+        stated = re.search("%|pct|percent", " ".join([column, *self.columns[column]]), re.IGNORECASE)
+        if not stated and 0 < max(filter(None, numbers), default=0) <= 1:
+            raise TableError(
+                f"No value of {column} in {self.path} is over 1, so they may be shares. "
+                f"Write them in percent, and call the column '{column} %'."
+            )
+        return numbers
+
     def days(self, column: str, order: DateOrder | None) -> list[datetime.date | None]:
         """Dates. Where day and month could be swapped, the whole column or `order` must settle it."""
         if order is not None:

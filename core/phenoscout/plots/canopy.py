@@ -1,0 +1,131 @@
+"""From a mosaic too coarse to show leaves to the cover, height and indices of each plot."""
+
+import datetime
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from phenoscout.days import parse_day
+from phenoscout.errors import BandError, SettingError, require_range, warn
+from phenoscout.outputs import StrPath, as_paths, staged
+from phenoscout.plots.incidence import Counting, flag_list
+from phenoscout.plots.indices import PLANT_ABOVE, indices_for
+from phenoscout.plots.pixel_means import WINDOW_PX, Canopy, pixel_means
+from phenoscout.plots.plot_layer import PlotLayer, PlotSummary, plot_outputs
+from phenoscout.progress import ProgressCallback, ignore_progress
+from phenoscout.raster.dsm import HeightUnit, open_heights
+from phenoscout.raster.file import bounded_cache, tile_long_strips
+from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
+from phenoscout.vector.geopackage import Layer, describe_file
+from phenoscout.vector.layers import Source
+from phenoscout.vector.styles import GREENS, banded_style
+
+_LIMITS = (
+    "Cover and diseased share come from a colour rule that is not validated on any disease. Weeds count as "
+    "cover, any yellowing as disease, and brown dead tissue as soil."
+)
+_MEASURES = ("surveyed_pct", "cover_pct", "ds_cover_pct", "height_m", "plant_height_m", "elevation_m")
+_LIKELY_HEIGHTS_M = (-0.2, 6)
+_LEAST_COVER_PCT = 1
+
+
+def measure_canopy(
+    ortho: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    plots: StrPath,
+    id_field: str,
+    dsm: StrPath | None = None,
+    dtm: StrPath | None = None,
+    bands: str | Sequence[str] | None = None,
+    date: datetime.date | str | None = None,
+    table: StrPath | None = None,
+    plant_above: float | None = None,
+    mask_soil: bool = False,
+    min_surveyed_pct: float = Counting.min_surveyed_pct,
+    crs: str | None = None,
+    encoding: Encoding | None = None,
+    dsm_unit: HeightUnit | None = None,
+    plots_layer: str | None = None,
+    plots_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> PlotSummary:
+    """Write the layer `canopy`, from pixels alone. Memory does not grow with the mosaic.
+
+    The options are those of `phenoscout canopy`, described in docs/canopy.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+    """
+    paths, day = as_paths(ortho), parse_day(date)
+    require_range("--min-surveyed", min_surveyed_pct, 0, 100)
+    if dtm and not dsm:
+        raise SettingError("Height is the DSM minus the DTM, so --dtm needs --dsm.")
+    inputs = [*paths, Path(plots), *as_paths(dsm), *as_paths(dtm)]
+    with (
+        bounded_cache(),
+        staged(plot_outputs(output, table), inputs=inputs, overwrite=overwrite) as drafts,
+        ExitStack() as stack,
+    ):
+        files = open_files(stack, paths, crs=crs, pixel_size_mm=None)
+        grid, mosaic = files[0].grid, Mosaic(files, bands=bands, encoding=encoding)
+        surface, terrain = (open_heights(stack, Path(p), grid, dsm_unit) if p else None for p in (dsm, dtm))
+        canopy = Canopy(mosaic, surface, terrain, *_plant_rule(mosaic, plant_above), mask_soil)
+        source = Source(Path(plots), "--plots", plots_layer, plots_crs)
+        layer = PlotLayer(source, id_field, grid.crs, "the mosaic")
+        rasters = files + [heights.file for heights in (surface, terrain) if heights]
+        tile_long_strips(
+            rasters, WINDOW_PX * max(grid.pixel_sides_m()), drafts[Path(output)].parent, progress
+        )
+
+        means, known_pct = pixel_means(canopy, grid, layer.shapes, progress)
+        if not means or not known_pct["cover_pct"].any():
+            raise source.misplaced("the mosaic")
+        means["surveyed_pct"] = known_pct["cover_pct"]
+        if dsm and not dtm:
+            warn("height_m is NULL, as the ground's level is unknown. Give a --dtm, such as a bare-soil DSM.")
+        fields = dict.fromkeys([*_MEASURES, *canopy.indices], "float")
+        values = []
+        for number, seen_pct in enumerate(known_pct["cover_pct"]):
+            row = {name: means[name][number] if name in means else np.nan for name in fields}
+            flags = flag_list(
+                not_surveyed=not seen_pct,
+                partly_surveyed=0 < seen_pct < min_surveyed_pct,
+                little_cover=row["cover_pct"] < _LEAST_COVER_PCT,
+                partial_height=seen_pct and dtm and known_pct["height_m"][number] < min_surveyed_pct,
+                unlikely_height=row["height_m"] < _LIKELY_HEIGHTS_M[0]
+                or row["height_m"] > _LIKELY_HEIGHTS_M[1],
+            )
+            values.append(row | {"date": day, "flags": flags})
+        style = banded_style("cover_pct", (20, 40, 60, 80), GREENS)
+        result = Layer("canopy", "MultiPolygon", {"date": "date", **fields, "flags": "str"}, style, _LIMITS)
+        method = {
+            "plant pixel": f"{canopy.plant_index} over {canopy.plant_above:g}",
+            "values": mosaic.encoding,
+            "mask_soil": mask_soil,
+            "DSM": "used" if dsm else "none",
+            "DTM": "used" if dtm else "none",
+        }
+        return layer.write(drafts, result, values, {
+            "date": day,
+            "inputs": {
+                "ortho": [describe_file(path) for path in paths],
+                **{name: describe_file(Path(p)) if p else None for name, p in (("dsm", dsm), ("dtm", dtm))},
+            },
+            "settings": {"bands": mosaic.roles, "min_surveyed_pct": min_surveyed_pct},
+            "method": method,
+            "limits": [_LIMITS],
+        })  # fmt: skip
+
+
+def _plant_rule(mosaic: Mosaic, above: float | None) -> tuple[str, float]:
+    possible = indices_for([role for file in mosaic.roles for role in file])
+    usable = [name for name in PLANT_ABOVE if name in possible]
+    if not usable or "ngrdi" not in possible:
+        raise BandError(f"{mosaic.name} needs red and green bands, and blue or NIR. Check --bands.")
+    above = PLANT_ABOVE[usable[0]] if above is None else above
+    require_range("--plant-above", above, -1, 1)
+    return usable[0], above

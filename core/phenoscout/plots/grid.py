@@ -1,0 +1,137 @@
+"""Lays out trial plots or square cells, and writes them as a layer."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pyproj
+import shapely
+from numpy.typing import NDArray
+
+from phenoscout.errors import GeoreferenceError, LayerError, SettingError, require_choice, require_range
+from phenoscout.ground import is_on_earth, parse_crs, polygons_of
+from phenoscout.outputs import StrPath, require_suffix, staged
+from phenoscout.plots.layout import SLIVER_M2, Layout, Order, square_cells, trial_plots
+from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.vector.geopackage import GeoPackage, Layer
+from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.styles import OUTLINE_STYLE
+
+Corners = StrPath | Sequence[tuple[float, float]]
+
+GRID = Layer(
+    "plots",
+    "MultiPolygon",
+    {"plot_id": "int64", "row": "int", "column": "int", "area_m2": "float"},
+    OUTLINE_STYLE,
+)
+
+
+@dataclass(frozen=True)
+class GridSummary:
+    """What was written."""
+
+    output: Path
+    plots: int
+    median_area_m2: float
+
+
+def lay_out_grid(
+    output: StrPath,
+    *,
+    corners: Corners | None = None,
+    rows: int | None = None,
+    columns: int | None = None,
+    order: Order = "rows",
+    field: StrPath | None = None,
+    cell_m: float | None = None,
+    direction_deg: float | None = None,
+    buffer_m: float = 0.0,
+    first_id: int = 1,
+    crs: str | None = None,
+    corners_layer: str | None = None,
+    corners_crs: str | None = None,
+    field_layer: str | None = None,
+    field_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> GridSummary:
+    """Write the layer `plots`: from `corners`, `rows` and `columns`, or from `field` and `cell_m`.
+
+    The options are those of `phenoscout grid`, described in docs/trials.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit.
+    """
+    require_suffix(Path(output), ".gpkg")
+    require_choice("--order", order, get_args(Order))
+    require_range("--buffer", buffer_m, 0, 100)
+    require_range("--first-id", first_id, 0, 1e9)
+    inputs = [Path(path) for path in (corners, field) if isinstance(path, str | Path) and _is_path(path)]
+    with staged([Path(output)], inputs=inputs, overwrite=overwrite) as drafts:
+        if corners is not None and rows is not None and columns is not None and not (field or cell_m):
+            points, system = _corners(corners, corners_layer, corners_crs or crs)
+            layout = trial_plots(points, system, rows, columns, order)
+        elif field and cell_m is not None and corners is None and not (rows or columns):
+            boundary = read_features(Source(Path(field), "--field", field_layer, field_crs or crs))
+            system = boundary.crs
+            layout = square_cells(shapely.union_all(boundary.shapes), system, cell_m, direction_deg)
+        else:
+            raise SettingError("Give either --corners, --rows and --columns, or --field and --cell.")
+        progress(Progress("Writing plots", 0, 1))
+        layout = _shrunk(layout, buffer_m)
+        areas_m2 = shapely.area(layout.shapes)
+        values = zip(
+            first_id + np.arange(len(areas_m2)), layout.rows + 1, layout.columns + 1, areas_m2, strict=True
+        )
+        package = GeoPackage(drafts[Path(output)], system, [GRID])
+        package.append(GRID, (
+            (polygons_of(shape), dict(zip(GRID.fields, row, strict=True)))
+            for shape, row in zip(layout.frame.to_map(layout.shapes), values, strict=True)
+        ))  # fmt: skip
+        settings = {"rows": rows, "columns": columns, "order": order, "cell_m": cell_m}
+        settings |= {"direction_deg": direction_deg, "buffer_m": buffer_m}
+        package.record("grid", {"inputs": {"corners": corners, "field": field}, "settings": settings})
+    return GridSummary(Path(output), len(areas_m2), float(np.median(areas_m2)))
+
+
+def _shrunk(layout: Layout, buffer_m: float) -> Layout:
+    if not buffer_m:
+        return layout
+    shapes = shapely.buffer(layout.shapes, -buffer_m, join_style="mitre")
+    if not (kept := shapely.area(shapes) > SLIVER_M2).any():
+        raise SettingError(
+            f"A buffer of {buffer_m:g} m leaves nothing of the plots. Give a smaller --buffer."
+        )
+    return replace(layout, shapes=shapes[kept], rows=layout.rows[kept], columns=layout.columns[kept])
+
+
+def _is_path(corners: object) -> bool:
+    return isinstance(corners, Path) or (
+        isinstance(corners, str) and bool(re.search(r"[^\d\s.,;+-]", corners))
+    )
+
+
+def _corners(corners: Corners, layer: str | None, crs: str | None) -> tuple[NDArray[np.float64], pyproj.CRS]:
+    if isinstance(corners, str | Path) and _is_path(corners):
+        features = read_features(Source(Path(corners), "--corners", layer, crs), "any")
+        points = np.array(list(dict.fromkeys(map(tuple, shapely.get_coordinates(features.shapes)))))
+        if len(points) != 4:
+            raise LayerError(
+                f"{corners} has {len(points)} corners. Give four points, or one four-sided polygon."
+            )
+        return points, features.crs
+    try:
+        numbers = re.split(r"[\s,;]+", corners.strip()) if isinstance(corners, str) else corners
+        points = np.array(numbers, float).reshape(4, 2)
+    except ValueError as error:
+        raise SettingError('--corners must be four points, as "X,Y X,Y X,Y X,Y", or a layer.') from error
+    if crs is None:
+        raise GeoreferenceError("The corners have no CRS. Name it, as in --crs EPSG:32632.")
+    system = parse_crs(crs).to_2d()
+    if not np.isfinite(points).all() or not all(is_on_earth(system, x, y) for x, y in points):
+        raise GeoreferenceError(f"The corners can't be in {system.name}. Name their true CRS with --crs.")
+    return points, system

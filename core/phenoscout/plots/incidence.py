@@ -1,0 +1,80 @@
+"""Disease incidence: which leaves count, which of them are diseased, and how sure their share is."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.errors import require_choice, require_range
+
+Rule = Literal["lesions", "severity"]
+Numbers = NDArray[np.float64]
+
+INTERVAL_NOTE = "The 95 % interval of incidence is sampling error only, without the model's own errors."
+_TRAIT_OF_RULE = {"lesions": "lesions", "severity": "ds_cover_pct"}
+VARIANTS = {
+    f"di_{mark}{least}_pct": (_TRAIT_OF_RULE[rule], least)
+    for mark, rule in (("c", "lesions"), ("ds", "severity"))
+    for least in (1, 5, 10, 25)
+}
+"""The eight definitions of incidence in Barreto et al. (2023), each a trait and its least value."""
+_Z_95 = 1.959964
+
+
+@dataclass(frozen=True)
+class Counting:
+    """How leaves are counted, and when a count is too thin to trust."""
+
+    rule: Rule = "lesions"
+    at_least: float = 1.0
+    min_leaf_cm2: float = 0.0
+    min_leaves: int = 50
+    min_surveyed_pct: float = 80.0
+    sample: int | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("--rule", self.rule, _TRAIT_OF_RULE)
+        require_range("--at-least", self.at_least, *((1, 1000) if self.rule == "lesions" else (0.001, 100)))
+        require_range("--min-leaf", self.min_leaf_cm2, 0, 10_000)
+        require_range("--min-leaves", self.min_leaves, 1, 1e6)
+        require_range("--min-surveyed", self.min_surveyed_pct, 0, 100)
+        require_range("--seed", self.seed, 0, 2**31)
+        if self.sample is not None:
+            require_range("--sample", self.sample, 1, 1e6)
+
+    @property
+    def definition(self) -> str:
+        """What a diseased leaf is."""
+        least = f"{self.at_least:g}"
+        return f"{least} or more lesions" if self.rule == "lesions" else f"a severity of {least} % or more"
+
+    def is_diseased(self, leaves: Mapping[str, Numbers]) -> NDArray[np.bool_]:
+        """For each leaf."""
+        return leaves[_TRAIT_OF_RULE[self.rule]] >= self.at_least
+
+    def flags(self, n_leaves: float, surveyed_pct: float) -> str | None:
+        """Why a plot's figures are not to be trusted, or None."""
+        if not surveyed_pct > 0:
+            return "not_surveyed"
+        few = n_leaves < min(self.min_leaves, self.sample or self.min_leaves)
+        return flag_list(few_leaves=few, partly_surveyed=round(surveyed_pct, 3) < self.min_surveyed_pct)
+
+
+def flag_list(**raised: object) -> str | None:
+    """The names of the flags that are raised, as a `flags` field holds them."""
+    return ",".join(name for name, value in raised.items() if value) or None
+
+
+def ratio(part: Numbers, whole: Numbers) -> Numbers:
+    """NaN where there is no whole."""
+    return np.asarray(part / np.where(whole > 0, whole, np.nan))
+
+
+def wilson_pct(diseased: Numbers, leaves: Numbers) -> tuple[Numbers, Numbers]:
+    """Wilson's (1927) 95 % interval, which keeps a width when no leaf or every leaf is diseased."""
+    spread = _Z_95 * np.sqrt(ratio(diseased * (leaves - diseased), leaves) + _Z_95**2 / 4)
+    low, high = ((diseased + _Z_95**2 / 2 + side * spread) / (leaves + _Z_95**2) for side in (-1, 1))
+    return 100 * low.round(12).clip(0, 1), 100 * high.round(12).clip(0, 1)

@@ -1,0 +1,97 @@
+"""The shapes of trial plots and of square cells, in true metres."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyproj
+import shapely
+from numpy.typing import NDArray
+
+from phenoscout.errors import SettingError, require_range
+from phenoscout.ground import Frame, polygons_of
+
+Order = Literal["rows", "columns", "rows-serpentine", "columns-serpentine"]
+
+MOST_CELLS = 250_000
+_THINNEST = 0.1
+"""A last row or column narrower than this share of a cell goes to its neighbour."""
+SLIVER_M2 = 1e-4
+"""A piece smaller than this is what rounding leaves where two edges should meet."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Shapes in the metres of `frame`, in the order of their numbers. Rows and columns count from 0."""
+
+    frame: Frame
+    shapes: NDArray[np.object_]
+    rows: NDArray[np.int_]
+    columns: NDArray[np.int_]
+
+
+def trial_plots(
+    corners: NDArray[np.float64], crs: pyproj.CRS, rows: int, columns: int, order: Order
+) -> Layout:
+    """Plots between four corners. The first row runs from the first corner to the second."""
+    require_range("--rows", rows, 1, MOST_CELLS)
+    require_range("--columns", columns, 1, MOST_CELLS // rows)
+    outline = shapely.Polygon(corners)
+    frame = Frame(crs, outline)
+    outline = frame.to_metres(outline)
+    if not outline.is_valid or not outline.area > max(0.999999 * outline.convex_hull.area, SLIVER_M2):
+        raise SettingError(
+            "The corners cross, repeat or bend inwards. Give them in order round the trial: the start of "
+            "the first row, its end, and then the other two."
+        )
+    lines, length = (rows, columns) if order.startswith("rows") else (columns, rows)
+    line, place = np.divmod(np.arange(lines * length), length)
+    if order.endswith("serpentine"):
+        place = np.where(line % 2, length - 1 - place, place)
+    row, column = (line, place) if order.startswith("rows") else (place, line)
+    across = (column[:, None, None] + np.array([[0], [1], [1], [0]])) / columns
+    down = (row[:, None, None] + np.array([[0], [0], [1], [1]])) / rows
+    a, b, c, d = shapely.get_coordinates(outline)[:4]
+    points = (a + (b - a) * across) * (1 - down) + (d + (c - d) * across) * down
+    return Layout(frame, shapely.polygons(points), row, column)
+
+
+def square_cells(
+    field: shapely.Geometry, crs: pyproj.CRS, cell_m: float, direction_deg: float | None
+) -> Layout:
+    """Squares clipped to the field. Columns run along the bearing, from the field's left edge."""
+    require_range("--cell", cell_m, 0.1, 1000)
+    if direction_deg is not None:
+        require_range("--direction", direction_deg, 0, 360)
+    frame = Frame(crs, field, _longest_side_deg(field, crs) if direction_deg is None else direction_deg)
+    outline = frame.to_metres(field)
+    left, bottom, right, top = outline.bounds
+    rows, columns = (max(int(np.ceil(side / cell_m - _THINNEST)), 1) for side in (top - bottom, right - left))
+    if outline.area / cell_m**2 > MOST_CELLS or rows * columns > 8 * MOST_CELLS:
+        raise SettingError(
+            f"Cells of {cell_m:g} m over {right - left:,.0f} by {top - bottom:,.0f} m are too many (the "
+            f"limit is {MOST_CELLS:,}). Give a larger --cell, or one field at a time."
+        )
+    row, column = np.divmod(np.arange(rows * columns), columns)
+    x, y = left + cell_m * np.arange(columns + 1), top - cell_m * np.arange(rows + 1)
+    x[-1], y[-1] = max(x[-1], right), min(y[-1], bottom)
+    shapes = clipped(shapely.box(x[column], y[row + 1], x[column + 1], y[row]), outline)
+    kept = shapely.area(shapes) > SLIVER_M2
+    return Layout(frame, shapes[kept], row[kept], column[kept])
+
+
+def clipped(shapes: NDArray[np.object_], area: shapely.Geometry) -> NDArray[np.object_]:
+    """The part of each shape inside `area`. Only those on its edge need cutting."""
+    shapely.prepare(area)
+    inside, meeting = shapely.contains(area, shapes), shapely.intersects(area, shapes)
+    parts = np.where(inside, shapes, np.array([shapely.Polygon()]))
+    for index in np.flatnonzero(meeting & ~inside):
+        parts[index] = polygons_of(shapes[index] & area)
+    return parts
+
+
+def _longest_side_deg(field: shapely.Geometry, crs: pyproj.CRS) -> float:
+    """The bearing of the long side of the smallest rectangle around the field."""
+    rectangle = shapely.oriented_envelope(Frame(crs, field).to_metres(field))
+    east, north = max(np.diff(shapely.get_coordinates(rectangle)[:3], axis=0), key=np.linalg.norm)
+    return float((np.degrees(np.arctan2(east, north)) + 45) % 180 - 45)

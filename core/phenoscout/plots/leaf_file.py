@@ -1,0 +1,55 @@
+"""The output of the leaf job, as the input of the next."""
+
+import datetime
+from pathlib import Path
+from typing import Any
+
+from phenoscout.days import parse_day
+from phenoscout.errors import warn
+from phenoscout.leaves.layers import LEAVES, SURVEYED, TRAITS
+from phenoscout.vector.chunks import LargeLayer
+from phenoscout.vector.geopackage import read_result, read_rows
+
+
+class LeafFile:
+    """The layers `leaves` and `surveyed`, and what their record says. An exported copy has no record."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._record = path, read_result(path, "leaves", or_copy=True)
+        self.leaves = LargeLayer(path, LEAVES.name, ["leaf_id", *TRAITS])
+        self.surveyed = LargeLayer(path, SURVEYED.name)
+        self.crs = self.leaves.crs
+        self.models: dict[str, Any] = self._record.get("models", {})
+        if not self._record:
+            warn(f"{path} doesn't record which models measured it, so their limits can't be checked.")
+
+    @property
+    def day(self) -> datetime.date | None:
+        """The day of the flight."""
+        first = next(read_rows(self.path, LEAVES.name), (None, {}))[1]
+        return parse_day(self._record.get("date") or first.get("date"))
+
+    @property
+    def limits(self) -> list[str]:
+        """What the model cards warn of."""
+        return list(dict.fromkeys(card["limits"] for card in self.models.values() if card["limits"]))
+
+    @property
+    def false_alarm_pct(self) -> float | None:
+        """The share of healthy leaves that get a lesion, if the pixel model's card gives it."""
+        return self.models.get("pixels", {}).get("scores", {}).get("false_alarm_pct")  # type: ignore[no-any-return]
+
+    @property
+    def method(self) -> dict[str, object]:
+        """All that must be the same for two dates to be comparable."""
+        if not self._record:
+            return {"models": "unknown"}
+        settings = self._record["settings"]
+        return {
+            **{
+                f"model for {task}": "{name} {fingerprint:.10} {settings}".format(**card).removesuffix(" {}")
+                for task, card in self.models.items()
+            },
+            "DSM": "used" if self._record["inputs"]["dsm"] else "none",
+            **{name: settings[name] for name in ("resolution_mm", "confidence", "min_lesion_mm2")},
+        }

@@ -1,0 +1,96 @@
+"""Means of pixel values over each plot, window by window on the mosaic's own grid."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from phenoscout.plots.incidence import Numbers, ratio
+from phenoscout.plots.indices import INDICES, Plane, index, indices_for, plant_pixels
+from phenoscout.progress import Progress, ProgressCallback
+from phenoscout.raster.dsm import Dsm
+from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.mosaic import Mosaic
+from phenoscout.raster.outlines import burn
+
+WINDOW_PX = 1024
+
+
+@dataclass(frozen=True)
+class Canopy:
+    """A mosaic, its heights, and the rule for a plant pixel."""
+
+    mosaic: Mosaic
+    dsm: Dsm | None
+    dtm: Dsm | None
+    plant_index: str
+    plant_above: float
+    mask_soil: bool
+
+    @property
+    def indices(self) -> list[str]:
+        """Those that the mosaic's bands allow."""
+        return indices_for([role for file in self.mosaic.roles for role in file])
+
+    def planes(self, grid: Grid, box: Box) -> dict[str, Plane]:
+        """Each measure for each pixel, NaN where the pixel has no part in that measure's mean."""
+        roles = sorted({role for name in self.indices for role in INDICES[name]})
+        values = np.maximum(self.mosaic.read(grid, box, roles), 0)
+        bands, valid = dict(zip(roles, values, strict=True)), np.isfinite(values).all(axis=0)
+        linear = self.mosaic.encoding == "linear"
+        plant = valid & plant_pixels(bands, self.plant_index, self.plant_above, linear=linear)
+        planes = {
+            "cover_pct": np.where(valid, 100 * plant, np.nan),
+            "ds_cover_pct": np.where(plant, 100 * (bands["red"] > bands["green"]), np.nan),
+            **{
+                n: np.where(plant if self.mask_soil else valid, index(n, bands), np.nan) for n in self.indices
+            },
+        }
+        if self.dsm:
+            planes["elevation_m"] = self.dsm.heights_m(box)
+        if self.dtm:
+            planes["height_m"] = planes["elevation_m"] - self.dtm.heights_m(box)
+            planes["plant_height_m"] = np.where(plant, planes["height_m"], np.nan)
+        return planes
+
+
+def pixel_means(
+    canopy: Canopy, grid: Grid, shapes: NDArray[np.object_], progress: ProgressCallback
+) -> tuple[dict[str, Numbers], dict[str, Numbers]]:
+    """Each measure's mean over the pixels centred in each shape, and the percentage that had a value."""
+    sums: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
+    counts: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
+    in_pixels = shapely.transform(shapes, lambda xy: np.column_stack(~grid.transform @ xy.T))
+    windows, centred = list(_windows(grid, in_pixels)), np.zeros(len(shapes))
+    for done, (window, parts) in enumerate(windows):
+        progress(Progress("Measuring plots", done, len(windows)))
+        planes = canopy.planes(grid, window)
+        for number, part in parts.items():
+            inside = burn(shapes[number], part.shape, grid.transform_of(part))
+            centred[number] += inside.sum()
+            for name, plane in planes.items():
+                values = plane[part.within(window)][inside]
+                sums[name][number] += np.nansum(values, dtype=float)
+                counts[name][number] += np.isfinite(values).sum()
+    on_grid = shapely.intersection(shapely.make_valid(in_pixels), shapely.box(0, 0, *grid.box.shape[::-1]))
+    on_grid_pct = 100 * ratio(shapely.area(on_grid), shapely.area(in_pixels))
+    return (
+        {name: ratio(sums[name], counts[name]) for name in sums},
+        {name: np.nan_to_num(on_grid_pct * ratio(count, centred)).round(4) for name, count in counts.items()},
+    )
+
+
+def _windows(grid: Grid, in_pixels: NDArray[np.object_]) -> Iterator[tuple[Box, dict[int, Box]]]:
+    """The windows that hold plots, each with the box of every plot within it."""
+    tree = shapely.STRtree(in_pixels)
+    for window in grid.box.split(WINDOW_PX):
+        parts = {}
+        for number in tree.query(shapely.box(window.left, window.top, window.right, window.bottom)):
+            left, top, right, bottom = map(int, in_pixels[number].bounds)
+            if part := Box(top, left, bottom, right).padded(1).overlap(window):
+                parts[int(number)] = part
+        if parts:
+            yield Box.hull(*parts.values()), parts

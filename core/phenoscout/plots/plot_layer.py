@@ -1,0 +1,103 @@
+"""A user's plot layer, and a result that stands beside its own columns."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pyproj
+
+from phenoscout.errors import LayerError, listed, warn
+from phenoscout.ground import polygons_of
+from phenoscout.outputs import StrPath, require_suffix
+from phenoscout.vector.geopackage import GeoPackage, Layer, describe_file, kept_fields
+from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.spreadsheets import table_paths, write_tables
+from phenoscout.vector.tables import id_key
+
+
+@dataclass(frozen=True)
+class PlotSummary:
+    """What was written. `flagged` counts the plots under each flag; `means` are over plots with a value."""
+
+    output: Path
+    plots: int
+    flagged: dict[str, int]
+    means: dict[str, float]
+    limits: list[str]
+
+
+def plot_outputs(output: StrPath, table: StrPath | None) -> list[Path]:
+    """The GeoPackage, and then the table if one is wanted."""
+    require_suffix(Path(output), ".gpkg")
+    return [Path(output), *table_paths(table, ["plots"])]
+
+
+class PlotLayer:
+    """Plots with distinct ids, in the CRS of `other`."""
+
+    def __init__(self, source: Source, id_field: str, crs: pyproj.CRS, other: str) -> None:
+        self.source, self._crs = source, crs
+        features = read_features(source).to_crs(crs, other)
+        self.shapes, self._fields, self._rows = features.shapes, features.fields, features.rows
+        named = [name for name in self._fields if name.casefold() == id_field.casefold()]
+        self._id = named[0] if len(named) == 1 else id_field
+        if self._id not in self._fields:
+            if id_field.casefold() != "fid":
+                raise LayerError(
+                    f"{source.path} has no field '{id_field}'. "
+                    f"Give --id one of: {listed([*self._fields, 'fid'])}."
+                )
+            self._fields[id_field] = "int64"
+            for row, number in zip(self._rows, features.feature_ids, strict=True):
+                row[id_field] = number
+        self.ids = [id_key(row[self._id]) for row in self._rows]
+        if blank := self.ids.count(""):
+            raise LayerError(
+                f"{blank} plots of {source.path} have no {self._id}. Fill it in, or choose another --id."
+            )
+        if repeated := [key for key, count in Counter(self.ids).items() if count > 1]:
+            raise LayerError(
+                f"{source.path} repeats the {self._id} {listed(repeated)}. Give each plot its own, merge the "
+                "parts of a plot into one feature, or choose another --id."
+            )
+
+    def write(
+        self,
+        drafts: Mapping[Path, Path],
+        layer: Layer,
+        values: Sequence[Mapping[str, Any]],
+        record: Mapping[str, Any],
+    ) -> PlotSummary:
+        """Write a row of `values` for each plot to the drafts of `plot_outputs`."""
+        kept = kept_fields(self._fields, layer.fields, self.source.path)
+        whole = replace(layer, fields=dict(kept.values()) | dict(layer.fields))
+        rows = [
+            (polygons_of(shape), {kept[name][0]: value for name, value in own.items()} | dict(ours))
+            for shape, own, ours in zip(self.shapes, self._rows, values, strict=True)
+        ]
+        output, *tables = drafts
+        package = GeoPackage(drafts[output], self._crs, [whole])
+        package.append(whole, rows)
+        plots = describe_file(self.source.path) | {"layer": self.source.layer, "crs": self.source.crs}
+        package.record(layer.name, {
+            **record,
+            "inputs": record["inputs"] | {"plots": plots},
+            "id_field": kept[self._id][0],
+            "measures": list(layer.fields),
+        })  # fmt: skip
+        write_tables([drafts[table] for table in tables], [(whole, rows)])
+
+        flagged: dict[str, list[str]] = {}
+        for key, ours in zip(self.ids, values, strict=True):
+            for flag in filter(None, (ours["flags"] or "").split(",")):
+                flagged.setdefault(flag, []).append(key)
+        for flag, keys in flagged.items():
+            warn(f"Flagged {flag}: {self._id} {listed(keys, 10)}.")
+        means = {}
+        for name in (name for name, kind in layer.fields.items() if kind == "float"):
+            if known := [float(ours[name]) for ours in values if ours[name] == ours[name]]:
+                means[name] = sum(known) / len(known)
+        counts = {flag: len(keys) for flag, keys in flagged.items()}
+        return PlotSummary(output, len(rows), counts, means, record["limits"])

@@ -1,0 +1,102 @@
+"""Adds up the leaves in each of many shapes, in one pass and in bounded memory."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from phenoscout.ground import metres_per_unit
+from phenoscout.leaves.layers import TRAITS
+from phenoscout.plots.incidence import VARIANTS, Counting, Numbers, ratio, wilson_pct
+from phenoscout.plots.leaf_file import LeafFile
+from phenoscout.progress import Progress, ProgressCallback
+
+Members = tuple[NDArray[np.int_], dict[str, Numbers]]
+"""For each leaf in a shape, the shape's index and the leaf's fields."""
+
+_NUDGE_M = (1e-6, 0.7e-6)
+"""Points are moved off round coordinates, so that none lies on the line between two plots."""
+
+
+def surveyed_pct(file: LeafFile, shapes: NDArray[np.object_]) -> Numbers:
+    """The share of each shape that was looked at."""
+    tree, seen = shapely.STRtree(shapes), np.zeros(len(shapes))
+    for chunk in file.surveyed:
+        piece, shape = tree.query(chunk.shapes)
+        np.add.at(seen, shape, shapely.area(shapely.intersection(chunk.shapes[piece], shapes[shape])))
+    return np.nan_to_num(100 * ratio(seen, shapely.area(shapes))).round(4).clip(0, 100)
+
+
+def tally(
+    file: LeafFile, shapes: NDArray[np.object_], counting: Counting, progress: ProgressCallback
+) -> dict[str, Numbers]:
+    """Counts, mean traits and incidences, each as a column with a value for every shape. NaN is unknown."""
+    sums: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
+    members = _members(file, shapes, counting, progress)
+    for index, leaves in _sampled(members, counting.sample, counting.seed) if counting.sample else members:
+        columns = {
+            "n_leaves": np.ones(len(index)),
+            "n_diseased": counting.is_diseased(leaves),
+            **{name: leaves[trait] >= least for name, (trait, least) in VARIANTS.items()},
+            **{trait: np.nan_to_num(leaves[trait]) for trait in TRAITS},
+            **{f"with {trait}": np.isfinite(leaves[trait]) for trait in TRAITS},
+        }
+        for name, values in columns.items():
+            sums[name] += np.bincount(index, values, len(shapes))
+    count, diseased = sums["n_leaves"], sums["n_diseased"]
+    low, high = wilson_pct(diseased, count)
+    return {
+        "n_leaves": count,
+        "n_diseased": diseased,
+        "di_pct": ratio(100 * diseased, count),
+        "di_low_pct": low,
+        "di_high_pct": high,
+        **{trait: ratio(sums[trait], sums[f"with {trait}"]) for trait in TRAITS},
+        **{name: ratio(100 * sums[name], count) for name in VARIANTS},
+    }
+
+
+def _members(
+    file: LeafFile, shapes: NDArray[np.object_], counting: Counting, progress: ProgressCallback
+) -> Iterator[Members]:
+    """A leaf without a severity is neither healthy nor diseased, and is left out."""
+    tree, done = shapely.STRtree(shapes), 0
+    shapely.prepare(shapes)
+    corner = shapely.total_bounds(shapes)[:2]
+    nudge = np.linalg.solve(metres_per_unit(file.crs, *corner), _NUDGE_M)
+    for chunk in file.leaves:
+        progress(Progress("Counting leaves", done, file.leaves.count))
+        done += len(chunk.shapes)
+        points = shapely.transform(shapely.point_on_surface(chunk.shapes), lambda xy: xy + nudge)
+        leaf, shape = tree.query(points)
+        counted = np.isfinite(chunk.columns["ds_cover_pct"]) & ~(
+            chunk.columns["area_cm2"] < counting.min_leaf_cm2
+        )
+        kept = counted[leaf] & shapely.contains(shapes[shape], points[leaf])
+        yield shape[kept], {name: values[leaf[kept]] for name, values in chunk.columns.items()}
+    progress(Progress("Counting leaves", done, done))
+
+
+def _sampled(members: Iterable[Members], size: int, seed: int) -> Iterator[Members]:
+    """The leaves of each shape that drew the lowest lots. A lot depends on the leaf's id and the seed."""
+    kept: list[Members] = []
+    for new in members:
+        kept.append(new)
+        if sum(len(index) for index, _ in kept[1:]) > len(kept[0][0]):
+            kept = [_lowest_lots(kept, size, seed)]
+    if kept:
+        yield _lowest_lots(kept, size, seed)
+
+
+def _lowest_lots(parts: list[Members], size: int, seed: int) -> Members:
+    index = np.concatenate([part[0] for part in parts])
+    leaves = {name: np.concatenate([part[1][name] for part in parts]) for name in parts[0][1]}
+    # The mixing steps of SplitMix64 (Steele et al. 2014).
+    lots = leaves["leaf_id"].astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
+        lots = (lots ^ (lots >> np.uint64(shift))) * np.uint64(factor)
+    order = np.lexsort((lots, index))
+    chosen = order[np.arange(len(order)) - np.searchsorted(index[order], index[order]) < size]
+    return index[chosen], {name: values[chosen] for name, values in leaves.items()}
