@@ -1,0 +1,1 @@
+"""Plots through the season: curves, rankings, agreement with experts, and the report."""

@@ -1,0 +1,95 @@
+"""How well the measures agree with experts' scores (Barreto et al. 2023, Fig. 4)."""
+
+import datetime
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from phenoscout.errors import TableError, listed, warn
+from phenoscout.plots.incidence import VARIANTS, Numbers
+from phenoscout.season.field_book import plot_table
+from phenoscout.season.flights import Flights
+from phenoscout.vector.geopackage import Layer
+from phenoscout.vector.tables import DateOrder, id_key
+
+Scores = dict[str, dict[tuple[str, datetime.date], float]]
+"""For each kind of score, its value by plot key and day of flight."""
+
+SEVERITY, INCIDENCE = "expert_ds_pct", "expert_di_pct"
+COMPARED = {SEVERITY: ("ds_cover_pct", "ds_area_pct"), INCIDENCE: ("di_pct", *VARIANTS)}
+AGREEMENT = Layer(
+    "agreement",
+    "None",
+    {"trait": "str", "subset": "str", "n": "int", "r2": "float", "concordance": "float", "bias": "float"},
+)
+LOW_SEVERITY_PCT = 40
+_COLUMNS = {
+    SEVERITY: ("severity", "severity_pct", "ds", "ds_pct", SEVERITY),
+    INCIDENCE: ("incidence", "incidence_pct", "di", "di_pct", INCIDENCE),
+}
+_NEAR_DAYS = 3
+
+
+def read_scores(path: Path, flights: Flights, id_column: str | None, order: DateOrder | None) -> Scores:
+    """Each score goes to the nearest flight. Several for one plot and flight are averaged."""
+    table, ids = plot_table(path, flights, id_column)
+    days, flown = table.days(table.require("date", "day", "datum"), order), flights.days
+    columns = {kind: column for kind, names in _COLUMNS.items() if (column := table.find(*names))}
+    if not columns:
+        raise TableError(
+            f"{path} needs a column severity or incidence, in percent. It has {listed(table.columns)}."
+        )
+    places: list[tuple[str, datetime.date] | None] = []
+    for text, day in zip(table.columns[ids], days, strict=True):
+        gap, flight = (
+            min((abs((flight - day).days), flight) for flight in flown) if day else (np.inf, flown[0])
+        )
+        places.append((id_key(text), flight) if gap <= _NEAR_DAYS and id_key(text) in flights.plots else None)
+    if not any(places):
+        raise TableError(
+            f"No row of {path} has both a plot's id and a date within {_NEAR_DAYS} days of a flight."
+        )
+    if lost := [line for line, place in zip(table.lines, places, strict=True) if not place]:
+        warn(f"These lines of {path} match no plot, or no flight within {_NEAR_DAYS} days: {listed(lost)}.")
+    scores = {}
+    for kind, column in columns.items():
+        given = defaultdict(list)
+        for place, value in zip(places, table.percentages(column), strict=True):
+            if place and value is not None:
+                given[place].append(value)
+        scores[kind] = {place: float(np.mean(values)) for place, values in given.items()}
+    return scores
+
+
+def paired(observations: list[dict[str, Any]], kind: str, trait: str) -> Numbers:
+    """The expert's scores and the measured values, as two rows, where there are both."""
+    pairs = np.array([(row.get(kind), row.get(trait)) for row in observations], float).reshape(-1, 2)
+    return np.asarray(pairs[np.isfinite(pairs).all(axis=1)].T)
+
+
+def concordance(first: Numbers, second: Numbers) -> float:
+    """Lin's (1989) coefficient: 1 only if the values are equal, not merely in line."""
+    spread = first.var() + second.var() + (first.mean() - second.mean()) ** 2
+    return float(2 * np.cov(first, second, bias=True)[0, 1] / spread) if spread else np.nan
+
+
+def agreement(observations: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """Rows of `AGREEMENT`. Bias is measured minus expert."""
+    for kind, traits in COMPARED.items():
+        for trait in traits:
+            pairs = paired(observations, kind, trait)
+            low = {f"under {LOW_SEVERITY_PCT} %": pairs[:, pairs[0] < LOW_SEVERITY_PCT]} if pairs.size else {}
+            for subset, (expert, measured) in ({"all": pairs} | low if low else {}).items():
+                enough = len(expert) > 2
+                varies = enough and np.ptp(expert) and np.ptp(measured)
+                yield {
+                    "trait": trait,
+                    "subset": subset,
+                    "n": len(expert),
+                    "r2": np.corrcoef(expert, measured)[0, 1] ** 2 if varies else np.nan,
+                    "concordance": concordance(expert, measured) if enough else np.nan,
+                    "bias": np.mean(measured - expert) if len(expert) else np.nan,
+                }

@@ -1,0 +1,113 @@
+"""Joins a field book, or the plot layer's own columns, to the plots."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from phenoscout.errors import TableError, listed, warn
+from phenoscout.season.flights import Flights
+from phenoscout.vector.tables import Table, id_key, read_table
+
+_ID_NAMES = ("plot_id", "plot", "id", "plot_no", "plot_number", "parzelle")
+_FACTORS = {
+    "variety": ("variety", "genotype", "cultivar", "entry", "sorte"),
+    "treatment": ("treatment", "trt", "behandlung"),
+    "block": ("block", "replicate", "rep", "wiederholung"),
+}
+FACTOR_FIELDS = dict.fromkeys(_FACTORS, "str")
+
+
+@dataclass(frozen=True)
+class Design:
+    """For each plot's key, its variety, treatment and block, and the book's other columns."""
+
+    factors: dict[str, dict[str, str | None]]
+    other_fields: dict[str, str]
+    others: dict[str, dict[str, Any]]
+    unmatched_rows: list[str]
+    unmatched_plots: list[str]
+
+
+def plot_table(path: Path, flights: Flights, id_column: str | None) -> tuple[Table, str]:
+    """A table with a row for each plot, or several, and its column of ids."""
+    names = (id_column,) if id_column else (flights.id_field, *_ID_NAMES)
+    table = read_table(path, *names)
+    return table, table.require(*names)
+
+
+def read_design(
+    flights: Flights, book: Path | None, id_column: str | None, columns: Mapping[str, str | None]
+) -> Design:
+    """`columns` may name the column of each factor. Without a book, the plot layer serves as one."""
+    if book:
+        table, ids = plot_table(book, flights, id_column)
+    else:
+        ids, own = (
+            flights.id_field,
+            [plot.own | {flights.id_field: plot.id} for plot in flights.plots.values()],
+        )
+        texts = {n: ["" if row.get(n) is None else str(row[n]).strip() for row in own] for n in flights.own}
+        table = Table(Path("The plot layer"), texts, {name: name for name in texts}, list(range(len(own))))
+    rows = _rows_by_key(table, ids)
+    unmatched_rows = [table.columns[ids][row] for key, row in rows.items() if key not in flights.plots]
+    unmatched_plots = [str(plot.id) for key, plot in flights.plots.items() if key not in rows]
+    if len(unmatched_plots) == len(flights.plots):
+        raise TableError(
+            f"No {ids} in {book} ({listed(unmatched_rows, 5)}) is a plot's {flights.id_field} "
+            f"({listed(unmatched_plots, 5)}). Name the right column with --id-column."
+        )
+    if unmatched_rows:
+        warn(f"These rows of {book} match no plot: {ids} {listed(unmatched_rows)}.")
+    if unmatched_plots:
+        warn(f"These plots have no row in {book}, and are not ranked: {listed(unmatched_plots)}.")
+
+    found = {
+        factor: table.require(name)
+        if (name := columns[factor])
+        else table.find(*(n for n in names if n != ids))
+        for factor, names in _FACTORS.items()
+    }
+    if book and not (found["variety"] or found["treatment"]):
+        warn(f"There is no ranking: name the varieties among {listed(table.columns)} with --variety-column.")
+    factors: dict[str, dict[str, str | None]] = {key: dict.fromkeys(_FACTORS) for key in flights.plots}
+    for factor, column in found.items():
+        if column:
+            levels = {
+                key: " ".join(table.columns[column][rows[key]].split()) for key in factors if key in rows
+            }
+            _check_levels(factor, levels)
+            for key, level in levels.items():
+                factors[key][factor] = (id_key(level) if factor == "block" else level) or None
+    rest = [column for column in table.columns if column not in (ids, *found.values())]
+    others = {key: {c: table.columns[c][row] or None for c in rest} for key, row in rows.items()}
+    return Design(factors, dict.fromkeys(rest, "str"), others, unmatched_rows, unmatched_plots)
+
+
+def _rows_by_key(table: Table, ids: str) -> dict[str, int]:
+    rows: dict[str, int] = {}
+    for row, text in enumerate(table.columns[ids]):
+        if not (key := id_key(text)):
+            warn(f"{table.path}, line {table.lines[row]}, has no {ids} and is left out.")
+        elif any(
+            values[row] != values[rows.setdefault(key, row)]
+            for c, values in table.columns.items()
+            if c != ids
+        ):
+            raise table.error(
+                row, f"{ids} {text} is also on line {table.lines[rows[key]]}. Give each plot one row"
+            )
+        else:
+            rows.setdefault(key, row)
+    return rows
+
+
+def _check_levels(factor: str, levels: Mapping[str, str]) -> None:
+    if blank := [key for key, level in levels.items() if not level]:
+        warn(f"These plots have no {factor}, and are not ranked: {listed(blank)}.")
+    spellings: dict[str, set[str]] = {}
+    for level in levels.values():
+        spellings.setdefault(id_key(level.casefold().replace(" ", "")), set()).add(level)
+    for alike in spellings.values():
+        if len(alike) > 1 and not (factor == "block" and len(set(map(id_key, alike))) == 1):
+            warn(f"The {factor} is written as {listed(map(repr, sorted(alike)))}, which are kept apart.")

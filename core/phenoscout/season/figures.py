@@ -1,0 +1,222 @@
+"""The maps and charts of the report."""
+
+import datetime
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import shapely
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.dates import DateFormatter, date2num
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from phenoscout.drawing import draw_shapes
+from phenoscout.ground import Frame
+from phenoscout.plots.incidence import VARIANTS, Numbers
+from phenoscout.season.experts import COMPARED, INCIDENCE, LOW_SEVERITY_PCT, SEVERITY, paired
+from phenoscout.season.progress_curves import series
+from phenoscout.season.results import Season
+
+LABELS = {
+    "ds_cover_pct": "Severity (%)",
+    "ds_area_pct": "Severity by surface (%)",
+    "di_pct": "Incidence (%)",
+    "area_cm2": "Mean leaf area (cm²)",
+    "lesions": "Lesions a leaf",
+    "cover_pct": "Cover (%)",
+    "height_m": "Height (m)",
+    SEVERITY: "Expert's severity (%)",
+    INCIDENCE: "Expert's incidence (%)",
+}
+LOESS_DATES = 5
+MOST_PANELS = 6
+_CURVES = ("ds_cover_pct", "di_pct", "area_cm2", "lesions", "cover_pct", "height_m", SEVERITY)
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
+"""Okabe and Ito's, which colour-blind readers can tell apart."""
+_MOST_BARS = 60
+_WIDTH = 10
+
+
+def maps(season: Season) -> Figure:
+    """The trait on each date, on one colour scale."""
+    plots, trait = list(season.flights.plots.values()), season.settings.trait
+    shapes = np.array([plot.shape for plot in plots])
+    drawn = ~shapely.is_empty(shapes)
+    shapes = Frame(season.flights.crs, shapes).to_metres(shapes[drawn])
+    values = np.ma.masked_invalid([series(plot, season.days, trait) for plot in plots])[drawn]
+    left, bottom, right, top = shapely.total_bounds(shapes)
+    columns = min(len(season.days), 4 if top - bottom > 0.7 * (right - left) else 3)
+    rows, height = (
+        -(-len(season.days) // columns),
+        np.clip(8.5 / columns * (top - bottom) / (right - left), 1, 4),
+    )
+    figure = Figure(figsize=(_WIDTH, rows * (height + 0.4) + 0.3), layout="constrained")
+    panels = figure.subplots(rows, columns, squeeze=False).ravel()
+    limits = (min(values.min(), 0), max(values.max(), 1e-6)) if values.count() else (0, 1)
+    ramp = colormaps["YlOrRd" if trait.startswith(("ds_", "di_", "les")) else "YlGn"].with_extremes(
+        bad="#bbbbbb"
+    )
+    for axes in panels:
+        axes.set_axis_off()
+    for axes, day, column in zip(panels, season.days, values.T, strict=False):
+        collection = draw_shapes(axes, list(shapes), array=column, cmap=ramp, clim=limits)
+        axes.set_title(str(day))
+    figure.colorbar(collection, ax=panels, label=LABELS.get(trait, trait), shrink=0.9)
+    return figure
+
+
+def curves(season: Season) -> Figure:
+    """Traits in rows, treatments in columns and varieties in colours (the paper's Fig. 5)."""
+    traits = [t for t in dict.fromkeys((season.settings.trait, *_CURVES)) if _has(season, t)]
+    treatments = _grouped(season.observations, "treatment", MOST_PANELS)
+    varieties = _grouped(season.observations, "variety", len(_COLOURS))
+    colours = dict(zip(varieties, _COLOURS, strict=False))
+    figure, panels = _panels(max(len(traits), 1), len(treatments))
+    for row, trait in zip(panels, traits, strict=False):
+        row[0].set_ylabel(LABELS.get(trait, trait))
+        for axes, observations in zip(row, treatments.values(), strict=True):
+            parts = (
+                _grouped(observations, "variety", len(_COLOURS)) if len(varieties) > 1 else {"": observations}
+            )
+            for variety, members in parts.items():
+                _trend(axes, members, trait, colours.get(variety, _COLOURS[0]))
+    _finish(figure, panels, season.days, list(treatments), colours)
+    return figure
+
+
+def incidence_variants(season: Season) -> Figure | None:
+    """The eight definitions of incidence, beside the experts' (the paper's Fig. 6)."""
+    if not any(_has(season, name) for name in VARIANTS):
+        return None
+    treatments = _grouped(season.observations, "treatment", MOST_PANELS)
+    figure, panels = _panels(2, len(treatments))
+    colours = {
+        f"at least {least}": colour
+        for (_, least), colour in zip(list(VARIANTS.values())[:4], _COLOURS, strict=False)
+    }
+    for column, observations in zip(panels.T, treatments.values(), strict=True):
+        for name, (trait, least) in VARIANTS.items():
+            _trend(
+                column[int(trait != "lesions")], observations, name, colours[f"at least {least}"], dots=False
+            )
+        for axes in column:
+            _trend(axes, observations, INCIDENCE, "#000000", dots=False)
+    panels[0, 0].set_ylabel("Incidence (%), by lesions")
+    panels[1, 0].set_ylabel("Incidence (%), by severity in %")
+    experts = {"expert": "#000000"} if _has(season, INCIDENCE) else {}
+    _finish(figure, panels, season.days, list(treatments), colours | experts)
+    return figure
+
+
+def ranking(season: Season) -> Figure | None:
+    """Each entry's mean, with its interval."""
+    rows = [row for row in season.ranking if row["rank"]]
+    if not 0 < len(rows) <= _MOST_BARS:
+        return None
+    figure = Figure(figsize=(_WIDTH, 0.27 * len(rows) + 0.8), layout="constrained")
+    axes, colours = (
+        figure.subplots(),
+        dict(zip(_grouped(rows, "treatment", len(_COLOURS)), _COLOURS, strict=False)),
+    )
+    for place, row in enumerate(rows):
+        colour = colours.get(row["treatment"], _COLOURS[0])
+        axes.plot(
+            [row["audpc_low"], row["audpc_high"]], [place, place], row["audpc"], place, "o", color=colour
+        )
+    names = [", ".join(filter(None, (row["treatment"], row["variety"])))[:40] for row in rows]
+    axes.set_yticks(range(len(rows)), names)
+    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"Area under the curve of {season.settings.trait}")
+    axes.grid(axis="x", alpha=0.3)
+    return figure
+
+
+def against_experts(season: Season) -> Figure | None:
+    """Measured against scored, for all plots and for those scored under 40 % (the paper's Fig. 4)."""
+    pairs = {
+        (kind, traits[0]): paired(season.observations, kind, traits[0]) for kind, traits in COMPARED.items()
+    }
+    if not (pairs := {names: values for names, values in pairs.items() if values.size}):
+        return None
+    figure = Figure(figsize=(_WIDTH, 4 * len(pairs)), layout="constrained")
+    for row, ((kind, trait), both) in zip(
+        figure.subplots(len(pairs), 2, squeeze=False), pairs.items(), strict=True
+    ):
+        subsets = {"All": both, f"Scored under {LOW_SEVERITY_PCT} %": both[:, both[0] < LOW_SEVERITY_PCT]}
+        for axes, (title, values) in zip(row, subsets.items(), strict=True):
+            top = 1.05 * values.max(initial=1)
+            axes.axline((0, 0), slope=1, color="#999999", linestyle="--")
+            axes.scatter(*values, s=14, color=_COLOURS[0], alpha=0.7, clip_on=False)
+            axes.set(
+                xlim=(0, top),
+                ylim=(0, top),
+                aspect="equal",
+                title=title,
+                xlabel=LABELS[kind],
+                ylabel=LABELS[trait],
+            )
+    return figure
+
+
+def smoothed(x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
+    """LOESS (locally linear, span 0.75) within the range of the values; with few dates, each date's mean."""
+    days, group, counts = np.unique(x, return_inverse=True, return_counts=True)
+    if len(days) >= LOESS_DATES:
+        from statsmodels.nonparametric.smoothers_lowess import lowess
+
+        steps = np.linspace(days[0], days[-1], 80)
+        with np.errstate(all="ignore"):
+            fitted = lowess(y, x, frac=0.75, it=0, xvals=steps)
+        if np.isfinite(fitted).all():
+            return steps, fitted.clip(y.min(), y.max())
+    return days, np.bincount(group, y) / counts
+
+
+def _trend(
+    axes: Axes, rows: Sequence[Mapping[str, Any]], trait: str, colour: str, *, dots: bool = True
+) -> None:
+    if known := [(date2num(row["date"]), row[trait]) for row in rows if row.get(trait) is not None]:  # type: ignore[no-untyped-call]
+        x, y = np.array(known, float).T
+        if dots:
+            axes.scatter(x, y, s=12, color=colour, alpha=0.45, linewidths=0)
+        axes.plot(*smoothed(x, y), color=colour, linewidth=1.8)
+
+
+def _has(season: Season, trait: str) -> bool:
+    return any(row.get(trait) is not None for row in season.observations)
+
+
+def _grouped(rows: Sequence[dict[str, Any]], factor: str, most: int) -> dict[str, list[dict[str, Any]]]:
+    """By level; or all as one, where the levels are none or too many to tell apart."""
+    groups = defaultdict(list)
+    for row in rows:
+        if row[factor]:
+            groups[row[factor]].append(row)
+    return dict(sorted(groups.items())) if 0 < len(groups) <= most else {"": list(rows)}
+
+
+def _panels(rows: int, columns: int) -> tuple[Figure, np.ndarray]:
+    figure = Figure(figsize=(_WIDTH, 2.4 * rows + 0.6), layout="constrained")
+    return figure, figure.subplots(rows, columns, sharex=True, sharey="row", squeeze=False)
+
+
+def _finish(
+    figure: Figure,
+    panels: np.ndarray,
+    days: Sequence[datetime.date],
+    titles: list[str],
+    colours: Mapping[str, str],
+) -> None:
+    for axes, title in zip(panels[0], titles, strict=True):
+        axes.set_title(title[:40] or "All plots")
+    for axes in panels.ravel():
+        axes.grid(alpha=0.3)
+        axes.set_xticks(date2num(days[:: -(-len(days) * len(titles) // 12)]))  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_formatter(DateFormatter("%d %b"))  # type: ignore[no-untyped-call]
+    if len(colours) > 1:
+        lines = [Line2D([], [], color=colour, linewidth=2) for colour in colours.values()]
+        figure.legend(
+            lines, [f" {name[:30]}" for name in colours], loc="outside upper center", ncols=5, frameon=False
+        )

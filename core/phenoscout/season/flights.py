@@ -1,0 +1,132 @@
+"""Reads the plot results of several dates, and refuses those that can't be compared."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyproj
+import shapely
+
+from phenoscout.days import parse_day
+from phenoscout.errors import LayerError, SettingError, listed, warn
+from phenoscout.ground import polygons_of
+from phenoscout.progress import Progress, ProgressCallback
+from phenoscout.vector.geopackage import kept_fields, read_result
+from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.tables import id_key
+
+
+@dataclass
+class Plot:
+    """A plot's id as its layer has it, the layer's own columns, and its measures on each date."""
+
+    id: Any
+    shape: shapely.Geometry
+    own: dict[str, Any]
+    seen: dict[datetime.date, dict[str, Any]] = field(default_factory=dict)
+
+
+@dataclass
+class Flights:
+    """`plots` are keyed by `id_key`. `own` and `measures` give field types. `mixed` is how methods differ."""
+
+    crs: pyproj.CRS
+    id_field: str
+    own: dict[str, str] = field(default_factory=dict)
+    measures: dict[str, str] = field(default_factory=dict)
+    plots: dict[str, Plot] = field(default_factory=dict)
+    limits: list[str] = field(default_factory=list)
+    mixed: list[str] = field(default_factory=list)
+
+    @property
+    def days(self) -> list[datetime.date]:
+        """In order."""
+        return sorted({day for plot in self.plots.values() for day in plot.seen})
+
+
+def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCallback) -> Flights:
+    """Plots are matched by their id, and keep the outline of the first file that has them."""
+    if not paths:
+        raise SettingError("No plot results were given.")
+    records = [read_result(path, "plots", "canopy") for path in paths]
+    mixed = _differences(paths, records)
+    if mixed and not allow_mixed:
+        raise SettingError(
+            f"The dates were not measured alike, so a curve would show the change. {' '.join(mixed)} "
+            "Measure them again in one way, or give --allow-mixed."
+        )
+    for difference in mixed:
+        warn(f"The dates were not measured alike. {difference}")
+    flights = None
+    for done, (path, record) in enumerate(zip(paths, records, strict=True)):
+        progress(Progress("Reading dates", done, len(paths)))
+        features = read_features(Source(path, "PLOTS", record["job"]))
+        flights = flights or Flights(features.crs, record["id_field"], mixed=mixed)
+        if lost := {record["id_field"], *record["measures"]} - features.fields.keys():
+            raise LayerError(f"{path} has lost the fields {listed(sorted(lost))}. Make it again.")
+        if features.crs != flights.crs and (features.crs.is_engineering or flights.crs.is_engineering):
+            raise LayerError(
+                f"Only one of {path} and {paths[0]} has a place on Earth. Give flights of one trial."
+            )
+        kinds = {name: kind for name, (_, kind) in kept_fields(features.fields, (), path).items()}
+        flights.measures |= {name: kinds[name] for name in record["measures"] if name != "date"}
+        own = {name: kind for name, kind in kinds.items() if name not in record["measures"]}
+        own[flights.id_field] = own.pop(record["id_field"])
+        flights.own |= {
+            name: kind if flights.own.get(name, kind) == kind else "str" for name, kind in own.items()
+        }
+        flights.limits = list(dict.fromkeys(flights.limits + record["limits"]))
+        _add(
+            flights, path, record, features.to_crs(flights.crs, str(paths[0])).shapes.tolist(), features.rows
+        )
+    assert flights
+    return flights
+
+
+def _add(
+    flights: Flights,
+    path: Path,
+    record: dict[str, Any],
+    shapes: list[shapely.Geometry],
+    rows: list[dict[str, Any]],
+) -> None:
+    moved = []
+    for shape, row in zip(shapes, rows, strict=True):
+        if (day := parse_day(str(row["date"] or "")[:10])) is None:
+            raise LayerError(f"{path} has no date. Make it again with `phenoscout {record['job']} --date`.")
+        name = row[record["id_field"]]
+        own = {column: value for column, value in row.items() if column not in record["measures"]}
+        plot = flights.plots.setdefault(id_key(name), Plot(name, polygons_of(shape), own))
+        if not (shape.is_empty or plot.shape.is_empty or shape.intersects(plot.shape)):
+            moved.append(name)
+        if day in plot.seen and plot.seen[day]["surveyed_pct"]:
+            if row["surveyed_pct"]:
+                raise LayerError(
+                    f"{path} measures plot {name} on {day}, as another file does. Give each date once."
+                )
+        else:
+            plot.seen[day] = row
+    if moved:
+        warn(f"In {path} these plots lie elsewhere than on another date: {listed(moved)}. Check their ids.")
+
+
+def _differences(paths: Sequence[Path], records: Sequence[dict[str, Any]]) -> list[str]:
+    if other := [
+        path for path, record in zip(paths, records, strict=True) if record["job"] != records[0]["job"]
+    ]:
+        raise SettingError(
+            f"{paths[0]} and {other[0]} come from `plots` and `canopy`, which measure different things. "
+            "Give results of one kind."
+        )
+    differences = []
+    for name in dict.fromkeys(name for record in records for name in record["method"]):
+        files: dict[object, list[str]] = {}
+        for path, record in zip(paths, records, strict=True):
+            files.setdefault(record["method"].get(name, "unknown"), []).append(str(path))
+        if len(files) > 1:
+            differences.append(
+                f"{name}: {'; '.join(f'{v} in {listed(names, 3)}' for v, names in files.items())}."
+            )
+    return differences

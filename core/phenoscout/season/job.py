@@ -1,0 +1,122 @@
+"""From the plot results of several dates to curves, a ranking and a report."""
+
+import datetime
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from phenoscout.errors import require_choice, require_range, warn
+from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
+from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.season.experts import AGREEMENT, read_scores
+from phenoscout.season.field_book import read_design
+from phenoscout.season.flights import read_flights
+from phenoscout.season.ranking import RANKING
+from phenoscout.season.results import TABLE_NAMES, Season, SeasonSettings
+from phenoscout.vector.geopackage import GeoPackage, describe_file, stored
+from phenoscout.vector.spreadsheets import table_paths, write_tables
+from phenoscout.vector.tables import DateOrder
+
+
+@dataclass(frozen=True)
+class SeasonSummary:
+    """`ranking` and `agreement` have the rows of those layers; `flagged` counts the plots under each flag."""
+
+    output: Path
+    report: Path | None
+    plots: int
+    dates: list[datetime.date]
+    trait: str
+    flagged: dict[str, int]
+    ranking: list[dict[str, Any]]
+    agreement: list[dict[str, Any]]
+    unmatched_rows: list[str]
+    unmatched_plots: list[str]
+    limits: list[str]
+
+
+def follow_season(
+    plots: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    field_book: StrPath | None = None,
+    scores: StrPath | None = None,
+    report: StrPath | None = None,
+    table: StrPath | None = None,
+    trait: str = SeasonSettings.trait,
+    threshold_pct: float = SeasonSettings.threshold_pct,
+    until_peak: bool = SeasonSettings.until_peak,
+    allow_mixed: bool = False,
+    id_column: str | None = None,
+    variety_column: str | None = None,
+    treatment_column: str | None = None,
+    block_column: str | None = None,
+    date_order: DateOrder | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> SeasonSummary:
+    """Write the layers `observations`, `season`, `ranking` and `agreement`.
+
+    `plots` are outputs of `summarise_plots` or of `measure_canopy`, one for each date. The options are
+    those of `phenoscout season`, described in docs/season.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+    """
+    paths, tables = as_paths(plots), table_paths(table, TABLE_NAMES)
+    require_range("--threshold", threshold_pct, 0.01, 100)
+    require_suffix(Path(output), ".gpkg")
+    if report:
+        require_suffix(Path(report), ".html", ".htm")
+    inputs = [*paths, *as_paths(field_book), *as_paths(scores)]
+    with staged([Path(output), *as_paths(report), *tables], inputs=inputs, overwrite=overwrite) as drafts:
+        flights = read_flights(paths, allow_mixed, progress)
+        require_choice("--trait", trait, (name for name, kind in flights.measures.items() if kind == "float"))
+        columns = {"variety": variety_column, "treatment": treatment_column, "block": block_column}
+        design = read_design(flights, Path(field_book) if field_book else None, id_column, columns)
+        experts = read_scores(Path(scores), flights, id_column, date_order) if scores else {}
+        settings = SeasonSettings(trait, threshold_pct, until_peak)
+        season = Season(flights, design, experts, settings)
+        flagged = Counter(
+            flag for curve in season.curves for flag in (curve["flags"] or "").split(",") if flag
+        )
+        _caution(season, flagged)
+
+        sheets = season.sheets()
+        package = GeoPackage(drafts[Path(output)], flights.crs, [layer for layer, _ in sheets])
+        for layer, rows in sheets:
+            package.append(layer, rows)
+        package.record("season", {
+            "inputs": [describe_file(path) for path in inputs],
+            "settings": asdict(settings),
+            "mixed_methods": flights.mixed,
+            "limits": flights.limits,
+        })  # fmt: skip
+        write_tables([drafts[path] for path in tables], sheets)
+        if report:
+            from phenoscout.season.report import write_report
+
+            progress(Progress("Drawing the report", 0, 1))
+            write_report(drafts[Path(report)], season, design, flagged)
+    ranking, agreement = (
+        [{name: stored(row[name], kind) for name, kind in layer.fields.items()} for row in rows]
+        for layer, rows in ((RANKING, season.ranking), (AGREEMENT, season.agreement))
+    )
+    return SeasonSummary(
+        Path(output), Path(report) if report else None, len(flights.plots), season.days, trait, dict(flagged),
+        ranking, agreement, design.unmatched_rows, design.unmatched_plots, flights.limits,
+    )  # fmt: skip
+
+
+def _caution(season: Season, flagged: Counter[str]) -> None:
+    if len(season.days) < 2:
+        warn("One date makes no curve, so there is no area under it and no ranking.")
+    elif lacking := sum(curve["audpc"] != curve["audpc"] for curve in season.curves):
+        warn(f"{lacking} plots have no {season.settings.trait} on the first or last date, and so no audpc.")
+    if flagged["falls"] and not season.settings.until_peak:
+        warn(
+            f"The curves of {flagged['falls']} plots fall. If new leaves hide dead ones, the sickest plots "
+            "look better than they are: rank with --until-peak."
+        )

@@ -1,0 +1,70 @@
+"""Ranks varieties within each treatment, with intervals over blocks."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from phenoscout.plots.incidence import flag_list
+from phenoscout.vector.geopackage import Layer
+
+RANKING = Layer(
+    "ranking",
+    "None",
+    {"treatment": "str", "variety": "str", "rank": "int", "n_plots": "int", "n_blocks": "int"}
+    | dict.fromkeys(("audpc", "audpc_low", "audpc_high", "leaf_area_cm2_days"), "float")
+    | {"flags": "str"},
+)
+
+
+def rank(plots: Sequence[Mapping[str, Any]], score: str) -> list[dict[str, Any]]:
+    """Rank 1 has the least `score`. A block's plots are averaged first; without blocks, each plot is one."""
+    factors = [name for name in ("variety", "treatment", "block") if any(plot[name] for plot in plots)]
+    if not {"variety", "treatment"} & set(factors):
+        return []
+    groups: dict[tuple[str, str], list[Mapping[str, Any]]] = defaultdict(list)
+    for plot in plots:
+        if all(plot[name] for name in factors):
+            groups[plot["treatment"], plot["variety"]].append(plot)
+    blocks = {plot["block"] for members in groups.values() for plot in members}
+    rows: list[dict[str, Any]] = [
+        {"treatment": treatment, "variety": variety, "rank": None} | _over_blocks(members, score, len(blocks))
+        for (treatment, variety), members in groups.items()
+    ]
+    scored = [row for row in rows if row["n_plots"]]
+    for row in scored:
+        rivals = [
+            other for other in scored if other["treatment"] == row["treatment"] or "variety" not in factors
+        ]
+        row["rank"] = 1 + sum(other["audpc"] < row["audpc"] for other in rivals)
+    return sorted(rows, key=lambda row: (row["treatment"] or "", row["rank"] or np.inf, row["variety"] or ""))
+
+
+def _over_blocks(members: Sequence[Mapping[str, Any]], score: str, all_blocks: int) -> dict[str, Any]:
+    means, leaf_areas = (_block_means(members, name) for name in (score, "leaf_area_cm2_days"))
+    count, mean = len(means), np.mean(means) if means else np.nan
+    reach = stdtrit(count - 1, 0.975) * np.std(means, ddof=1) / np.sqrt(count) if count > 1 else np.nan
+    scored = sum(np.isfinite(plot[score]) for plot in members)
+    raised = {flag for plot in members for flag in (plot["flags"] or "").split(",")}
+    return {
+        "n_plots": scored,
+        "n_blocks": count,
+        "audpc": mean,
+        "audpc_low": mean - reach,
+        "audpc_high": mean + reach,
+        "leaf_area_cm2_days": np.mean(leaf_areas) if leaf_areas else np.nan,
+        "flags": flag_list(
+            missing_plots=scored < len(members) or count < all_blocks,
+            **{flag: flag in raised for flag in ("falls", "flagged_dates", "mixed_methods")},
+        ),
+    }
+
+
+def _block_means(members: Sequence[Mapping[str, Any]], name: str) -> list[float]:
+    blocks: dict[object, list[float]] = defaultdict(list)
+    for number, plot in enumerate(members):
+        if np.isfinite(plot[name]):
+            blocks[plot["block"] or number].append(plot[name])
+    return [float(np.mean(values)) for values in blocks.values()]
