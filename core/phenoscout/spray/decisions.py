@@ -1,0 +1,73 @@
+"""Which cells to spray. Every option but `unknown="skip"` can only add to the sprayed ground."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from phenoscout.errors import require_choice, require_range
+from phenoscout.plots.incidence import Numbers
+from phenoscout.spray.ground import Cells
+
+Unknown = Literal["spray", "skip"]
+Mask = NDArray[np.bool_]
+
+_TOLERANCE = 1e-6
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The grower's choices."""
+
+    threshold_pct: float
+    upper_end: bool = False
+    buffer_m: float = 0.0
+    min_patch_m2: float = 0.0
+    unknown: Unknown = "spray"
+
+    def __post_init__(self) -> None:
+        require_range("--buffer", self.buffer_m, 0, 1000)
+        require_range("--min-patch", self.min_patch_m2, 0, 1e6)
+        require_choice("--unknown", self.unknown, ("spray", "skip"))
+
+
+def reasons_to_spray(cells: Cells, di_pct: Numbers, policy: Policy) -> NDArray[np.str_]:
+    """For each cell `threshold`, `buffer`, `unknown` or `patch`; or nothing. NaN is an unknown incidence."""
+    reasons, is_open = np.full(len(di_pct), "", "U9"), ~shapely.is_empty(cells.open)
+
+    def add(reason: str, where: Mask) -> None:
+        reasons[where & is_open & (reasons == "")] = reason
+
+    add("threshold", di_pct >= policy.threshold_pct - _TOLERANCE)
+    if policy.buffer_m:
+        foci = shapely.STRtree(cells.open[reasons == "threshold"])
+        reach_m = max(policy.buffer_m - _TOLERANCE, _TOLERANCE)
+        near, _ = foci.query_nearest(cells.open, max_distance=reach_m, all_matches=False)
+        add("buffer", np.isin(np.arange(len(di_pct)), near))
+    if policy.unknown == "spray":
+        add("unknown", np.isnan(di_pct))
+    if policy.min_patch_m2:
+        add("patch", _without_small_patches(cells, reasons != "", is_open, policy.min_patch_m2))
+    return reasons
+
+
+def _without_small_patches(cells: Cells, sprayed: Mask, is_open: Mask, least_m2: float) -> Mask:
+    """Grow each small sprayed patch until it is large enough, and then fill the small gaps."""
+    at = cells.layout.rows, cells.layout.columns
+    areas_m2 = np.zeros((at[0].max() + 1, at[1].max() + 1))
+    areas_m2[at] = shapely.area(cells.open)
+    ground, spray = np.zeros((2, *areas_m2.shape), bool)
+    ground[at], spray[at] = is_open, sprayed
+
+    def small(patches: Mask) -> Mask:
+        labels, _ = ndimage.label(patches)
+        return np.asarray(
+            patches & (np.bincount(labels.ravel(), areas_m2.ravel()) < least_m2 - _TOLERANCE)[labels]
+        )
+
+    while (grown := ndimage.binary_dilation(small(spray), mask=ground) & ~spray).any():
+        spray |= grown
+    return np.asarray(ndimage.binary_propagation(spray, mask=spray | small(ground & ~spray))[at])

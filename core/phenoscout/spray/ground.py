@@ -1,0 +1,62 @@
+"""The field, cut into cells, with the ground that must never be sprayed taken out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyproj
+import shapely
+from numpy.typing import NDArray
+
+from phenoscout.errors import LayerError, require_range, warn
+from phenoscout.ground import polygons_of
+from phenoscout.plots.layout import SLIVER_M2, Layout, clipped, square_cells
+from phenoscout.vector.layers import Source, read_area, read_features
+
+_FAR_M = 2000
+_ARC_STEPS = 16
+
+
+@dataclass(frozen=True)
+class Cells:
+    """All in the metres of the layout's frame. Each cell has an `open` part and an `excluded` one."""
+
+    layout: Layout
+    field: shapely.Geometry
+    open: NDArray[np.object_]
+    excluded: NDArray[np.object_]
+
+
+def cut_cells(
+    field: Source,
+    crs: pyproj.CRS,
+    cell_m: float,
+    direction_deg: float | None,
+    exclude: Sequence[Source],
+    exclude_buffer_m: float,
+) -> Cells:
+    """Exclusions don't change the cells' numbers."""
+    require_range("--exclude-buffer", exclude_buffer_m, 0, 1000)
+    boundary = read_area(field, crs, "the leaves")
+    layout = square_cells(boundary, crs, cell_m, direction_deg)
+    outline, zones = layout.frame.to_metres(boundary), []
+    for source in exclude:
+        shapes = layout.frame.to_metres(read_features(source, "any").to_crs(crs, "the field").shapes)
+        parts = shapely.get_parts(shapely.get_parts(shapes[shapely.dwithin(shapes, outline, _FAR_M)]))
+        if not len(parts):
+            raise source.misplaced("the field")
+        if not exclude_buffer_m and not shapely.area(parts).all():
+            raise LayerError(
+                f"{source.path} has lines or points, which have no width. Give --exclude-buffer M."
+            )
+        # A buffer's arcs are chords: widen it so that they, too, keep the full distance.
+        reach_m = exclude_buffer_m / np.cos(np.pi / 4 / _ARC_STEPS)
+        zones.append(shapely.union_all(shapely.buffer(parts, reach_m, quad_segs=_ARC_STEPS)))
+        if not zones[-1].intersects(outline):
+            warn(f"Nothing in {source.path} reaches into the field, so it excludes no ground.")
+    zone = shapely.union_all(zones)
+    excluded, open_parts = clipped(layout.shapes, zone), layout.shapes.copy()
+    for index in np.flatnonzero(shapely.area(excluded)):
+        rest = polygons_of(layout.shapes[index] - zone)
+        open_parts[index] = rest if rest.area > SLIVER_M2 else shapely.Polygon()
+    return Cells(layout, outline, open_parts, excluded)

@@ -1,0 +1,83 @@
+"""Writes one spraying task as ISO 11783-10 task data, version 3.3, which the most terminals read."""
+
+import re
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from xml.etree.ElementTree import Comment, Element, ElementTree, SubElement, indent
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+
+DEGREE_DIGITS = 9
+_GRID = "GRD00001"
+_VOLUME_PER_AREA = "0001"
+_UNITS_PER_L_HA = 10_000
+"""DDI 1 counts in 0.01 mm³/m²."""
+_LONGEST_NAME = 32
+
+
+@dataclass(frozen=True)
+class Task:
+    """`field` is in WGS 84. `transform` places `rates_l_ha`, whose first row is the southernmost."""
+
+    name: str
+    note: str
+    field: shapely.Geometry
+    field_m2: float
+    rates_l_ha: NDArray[np.float64]
+    transform: Affine
+
+
+def task_files(folder: Path) -> tuple[Path, Path]:
+    """The task and its grid, under the names that a terminal looks for on a memory stick."""
+    inner = folder if folder.name == "TASKDATA" else folder / "TASKDATA"
+    return inner / "TASKDATA.XML", inner / f"{_GRID}.bin"
+
+
+def write_task(task_file: Path, grid_file: Path, task: Task) -> None:
+    """The attributes' letters are the standard's."""
+    grid = np.rint(task.rates_l_ha * _UNITS_PER_L_HA).astype("<i4")
+    grid_file.write_bytes(grid.tobytes())
+    name = "".join(filter(str.isprintable, task.name))[:_LONGEST_NAME]
+    root = Element(
+        "ISO11783_TaskData",
+        VersionMajor="3",
+        VersionMinor="3",
+        ManagementSoftwareManufacturer="Phenoscout",
+        ManagementSoftwareVersion=version("phenoscout"),
+        DataTransferOrigin="1",
+    )
+    root.append(Comment(f" {re.sub('-+', '-', ''.join(filter(str.isprintable, task.note)))} "))
+    _add_boundary(SubElement(root, "PFD", A="PFD1", C=name, D=str(round(task.field_m2))), task.field)
+    SubElement(root, "PDT", A="PDT1", B="Tank mix")
+    SubElement(root, "VPN", A="VPN1", B="0", C=f"{1 / _UNITS_PER_L_HA:.4f}", D="1", E="l/ha")
+
+    # H, I and J name the zones for no rate, for a lost position and for out of field. Zone 4 is the grid's.
+    element = SubElement(root, "TSK", A="TSK1", B=name, E="PFD1", G="1", H="1", I="2", J="3")
+    for code, label in enumerate(("Default", "Position lost", "Out of field", "Grid"), 1):
+        zone = SubElement(element, "TZN", A=str(code), B=label)
+        SubElement(zone, "PDV", A=_VOLUME_PER_AREA, B="0", C="PDT1", E="VPN1")
+    step_x, _, west, _, step_y, south = map(_degrees, task.transform[:6])
+    rows, columns = map(str, grid.shape)
+    SubElement(
+        element, "GRD", A=south, B=west, C=step_y, D=step_x, E=columns, F=rows, G=_GRID, H=str(grid.nbytes),
+        I="2", J="4",
+    )  # fmt: skip
+    indent(root)
+    ElementTree(root).write(task_file, "UTF-8", xml_declaration=True)
+
+
+def _add_boundary(partfield: Element, field: shapely.Geometry) -> None:
+    for polygon in shapely.get_parts(field):
+        boundary = SubElement(partfield, "PLN", A="1")
+        for number, ring in enumerate(shapely.get_rings(polygon)):
+            line = SubElement(boundary, "LSG", A="2" if number else "1")
+            for east, north in ring.coords:
+                SubElement(line, "PNT", A="2", C=_degrees(north), D=_degrees(east))
+
+
+def _degrees(value: float) -> str:
+    return f"{value:.{DEGREE_DIGITS}f}"

@@ -1,0 +1,33 @@
+"""Writes polygons in WGS 84 as a Shapefile."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import fiona
+
+from phenoscout.outputs import require_suffix
+from phenoscout.vector.geopackage import Row, feature, writing
+
+_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
+_INDEXES = (".qix", ".sbn", ".sbx")
+
+
+def shapefile_parts(path: Path) -> dict[str, Path]:
+    """The files that make up a Shapefile, by suffix."""
+    require_suffix(path, ".shp")
+    return {suffix: path.with_suffix(suffix) for suffix in _PARTS}
+
+
+def write_shapefile(parts: Mapping[str, Path], fields: Mapping[str, str], rows: Iterable[Row]) -> None:
+    """Write each part to its own path."""
+    main, schema = parts[".shp"], {"geometry": "Polygon", "properties": dict(fields)}
+    with writing(), fiona.open(main, "w", "ESRI Shapefile", schema, "EPSG:4326", "utf-8") as layer:
+        layer.writerecords(feature(row, fields) for row in rows)
+    for suffix, path in parts.items():
+        main.with_suffix(suffix).replace(path)
+
+
+def drop_stale_indexes(path: Path) -> None:
+    """A GIS would go on using the spatial index that it built for the replaced shapes."""
+    for suffix in _INDEXES:
+        path.with_suffix(suffix).unlink(missing_ok=True)
