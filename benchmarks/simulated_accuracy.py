@@ -10,26 +10,38 @@ from scipy.spatial import KDTree
 import phenoscout
 from benchmarks.lesion_accuracy import recall_by_diameter
 from benchmarks.pictures import measure, share
-from phenoscout.demo.comparison import compare_with_truth
+from phenoscout.demo.comparison import SMALLEST_TRUE_CM2, compare_with_truth
 from phenoscout.vector.geopackage import read_rows
 
 _ALONE_M = 0.015
 STAGES = (("sun", 0.6), ("cloud", 0.6), ("sun", 1.0), ("cloud", 1.0))
 
 
-def _field(work: Path, **options) -> Path:
+def simulated(work: Path, **options) -> Path:
     """A simulated field's folder. One that is there from an earlier run is used again."""
     folder = work / "-".join(f"{name}={value}" for name, value in options.items())
     if not (folder / "truth.gpkg").exists():
-        phenoscout.simulate_field(folder, width_m=2, length_m=2, **options)
+        phenoscout.simulate_field(folder, **{"width_m": 2, "length_m": 2} | options)
     return folder
+
+
+def true_leaves_in(folder: Path, shapes: list) -> list[np.ndarray]:
+    """For each shape, the severities of its true leaves that show enough to be found."""
+    rows = [
+        row
+        for row in read_rows(folder / "truth.gpkg", "leaves")
+        if row[1]["plan_area_cm2"] >= SMALLEST_TRUE_CM2
+    ]
+    points = shapely.point_on_surface([shape for shape, _ in rows])
+    severities = np.array([fields["ds_cover_pct"] for _, fields in rows])
+    return [severities[shapely.contains(shape, points)] for shape in shapes]
 
 
 def healthy_fields(work: Path, seed: int) -> dict:
     """Every outline that gets a lesion is a false alarm, whether or not it is a beet leaf."""
     scores = {}
     for number, (sky, growth) in enumerate(STAGES):
-        folder = _field(work, sky=sky, growth=growth, severity_pct=0, seed=seed + number)
+        folder = simulated(work, sky=sky, growth=growth, severity_pct=0, seed=seed + number)
         summary = phenoscout.measure_leaves(folder / "ortho.tif", folder / "leaves.gpkg", overwrite=True)
         found = compare_with_truth(folder / "leaves.gpkg", folder / "truth.gpkg")
         scores[f"{sky}, growth {growth}"] = {
@@ -42,7 +54,7 @@ def healthy_fields(work: Path, seed: int) -> dict:
 
 
 def diseased_field(work: Path, seed: int) -> dict:
-    folder = _field(work, severity_pct=40, focus_radius_m=0.6, seed=seed)
+    folder = simulated(work, severity_pct=40, focus_radius_m=0.6, seed=seed)
     phenoscout.measure_leaves(
         folder / "ortho.tif", folder / "leaves.gpkg", dsm=folder / "dsm.tif", overwrite=True
     )
@@ -53,7 +65,7 @@ def spot_recall(work: Path, seed: int, resolution_mm: float) -> dict:
     """A spot is found if a diseased pixel touches it. Only lone spots count: neighbours would flatter."""
     diameters_mm, hits = [], []
     for sky in ("sun", "cloud"):
-        folder = _field(
+        folder = simulated(
             work, sky=sky, severity_pct=0.3, focus_radius_m=100, resolution_mm=resolution_mm, seed=seed
         )
         result = measure(folder / "ortho.tif", with_masks=False, resolution_mm=resolution_mm)

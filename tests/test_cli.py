@@ -21,6 +21,11 @@ JOBS = {
     "demo": phenoscout.run_demo,
     "inspect": phenoscout.inspect_raster,
     "leaves": phenoscout.measure_leaves,
+    "grid": phenoscout.lay_out_grid,
+    "plots": phenoscout.summarise_plots,
+    "canopy": phenoscout.measure_canopy,
+    "season": phenoscout.follow_season,
+    "spray": phenoscout.prescribe_spray,
     "simulate": phenoscout.simulate_field,
 }
 

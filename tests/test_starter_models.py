@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import rasterio
+import shapely
 from typer.testing import CliRunner
 
 import phenoscout
@@ -13,6 +14,7 @@ from phenoscout.demo.comparison import compare_with_truth
 from phenoscout.models.card import starter_path
 from phenoscout.models.leaf_model import label_leaves
 from phenoscout.models.pixel_model import decide
+from phenoscout.vector.geopackage import read_rows
 from tests import garden
 
 
@@ -34,10 +36,24 @@ def test_the_demo_finds_most_leaves_and_measures_them_well(demo):
     assert found.matched_slope_deg[1] == pytest.approx(found.matched_slope_deg[0], abs=4)
 
 
+def test_the_demo_goes_on_to_plots_a_report_and_a_spray_map(demo):
+    folder, _ = demo
+    (focus,) = shapely.points(phenoscout.read_record(folder / "truth.gpkg")["foci"])
+    cells = sorted(read_rows(folder / "spray.gpkg", "prescription"), key=lambda row: row[0].distance(focus))
+    assert cells[0][1]["decision"] == "spray"
+    assert "skip" in [values["decision"] for _, values in cells[-4:]]
+    sickest = max(
+        (values for _, values in read_rows(folder / "season.gpkg", "season")), key=lambda v: v["audpc"]
+    )
+    assert (sickest["n_dates"], str(sickest["peak_date"])) == (3, "2026-07-28")
+    assert len((folder / "plots.csv").read_text(encoding="utf-8-sig").splitlines()) == 5
+    assert "4 plots on 3 dates" in (folder / "report.html").read_text(encoding="utf-8")
+
+
 @pytest.fixture(scope="module")
 def corner(demo):
     with rasterio.open(demo[0] / "ortho.tif") as ortho:
-        return ortho.read([3, 2, 1])[:, 400:1100, 400:1100]
+        return ortho.read([3, 2, 1])[:, :, 400:1160]
 
 
 def test_one_tile_gives_more_leaves_than_torchvisions_caps_allow(tmp_path, corner):

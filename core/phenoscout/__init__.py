@@ -9,25 +9,40 @@ from phenoscout.leaves.inspection import RasterReport, inspect_raster
 from phenoscout.leaves.job import measure_leaves
 from phenoscout.leaves.summary import LeafSummary
 from phenoscout.models.card import Card, read_card
+from phenoscout.plots.canopy import measure_canopy
+from phenoscout.plots.grid import GridSummary, lay_out_grid
+from phenoscout.plots.job import summarise_plots
+from phenoscout.plots.plot_layer import PlotSummary
 from phenoscout.progress import Progress
+from phenoscout.season.job import SeasonSummary, follow_season
 from phenoscout.simulation.job import SimulatedField, simulate_field
+from phenoscout.spray.job import SpraySummary, prescribe_spray
 from phenoscout.vector.geopackage import read_record
 
 __version__ = version("phenoscout")
 __all__ = [
     "Card",
     "DemoResult",
+    "GridSummary",
     "LeafSummary",
     "PhenoscoutError",
     "PhenoscoutWarning",
     "PixelClass",
+    "PlotSummary",
     "Progress",
     "RasterReport",
+    "SeasonSummary",
     "SimulatedField",
+    "SpraySummary",
+    "follow_season",
     "inspect_raster",
+    "lay_out_grid",
+    "measure_canopy",
     "measure_leaves",
+    "prescribe_spray",
     "read_card",
     "read_record",
     "run_demo",
     "simulate_field",
+    "summarise_plots",
 ]

@@ -1,7 +1,7 @@
-"""Results in words."""
+"""The results of the leaf and simulation jobs, in words."""
 
-from collections.abc import Mapping
-
+from phenoscout.cli.decision_summaries import spray_figures
+from phenoscout.cli.wording import share, table
 from phenoscout.demo.comparison import SMALLEST_TRUE_CM2
 from phenoscout.demo.job import DemoResult
 from phenoscout.leaves.inspection import RasterReport
@@ -17,16 +17,16 @@ def describe_leaves(summary: LeafSummary) -> str:
         + ("" if summary.with_slope else " (plan area, with no slopes)"),
     }
     if summary.scored:
-        rows["With a lesion"] = _share(summary.with_lesions, summary.scored)
+        rows["With a lesion"] = share(summary.with_lesions, summary.scored)
         rows["Mean severity"] = f"{summary.mean_ds_cover_pct:.2f} %"
-    return "\n".join([f"Wrote {summary.leaves:,} leaves to {summary.output}", _table(rows), *summary.limits])
+    return "\n".join([f"Wrote {summary.leaves:,} leaves to {summary.output}", table(rows), *summary.limits])
 
 
 def describe_field(field: SimulatedField) -> str:
     """The files of a simulated field."""
     heading = f"Simulated {field.leaves:,} visible leaves with {field.lesions:,} spots"
     files = {"Mosaic": field.ortho, "DSM": field.dsm, "Truth": field.truth, "Field book": field.field_book}
-    return "\n".join([heading, _table({name: path for name, path in files.items() if path})])
+    return "\n".join([heading, table({name: path for name, path in files.items() if path})])
 
 
 def describe_raster(report: RasterReport) -> str:
@@ -44,7 +44,7 @@ def describe_raster(report: RasterReport) -> str:
     use = "phenoscout leaves" + " --dsm" * (report.kind == "dsm")
     return "\n".join([
         f"{report.path}: {'a mosaic' if report.kind == 'mosaic' else 'one band of numbers, taken for a DSM'}",
-        _table(rows),
+        table(rows),
         f"It suits `{use}`." if report.suitable else f"It doesn't suit `{use}` as it is:",
         *(f"  - {text}" for text in report.problems + report.cautions),
     ])  # fmt: skip
@@ -54,9 +54,9 @@ def describe_demo(result: DemoResult) -> str:
     """The demo's files, and how its result compares with the truth."""
     found = result.comparison
     rows = {
-        f"True leaves found (over {SMALLEST_TRUE_CM2:g} cm²)": _share(found.true_found, found.true_leaves),
-        "Outlines that are a true leaf": _share(found.measured_right, found.measured_leaves),
-        "Healthy leaves given a lesion": _share(found.false_alarms, found.healthy_matched),
+        f"True leaves found (over {SMALLEST_TRUE_CM2:g} cm²)": share(found.true_found, found.true_leaves),
+        "Outlines that are a true leaf": share(found.measured_right, found.measured_leaves),
+        "Healthy leaves given a lesion": share(found.false_alarms, found.healthy_matched),
     }
     for name, pair, unit in (
         ("Leaves with a lesion", found.incidence_pct, "%"),
@@ -68,21 +68,20 @@ def describe_demo(result: DemoResult) -> str:
             rows[name] = f"{pair[1]:.1f} {unit} measured, {pair[0]:.1f} true"
     if found.severity_r2 is not None:
         rows["Severity r², leaf by leaf"] = f"{found.severity_r2:.2f}"
-    files = {"Leaves": result.summary.output, "Classes": result.classes, "Picture": result.preview}
+    files: dict[str, object] = {
+        "Leaves": result.summary.output,
+        "Classes": result.classes,
+        "Picture": result.preview,
+    }
+    files |= {"Plot table": result.plot_table, "Report": str(result.season.report)}
+    files |= {"Spray map": f"{result.spray.output}, {', '.join(map(str, result.spray.exports))}"}
     return "\n".join([
         describe_field(result.field),
         f"Measured {result.summary.leaves:,} leaves",
-        _table(files),
+        table(files),
         "Against the truth (simulated, and like the training data: real fields are harder)",
-        _table(rows),
+        table(rows),
+        "The spray map, which is uncalibrated",
+        table(spray_figures(result.spray)),
         *result.summary.limits,
     ])  # fmt: skip
-
-
-def _share(count: int, total: int) -> str:
-    return f"{count:,} of {total:,}" + (f" ({100 * count / total:.1f} %)" if total else "")
-
-
-def _table(rows: Mapping[str, object]) -> str:
-    width = max(map(len, rows))
-    return "\n".join(f"  {name:<{width}}  {value}" for name, value in rows.items())

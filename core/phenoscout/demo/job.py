@@ -1,47 +1,101 @@
-"""Simulates a small field, measures it with the real pipeline, and compares the result with the truth."""
+"""Simulates a small field on three dates, and takes it through every job."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from phenoscout.demo.comparison import Comparison, compare_with_truth
 from phenoscout.leaves.job import measure_leaves
 from phenoscout.leaves.summary import LeafSummary
 from phenoscout.outputs import StrPath, check_outputs
+from phenoscout.plots.job import summarise_plots
 from phenoscout.progress import ProgressCallback, ignore_progress
+from phenoscout.season.job import SeasonSummary, follow_season
 from phenoscout.simulation.job import SimulatedField, simulate_field
+from phenoscout.spray.job import SpraySummary, prescribe_spray
+from phenoscout.vector.isoxml import task_files
 
 DEFAULT_FOLDER = Path("phenoscout-demo")
+
+_WIDTH_M, _LENGTH_M = 4.0, 1.5
+_EARLIER = {"2026-06-30": (0.35, 0.5), "2026-07-14": (0.45, 4.0)}
+"""The growth and the severity in the focus on each day."""
+_DAY, _GROWTH, _SEVERITY_PCT = "2026-07-28", 0.6, 15.0
+_FILES = (
+    "leaves.gpkg", "classes.tif", "preview.png", "plots.gpkg", "plots.csv", "season.gpkg", "report.html",
+    "spray.gpkg", "spray.png",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class DemoResult:
-    """The demo's files and figures, all from simulated data."""
+    """The demo's files and figures, all from simulated data. All but `season` are of the last date."""
 
     field: SimulatedField
     summary: LeafSummary
     classes: Path
     preview: Path
     comparison: Comparison
+    plot_table: Path
+    season: SeasonSummary
+    spray: SpraySummary
 
 
 def run_demo(
     folder: StrPath = DEFAULT_FOLDER, *, overwrite: bool = False, progress: ProgressCallback = ignore_progress
 ) -> DemoResult:
-    """Write a simulated flight and its measured leaves into `folder`. Nothing is downloaded.
+    """Write simulated flights, their leaves and plots, a report and a spray map. Nothing is downloaded.
 
     Raises:
         PhenoscoutError: One of the files exists and `overwrite` is false.
     """
-    leaves, classes, preview = (Path(folder) / name for name in ("leaves.gpkg", "classes.tif", "preview.png"))
-    check_outputs([leaves, classes, preview], overwrite=overwrite)
-    field = simulate_field(folder, overwrite=overwrite, progress=progress)
-    summary = measure_leaves(
-        field.ortho,
-        leaves,
-        dsm=field.dsm,
-        classes=classes,
-        preview=preview,
-        overwrite=overwrite,
-        progress=progress,
+    folder = Path(folder)
+    check_outputs([*(folder / name for name in _FILES), *task_files(folder)], overwrite=overwrite)
+    shared: dict[str, Any] = {"overwrite": overwrite, "progress": progress}
+    classes, preview = folder / "classes.tif", folder / "preview.png"
+    field, leaves = _fly(folder, _DAY, _GROWTH, _SEVERITY_PCT, shared, classes=classes, preview=preview)
+    for day, (growth, severity_pct) in _EARLIER.items():
+        _fly(folder / day, day, growth, severity_pct, shared)
+    results = [folder / day / "plots.gpkg" for day in (*_EARLIER, "")]
+    season = follow_season(results, folder / "season.gpkg", report=folder / "report.html", **shared)
+    spray = prescribe_spray(
+        leaves.output,
+        folder / "spray.gpkg",
+        field=field.truth,
+        field_layer="plots",
+        cell_m=0.75,
+        rate_l_ha=200,
+        min_leaves=15,
+        uncalibrated=True,
+        isoxml=folder,
+        preview=folder / "spray.png",
+        **shared,
     )
-    return DemoResult(field, summary, classes, preview, compare_with_truth(leaves, field.truth))
+    comparison = compare_with_truth(leaves.output, field.truth)
+    return DemoResult(field, leaves, classes, preview, comparison, folder / "plots.csv", season, spray)
+
+
+def _fly(
+    folder: Path, day: str, growth: float, severity_pct: float, shared: dict[str, Any], **extras: Any
+) -> tuple[SimulatedField, LeafSummary]:
+    field = simulate_field(
+        folder,
+        width_m=_WIDTH_M,
+        length_m=_LENGTH_M,
+        growth=growth,
+        severity_pct=severity_pct,
+        focus_radius_m=0.5,
+        **shared,
+    )
+    leaves = measure_leaves(field.ortho, folder / "leaves.gpkg", dsm=field.dsm, date=day, **extras, **shared)
+    summarise_plots(
+        leaves.output,
+        folder / "plots.gpkg",
+        plots=field.truth,
+        plots_layer="plots",
+        id_field="plot_id",
+        variants=True,
+        table=folder / "plots.csv",
+        **shared,
+    )
+    return field, leaves

@@ -1,0 +1,103 @@
+"""The commands that read a mosaic for its leaves."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import phenoscout
+from phenoscout.cli import summaries
+from phenoscout.cli.options import (
+    REPAIRS,
+    TUNING,
+    Bands,
+    Crs,
+    DsmUnit,
+    FlightDate,
+    Json,
+    LayerCrs,
+    LayerName,
+    Output,
+    Overwrite,
+    PixelEncoding,
+)
+from phenoscout.cli.reporting import call, run
+from phenoscout.leaves.settings import LeafSettings
+
+PixelSize = Annotated[
+    float | None,
+    Option(
+        "--pixel-size", metavar="MM", help="For a picture with no place on the map.", rich_help_panel=REPAIRS
+    ),
+]
+LeafModel = Annotated[
+    Path | None, Option(help="A leaf model file instead of the starter.", rich_help_panel=TUNING)
+]
+
+
+def inspect(
+    raster: Annotated[list[Path], Argument(help="A mosaic (or one file for each band), or a DSM.")],
+    bands: Bands = None,
+    crs: Crs = None,
+    pixel_size_mm: PixelSize = None,
+    leaf_model: LeafModel = None,
+    as_json: Json = False,
+) -> None:
+    """Say what a raster is, and whether it suits."""
+    run(
+        lambda _: phenoscout.inspect_raster(
+            raster, bands=bands, crs=crs, pixel_size_mm=pixel_size_mm, leaf_model=leaf_model
+        ),
+        summaries.describe_raster,
+        as_json,
+    )
+
+
+def leaves(
+    ortho: Annotated[list[Path], Argument(help="The orthomosaic, or one file for each band.")],
+    output: Output,
+    dsm: Annotated[Path | None, Option(help="A surface model, for slopes and true leaf areas.")] = None,
+    bands: Bands = None,
+    area: Annotated[Path | None, Option(metavar="LAYER", help="Measure only inside these polygons.")] = None,
+    date: FlightDate = None,
+    classes: Annotated[Path | None, Option(metavar="F.tif", help="Also write the pixel classes.")] = None,
+    preview: Annotated[
+        Path | None, Option(metavar="F.png", help="Also draw outlines over the mosaic.")
+    ] = None,
+    resolution_mm: Annotated[
+        float | None,
+        Option(
+            "--resolution",
+            metavar="MM",
+            help="Working pixel size.",
+            show_default="the leaf model's",
+            rich_help_panel=TUNING,
+        ),
+    ] = None,
+    confidence: Annotated[
+        float, Option(help="The least confidence of a leaf.", rich_help_panel=TUNING)
+    ] = LeafSettings.confidence,
+    leaf_model: LeafModel = None,
+    pixel_model: Annotated[
+        Path | None, Option(help="A pixel model file instead of the starter.", rich_help_panel=TUNING)
+    ] = None,
+    min_lesion_mm2: Annotated[
+        float, Option("--min-lesion", metavar="MM2", help="The smallest lesion.", rich_help_panel=TUNING)
+    ] = LeafSettings.min_lesion_mm2,
+    tile_px: Annotated[
+        int, Option("--tile", metavar="PX", help="The side of a tile.", rich_help_panel=TUNING)
+    ] = LeafSettings.tile_px,
+    overlap_px: Annotated[
+        int, Option("--overlap", metavar="PX", help="How far tiles overlap.", rich_help_panel=TUNING)
+    ] = LeafSettings.overlap_px,
+    crs: Crs = None,
+    pixel_size_mm: PixelSize = None,
+    encoding: PixelEncoding = None,
+    dsm_unit: DsmUnit = None,
+    area_layer: LayerName = None,
+    area_crs: LayerCrs = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Outline and measure every leaf, and write them to a GeoPackage."""
+    call(phenoscout.measure_leaves, summaries.describe_leaves, **locals())

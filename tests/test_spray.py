@@ -1,0 +1,246 @@
+import datetime
+
+import numpy as np
+import openpyxl
+import pyproj
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+import phenoscout
+from phenoscout import PhenoscoutError, PhenoscoutWarning
+from phenoscout.ground import WGS84, reprojected
+from phenoscout.spray.calibration import calibrate
+from phenoscout.spray.thresholds import threshold_on
+from phenoscout.vector.geopackage import read_rows
+from tests import farm
+from tests.farm import box, crop
+
+
+def sow(tmp_path, incidences, surveyed=None, **record):
+    """A field of 10 m cells, drawn from north to south. None is a cell with ten healthy leaves."""
+    rows, columns = len(incidences), len(incidences[0])
+    leaves = [
+        one
+        for row, line in enumerate(incidences)
+        for column, diseased in enumerate(line)
+        for one in crop(
+            10 * column, 10 * (rows - 1 - row), 10, diseased or 0, 10 if diseased is None else 100
+        )
+    ]
+    field = box(0, 0, 10 * columns, 10 * rows)
+    farm.write_leaves(tmp_path / "l.gpkg", leaves, surveyed or field, **record)
+    farm.write_layer(tmp_path / "field.gpkg", [field])
+    return tmp_path
+
+
+def spray(folder, **options):
+    defaults = {
+        "field": folder / "field.gpkg",
+        "cell_m": 10,
+        "direction_deg": 0,
+        "rate_l_ha": 200,
+        "overwrite": True,
+    }
+    return phenoscout.prescribe_spray(folder / "l.gpkg", folder / "s.gpkg", **defaults | options)
+
+
+def column(folder, name):
+    return farm.column(folder / "s.gpkg", "prescription", name)
+
+
+def drawn(folder):
+    return "".join("#" if rate else "." for rate in column(folder, "rate_l_ha"))
+
+
+@pytest.mark.parametrize(
+    ("day", "wanted"),
+    [
+        ("07-31", [5, 15, 45, 45]),
+        ("08-01", [15, 15, 45, 45]),
+        ("08-15", [15, 15, 45, 45]),
+        ("08-16", [45] * 4),
+    ],
+)
+def test_the_german_table(day, wanted):
+    assert [
+        threshold_on(datetime.date.fromisoformat(f"2026-{day}"), None, n, None) for n in (1, 2, 3, 4)
+    ] == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "until,threshold\n07-10,2.5\n08-01,9\n,30",
+        "Until;Threshold %\n10.07.2025;2,5\n01.08.2025;9\n;30",
+        None,
+    ],
+)
+def test_a_users_table(tmp_path, text):
+    (path := tmp_path / "t.csv").write_text(text or "")
+    days = [datetime.date(2026, *day) for day in ((7, 10), (7, 11), (8, 2))]
+    assert [threshold_on(day, path if text else "07-10:2.5,08-01:9,30", 1, None) for day in days] == [
+        2.5,
+        9,
+        30,
+    ]
+
+
+@pytest.mark.parametrize("text", ["7,5", "31-07:5,45", "08-01:5,07-01:9,45", "06-01:5", "nan", "500", ""])
+def test_a_doubtful_threshold_is_refused(text):
+    with pytest.raises(PhenoscoutError, match="--threshold"):
+        threshold_on(datetime.date(2026, 7, 20), text, 1, None)
+
+
+def test_decisions_and_totals(tmp_path):
+    summary = spray(
+        sow(tmp_path, [[0, 4, 5, 60, None, 0]], surveyed=box(0, 0, 57, 10) - box(40, 0, 40.1, 1)),
+        min_surveyed_pct=60,
+    )
+    assert column(tmp_path, "decision") == ["skip", "skip", "spray", "spray", "unknown", "skip"]
+    assert column(tmp_path, "rate_l_ha") == [0, 0, 200, 200, 200, 0]
+    assert set(column(tmp_path, "calibrated")) == {False}
+    totals = (summary.sprayed_ha, summary.litres, summary.saved_litres, summary.saving_pct)
+    assert totals == pytest.approx((0.03, 6, 6, 50), rel=1e-4)
+    assert "UNCALIBRATED" in summary.limits[0]
+    assert "Not validated." in summary.limits
+
+
+def test_unknown_cells_never_pass_as_healthy(tmp_path):
+    sow(tmp_path, [[0, None, 0, 0]], surveyed=box(0, 0, 27, 10))
+    for unknown, picture in (("spray", ".###"), ("skip", "....")):
+        with pytest.warns(PhenoscoutWarning, match="75 % of the field is unknown"):
+            spray(tmp_path, unknown=unknown)
+        assert (column(tmp_path, "decision"), drawn(tmp_path)) == (["skip"] + ["unknown"] * 3, picture)
+
+
+@pytest.mark.parametrize(
+    ("options", "picture"),
+    [
+        ({}, "..#......#.#"),
+        ({"date": "2026-07-27", "treatment": 2}, "..#........#"),
+        ({"threshold": 55}, "..#........."),
+        ({"upper_end": True}, "..#...#..#.#"),
+        ({"buffer_m": 10}, ".###....####"),
+        ({"buffer_m": 10.5}, "#####..#####"),
+        ({"min_patch_m2": 200}, "####....####"),
+    ],
+)
+def test_options(tmp_path, options, picture):
+    spray(sow(tmp_path, [[0, 0, 60, 0, 0, 0, 2, 0, 0, 8, 0, 20]]), **options)
+    assert drawn(tmp_path) == picture
+
+
+def test_a_later_date_takes_its_threshold_and_warns_of_the_old_flight(tmp_path):
+    with pytest.warns(PhenoscoutWarning, match="flight of 2026-07-20"):
+        assert spray(sow(tmp_path, [[44, 45]]), date="2026-08-16").threshold_pct == 45
+    assert drawn(tmp_path) == ".#"
+
+
+def test_excluded_ground_wins_over_every_option(tmp_path):
+    ditch = shapely.LineString([(15, -50), (15, 50)])
+    layers = [
+        farm.write_layer(tmp_path / "d.gpkg", [ditch], crs="EPSG:4326"),
+        farm.write_layer(tmp_path / "w.gpkg", [box(31, -9, 60, 20)]),
+    ]
+    summary = spray(
+        sow(tmp_path, [[90] * 4]), exclude=layers, exclude_buffer_m=1, buffer_m=50, min_patch_m2=1e4
+    )
+    rows = list(read_rows(tmp_path / "s.gpkg", "prescription"))
+    assert min(shape.distance(ditch) for shape, values in rows if values["rate_l_ha"]) >= 1
+    assert {values["rate_l_ha"] for _, values in rows if values["decision"] == "excluded"} == {0}
+    assert (summary.decided_ha["excluded"], summary.sprayed_ha) == pytest.approx((0.012, 0.028), rel=0.002)
+    assert summary.saving_pct == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"threshold": 3}, "gives 3 % of healthy leaves a lesion"),
+        ({"isoxml": "stick"}, "--uncalibrated"),
+        ({"shapefile": "rates.shp"}, "--uncalibrated"),
+        ({"calibrate": "c.csv", "uncalibrated": True}, "not both"),
+        ({"exclude": "line.gpkg"}, "--exclude-buffer"),
+        ({"exclude": "far.gpkg"}, "somewhere else.*--exclude-crs"),
+        ({"field": "far.gpkg"}, "somewhere else.*--field-crs"),
+        ({"rate_l_ha": 0}, "--rate"),
+        ({"threshold": 9, "treatment": 2}, "--treatment"),
+    ],
+)
+def test_mistakes_write_nothing(tmp_path, monkeypatch, options, words):
+    monkeypatch.chdir(sow(tmp_path, [[0, 50]], false_alarm_pct=3))
+    farm.write_layer(tmp_path / "line.gpkg", [shapely.LineString([(0, 0), (9, 9)])])
+    farm.write_layer(tmp_path / "far.gpkg", [box(9000, 0, 9010, 10)])
+    before = set(tmp_path.rglob("*"))
+    with pytest.raises(PhenoscoutError, match=words):
+        spray(tmp_path, **options)
+    assert set(tmp_path.rglob("*")) == before
+
+
+SEEN = list(range(0, 24, 2))
+COUNTED = [3 * seen for seen in SEEN]
+CENTRES = shapely.points([(5 + 10 * n, 5) for n in range(12)])
+
+
+def counts_as(form, folder):
+    path = folder / "c.csv"
+    if form == "cells":
+        path.write_text("cell_id,incidence\n" + "\n".join(f"{n:03},{c}" for n, c in enumerate(COUNTED, 1)))
+    elif form == "leaves":
+        path.write_text(
+            "x;y;diseased;leaves\n"
+            + "\n".join(f"{p.x};5,0;{c // 2};50" for p, c in zip(CENTRES, COUNTED, strict=True))
+        )
+    elif form == "degrees":
+        points = reprojected(CENTRES, farm.CRS, WGS84)
+        path.write_text(
+            "Lat,Lon,Counted %\n"
+            + "\n".join(f"{p.y},{p.x},{c}%" for p, c in zip(points, COUNTED, strict=True))
+        )
+    elif form == "points":
+        return farm.write_layer(folder / "c.gpkg", CENTRES, crs=pyproj.CRS(3857), di_pct=COUNTED)
+    else:
+        spray(folder, table=(path := folder / "c.xlsx"))
+        sheet = (book := openpyxl.load_workbook(path)).active
+        for row, counted in enumerate(COUNTED, 2):
+            sheet.cell(row, [cell.value for cell in sheet[1]].index("counted_pct") + 1, counted)
+        book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("form", ["cells", "leaves", "degrees", "points", "our table"])
+def test_calibration_decides_on_the_counted_scale(tmp_path, form):
+    sow(tmp_path, [[*SEEN, 3, 5]])
+    summary = spray(tmp_path, calibrate=counts_as(form, tmp_path), threshold=15)
+    assert column(tmp_path, "di_pct") == pytest.approx([*COUNTED, 9, 15])
+    assert column(tmp_path, "seen_di_pct") == pytest.approx([*SEEN, 3, 5])
+    assert (drawn(tmp_path), set(column(tmp_path, "calibrated"))) == ("...#########.#", {True})
+    # Only the ends are missed when left out: the first by 6, the last by 66 - (60 + 2 * 40 / 80).
+    assert (summary.calibration.cv_error, summary.calibration.raw_error) == pytest.approx(((6 + 5) / 12, 22))
+
+
+@pytest.mark.parametrize(
+    ("counted", "words"),
+    [
+        (COUNTED[:9], "needs 10"),
+        (COUNTED[::-1], "next to nothing"),
+        ([0] * 12, "next to nothing"),
+        ([c / 100 for c in COUNTED], "may be shares"),
+        ([*COUNTED[:11], 140], "line 13"),
+    ],
+)
+def test_counts_that_cannot_calibrate_are_refused(tmp_path, counted, words):
+    (path := tmp_path / "c.csv").write_text(
+        "cell,incidence\n" + "\n".join(f"{n},{c}" for n, c in enumerate(counted, 1))
+    )
+    with pytest.raises(PhenoscoutError, match=words):
+        spray(sow(tmp_path, [SEEN]), calibrate=path)
+
+
+@given(st.integers(0, 10_000))
+def test_the_curve_never_falls_and_stays_a_percentage(seed):
+    rng = np.random.default_rng(seed)
+    seen = np.linspace(0, 10, 25).round() ** 2
+    curve = calibrate(seen, rng.binomial(50, (seen / 100) ** 0.7) * 2.0)(np.linspace(0, 100, 500))
+    assert (np.diff(curve, prepend=0, append=100) >= -1e-9).all()
