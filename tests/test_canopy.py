@@ -54,10 +54,16 @@ def test_cover_share_heights_and_indices(tmp_path, monkeypatch, window_px):
 
 
 def test_a_camera_without_blue_goes_by_ndvi(tmp_path):
-    picture = stripes((0.15, 0.2, 0.22, 0.25), (0.1, 0.05, 0.3, 0.45), (0.12, 0.15, 0.3, 0.45), np.float32)
+    picture = stripes((0.15, 0.2, 0.22, 0.25), (0.1, 0.05, 0.3, 0.45), (0.12, 0.15, 0.4, 0.6), np.float32)
     (row,) = canopy(tmp_path, picture, bands="sequoia", mask_soil=True)
-    wanted = {"cover_pct": 50, "ds_cover_pct": 20, "ndvi": 0.8 * 0.8 + 0.2 * 0.5, "ndre": 0.2}
+    wanted = {"cover_pct": 50, "ds_cover_pct": 20, "ndvi": 0.8 * 0.8 + 0.2 * 0.6, "ndre": 0.2}
     assert {name: row[name] for name in wanted} == pytest.approx(wanted, abs=1e-4)
+
+
+def test_the_blurred_edge_of_a_green_row_is_not_disease(tmp_path):
+    soil, green = np.array([200, 170, 140]), np.array([110, 130, 40])
+    ramp = np.linspace(soil, green, 100).astype(np.uint8)
+    assert canopy(tmp_path, np.tile(ramp.T[:, None], (1, 50, 1)))[0]["ds_cover_pct"] == 0
 
 
 def test_void_and_absent_ground_are_unknown_not_bare(tmp_path):

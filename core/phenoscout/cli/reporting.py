@@ -1,5 +1,6 @@
 """Runs a job for a person (progress bar, plain summary) or for a program (JSON lines)."""
 
+import io
 import json
 import signal
 import sys
@@ -36,6 +37,8 @@ def run(
     """Report the job's progress, warnings and result. A user's mistake exits with status 1."""
     # Being told to stop should clean up the drafts, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("always", PhenoscoutWarning)
         warnings.showwarning = lambda message, *_, **__: _tell("warning", str(message), as_json)

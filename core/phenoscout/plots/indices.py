@@ -19,6 +19,8 @@ INDICES = {
 """The bands that each index needs."""
 PLANT_ABOVE = {"exg": 0.1, "ndvi": 0.4}
 """The indices that can tell plant from soil, with the usual threshold of each."""
+PURE_MARGIN = 0.1
+"""Green mixed with brown soil looks yellowish, so only pixels this far over the threshold are judged."""
 _GAMMA = 2.2
 
 
@@ -42,11 +44,11 @@ def index(name: str, bands: Mapping[str, Plane]) -> Plane:
     return _contrast(*(bands[role] for role in INDICES[name]))
 
 
-def plant_pixels(bands: Mapping[str, Plane], by: str, above: float, *, linear: bool) -> NDArray[np.bool_]:
-    """Green or yellow tissue. Reflectance is gamma-coded first, so one ExG threshold serves any camera."""
+def leafiness(bands: Mapping[str, Plane], by: str, *, linear: bool) -> Plane:
+    """High on green or yellow tissue. Reflectance is gamma-coded, so one ExG threshold serves any camera."""
     if by == "exg" and linear:
         bands = {role: bands[role] ** np.float32(1 / _GAMMA) for role in INDICES[by]}
-    return index(by, bands) > above
+    return index(by, bands)
 
 
 def _contrast(first: Plane, second: Plane) -> Plane:

@@ -9,7 +9,7 @@ import shapely
 from numpy.typing import NDArray
 
 from phenoscout.plots.incidence import Numbers, ratio
-from phenoscout.plots.indices import INDICES, Plane, index, indices_for, plant_pixels
+from phenoscout.plots.indices import INDICES, PURE_MARGIN, Plane, index, indices_for, leafiness
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.grid import Box, Grid
@@ -40,11 +40,11 @@ class Canopy:
         roles = sorted({role for name in self.indices for role in INDICES[name]})
         values = np.maximum(self.mosaic.read(grid, box, roles), 0)
         bands, valid = dict(zip(roles, values, strict=True)), np.isfinite(values).all(axis=0)
-        linear = self.mosaic.encoding == "linear"
-        plant = valid & plant_pixels(bands, self.plant_index, self.plant_above, linear=linear)
+        leafy = leafiness(bands, self.plant_index, linear=self.mosaic.encoding == "linear")
+        plant, pure = (valid & (leafy > self.plant_above + margin) for margin in (0, PURE_MARGIN))
         planes = {
             "cover_pct": np.where(valid, 100 * plant, np.nan),
-            "ds_cover_pct": np.where(plant, 100 * (bands["red"] > bands["green"]), np.nan),
+            "ds_cover_pct": np.where(pure, 100 * (bands["red"] > bands["green"]), np.nan),
             **{
                 n: np.where(plant if self.mask_soil else valid, index(n, bands), np.nan) for n in self.indices
             },

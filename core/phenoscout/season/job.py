@@ -114,7 +114,10 @@ def _caution(season: Season, flagged: Counter[str]) -> None:
     if len(season.days) < 2:
         warn("One date makes no curve, so there is no area under it and no ranking.")
     elif lacking := sum(curve["audpc"] != curve["audpc"] for curve in season.curves):
-        warn(f"{lacking} plots have no {season.settings.trait} on the first or last date, and so no audpc.")
+        warn(
+            f"{lacking} plots have no {season.settings.trait} on the first or last date, and so no audpc. "
+            "Leave out a date on which they had no plants, or choose another --trait."
+        )
     if flagged["falls"] and not season.settings.until_peak:
         warn(
             f"The curves of {flagged['falls']} plots fall. If new leaves hide dead ones, the sickest plots "
