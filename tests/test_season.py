@@ -79,7 +79,7 @@ def test_a_curve_that_ends_unseen_has_not_been_shown_to_stay_under():
 
 
 def test_the_ranking_has_t_intervals_over_blocks(tmp_path, flights):
-    with pytest.warns(PhenoscoutWarning, match="2 plots fall.*--until-peak"):
+    with pytest.warns(PhenoscoutWarning, match="fall: 2.*--until-peak"):
         ranking = season(tmp_path, flights, until_peak=False).ranking
     assert [(row["rank"], row["variety"], row["audpc"], row["flags"]) for row in ranking] == [
         (1, "<b>&", 85, None),
@@ -143,13 +143,37 @@ def test_unmatched_rows_and_plots_are_listed(tmp_path, flights):
     ("book", "words"),
     [
         ([*BOOK, ("003", "X", 1)], "line 8: plot 003 is also on line 4"),
+        ([("plot", "variety", "Rep", "Block"), (1, "X", 1, 1), (2, "X", 1, 2)], "both Block and Rep"),
         ([("plot", "variety"), ("a", "X")], "--id-column"),
         ([("number", "variety"), (1, "X")], "no row of headings"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:These plots have no row")
 def test_mistakes_in_the_field_book(tmp_path, flights, book, words):
     with pytest.raises(PhenoscoutError, match=words):
         season(tmp_path, flights, book)
+
+
+def test_an_unread_treatment_and_a_failed_lookup_are_noticed(tmp_path, flights):
+    book = [
+        ("plot", "variety", "block", "Fungicide"),
+        *zip(range(1, 7), [*"AABB", "#N/A", "#REF!"], "111111", "010101", strict=True),
+    ]
+    with pytest.warns(PhenoscoutWarning) as caught:
+        summary = season(tmp_path, flights, book)
+    assert [row["variety"] for row in summary.ranking] == ["B", "A"]
+    assert summary.columns == {"variety": "variety", "treatment": None, "block": "block"}
+    assert ["no variety" in str(caught[0].message), "--treatment-column" in str(caught[1].message)] == [
+        True,
+        True,
+    ]
+
+
+def test_renumbered_plots_are_refused(tmp_path, flights):
+    shapes = [box(10 * n, 0, 10 * n + 10, 10) for n in range(6)]
+    layer = farm.write_layer(tmp_path / "swapped.gpkg", shapes, Nr=[2, 1, 3, 4, 5, 6])
+    with pytest.raises(PhenoscoutError, match="elsewhere than on another date: 2, 1"):
+        season(tmp_path, [*flights, fly(tmp_path, "2026-08-10", [60] * 6, options={"plots": layer})])
 
 
 @pytest.mark.parametrize(
@@ -182,7 +206,7 @@ def test_a_missed_last_date_gives_no_area_until_a_second_flight_fills_it(tmp_pat
     west, east = (
         fly(tmp_path, DAYS[2], last, n, box(*x)) for n, x in (("w", (0, 0, 50, 10)), ("e", (50, 0, 60, 10)))
     )
-    with pytest.warns(PhenoscoutWarning, match="1 plots have no ds_cover_pct"):
+    with pytest.warns(PhenoscoutWarning, match="no ds_cover_pct .*: 1"):
         season(tmp_path, [*flights[:2], west])
     assert (column(tmp_path, "audpc")[5], column(tmp_path, "flags")[5]) == (None, "missing_dates")
     season(tmp_path, [*flights[:2], west, east])

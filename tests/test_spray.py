@@ -110,7 +110,7 @@ def test_decisions_and_totals(tmp_path):
 def test_unknown_cells_never_pass_as_healthy(tmp_path):
     sow(tmp_path, [[0, None, 0, 0]], surveyed=box(0, 0, 27, 10))
     for unknown, picture in (("spray", ".###"), ("skip", "....")):
-        with pytest.warns(PhenoscoutWarning, match="75 % of the field is unknown"):
+        with pytest.warns(PhenoscoutWarning, match="75% of the field is unknown"):
             spray(tmp_path, unknown=unknown)
         assert (column(tmp_path, "decision"), drawn(tmp_path)) == (["skip"] + ["unknown"] * 3, picture)
 
@@ -165,6 +165,8 @@ def test_excluded_ground_wins_over_every_option(tmp_path):
         ({"exclude": "far.gpkg"}, "somewhere else.*--exclude-crs"),
         ({"field": "far.gpkg"}, "somewhere else.*--field-crs"),
         ({"rate_l_ha": 0}, "--rate"),
+        ({"exclude_buffer_m": 5}, "Give --exclude"),
+        ({"exclude": ["far.gpkg"] * 3, "exclude_layer": ["a", "b"]}, "once for each"),
         ({"threshold": 9, "treatment": 2}, "--treatment"),
     ],
 )
@@ -176,6 +178,42 @@ def test_mistakes_write_nothing(tmp_path, monkeypatch, options, words):
     with pytest.raises(PhenoscoutError, match=words):
         spray(tmp_path, **options)
     assert set(tmp_path.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    "pond",
+    [
+        shapely.MultiPolygon([box(1, 1, 6, 6), box(4, 4, 9, 9)]),
+        shapely.Polygon([(1, 1), (6, 1), (6, 6), (4, 6), (4, 4), (9, 4), (9, 9), (1, 9)]),
+    ],
+)
+def test_ground_that_an_exclusion_covers_twice_is_excluded(tmp_path, pond):
+    spray(sow(tmp_path, [[90]]), exclude=farm.write_layer(tmp_path / "p.gpkg", [pond]), min_leaves=1)
+    rows = read_rows(tmp_path / "s.gpkg", "prescription")
+    assert [values["rate_l_ha"] for shape, values in rows if shape.contains(shapely.Point(5, 5))] == [0]
+
+
+def test_several_layers_of_one_file_are_all_excluded(tmp_path):
+    for name, west in (("ponds", 0), ("ditches", 20)):
+        farm.write_layer(tmp_path / "w.gpkg", [box(west - 0.01, -1, west + 10.01, 11)], layer=name)
+    sow(tmp_path, [[90] * 3])
+    for files in (1, 2):
+        summary = spray(tmp_path, exclude=[tmp_path / "w.gpkg"] * files, exclude_layer=["ponds", "ditches"])
+        assert summary.sprayed_ha == pytest.approx(0.01, rel=0.01)
+
+
+def test_an_exclusion_that_was_cut_short_is_refused(tmp_path):
+    path = farm.write_layer(
+        tmp_path / "w.shp", [box(n, 1, n + 1, 2) for n in (1, 3, 5, 7)], name=list("abcd")
+    )
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(PhenoscoutError, match="no shape that --exclude can use: 2, 3"):
+        spray(sow(tmp_path, [[90]]), exclude=path)
+
+
+def test_skipping_a_thin_but_clearly_diseased_cell_is_warned_of(tmp_path):
+    with pytest.warns(PhenoscoutWarning, match="clearly diseased: 6"):
+        spray(sow(tmp_path, [[0] * 5 + [60]], surveyed=box(0, 0, 55, 10)), unknown="skip")
 
 
 SEEN = list(range(0, 24, 2))
@@ -225,6 +263,8 @@ def test_calibration_decides_on_the_counted_scale(tmp_path, form):
     [
         (COUNTED[:9], "needs 10"),
         (COUNTED[::-1], "next to nothing"),
+        (SEEN, "the map's own incidence"),
+        ([""] * 12, "holds no counts"),
         ([0] * 12, "next to nothing"),
         ([c / 100 for c in COUNTED], "may be shares"),
         ([*COUNTED[:11], 140], "line 13"),
@@ -236,6 +276,12 @@ def test_counts_that_cannot_calibrate_are_refused(tmp_path, counted, words):
     )
     with pytest.raises(PhenoscoutError, match=words):
         spray(sow(tmp_path, [SEEN]), calibrate=path)
+
+
+def test_the_filled_in_table_holds_for_cells_that_are_numbered_otherwise(tmp_path):
+    counts = counts_as("our table", sow(tmp_path, [[*SEEN, 3, 5]]))
+    spray(tmp_path, calibrate=counts, direction_deg=180)
+    assert column(tmp_path, "di_pct")[::-1] == pytest.approx([*COUNTED, 9, 15])
 
 
 @given(st.integers(0, 10_000))

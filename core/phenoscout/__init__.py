@@ -16,7 +16,8 @@ from phenoscout.plots.plot_layer import PlotSummary
 from phenoscout.progress import Progress
 from phenoscout.season.job import SeasonSummary, follow_season
 from phenoscout.simulation.job import SimulatedField, simulate_field
-from phenoscout.spray.job import SpraySummary, prescribe_spray
+from phenoscout.spray.job import prescribe_spray
+from phenoscout.spray.summary import SpraySummary
 from phenoscout.vector.geopackage import read_record
 
 __version__ = version("phenoscout")

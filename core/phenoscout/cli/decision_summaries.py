@@ -4,7 +4,7 @@ from phenoscout.cli.wording import table
 from phenoscout.plots.grid import GridSummary
 from phenoscout.plots.plot_layer import PlotSummary
 from phenoscout.season.job import SeasonSummary
-from phenoscout.spray.job import SpraySummary
+from phenoscout.spray.summary import SpraySummary
 
 _MEANS = {
     "surveyed_pct": "Surveyed (%)",
@@ -24,7 +24,11 @@ def describe_grid(summary: GridSummary) -> str:
 
 def describe_plots(summary: PlotSummary) -> str:
     """The means over the plots."""
-    rows = {label: f"{summary.means[name]:,.2f}" for name, label in _MEANS.items() if name in summary.means}
+    rows = {
+        label: f"{summary.means[name]:,.2f}" + f" (of {count:,} with a value)" * (count < summary.plots)
+        for name, label in _MEANS.items()
+        if (count := summary.valued.get(name))
+    }
     heading = f"Wrote {summary.plots:,} plots to {summary.output}. Their means:"
     return "\n".join([heading, table(rows), *summary.limits])
 
@@ -34,6 +38,9 @@ def describe_season(summary: SeasonSummary) -> str:
     files = " and ".join(str(path) for path in (summary.output, summary.report) if path)
     lines = [f"Wrote {summary.plots:,} plots on {len(summary.dates)} dates to {files}"]
     if ranked := [row for row in summary.ranking if row["rank"]]:
+        lines.append(
+            "Columns used: " + ", ".join(f"{c or 'none'} for the {f}" for f, c in summary.columns.items())
+        )
         lines.append(f"Area under the curve of {summary.trait}, with its 95 % interval over blocks:")
         lines.append(table({
             f"{row['treatment'] or ''} {row['rank']}. {row['variety'] or ''}".strip(): f"{row['audpc']:,.1f}"

@@ -49,7 +49,7 @@ def run(
             _tell("error", str(error), as_json)
             raise typer.Exit(1) from error
     if as_json:
-        _emit("result", **asdict(result))
+        _emit("result", **asdict(result), text=describe(result))
     else:
         print(describe(result))
     return result

@@ -8,6 +8,7 @@ from typer import Argument, Option
 import phenoscout
 from phenoscout.cli import decision_summaries as summaries
 from phenoscout.cli.options import (
+    REPAIRS,
     AtLeast,
     DayOrder,
     Direction,
@@ -26,6 +27,7 @@ from phenoscout.cli.reporting import call
 from phenoscout.plots.incidence import Counting
 from phenoscout.spray.decisions import Policy, Unknown
 
+_EACH = "Once for all, or once for each --exclude."
 _DECIDING, _EXPORTS = "Deciding", "Exports"
 
 
@@ -110,8 +112,12 @@ def spray(
     min_surveyed_pct: MinSurveyed = Counting.min_surveyed_pct,
     field_layer: LayerName = None,
     field_crs: LayerCrs = None,
-    exclude_layer: LayerName = None,
-    exclude_crs: LayerCrs = None,
+    exclude_layer: Annotated[
+        list[str] | None, Option(metavar="NAME", help=_EACH, rich_help_panel=REPAIRS)
+    ] = None,
+    exclude_crs: Annotated[
+        list[str] | None, Option(metavar="CODE", help=_EACH, rich_help_panel=REPAIRS)
+    ] = None,
     calibrate_layer: LayerName = None,
     calibrate_crs: LayerCrs = None,
     date_order: DayOrder = None,

@@ -12,7 +12,8 @@ from phenoscout.plots.job import summarise_plots
 from phenoscout.progress import ProgressCallback, ignore_progress
 from phenoscout.season.job import SeasonSummary, follow_season
 from phenoscout.simulation.job import SimulatedField, simulate_field
-from phenoscout.spray.job import SpraySummary, prescribe_spray
+from phenoscout.spray.job import prescribe_spray
+from phenoscout.spray.summary import SpraySummary
 from phenoscout.vector.isoxml import task_files
 
 DEFAULT_FOLDER = Path("phenoscout-demo")

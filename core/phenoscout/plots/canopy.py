@@ -27,7 +27,7 @@ _LIMITS = (
     "cover, any yellowing as disease, and brown dead tissue as soil."
 )
 _MEASURES = ("surveyed_pct", "cover_pct", "ds_cover_pct", "height_m", "plant_height_m", "elevation_m")
-_LIKELY_HEIGHTS_M = (-0.2, 6)
+_HEIGHTS, _LOWEST_M, _TALLEST_M = ("height_m", "plant_height_m"), -0.1, 6
 _LEAST_COVER_PCT = 1
 
 
@@ -85,6 +85,7 @@ def measure_canopy(
         if not means or not known_pct["cover_pct"].any():
             raise source.misplaced("the mosaic")
         means["surveyed_pct"] = known_pct["cover_pct"]
+        means["ds_cover_pct"][means["cover_pct"] < _LEAST_COVER_PCT] = np.nan
         if dsm and not dtm:
             warn("height_m is NULL, as the ground's level is unknown. Give a --dtm, such as a bare-soil DSM.")
         fields = dict.fromkeys([*_MEASURES, *canopy.indices], "float")
@@ -96,8 +97,7 @@ def measure_canopy(
                 partly_surveyed=0 < seen_pct < min_surveyed_pct,
                 little_cover=row["cover_pct"] < _LEAST_COVER_PCT,
                 partial_height=seen_pct and dtm and known_pct["height_m"][number] < min_surveyed_pct,
-                unlikely_height=row["height_m"] < _LIKELY_HEIGHTS_M[0]
-                or row["height_m"] > _LIKELY_HEIGHTS_M[1],
+                unlikely_height=any(row[n] < _LOWEST_M or row[n] > _TALLEST_M for n in _HEIGHTS),
             )
             values.append(row | {"date": day, "flags": flags})
         style = banded_style("cover_pct", (20, 40, 60, 80), GREENS)

@@ -76,7 +76,7 @@ def lay_out_grid(
             points, system = _corners(corners, corners_layer, corners_crs or crs)
             layout = trial_plots(points, system, rows, columns, order)
         elif field and cell_m is not None and corners is None and not (rows or columns):
-            boundary = read_features(Source(Path(field), "--field", field_layer, field_crs or crs))
+            boundary = read_features(Source(Path(field), "--field", field_layer, field_crs or crs)).whole()
             system = boundary.crs
             layout = square_cells(shapely.union_all(boundary.shapes), system, cell_m, direction_deg)
         else:

@@ -19,12 +19,13 @@ from phenoscout.vector.tables import id_key
 
 @dataclass(frozen=True)
 class PlotSummary:
-    """What was written. `flagged` counts the plots under each flag; `means` are over plots with a value."""
+    """What was written. `flagged` counts the plots under each flag; each mean is over `valued` plots."""
 
     output: Path
     plots: int
     flagged: dict[str, int]
     means: dict[str, float]
+    valued: dict[str, int]
     limits: list[str]
 
 
@@ -95,9 +96,9 @@ class PlotLayer:
                 flagged.setdefault(flag, []).append(key)
         for flag, keys in flagged.items():
             warn(f"Flagged {flag}: {self._id} {listed(keys, 10)}.")
-        means = {}
+        means, valued = {}, {}
         for name in (name for name, kind in layer.fields.items() if kind == "float"):
             if known := [float(ours[name]) for ours in values if ours[name] == ours[name]]:
-                means[name] = sum(known) / len(known)
+                means[name], valued[name] = sum(known) / len(known), len(known)
         counts = {flag: len(keys) for flag, keys in flagged.items()}
-        return PlotSummary(output, len(rows), counts, means, record["limits"])
+        return PlotSummary(output, len(rows), counts, means, valued, record["limits"])

@@ -71,7 +71,7 @@ def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[st
     alpha = ["alpha"] * ends_in_alpha
     spectral = count - len(alpha)
     if len(stated) == count and not (preset and ends_in_alpha):
-        return stated
+        return stated[:-1] + alpha if ends_in_alpha and stated[-1] == "skip" else stated
     if len(stated) == spectral or (preset and len(stated) < spectral):
         return stated + ["skip"] * (spectral - len(stated)) + alpha
     if stated:

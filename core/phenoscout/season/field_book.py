@@ -1,5 +1,6 @@
 """Joins a field book, or the plot layer's own columns, to the plots."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ _FACTORS = {
     "treatment": ("treatment", "trt", "behandlung"),
     "block": ("block", "replicate", "rep", "wiederholung"),
 }
+_EXCEL_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?])")
 FACTOR_FIELDS = dict.fromkeys(_FACTORS, "str")
 
 
@@ -27,6 +29,7 @@ class Design:
     others: dict[str, dict[str, Any]]
     unmatched_rows: list[str]
     unmatched_plots: list[str]
+    columns: dict[str, str | None]
 
 
 def plot_table(path: Path, flights: Flights, id_column: str | None) -> tuple[Table, str]:
@@ -63,10 +66,8 @@ def read_design(
         warn(f"These plots have no row in {book}, and are not ranked: {listed(unmatched_plots)}.")
 
     found = {
-        factor: table.require(name)
-        if (name := columns[factor])
-        else table.find(*(n for n in names if n != ids))
-        for factor, names in _FACTORS.items()
+        factor: table.require(name) if (name := columns[factor]) else _factor_column(table, factor, ids)
+        for factor in _FACTORS
     }
     if book and not (found["variety"] or found["treatment"]):
         warn(f"There is no ranking: name the varieties among {listed(table.columns)} with --variety-column.")
@@ -76,12 +77,26 @@ def read_design(
             levels = {
                 key: " ".join(table.columns[column][rows[key]].split()) for key in factors if key in rows
             }
+            levels = {key: "" if _EXCEL_ERROR.fullmatch(level) else level for key, level in levels.items()}
             _check_levels(factor, levels)
             for key, level in levels.items():
                 factors[key][factor] = (id_key(level) if factor == "block" else level) or None
+    entries = [tuple(plot.values()) for plot in factors.values() if plot["variety"] and plot["block"]]
+    if not found["treatment"] and entries and len(entries) >= 2 * len(set(entries)):
+        warn("Varieties repeat within blocks, and are pooled. If treatments differ, give --treatment-column.")
     rest = [column for column in table.columns if column not in (ids, *found.values())]
     others = {key: {c: table.columns[c][row] or None for c in rest} for key, row in rows.items()}
-    return Design(factors, dict.fromkeys(rest, "str"), others, unmatched_rows, unmatched_plots)
+    return Design(factors, dict.fromkeys(rest, "str"), others, unmatched_rows, unmatched_plots, found)
+
+
+def _factor_column(table: Table, factor: str, ids: str) -> str | None:
+    """Two known headings will do if they group the plots alike, as a variety's name and its number do."""
+    found = [column for column in map(table.find, _FACTORS[factor]) if column and column != ids]
+    for other in found[1:]:
+        first, second = table.columns[found[0]], table.columns[other]
+        if not len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True))):
+            raise TableError(f"{table.path} has both {found[0]} and {other}. Choose with --{factor}-column.")
+    return found[0] if found else None
 
 
 def _rows_by_key(table: Table, ids: str) -> dict[str, int]:

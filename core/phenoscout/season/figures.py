@@ -56,9 +56,7 @@ def maps(season: Season) -> Figure:
     figure = Figure(figsize=(_WIDTH, rows * (height + 0.4) + 0.3), layout="constrained")
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     limits = (min(values.min(), 0), max(values.max(), 1e-6)) if values.count() else (0, 1)
-    ramp = colormaps["YlOrRd" if trait.startswith(("ds_", "di_", "les")) else "YlGn"].with_extremes(
-        bad="#bbbbbb"
-    )
+    ramp = colormaps["YlOrRd" if season.settings.is_disease else "YlGn"].with_extremes(bad="#bbbbbb")
     for axes in panels:
         axes.set_axis_off()
     for axes, day, column in zip(panels, season.days, values.T, strict=False):

@@ -17,6 +17,9 @@ from phenoscout.vector.geopackage import kept_fields, read_result
 from phenoscout.vector.layers import Source, read_features
 from phenoscout.vector.tables import id_key
 
+_LEAST_OVERLAP = 0.2
+"""Outlines of one id that share less than this have probably been numbered differently."""
+
 
 @dataclass
 class Plot:
@@ -52,13 +55,6 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
         raise SettingError("No plot results were given.")
     records = [read_result(path, "plots", "canopy") for path in paths]
     mixed = _differences(paths, records)
-    if mixed and not allow_mixed:
-        raise SettingError(
-            f"The dates were not measured alike, so a curve would show the change. {' '.join(mixed)} "
-            "Measure them again in one way, or give --allow-mixed."
-        )
-    for difference in mixed:
-        warn(f"The dates were not measured alike. {difference}")
     flights = None
     for done, (path, record) in enumerate(zip(paths, records, strict=True)):
         progress(Progress("Reading dates", done, len(paths)))
@@ -82,6 +78,13 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
             flights, path, record, features.to_crs(flights.crs, str(paths[0])).shapes.tolist(), features.rows
         )
     assert flights
+    if mixed and not allow_mixed:
+        raise SettingError(
+            f"The dates were not measured alike, so a curve would show the change. {' '.join(mixed)} "
+            "Measure them again in one way, or give --allow-mixed."
+        )
+    for difference in mixed:
+        warn(f"The dates were not measured alike. {difference}")
     return flights
 
 
@@ -99,7 +102,7 @@ def _add(
         name = row[record["id_field"]]
         own = {column: value for column, value in row.items() if column not in record["measures"]}
         plot = flights.plots.setdefault(id_key(name), Plot(name, polygons_of(shape), own))
-        if not (shape.is_empty or plot.shape.is_empty or shape.intersects(plot.shape)):
+        if (shape & plot.shape).area < _LEAST_OVERLAP * min(shape.area, plot.shape.area):
             moved.append(name)
         if day in plot.seen and plot.seen[day]["surveyed_pct"]:
             if row["surveyed_pct"]:
@@ -109,7 +112,9 @@ def _add(
         else:
             plot.seen[day] = row
     if moved:
-        warn(f"In {path} these plots lie elsewhere than on another date: {listed(moved)}. Check their ids.")
+        flights.mixed.append(
+            f"In {path} these plots lie elsewhere than on another date: {listed(moved, 10)}."
+        )
 
 
 def _differences(paths: Sequence[Path], records: Sequence[dict[str, Any]]) -> list[str]:

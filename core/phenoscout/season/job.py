@@ -32,6 +32,7 @@ class SeasonSummary:
     flagged: dict[str, int]
     ranking: list[dict[str, Any]]
     agreement: list[dict[str, Any]]
+    columns: dict[str, str | None]
     unmatched_rows: list[str]
     unmatched_plots: list[str]
     limits: list[str]
@@ -106,7 +107,7 @@ def follow_season(
     )
     return SeasonSummary(
         Path(output), Path(report) if report else None, len(flights.plots), season.days, trait, dict(flagged),
-        ranking, agreement, design.unmatched_rows, design.unmatched_plots, flights.limits,
+        ranking, agreement, design.columns, design.unmatched_rows, design.unmatched_plots, flights.limits,
     )  # fmt: skip
 
 
@@ -115,11 +116,11 @@ def _caution(season: Season, flagged: Counter[str]) -> None:
         warn("One date makes no curve, so there is no area under it and no ranking.")
     elif lacking := sum(curve["audpc"] != curve["audpc"] for curve in season.curves):
         warn(
-            f"{lacking} plots have no {season.settings.trait} on the first or last date, and so no audpc. "
+            f"Plots with no {season.settings.trait} on the first or last date, and so no audpc: {lacking}. "
             "Leave out a date on which they had no plants, or choose another --trait."
         )
-    if flagged["falls"] and not season.settings.until_peak:
+    if flagged["falls"] and season.settings.is_disease and not season.settings.until_peak:
         warn(
-            f"The curves of {flagged['falls']} plots fall. If new leaves hide dead ones, the sickest plots "
+            f"Curves that fall: {flagged['falls']}. If new leaves hide dead ones, the sickest plots "
             "look better than they are: rank with --until-peak."
         )

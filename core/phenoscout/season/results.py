@@ -25,6 +25,11 @@ class SeasonSettings:
     threshold_pct: float = 5.0
     until_peak: bool = False
 
+    @property
+    def is_disease(self) -> bool:
+        """Whether more of the trait means sicker."""
+        return self.trait.startswith(("ds_", "di_", "diseased", "lesion"))
+
 
 class Season:
     """`observations` has a row for each plot and date, and `curves` one for each plot."""

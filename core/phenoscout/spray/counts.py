@@ -15,7 +15,7 @@ from phenoscout.vector.tables import TABLE_SUFFIXES, Table, id_key, read_table
 
 _INCIDENCE = ("counted_pct", "incidence_pct", "incidence", "counted", "di_pct")
 _DISEASED, _LEAVES = ("diseased", "diseased_leaves", "n_diseased"), ("leaves", "total", "n_leaves")
-_CELL = ("cell_id", "cell")
+_CELL, _LONGITUDE, _EAST = ("cell_id", "cell"), ("lon", "longitude", "long", "lng"), ("x", "easting")
 
 
 def counted_incidence(
@@ -24,7 +24,9 @@ def counted_incidence(
     """The counted incidence of each cell: the mean of several counts, and NaN with none."""
     if source.path.suffix.lower() in TABLE_SUFFIXES:
         table = read_table(source.path, *_INCIDENCE, *_DISEASED)
-        if column := table.find(*_CELL):
+        # Coordinates come first: unlike cell numbers, they hold for any field and cell size.
+        placed = any(any(table.columns[name]) for name in map(table.find, (*_LONGITUDE, *_EAST)) if name)
+        if not placed and (column := table.find(*_CELL)):
             places = {str(number): index for index, number in enumerate(cell_ids)}
             cells = np.array([places.get(id_key(text), -1) for text in table.columns[column]])
         else:
@@ -52,10 +54,11 @@ def counted_incidence(
 def _incidence(table: Table) -> Numbers:
     # A filled-in copy of the prescription also has our own di_pct and n_diseased: they are no counts.
     ours = table.find("seen_di_pct")
-    if column := table.find(*(_INCIDENCE[:-1] if ours else _INCIDENCE)):
+    column = table.find(*(_INCIDENCE[:-1] if ours else _INCIDENCE))
+    if column and any(table.columns[column]):
         return np.array(table.percentages(column), float)
     if not (column := table.find(*(_DISEASED[:-1] if ours else _DISEASED))):
-        raise TableError(f"{table.path} needs a column counted_pct, or the columns diseased and leaves.")
+        raise TableError(f"{table.path} holds no counts. Fill in counted_pct, or diseased and leaves.")
     total = table.require(*(_LEAVES[:-1] if ours else _LEAVES))
     diseased, leaves = (np.array(table.numbers(name, 0, 999), float) for name in (column, total))
     for row in np.flatnonzero(np.isfinite(diseased) & ~(diseased <= leaves)):
@@ -64,10 +67,10 @@ def _incidence(table: Table) -> Numbers:
 
 
 def _points(table: Table, source: Source, crs: pyproj.CRS) -> NDArray[np.object_]:
-    if longitude := table.find("lon", "longitude", "long", "lng"):
+    if longitude := table.find(*_LONGITUDE):
         x, y = table.numbers(longitude, -180, 180), table.numbers(table.require("lat", "latitude"), -90, 90)
         system = WGS84
-    elif east := table.find("x", "easting"):
+    elif east := table.find(*_EAST):
         x, y = (table.numbers(name, -1e9, 1e9) for name in (east, table.require("y", "northing")))
         system = crs
     else:

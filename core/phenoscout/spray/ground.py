@@ -8,7 +8,7 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.errors import LayerError, require_range, warn
+from phenoscout.errors import LayerError, SettingError, require_range, warn
 from phenoscout.ground import polygons_of
 from phenoscout.plots.layout import SLIVER_M2, Layout, clipped, square_cells
 from phenoscout.vector.layers import Source, read_area, read_features
@@ -37,17 +37,23 @@ def cut_cells(
 ) -> Cells:
     """Exclusions don't change the cells' numbers."""
     require_range("--exclude-buffer", exclude_buffer_m, 0, 1000)
+    if exclude_buffer_m and not exclude:
+        raise SettingError("--exclude-buffer needs a layer to keep away from. Give --exclude.")
     boundary = read_area(field, crs, "the leaves")
     layout = square_cells(boundary, crs, cell_m, direction_deg)
     outline, zones = layout.frame.to_metres(boundary), []
     for source in exclude:
-        shapes = layout.frame.to_metres(read_features(source, "any").to_crs(crs, "the field").shapes)
+        shapes = layout.frame.to_metres(read_features(source, "any").whole().to_crs(crs, "the field").shapes)
         parts = shapely.get_parts(shapely.get_parts(shapes[shapely.dwithin(shapes, outline, _FAR_M)]))
         if not len(parts):
             raise source.misplaced("the field")
         if not exclude_buffer_m and not shapely.area(parts).all():
             raise LayerError(
                 f"{source.path} has lines or points, which have no width. Give --exclude-buffer M."
+            )
+        if shapely.is_closed(parts).any():
+            warn(
+                f"{source.path} has closed lines, and the ground inside them is sprayed. Draw ponds as polygons."
             )
         # A buffer's arcs are chords: widen it so that they, too, keep the full distance.
         reach_m = exclude_buffer_m / np.cos(np.pi / 4 / _ARC_STEPS)

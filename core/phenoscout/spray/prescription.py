@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.errors import warn
-from phenoscout.ground import polygons_of
+from phenoscout.errors import TableError, warn
+from phenoscout.ground import WGS84, polygons_of, reprojected
 from phenoscout.plots.incidence import Counting, Numbers
 from phenoscout.plots.job import INCIDENCE_FIELDS
 from phenoscout.plots.leaf_file import LeafFile
@@ -28,6 +29,8 @@ FIELDS = {
     "seen_di_pct": "float",
     "counted_pct": "float",
     "to_count": "bool",
+    "lon": "float",
+    "lat": "float",
     "threshold_pct": "float",
     "calibrated": "bool",
     "decision": "str",
@@ -36,12 +39,14 @@ FIELDS = {
     "flags": "str",
     "date": "date",
 }
-DECISION_COLOURS = {
-    "spray": (213, 94, 0),
-    "skip": (204, 235, 220),
-    "unknown": (240, 228, 66),
-    "excluded": (0, 114, 178),
+LEGEND = {
+    ("spray", True): ("Spray", (213, 94, 0)),
+    ("unknown", True): ("Unknown, sprayed", (240, 228, 66)),
+    ("skip", False): ("Skip", (204, 235, 220)),
+    ("unknown", False): ("Unknown, not sprayed", (150, 150, 150)),
+    ("excluded", False): ("Excluded", (0, 114, 178)),
 }
+"""A label and a colour for each decision, and whether it is sprayed."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +89,10 @@ def scout(
     if unused := (np.isfinite(counted) & ~used).sum():
         warn(f"{unused} counted cells are unknown or excluded on the map, and take no part in the curve.")
     curve = calibrate(seen[used], counted[used])
+    if np.allclose(seen[used], counted[used], atol=0.051):
+        raise TableError(
+            f"{counts.path} holds the map's own incidence. Put your counts in a column counted_pct."
+        )
     beyond = (seen < seen[used].min() - 1) | (seen > seen[used].max() + 1)
     if beyond.sum() > 0.1 * np.isfinite(seen).sum():
         warn(
@@ -99,25 +108,37 @@ def prescription_layer(calibrated: bool, description: str) -> Layer:
     mark = "" if calibrated else " (uncalibrated)"
     rules = [
         (
-            name.capitalize() + mark * (name in ("spray", "skip")),
-            f"\"decision\" = '{name}'",
+            label + mark * (name in ("spray", "skip")),
+            f'"decision" = \'{name}\' AND "rate_l_ha" {">" if sprayed else "="} 0',
             f"{r},{g},{b},200",
         )
-        for name, (r, g, b) in DECISION_COLOURS.items()
+        for (name, sprayed), (label, (r, g, b)) in LEGEND.items()
     ]
     return Layer("prescription", "MultiPolygon", FIELDS, rule_style(rules), description)
 
 
 def prescription_rows(
-    cells: Cells, scouting: Scouting, reasons: NDArray[np.str_], rate_l_ha: float, shared: dict[str, object]
+    cells: Cells,
+    crs: pyproj.CRS,
+    scouting: Scouting,
+    reasons: NDArray[np.str_],
+    rate_l_ha: float,
+    shared: dict[str, object],
 ) -> Iterator[Row]:
     """A row for the open part of each cell and one for its excluded part. All have the `shared` values."""
     to_map, to_count = cells.layout.frame.to_map, cells_to_count(scouting.known("seen_di_pct"))
     for parts, is_open in ((cells.open, True), (cells.excluded, False)):
         shapes, areas_m2 = to_map(parts), shapely.area(parts)
-        for index in np.flatnonzero(areas_m2):
+        filled = np.flatnonzero(areas_m2)
+        inner = shapely.point_on_surface(shapes[filled])
+        degrees = (
+            np.full((len(filled), 2), np.nan)
+            if crs.is_engineering
+            else shapely.get_coordinates(reprojected(inner, crs, WGS84))
+        )
+        for index, (lon, lat) in zip(filled, degrees.round(8), strict=True):
             values = dict.fromkeys(FIELDS) | shared | {"cell_id": index + 1, "area_m2": areas_m2[index]}
-            values |= {"decision": "excluded", "rate_l_ha": 0.0, "to_count": False}
+            values |= {"decision": "excluded", "rate_l_ha": 0.0, "to_count": False, "lon": lon, "lat": lat}
             if is_open:
                 flags, reason = scouting.flags[index], str(reasons[index])
                 values |= {name: column[index] for name, column in scouting.columns.items() if name in FIELDS}

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from phenoscout.drawing import draw_shapes, plain_text
 from phenoscout.ground import Frame
-from phenoscout.spray.prescription import DECISION_COLOURS
+from phenoscout.spray.prescription import LEGEND
 from phenoscout.vector.geopackage import Row
 
 
@@ -21,7 +21,7 @@ from phenoscout.vector.geopackage import Row
 def draw_prescription(
     path: Path, rows: Sequence[Row], crs: pyproj.CRS, title: str, notes: Sequence[str]
 ) -> None:
-    """North is up."""
+    """North is up. An uncalibrated map shows the numbers of the cells to count."""
     shapes = np.array([shape for shape, _ in rows])
     shapes = Frame(crs, shapes).to_metres(shapes)
     left, bottom, right, top = shapely.total_bounds(shapes)
@@ -34,15 +34,27 @@ def draw_prescription(
     figure.colorbar(
         drawn, ax=incidence, label="Incidence (%); grey is unknown or excluded", location="bottom", shrink=0.8
     )
-    colours = {name: tuple(np.divide(colour, 255)) for name, colour in DECISION_COLOURS.items()}
-    draw_shapes(decisions, list(shapes), facecolor=[colours[values["decision"]] for _, values in rows])
+    colours = {kind: tuple(np.divide(colour, 255)) for kind, (_, colour) in LEGEND.items()}
+    kinds = [(values["decision"], values["rate_l_ha"] > 0) for _, values in rows]
+    draw_shapes(decisions, list(shapes), facecolor=[colours[kind] for kind in kinds])
+    for shape, (_, values) in zip(shapes, rows, strict=True):
+        if values["to_count"] and not values["calibrated"]:
+            box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1}
+            incidence.text(
+                *shape.point_on_surface().coords[0],
+                values["cell_id"],
+                size=7,
+                ha="center",
+                va="center",
+                bbox=box,
+            )
     decisions.legend(
         handles=[
-            Patch(facecolor=colour, edgecolor="#444444", label=name) for name, colour in colours.items()
+            Patch(facecolor=colours[k], edgecolor="#444444", label=LEGEND[k][0]) for k in LEGEND if k in kinds
         ],
         loc="upper center",
         bbox_to_anchor=(0.5, -0.14),
-        ncols=4,
+        ncols=3,
         frameon=False,
     )
     incidence.set(xlabel="Metres east", ylabel="Metres north")

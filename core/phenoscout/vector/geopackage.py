@@ -17,6 +17,7 @@ from fiona.errors import FionaError
 from shapely.geometry import mapping, shape
 
 from phenoscout.errors import LayerError, warn
+from phenoscout.vector.styles import with_aliases
 
 FORMAT_VERSION = 1
 _RECORD_TAG = "PHENOSCOUT"
@@ -77,7 +78,7 @@ class GeoPackage:
                 "f_table_name": layer.name,
                 "f_geometry_column": free_name("geom", layer.fields),
                 "styleName": layer.name,
-                "styleQML": layer.style,
+                "styleQML": with_aliases(layer.style, layer.fields),
                 "styleSLD": "",
                 "useAsDefault": True,
                 "description": "Phenoscout",

@@ -1,6 +1,6 @@
 """Reads vector layers as users have them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,7 +13,7 @@ from fiona.errors import FionaError
 from numpy.typing import NDArray
 from shapely.geometry import shape
 
-from phenoscout.errors import GeoreferenceError, LayerError
+from phenoscout.errors import GeoreferenceError, LayerError, SettingError, listed
 from phenoscout.ground import is_on_earth, parse_crs, polygons_of, reprojected
 
 Kind = Literal["polygon", "point", "any"]
@@ -39,6 +39,22 @@ class Source:
         )
 
 
+def sources(
+    paths: Sequence[Path], option: str, layers: str | Sequence[str] | None, crss: str | Sequence[str] | None
+) -> list[Source]:
+    """For a repeated option. One file, layer name or CRS serves all; several are paired in order."""
+    names, systems = ([given] if isinstance(given, str) else list(given or [""]) for given in (layers, crss))
+    count = max(len(paths), len(names), len(systems))
+    if paths and {len(paths), len(names), len(systems)} - {1, count}:
+        raise SettingError(f"Give {option}-layer and {option}-crs once for all, or once for each {option}.")
+    return [
+        Source(
+            paths[n % len(paths)], option, names[n % len(names)] or None, systems[n % len(systems)] or None
+        )
+        for n in range(count if paths else 0)
+    ]
+
+
 @dataclass(frozen=True)
 class Features:
     """Valid, flat shapes with their attributes. A feature without a shape has an empty one."""
@@ -50,6 +66,15 @@ class Features:
     rows: list[dict[str, Any]]
     feature_ids: list[int]
 
+    def whole(self) -> "Features":
+        """For a use in which a lost shape would go unnoticed. A Shapefile that was cut short loses some."""
+        if lost := [n for n, shape in zip(self.feature_ids, self.shapes, strict=True) if shape.is_empty]:
+            raise LayerError(
+                f"These features of {self.source.path} have no shape that {self.source.option} can use: "
+                f"{listed(lost)}. If the file is damaged, copy it again; else draw or delete them."
+            )
+        return self
+
     def to_crs(self, crs: pyproj.CRS, other: str) -> "Features":
         """The same features in the CRS of `other`."""
         if crs == self.crs:
@@ -59,7 +84,7 @@ class Features:
         moved = reprojected(self.shapes, self.crs, crs)
         if not np.isfinite(shapely.get_coordinates(moved)).all():
             raise self.source.misplaced(other)
-        return replace(self, crs=crs, shapes=shapely.make_valid(moved))
+        return replace(self, crs=crs, shapes=_valid(moved))
 
 
 def read_features(source: Source, kind: Kind = "polygon") -> Features:
@@ -72,7 +97,8 @@ def read_features(source: Source, kind: Kind = "polygon") -> Features:
         with fiona.open(address, layer=_choose_layer(address, source, kind)) as layer:
             stated, fields, features = source.crs or layer.crs_wkt, layer.schema["properties"], list(layer)
     except FionaError as error:
-        raise LayerError(f"{path} is not a vector layer, or is damaged. Save it as a GeoPackage.") from error
+        cure = "Unzip it" if path.suffix.lower() == ".zip" else "Save it as a GeoPackage"
+        raise LayerError(f"{path} is not a vector layer, or is damaged. {cure}.") from error
     shapes = _mended([shape(f.geometry) if f.geometry else shapely.Polygon() for f in features], kind)
     if shapely.is_empty(shapes).all():
         raise _no_shapes(source, kind)
@@ -90,11 +116,16 @@ def read_features(source: Source, kind: Kind = "polygon") -> Features:
 
 def read_area(source: Source, crs: pyproj.CRS, other: str) -> shapely.Geometry:
     """All the polygons of a layer as one shape, in the CRS of `other`."""
-    return shapely.union_all(read_features(source).to_crs(crs, other).shapes)
+    return shapely.union_all(read_features(source).whole().to_crs(crs, other).shapes)
+
+
+def _valid(shapes: NDArray[np.object_]) -> NDArray[np.object_]:
+    """Ground that a shape covers twice stays covered. The default method would make a hole of it."""
+    return np.asarray(shapely.make_valid(shapes, method="structure"))
 
 
 def _mended(shapes: Iterable[shapely.Geometry], kind: Kind) -> NDArray[np.object_]:
-    valid = shapely.make_valid(shapely.force_2d(np.array(shapes, object)))
+    valid = _valid(shapely.force_2d(np.array(shapes, object)))
     return np.array([polygons_of(one) for one in valid], object) if kind == "polygon" else np.asarray(valid)
 
 

@@ -1,8 +1,10 @@
 """QGIS layer styles (QML)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
+
+from phenoscout.vector.aliases import ALIASES
 
 Rule = tuple[str, str, str]
 """A legend label, a QGIS expression, and a colour as 'red,green,blue,alpha'."""
@@ -29,9 +31,19 @@ def rule_style(rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: 
     return tostring(root, encoding="unicode")
 
 
+def with_aliases(style: str, fields: Iterable[str]) -> str:
+    """The style, with a plain name for each of our fields."""
+    root = fromstring(style)
+    root.set("styleCategories", "Symbology|Fields")
+    aliases = SubElement(root, "aliases")
+    for index, field in enumerate(fields):
+        SubElement(aliases, "alias", field=field, index=str(index), name=ALIASES.get(field, ""))
+    return tostring(root, encoding="unicode")
+
+
 SEVERITY_STYLE = rule_style(
     [
-        ("No lesion found", '"ds_cover_pct" = 0', "166,217,166,170"),
+        ("No lesion found", '"ds_cover_pct" = 0', "145,191,219,170"),
         ("Up to 1 %", '"ds_cover_pct" > 0 AND "ds_cover_pct" <= 1', "255,237,160,220"),
         ("1 to 5 %", '"ds_cover_pct" > 1 AND "ds_cover_pct" <= 5', "254,178,76,220"),
         ("5 to 25 %", '"ds_cover_pct" > 5 AND "ds_cover_pct" <= 25', "240,59,32,220"),

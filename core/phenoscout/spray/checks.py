@@ -1,0 +1,61 @@
+"""What stops a spray map, or needs a warning."""
+
+import datetime
+from collections.abc import Sequence
+
+from phenoscout.errors import GeoreferenceError, SettingError, listed, require_range, warn
+from phenoscout.plots.leaf_file import LeafFile
+from phenoscout.vector.geopackage import Row
+
+_STALE_DAYS = 7
+_LEAST_TANK_MIX_L_HA = 10
+
+
+def check_request(rate_l_ha: float, for_sprayer: bool, calibrated: bool, uncalibrated: bool) -> None:
+    """Before anything is read."""
+    require_range("--rate", rate_l_ha, 1, 5000)
+    if rate_l_ha < _LEAST_TANK_MIX_L_HA:
+        warn(f"{rate_l_ha:g} l/ha looks like a product's dose. --rate is the tank mix, water included.")
+    if calibrated and uncalibrated:
+        raise SettingError("Give --calibrate or --uncalibrated, not both.")
+    if for_sprayer and not (calibrated or uncalibrated):
+        raise SettingError(
+            "Incidence seen from above is not what a scout would count. For a sprayer file, give your own "
+            "ground counts with --calibrate, or accept that with --uncalibrated."
+        )
+
+
+def check_leaves(
+    file: LeafFile, day: datetime.date | None, threshold_pct: float, *, for_sprayer: bool
+) -> None:
+    """Whether these leaves can decide this question."""
+    if for_sprayer and file.crs.is_engineering:
+        raise GeoreferenceError(f"{file.path} has no place on Earth, so no sprayer could follow its map.")
+    if file.false_alarm_pct is None:
+        if file.models:
+            warn("The pixel model's card gives no false-alarm rate, so the threshold isn't checked.")
+    elif threshold_pct <= file.false_alarm_pct:
+        raise SettingError(
+            f"The pixel model gives {file.false_alarm_pct:g} % of healthy leaves a lesion, so a healthy "
+            f"field could reach {threshold_pct:g} %. Give a higher --threshold, or use a better model."
+        )
+    if day and file.day and not 0 <= (day - file.day).days <= _STALE_DAYS:
+        warn(f"The map is for {day}, but shows the disease as it was on the flight of {file.day}.")
+
+
+def caution_unknown(rows: Sequence[Row], threshold_pct: float) -> None:
+    """Of much unknown ground, and of unknown cells that are left unsprayed against the evidence."""
+    unknown = [values for _, values in rows if values["decision"] == "unknown"]
+    total_m2 = sum(values["area_m2"] for _, values in rows)
+    if (share := sum(values["area_m2"] for values in unknown) / total_m2) > 0.2:
+        unsprayed = sum(values["area_m2"] for values in unknown if not values["rate_l_ha"]) / total_m2
+        warn(
+            f"{share:.0%} of the field is unknown: its cells have too few leaves, or too little was surveyed. "
+            + (
+                f"{unsprayed:.0%} of the field is unknown and NOT sprayed."
+                if unsprayed
+                else "It is all sprayed."
+            )
+        )
+    if sick := [v["cell_id"] for v in unknown if not v["rate_l_ha"] and v["di_low_pct"] >= threshold_pct]:
+        warn(f"--unknown skip leaves cells unsprayed whose few leaves are clearly diseased: {listed(sick)}.")
