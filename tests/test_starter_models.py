@@ -99,7 +99,14 @@ def test_a_second_mask_of_the_same_leaf_is_dropped_and_neighbours_share_no_pixel
 def test_doubt_alone_makes_no_lesion_but_a_sure_one_keeps_its_size():
     disease = np.array([[0.5, 0.5, 0.1, 0.5, 0.95, 0.5, 0.1]], np.float32)
     chances = np.stack([0 * disease, 1 - disease, disease, 0 * disease])
-    assert decide(chances, extent=0.4, peak=0.9).tolist() == [[1, 1, 1, 2, 2, 2, 1]]
+    assert decide(chances, extent=0.4, peak=0.9, spot_extent=0.85).tolist() == [[1, 1, 1, 2, 2, 2, 1]]
+
+
+def test_a_lone_spot_is_found_but_not_swollen_by_its_partly_filled_pixels():
+    disease = np.zeros((9, 9), np.float32)
+    disease[3:6, 3:6], disease[4, 4] = 0.6, 0.75
+    chances = np.stack([0 * disease, 1 - disease, disease, 0 * disease])
+    assert np.argwhere(decide(chances, extent=0.3, peak=0.7, spot_extent=0.85) == 2).tolist() == [[4, 4]]
 
 
 def test_the_cards_state_limits_sources_and_error_rates():

@@ -16,6 +16,9 @@ from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
 _PEAK_REACH_PX = 16
+_SETTINGS = ("lesion_extent", "lesion_peak", "spot_extent")
+_SURROUND_PX, _SPOT_TO_PATCH = 7, (0.15, 0.35)
+"""The mean chance of disease in a square of this side tells a lone spot from a patch."""
 
 
 class PixelModel:
@@ -23,13 +26,14 @@ class PixelModel:
 
     A lesion is a patch of pixels whose chance of disease passes the card's `lesion_extent`, and
     passes its `lesion_peak` somewhere. So doubt alone never makes a lesion, yet a sure lesion keeps
-    its full size.
+    its full size. The network marks pixels that a spot only partly fills, or small spots would
+    vanish. Those would swell a spot's area, so around its peak they must pass `spot_extent`.
     """
 
     def __init__(self, path: Path) -> None:
         self.card = read_card(path, "pixels")
-        if not self.card.settings.keys() >= {"lesion_extent", "lesion_peak"}:
-            raise ModelError(f"The card of {path} lacks lesion_extent or lesion_peak. Copy the file again.")
+        if not self.card.settings.keys() >= set(_SETTINGS):
+            raise ModelError(f"The card of {path} lacks one of {', '.join(_SETTINGS)}. Copy the file again.")
         self._network = PixelNetwork()
         self.fingerprint = load_into(self._network, ARCHITECTURE, path, self.card)
 
@@ -52,14 +56,12 @@ class PixelModel:
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
         """The class of each pixel of a patch that covers a `context` box."""
-        classes = decide(
-            self.chances(patch), self.card.settings["lesion_extent"], self.card.settings["lesion_peak"]
-        )
+        classes = decide(self.chances(patch), *(self.card.settings[name] for name in _SETTINGS))
         classes[~patch.valid] = NOT_SURVEYED
         return classes
 
 
-def decide(chances: NDArray[np.float32], extent: float, peak: float) -> NDArray[np.uint8]:
+def decide(chances: NDArray[np.float32], extent: float, peak: float, spot_extent: float) -> NDArray[np.uint8]:
     """Classes from their chances. A doubtful lesion pixel counts as healthy leaf."""
     disease = chances[PixelClass.DISEASED]
     rest = chances.copy()
@@ -67,5 +69,7 @@ def decide(chances: NDArray[np.float32], extent: float, peak: float) -> NDArray[
     rest[PixelClass.DISEASED] = 0
     classes = rest.argmax(axis=0).astype(np.uint8)
     lesions = ndimage.binary_dilation(disease > peak, np.ones((3, 3)), _PEAK_REACH_PX, mask=disease > extent)
-    classes[lesions] = PixelClass.DISEASED
+    needed = np.interp(ndimage.uniform_filter(disease, _SURROUND_PX), _SPOT_TO_PATCH, (spot_extent, extent))
+    peaks = (disease > peak) & (disease == ndimage.maximum_filter(disease, 3))
+    classes[peaks | (lesions & (disease > needed))] = PixelClass.DISEASED
     return np.asarray(classes)
