@@ -2,9 +2,12 @@ import os
 
 import pytest
 from hypothesis import settings
+from typer.testing import CliRunner
 
 from benchmarks.pictures import DATA
+from phenoscout.cli.app import app
 from tests import garden
+from tools import build_plugin
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
@@ -21,3 +24,14 @@ def data():
 @pytest.fixture
 def ortho(tmp_path):
     return garden.write(tmp_path / "ortho.tif")
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    return folder, CliRunner().invoke(app, ["demo", str(folder)], catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def plugin_zip(tmp_path_factory):
+    return build_plugin.build(tmp_path_factory.mktemp("dist"), {})

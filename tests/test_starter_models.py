@@ -4,24 +4,16 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
-from typer.testing import CliRunner
 
 import phenoscout
 from benchmarks import leaf_accuracy, lesion_accuracy
 from benchmarks.pictures import measure
-from phenoscout.cli.app import app
 from phenoscout.demo.comparison import compare_with_truth
 from phenoscout.models.card import starter_path
 from phenoscout.models.leaf_model import label_leaves
 from phenoscout.models.pixel_model import decide
 from phenoscout.vector.geopackage import read_rows
 from tests import garden
-
-
-@pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    return folder, CliRunner().invoke(app, ["demo", str(folder)], catch_exceptions=False)
 
 
 def test_the_demo_finds_most_leaves_and_measures_them_well(demo):

@@ -50,7 +50,8 @@ def caution_unknown(rows: Sequence[Row], threshold_pct: float) -> None:
     if (share := sum(values["area_m2"] for values in unknown) / total_m2) > 0.2:
         unsprayed = sum(values["area_m2"] for values in unknown if not values["rate_l_ha"]) / total_m2
         warn(
-            f"{share:.0%} of the field is unknown: its cells have too few leaves, or too little was surveyed. "
+            f"{share:.0%} of the field is unknown: its cells have too few leaves, or too little was "
+            "surveyed. "
             + (
                 f"{unsprayed:.0%} of the field is unknown and NOT sprayed."
                 if unsprayed

@@ -53,7 +53,8 @@ def cut_cells(
             )
         if shapely.is_closed(parts).any():
             warn(
-                f"{source.path} has closed lines, and the ground inside them is sprayed. Draw ponds as polygons."
+                f"{source.path} has closed lines, and the ground inside them is sprayed. Draw ponds as "
+                "polygons."
             )
         # A buffer's arcs are chords: widen it so that they, too, keep the full distance.
         reach_m = exclude_buffer_m / np.cos(np.pi / 4 / _ARC_STEPS)

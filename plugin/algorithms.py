@@ -1,0 +1,174 @@
+"""The Processing algorithms."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from qgis import core
+from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessingFeedback
+
+from . import child, commands, core_link, installer, loading
+from .commands import Command
+from .options import Choice, LayerOutput, Option, Run
+
+Parameters = dict[str, Any]
+
+
+class CommandAlgorithm(core.QgsProcessingAlgorithm):
+    """One command of the core."""
+
+    def __init__(self, command: Command) -> None:
+        super().__init__()
+        self.command = command
+
+    def createInstance(self) -> CommandAlgorithm:
+        return type(self)(self.command)
+
+    def name(self) -> str:
+        return self.command.name
+
+    def displayName(self) -> str:
+        return self.command.title
+
+    def group(self) -> str:
+        return self.command.group
+
+    def groupId(self) -> str:
+        return self.command.group.lower().replace(" ", "")
+
+    def shortHelpString(self) -> str:
+        return self.command.help
+
+    def icon(self) -> Any:
+        return self.provider().icon() if self.provider() else super().icon()
+
+    def initAlgorithm(self, config: Parameters | None = None) -> None:
+        for option in self.command.options:
+            self.addParameter(option.definition())
+        for name, label in self.command.numbers.items():
+            self.addOutput(core.QgsProcessingOutputNumber(name.upper(), label))
+        self.addOutput(core.QgsProcessingOutputString("SUMMARY", "Summary"))
+
+    def processAlgorithm(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        run = Run(self, parameters, context, feedback)
+        with self._explained():
+            result = self.work(run)
+        for option in self.command.options:
+            if isinstance(option, LayerOutput):
+                loading.style_when_loaded(run.outputs[option.name], context)
+        if self.command in (commands.DEMO, commands.SIMULATE) and context.project():
+            loading.open_simulated(run.outputs["OUTPUT"], context, measured=self.command is commands.DEMO)
+        numbers = {name.upper(): result[name] for name in self.command.numbers}
+        return {**run.outputs, **numbers, "SUMMARY": result["text"]}
+
+    def work(self, run: Run) -> Parameters:
+        """Return the core's result."""
+        return _call(self.command.name, _arguments(self.command.options, run), run)
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """The core's own message, and where its flags are in this dialog."""
+        try:
+            yield
+        except child.Cancelled as error:
+            raise QgsProcessingException("Cancelled. Earlier outputs are as they were.") from error
+        except child.Failed as error:
+            labels = {option.flag: f"'{option.label}'" for option in self.command.options}
+            for option in self.command.options:
+                labels |= dict.fromkeys(option.flags[2:], f"the CRS in the properties of '{option.label}'")
+            named = [flag for flag in dict.fromkeys(re.findall(r"--[a-z-]+", str(error))) if flag in labels]
+            hints = "; ".join(f"{flag} is {labels[flag]}" for flag in named)
+            raise QgsProcessingException(f"{error}\nHere, {hints}." if hints else str(error)) from error
+
+
+def _arguments(options: Sequence[Option], run: Run) -> list[str]:
+    return [argument for option in options for argument in option.arguments(run)]
+
+
+def _call(name: str, arguments: list[str], run: Run) -> Parameters:
+    # QGIS has asked before it names an existing file, as for any algorithm.
+    overwrite = ["--overwrite"] * (name != commands.INSPECT.name)
+    result = core_link.run_command([name, *overwrite, *arguments], run.feedback, run.names)
+    run.feedback.pushInfo(result["text"])
+    return result
+
+
+_LEAF_STEP = [
+    replace(option, name="LEAVES") if option.flag == "--output" else option
+    for option in commands.LEAVES.options
+    if option.flag not in ("--area", "--date", "--preview", "--classes", "--pixel-size")
+]
+_SPRAY_STEP = [
+    replace(option, label="Day of the flight", required=True, help="") if option.flag == "--date" else option
+    for option in commands.SPRAY.options
+    if option.flag
+]
+
+
+class MosaicToSpray(CommandAlgorithm):
+    """`leaves` inside the field, and then `spray`."""
+
+    COMMAND = Command(
+        "mosaic_to_spray",
+        "From orthomosaic to spray map",
+        commands.SPRAY.group,
+        "Measures the leaves inside the field, and makes the spray map. The leaves take most of the time: "
+        f"save them to a file, and try other settings with '{commands.SPRAY.title}'.\n{commands.SPRAY.help}",
+        _LEAF_STEP + _SPRAY_STEP,
+        commands.SPRAY.numbers,
+    )
+
+    def work(self, run: Run) -> Parameters:
+        leaves, spray = _arguments(_LEAF_STEP, run), _arguments(_SPRAY_STEP, run)
+        area = [
+            argument.replace("--field=", "--area=", 1)
+            for argument in spray
+            if argument.startswith("--field=")
+        ]
+        day = [argument for argument in spray if argument.startswith("--date=")]
+        counted, waived = run.is_given("CALIBRATE"), "--uncalibrated" in spray
+        if (run.is_given("ISOXML") or run.is_given("SHAPEFILE")) and counted == waived:
+            raise child.Failed("A sprayer file needs either --calibrate or --uncalibrated.")
+        _call("leaves", leaves + area + day, run)
+        try:
+            return _call("spray", [run.outputs["LEAVES"], *spray], run)
+        except child.Failed as error:
+            raise child.Failed(
+                f"{error}\nThe leaves are kept in {run.outputs['LEAVES']}: go on from them with "
+                f"'{commands.SPRAY.title}'."
+            ) from error
+
+
+class SetUp(CommandAlgorithm):
+    """Installs the core."""
+
+    COMMAND = Command(
+        "setup",
+        "Set up Phenoscout",
+        "Set-up",
+        "Installs the core and PyTorch in an environment of their own under the QGIS profile, and checks "
+        "them. It can be run again at any time. Empty fields take the values saved in the set-up dialog.",
+        [
+            Choice("--build", "PyTorch build", "CPU", choices=tuple(installer.TORCH_INDEXES)),
+            *(
+                Option(f"--{name}", label, advanced=True)
+                for name, label in core_link.SETTINGS.items()
+                if name != "python"
+            ),
+        ],
+    )
+
+    def work(self, run: Run) -> Parameters:
+        index, torch_index, interpreter = (
+            run.get("String", name.upper()) or core_link.setting(name)
+            for name in ("index", "torch_index", "interpreter")
+        )
+        build = list(installer.TORCH_INDEXES)[run.get("Enum", "BUILD")]
+        installer.set_up(build, index, torch_index, interpreter, run.feedback)
+        return {"text": "Phenoscout is ready."}

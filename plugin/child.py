@@ -1,0 +1,120 @@
+"""Runs a program apart from QGIS: none of its libraries, no console window, and a prompt end on cancel."""
+
+from __future__ import annotations
+
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+_DROPPED = (
+    "PYTHON",
+    "PROJ_",
+    "GDAL_",
+    "GEOTIFF_",
+    "CPL_",
+    "QT_",
+    "QGIS_",
+    "VIRTUAL_ENV",
+    "CONDA_",
+    "__PYVENV",
+)
+_SEARCH_PATHS = (
+    "PATH",
+    "LD_LIBRARY_PATH",
+    "DYLD_LIBRARY_PATH",
+    "DYLD_FRAMEWORK_PATH",
+    "DYLD_FALLBACK_LIBRARY_PATH",
+)
+_SYSTEM_ROOTS = {Path("/"), Path("/usr"), Path("/usr/local")}
+_GRACE_S, _POLL_S = 1.2, 0.05
+_NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
+
+
+class Cancelled(Exception):
+    """The user stopped the program."""
+
+
+class Failed(Exception):
+    """The program could not start, or ended badly. The message is for the user."""
+
+
+def clean_environment(environment: Mapping[str, str], qgis_folders: Iterable[str]) -> dict[str, str]:
+    """Without what would make the child load QGIS's Python, GDAL or PROJ instead of its own."""
+    roots = {Path(folder) for folder in qgis_folders if folder} - _SYSTEM_ROOTS
+    clean = {name: value for name, value in environment.items() if not name.upper().startswith(_DROPPED)}
+    for name in (name for name in clean if name.upper() in _SEARCH_PATHS):
+        clean[name] = os.pathsep.join(
+            entry
+            for entry in clean[name].split(os.pathsep)
+            if entry and "qgis" not in entry.lower() and not roots & {Path(entry), *Path(entry).parents}
+        )
+    return clean | {"PYTHONUTF8": "1", "PYTHONSAFEPATH": "1", "PYTHONUNBUFFERED": "1"}
+
+
+def run(
+    command: Sequence[object],
+    environment: Mapping[str, str],
+    on_line: Callable[[str], None],
+    is_cancelled: Callable[[], bool],
+) -> None:
+    """Pass on each line that the program prints, on either stream, until it ends."""
+    try:
+        process = subprocess.Popen(
+            [str(part) for part in command],
+            env=dict(environment),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+            creationflags=_NO_WINDOW,
+        )
+    except OSError as error:
+        raise Failed(f"{command[0]} can't be started: {error.strerror}.") from error
+    lines: queue.Queue[str | None] = queue.Queue()
+    threading.Thread(target=_read, args=(process.stdout, lines), daemon=True).start()
+    last: deque[str] = deque(maxlen=15)
+    try:
+        while not is_cancelled():
+            with suppress(queue.Empty):
+                if (line := lines.get(timeout=_POLL_S)) is None:
+                    break
+                last.append(line)
+                on_line(line)
+        else:
+            raise Cancelled
+    except BaseException:
+        _stop(process)
+        raise
+    if status := process.wait():
+        cause = "was killed, perhaps for lack of memory" if status < 0 else f"ended with status {status}"
+        raise Failed("\n".join([f"{Path(str(command[0])).name} {cause}.", *last]))
+
+
+def _read(stream: IO[str], lines: queue.Queue[str | None]) -> None:
+    with stream:
+        for line in stream:
+            lines.put(line.rstrip())
+    lines.put(None)
+
+
+def _stop(process: subprocess.Popen[str]) -> None:
+    """End the program and all that it started. Asked nicely first, the core removes its drafts."""
+    if sys.platform == "win32":
+        kill = ["taskkill", "/T", "/F", "/PID", str(process.pid)]
+        subprocess.run(kill, capture_output=True, creationflags=_NO_WINDOW, check=False)
+    else:
+        for request in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
+                os.killpg(process.pid, request)
+                process.wait(_GRACE_S)
+    process.wait()

@@ -1,0 +1,274 @@
+"""The core's commands as dialogs. A test holds their flags, choices and defaults to the command line's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .layer_options import Features, Field, MoreFeatures, Mosaic, Raster, Result, band_options
+from .options import Choice, Crs, Day, File, LayerOutput, Number, Option, Output, RasterOutput, Switch
+
+_MODELS, _PICTURE = "Models (*.safetensors)", "PNG pictures (*.png)"
+LIMITS = (
+    "The starter models are not validated on real Cercospora or a real closed beet canopy. Incidence seen "
+    "from above is not what a scout would count: calibrate on your own counts."
+)
+
+
+@dataclass
+class Command:
+    """`numbers` are the fields of the result that become outputs, with their labels."""
+
+    name: str
+    title: str
+    group: str
+    help: str
+    options: list[Option]
+    numbers: dict[str, str] = field(default_factory=dict)
+
+
+def _output(label: str) -> Option:
+    return LayerOutput("--output", label, required=True)
+
+
+_MOSAIC = Mosaic("", "Orthomosaic", required=True)
+_DSM = Raster("--dsm", "Surface model (DSM)")
+_FLOWN = Day("--date", "Day of the flight")
+_TABLE = Output("--table", "Table", filter="Excel workbooks (*.xlsx);;CSV files (*.csv)")
+_CRS = Crs("--crs", "The mosaic's true CRS", advanced=True)
+_PIXEL_SIZE = Number("--pixel-size", "Pixel size of a picture with no place (mm)", advanced=True)
+_LEAF_MODEL = File("--leaf-model", "Leaf model", advanced=True, filter=_MODELS)
+_REPAIRS = [
+    _CRS,
+    Choice(
+        "--encoding",
+        "Values: reflectance (linear) or photo (gamma)",
+        advanced=True,
+        choices=("linear", "gamma"),
+    ),
+    Choice("--dsm-unit", "Unit of the heights", advanced=True, choices=("m", "ft")),
+]
+_PLOTS = [
+    Features("--plots", "Plots", required=True),
+    Field("--id", "Field that names each plot", required=True),
+]
+_MIN_SURVEYED = Number("--min-surveyed", "Least surveyed share (%)", 80, advanced=True)
+_COUNTING = [
+    Choice("--rule", "A leaf is diseased by its", "lesions", advanced=True, choices=("lesions", "severity")),
+    Number("--at-least", "From this many lesions, or % severity", 1, advanced=True),
+    Number("--min-leaf", "Smallest leaf to count (cm²)", 0, advanced=True),
+    Number("--min-leaves", "Fewest leaves to trust", 50, advanced=True, whole=True),
+    _MIN_SURVEYED,
+]
+_DIRECTION = Number(
+    "--direction", "Driving direction (degrees from north)", help="The default is the field's long side."
+)
+_DATE_ORDER = Choice(
+    "--date-order", "Order in dates such as 03/04/2026", advanced=True, choices=("dmy", "mdy")
+)
+_FOLDER = Output("", "Folder", required=True, name="OUTPUT")
+
+INSPECT = Command(
+    "inspect",
+    "Inspect a raster",
+    "Leaves",
+    "Says what a mosaic or DSM is, and lists every reason why it doesn't suit.",
+    [Mosaic("", "Mosaic or DSM", required=True), *band_options(), _CRS, _PIXEL_SIZE, _LEAF_MODEL],
+)
+LEAVES = Command(
+    "leaves",
+    "Measure leaves",
+    "Leaves",
+    "Outlines every leaf, and measures its disease severity, area and slope. The mosaic needs pixels of "
+    f"about 2.5 mm. On a large field try a small area first, and look at the result.\n{LIMITS}",
+    [
+        _MOSAIC,
+        _DSM,
+        Features("--area", "Measure only inside"),
+        _FLOWN,
+        *band_options(),
+        Number(
+            "--resolution", "Working pixel size (mm)", advanced=True, help="The default is the model's, 2.5."
+        ),
+        Number("--confidence", "Least confidence of a leaf", 0.5, advanced=True),
+        Number("--min-lesion", "Smallest lesion (mm²)", 3, advanced=True),
+        _LEAF_MODEL,
+        File("--pixel-model", "Pixel model", advanced=True, filter=_MODELS),
+        Number("--tile", "Tile side (pixels)", 768, advanced=True, whole=True),
+        Number("--overlap", "Tile overlap (pixels)", 96, advanced=True, whole=True),
+        *_REPAIRS,
+        _PIXEL_SIZE,
+        _output("Leaves"),
+        RasterOutput("--classes", "Pixel classes"),
+        Output("--preview", "Picture of the outlines", filter=_PICTURE),
+    ],
+    {"leaves": "Leaves found", "surveyed_m2": "Surveyed area (m²)"},
+)
+GRID = Command(
+    "grid",
+    "Lay out plots or cells",
+    "Trials",
+    "For trial plots give the corners, rows and columns. The corners are four points or one four-sided "
+    "polygon, drawn from the start of the first row to its end and then on round.\nFor square cells give a "
+    "field and a cell size instead. Sizes are true metres in any CRS.",
+    [
+        Features("--corners", "Corners of the trial", any_shape=True),
+        Number("--rows", "Rows", whole=True),
+        Number("--columns", "Plots in a row", whole=True),
+        Choice(
+            "--order",
+            "Numbering",
+            "rows",
+            choices=("rows", "columns", "rows-serpentine", "columns-serpentine"),
+        ),
+        Features("--field", "Or a field boundary"),
+        Number("--cell", "Cell size (m)"),
+        _DIRECTION,
+        Number("--buffer", "Inward buffer (m)", 0),
+        Number("--first-id", "First number", 1, advanced=True, whole=True),
+        _output("Plots"),
+    ],
+)
+PLOTS = Command(
+    "plots",
+    "Sum up leaves by plot",
+    "Trials",
+    "Gives each plot the mean traits of its leaves, and its disease incidence. The 95 % interval is sampling "
+    "error only. Plots with few leaves, or little surveyed, are flagged.",
+    [
+        Result("", "Measured leaves", required=True),
+        *_PLOTS,
+        Day("--date", "Day of the flight, if the leaves have none"),
+        Switch("--variants", "Add incidence at 1, 5, 10 and 25 lesions and %", False),
+        *_COUNTING,
+        Number("--sample", "Count only this many random leaves a plot", advanced=True, whole=True),
+        Number("--seed", "Seed of the sample", 0, advanced=True, whole=True),
+        _output("Plot results"),
+        _TABLE,
+    ],
+)
+CANOPY = Command(
+    "canopy",
+    "Measure canopy by plot",
+    "Trials",
+    "For mosaics too coarse to show leaves: cover, yellowed share, height and vegetation indices, from "
+    "pixels alone. Height needs both a DSM and a DTM.\nWeeds count as cover, any yellowing as disease, and "
+    "brown dead tissue as soil.",
+    [
+        _MOSAIC,
+        *_PLOTS,
+        _DSM,
+        Raster("--dtm", "Bare ground (DTM)"),
+        _FLOWN,
+        *band_options(),
+        Number(
+            "--plant-above", "Plant threshold", advanced=True, help="ExG 0.1; without a blue band, NDVI 0.4."
+        ),
+        Switch("--mask-soil", "Average indices over plants only", False, advanced=True),
+        _MIN_SURVEYED,
+        *_REPAIRS,
+        _output("Canopy"),
+        _TABLE,
+    ],
+)
+SEASON = Command(
+    "season",
+    "Follow plots through the season",
+    "Trials",
+    "Joins the plot or canopy results of several dates to a field book, and ranks varieties by the area "
+    "under their disease curves. The GeoPackage also has the layers season, ranking and agreement.\nSelect "
+    "plots in the result to see their curves in the Phenoscout panel.",
+    [
+        Result("", "Plot results, one for each date", required=True, several=True),
+        File("--field-book", "Field book", help="A row for each plot: plot, variety, treatment, block."),
+        File(
+            "--scores", "Experts' scores", help="Columns: plot, date, and severity or incidence in percent."
+        ),
+        Option("--trait", "Trait to rank", "ds_cover_pct"),
+        Switch("--until-peak", "Rank with each curve held at its peak", False),
+        Number("--threshold", "Date the crossing of this incidence (%)", 5, advanced=True),
+        Switch("--allow-mixed", "Accept dates measured in different ways", False, advanced=True),
+        *(
+            Option(f"--{n}-column", f"Heading of the {n} column", advanced=True)
+            for n in ("id", "variety", "treatment", "block")
+        ),
+        _DATE_ORDER,
+        _output("Season"),
+        Output("--report", "Report", filter="HTML files (*.html)"),
+        _TABLE,
+    ],
+)
+SPRAY = Command(
+    "spray",
+    "Make a spray map",
+    "Spraying",
+    "Cuts the field into cells, and sprays those whose incidence reaches the threshold. Cells where too "
+    "little was seen are unknown, and are sprayed. Excluded ground and all outside the field get rate "
+    "0.\nWithout ground counts this is a scouting map. Count 100 leaves in each cell marked 'Count here', "
+    f"and give a table with cell_id and counted_pct.\n{LIMITS}",
+    [
+        Result("", "Measured leaves", required=True),
+        Features("--field", "Field boundary", required=True),
+        Number("--cell", "Cell size (m)", required=True),
+        Number("--rate", "Rate of tank mix (l/ha)", required=True),
+        Day("--date", "Day, for the threshold", help="The default is the day of the flight."),
+        Option(
+            "--threshold",
+            "Threshold (%)",
+            help="Empty for the German table: 5 % to 31 July, 15 % to 15 August, "
+            "then 45 %. Or a number, steps such as 07-31:5,08-15:15,45, or the path of a table.",
+        ),
+        Features("--exclude", "Never spray (water, ditches)", any_shape=True),
+        Number("--exclude-buffer", "Nor within (m)", 0),
+        File(
+            "--calibrate", "Ground counts", filter="Tables and layers (*.csv *.xlsx *.gpkg *.shp *.geojson)"
+        ),
+        Switch("--uncalibrated", "Write sprayer files without ground counts", False),
+        MoreFeatures("--exclude", "More layers never to spray", advanced=True, name="EXCLUDE_MORE"),
+        _DIRECTION,
+        Number("--treatment", "Which treatment of the season", 1, advanced=True, whole=True),
+        Switch("--upper-end", "Decide on the interval's upper end", False, advanced=True),
+        Number("--buffer", "Also spray around foci (m)", 0, advanced=True),
+        Number("--min-patch", "Smallest patch (m²)", 0, advanced=True),
+        Choice("--unknown", "Unknown cells", "spray", advanced=True, choices=("spray", "skip")),
+        *_COUNTING,
+        Option("--calibrate-layer", "Layer of the ground counts", advanced=True),
+        Crs("--calibrate-crs", "CRS of the ground counts", advanced=True),
+        _DATE_ORDER,
+        _output("Spray map"),
+        Output("--isoxml", "Folder for ISOXML"),
+        Output("--shapefile", "Shapefile for the sprayer", filter="Shapefiles (*.shp)"),
+        Output("--preview", "Picture of the map", filter=_PICTURE),
+        _TABLE,
+    ],
+    {"sprayed_ha": "Sprayed area (ha)", "litres": "Tank mix (l)", "saving_pct": "Saving (%)"},
+)
+DEMO = Command(
+    "demo",
+    "Run the demo",
+    "Simulated fields",
+    "Simulates a strip of sugar beet on three dates, and takes it from mosaics to a report and a spray map.",
+    [_FOLDER],
+)
+SIMULATE = Command(
+    "simulate",
+    "Simulate a field",
+    "Simulated fields",
+    "Writes a five-band mosaic, a DSM, and the true plots, leaves and lesions of a made-up beet field.",
+    [
+        Number("--width", "Width (m)", 4),
+        Number("--length", "Length (m)", 3),
+        Number("--growth", "Growth, from 0 (seedlings) to 1 (closed canopy)", 0.6),
+        Choice("--sky", "Sky", "sun", choices=("sun", "cloud")),
+        Number("--severity", "Severity in the focus (%)", 15),
+        Number("--focus-radius", "Radius of a focus (m)", 0.8, advanced=True),
+        Number("--foci", "Foci", 1, advanced=True, whole=True),
+        Switch("--trial", "Give the plots varieties and treatments", False, advanced=True),
+        Number("--weeds", "Weeds per m²", 3, advanced=True),
+        Number("--straws", "Straws per m²", 15, advanced=True),
+        Number("--sun-elevation", "Elevation of the sun (degrees)", advanced=True),
+        Number("--resolution", "Pixel size (mm)", 2.5, advanced=True),
+        Number("--seed", "Seed", 0, advanced=True, whole=True),
+        _FOLDER,
+    ],
+)
+COMMANDS = (INSPECT, LEAVES, GRID, PLOTS, CANOPY, SEASON, SPRAY, DEMO, SIMULATE)

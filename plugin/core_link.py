@@ -1,0 +1,158 @@
+"""Finds the core's environment, and runs its commands."""
+
+from __future__ import annotations
+
+import configparser
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from qgis.core import QgsApplication, QgsProcessingFeedback, QgsSettings
+
+from . import child
+
+PLUGIN = Path(__file__).parent
+SETTINGS = {
+    "python": "Use this environment's Python instead",
+    "index": "Package index",
+    "torch_index": "PyTorch index",
+    "interpreter": "Python to build on (version or path)",
+}
+_CURE = "Choose Plugins > Phenoscout > Set up, or run phenoscout:setup."
+
+
+def setting(name: str) -> str:
+    """One of `SETTINGS`; empty for the default."""
+    return str(QgsSettings().value(f"phenoscout/{name}", "") or "").strip()
+
+
+def home() -> Path:
+    """Outside the plugin's folder, which an update deletes."""
+    return Path(QgsApplication.qgisSettingsDirPath()) / "phenoscout"
+
+
+def python_in(environment: Path) -> Path:
+    """The interpreter of a virtual or conda environment."""
+    places = ("Scripts/python.exe", "python.exe") if os.name == "nt" else ("bin/python",)
+    return next(
+        (environment / place for place in places if (environment / place).exists()), environment / places[0]
+    )
+
+
+def own_python() -> Path | None:
+    """The environment that the user named, if any."""
+    if not (named := os.environ.get("PHENOSCOUT_PYTHON") or setting("python")):
+        return None
+    path = Path(named.strip('"')).expanduser()
+    return python_in(path) if path.is_dir() else path
+
+
+def python() -> Path:
+    """The interpreter that runs the core."""
+    return own_python() or python_in(home() / "environment")
+
+
+def stamp() -> Path:
+    """Holds the `core_id` of the last set-up that passed its self-check."""
+    return home() / "installed.txt"
+
+
+@cache
+def core_id() -> str:
+    """A hash of the core that this plugin carries."""
+    digest = hashlib.sha256()
+    for path in sorted([PLUGIN / "pyproject.toml", *(PLUGIN / "core").rglob("*")]):
+        if path.is_file() and "__pycache__" not in path.parts:
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+@cache
+def version() -> str:
+    """The plugin's, which is also that of its core."""
+    metadata = configparser.ConfigParser(interpolation=None)
+    metadata.read(PLUGIN / "metadata.txt", encoding="utf-8")
+    return metadata["general"]["version"]
+
+
+def problem() -> str | None:
+    """Why the core can't run, as far as can be told without starting it."""
+    if own_python():
+        if not python().is_file():
+            return f"There is no Python at {python()}. Correct PHENOSCOUT_PYTHON, or the set-up's setting."
+        return None
+    if not (stamp().exists() and python().exists()):
+        return f"Phenoscout is not set up yet. {_CURE}"
+    if stamp().read_text(encoding="utf-8") != core_id():
+        return f"The plugin was updated, and its core is still the old one. {_CURE}"
+    return None
+
+
+def environment() -> dict[str, str]:
+    """The variables that a child gets."""
+    bundles = [str(folder) for folder in Path(sys.executable).parents if folder.suffix == ".app"]
+    folders = [QgsApplication.prefixPath(), sys.prefix, os.environ.get("OSGEO4W_ROOT", ""), *bundles]
+    return child.clean_environment(os.environ, folders)
+
+
+def check_version(feedback: QgsProcessingFeedback) -> None:
+    """Refuse a user's own environment that lacks the core, or has an older one."""
+    lines: list[str] = []
+    script = "from importlib.metadata import version; print(version('phenoscout'))"
+    cure = f'Install this plugin\'s core there: "{python()}" -m pip install "{PLUGIN}"'
+    try:
+        child.run([python(), "-c", script], environment(), lines.append, feedback.isCanceled)
+    except child.Failed as error:
+        raise child.Failed(f"{python()} has no Phenoscout. {cure}") from error
+    found = "".join(lines[-1:])
+    theirs, ours = ([int(part) for part in text.split(".") if part.isdigit()] for text in (found, version()))
+    if theirs < ours:
+        raise child.Failed(f"{python()} has Phenoscout {found}, and the plugin needs {version()}. {cure}")
+
+
+def run_command(
+    arguments: Sequence[str], feedback: QgsProcessingFeedback, names: dict[str, str]
+) -> dict[str, Any]:
+    """Run a command, and return its result. In messages, `names` replace the paths of temporary copies."""
+    if reason := problem():
+        raise child.Failed(reason)
+    if own_python():
+        check_version(feedback)
+    events: dict[str, dict[str, Any]] = {}
+
+    def on_line(line: str) -> None:
+        event: dict[str, Any] = {}
+        with suppress(ValueError):
+            event = json.loads(line) if line.startswith('{"event"') else {}
+        for path, name in names.items() if "message" in event else ():
+            event["message"] = event["message"].replace(path, name)
+        if event.get("event") == "progress":
+            _show_progress(event, events.get("progress", {}), feedback)
+        elif event.get("event") == "warning":
+            feedback.pushWarning(event["message"])
+        events[event.get("event", "")] = event
+
+    try:
+        command = [python(), "-m", "phenoscout", arguments[0], "--json", *arguments[1:]]
+        child.run(command, environment(), on_line, feedback.isCanceled)
+    except child.Failed as error:
+        raise child.Failed(events["error"]["message"] if "error" in events else str(error)) from error
+    if "result" not in events:
+        raise child.Failed(f"{python()} gave no result. Check that it is a Python with Phenoscout.")
+    return events["result"]
+
+
+def _show_progress(event: dict[str, Any], last: dict[str, Any], feedback: QgsProcessingFeedback) -> None:
+    """QGIS logs every change of the text, so it changes only with the stage or the minutes left."""
+    minutes = round((event["seconds_left"] or 0) / 60)
+    minutes = 10 * round(minutes / 10) if minutes > 30 else minutes
+    event["text"] = event["stage"] + (f": about {minutes} min left" if minutes else "")
+    if event["text"] != last.get("text"):
+        feedback.setProgressText(event["text"])
+    feedback.setProgress(100 * event["done"] / max(event["total"], 1))

@@ -1,0 +1,68 @@
+"""The menu, the panel, and the notice that a set-up is due."""
+
+from __future__ import annotations
+
+from qgis import processing
+from qgis.core import Qgis
+from qgis.gui import QgisInterface, QgsDockWidget
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtGui import QIcon
+from qgis.PyQt.QtWidgets import QAction, QPushButton, QTabWidget
+
+from . import core_link
+from .curve_panel import CurvePanel
+from .setup_dialog import SetupDialog
+from .threshold_panel import ThresholdPanel
+
+_MENU = "&Phenoscout"
+
+
+class Desktop:
+    """Everything that needs a window."""
+
+    def __init__(self, iface: QgisInterface) -> None:
+        self._iface, window = iface, iface.mainWindow()
+        self.setup = SetupDialog(window)
+        self.curves, self.threshold = CurvePanel(), ThresholdPanel()
+        self.tabs = QTabWidget()
+        self.tabs.addTab(self.curves, "Season")
+        self.tabs.addTab(self.threshold, "Threshold")
+        self.dock = QgsDockWidget("Phenoscout", window)
+        self.dock.setObjectName("PhenoscoutPanel")
+        self.dock.setWidget(self.tabs)
+        iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
+        self.dock.hide()
+
+        self.actions = []
+        for text, act in (
+            ("From orthomosaic to spray map…", lambda: self._open("mosaic_to_spray")),
+            ("Run the demo…", lambda: self._open("demo")),
+            ("Show the panel", lambda: self.dock.setUserVisible(True)),
+            ("Set up…", self.setup.show),
+        ):
+            action = QAction(QIcon(str(core_link.PLUGIN / "icon.svg")), text, window)
+            action.triggered.connect(lambda _checked, act=act: act())
+            iface.addPluginToMenu(_MENU, action)
+            self.actions.append(action)
+        if reason := core_link.problem():
+            notice = iface.messageBar().createMessage("Phenoscout", reason.partition(". ")[0] + ".")
+            notice.layout().addWidget(button := QPushButton("Set up…"))
+            button.clicked.connect(self.setup.show)
+            button.clicked.connect(notice.dismiss)
+            iface.messageBar().pushWidget(notice, Qgis.MessageLevel.Info, 0)
+
+    def remove(self) -> None:
+        """Leave nothing behind, and nothing running."""
+        self.setup.stop()
+        for action in self.actions:
+            self._iface.removePluginMenu(_MENU, action)
+        self._iface.removeDockWidget(self.dock)
+        for widget in (*self.actions, self.dock, self.setup):
+            widget.deleteLater()
+
+    def _open(self, algorithm: str) -> None:
+        if core_link.problem():
+            self.setup.show()
+        else:
+            self.dialog = processing.createAlgorithmDialog(f"phenoscout:{algorithm}")
+            self.dialog.show()

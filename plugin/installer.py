@@ -1,0 +1,179 @@
+"""Builds the core's environment under the QGIS profile, and reports on it."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import shutil
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from urllib.parse import quote
+
+from qgis.core import Qgis, QgsNetworkAccessManager, QgsProcessingFeedback
+from qgis.PyQt.QtCore import QT_VERSION_STR
+from qgis.PyQt.QtNetwork import QNetworkProxy
+
+from . import child, core_link
+
+TORCH_INDEXES = {
+    "CPU": "https://download.pytorch.org/whl/cpu",
+    "NVIDIA GPU": "https://download.pytorch.org/whl/cu126",
+}
+ORDINARY_INDEX = "ordinary"
+"""As the PyTorch index: take PyTorch from where the other packages come."""
+_INTERPRETER = ">=3.11,<3.14"
+_NEEDED_GB = 3
+_ABOUT = (
+    "import sys, fiona, rasterio, torch, torchvision, phenoscout as p; "
+    "print('Core', p.__version__, '- Python', sys.version.split()[0], '- GDAL', rasterio.__gdal_version__, "
+    "'- PyTorch', torch.__version__, '- GPU', torch.cuda.is_available())"
+)
+_SELF_CHECK = (
+    "import tempfile, phenoscout as p\n"
+    "with tempfile.TemporaryDirectory() as folder:\n"
+    "    field = p.simulate_field(folder, width_m=0.5, length_m=0.5)\n"
+    "    found = p.measure_leaves(field.ortho, folder + '/leaves.gpkg', dsm=field.dsm).leaves\n"
+    "print('Self-check:', found, 'leaves found of', field.leaves)\n"
+    "raise SystemExit(found < field.leaves / 4)"
+)
+
+
+def set_up(
+    build: str, index: str, torch_index: str, interpreter: str, feedback: QgsProcessingFeedback
+) -> None:
+    """Install or update, and check. Until the check passes, the environment counts as absent."""
+    home, environment = core_link.home(), core_link.environment() | proxy_variables()
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / "setup.log").open("w", encoding="utf-8") as log:
+
+        def say(line: str) -> None:
+            print(line := _without_passwords(line), file=log, flush=True)
+            feedback.pushConsoleInfo(line)
+
+        def step(
+            text: str, percent: int, command: Sequence[object], variables: dict[str, str] = environment
+        ) -> None:
+            feedback.setProgressText(text)
+            feedback.setProgress(percent)
+            print(text, file=log)
+            try:
+                child.run(command, variables, say, feedback.isCanceled)
+            except child.Failed as error:
+                raise child.Failed(
+                    f"{text} failed. Mend the cause below, such as the network or QGIS's proxy, and run the "
+                    f"set-up again.\n{_without_passwords(str(error))}"
+                ) from error
+
+        python = core_link.python()
+        if core_link.own_python():
+            say(f"Only checking {python}, which was named as the environment to use.")
+            core_link.check_version(feedback)
+        else:
+            if not python.exists() and shutil.disk_usage(home).free < _NEEDED_GB * 1e9:
+                raise child.Failed(
+                    f"The set-up needs {_NEEDED_GB} GB free in {home}. Make room, and run it again."
+                )
+            core_link.stamp().unlink(missing_ok=True)
+            environment |= {
+                "UV_CACHE_DIR": str(home / "downloads"),
+                "UV_PYTHON_INSTALL_DIR": str(home / "python"),
+            }
+            environment |= {"UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "300", "NO_COLOR": "1"}
+            ordinary = ["--index-url", index] if index else []
+            torch_index = torch_index or TORCH_INDEXES[build]
+            special = ordinary if torch_index == ORDINARY_INDEX else ["--index-url", torch_index]
+            uv = _uv(home, ordinary, step)
+            folder, install = home / "environment", [uv, "pip", "install", "--python", python]
+            step(
+                "Making the environment",
+                5,
+                [uv, "venv", "--clear", "--no-project", "--python", interpreter or _INTERPRETER, folder],
+            )
+            step("Installing PyTorch", 10, [*install, *special, "torch", "torchvision"])
+            step(
+                "Installing Phenoscout",
+                65,
+                [*install, *ordinary, "--reinstall-package", "phenoscout", core_link.PLUGIN],
+            )
+        step("Loading the libraries", 85, [python, "-c", _ABOUT])
+        step("Measuring a small simulated field", 92, [python, "-c", _SELF_CHECK])
+    if not core_link.own_python():
+        core_link.stamp().write_text(core_link.core_id(), encoding="utf-8")
+    feedback.setProgress(100)
+
+
+def proxy_variables() -> dict[str, str]:
+    """QGIS's proxy, as pip and uv take it."""
+    manager = QgsNetworkAccessManager.instance()
+    proxy = manager.fallbackProxy()
+    if not proxy.hostName():
+        return {}
+    scheme = "socks5h" if proxy.type() == QNetworkProxy.ProxyType.Socks5Proxy else "http"
+    login = f"{quote(proxy.user(), safe='')}:{quote(proxy.password(), safe='')}@" if proxy.user() else ""
+    variables = dict.fromkeys(
+        ("http_proxy", "https_proxy"), f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
+    )
+    if hosts := [re.sub(r"^\w+://|[:/].*", "", url) for url in manager.noProxyList() if url]:
+        variables["no_proxy"] = ",".join(hosts)
+    return variables | {name.upper(): value for name, value in variables.items()}
+
+
+def diagnostics() -> str:
+    """What someone who helps would ask for. It starts nothing, and holds no password."""
+    log = core_link.home() / "setup.log"
+    lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else ["None has run."]
+    return _without_passwords("\n".join([
+        f"Phenoscout plugin {core_link.version()}: {core_link.problem() or 'ready'}",
+        f"QGIS {Qgis.version()}, Qt {QT_VERSION_STR}, Python {platform.python_version()}, "
+        f"{platform.platform()}",
+        f"The core's Python: {core_link.python()}",
+        f"Proxy: {proxy_variables().get('https_proxy', 'none')}",
+        *(f"{label}: {core_link.setting(name) or 'default'}" for name, label in core_link.SETTINGS.items()),
+        "Last set-up:",
+        *lines,
+    ]))  # fmt: skip
+
+
+def _uv(home: Path, index: list[str], step: Callable[..., None]) -> str:
+    """uv builds the environment, and downloads a Python if the machine has none that is new enough."""
+    tools = home / "tools"
+    search = os.pathsep.join([str(tools / "bin"), str(tools / "Scripts")])
+    if found := shutil.which("uv", path=search) or shutil.which("uv"):
+        return found
+    # This one step is QGIS's own Python, so it keeps QGIS's variables.
+    command = [
+        _qgis_python(),
+        "-m",
+        "pip",
+        "install",
+        "--upgrade",
+        "--only-binary",
+        ":all:",
+        "--target",
+        tools,
+    ]
+    try:
+        step("Fetching uv", 1, [*command, *index, "uv"], dict(os.environ) | proxy_variables())
+    except child.Failed as error:
+        if "No module named pip" in str(error):
+            raise child.Failed(
+                "QGIS's Python has no pip. Install python3-pip, or uv, and run the set-up again."
+            ) from error
+        raise
+    return shutil.which("uv", path=search) or "uv"
+
+
+def _qgis_python() -> Path:
+    """On Windows and macOS, `sys.executable` is QGIS itself."""
+    prefix, beside = Path(sys.prefix), Path(sys.executable).parent
+    places = (prefix / "python.exe", prefix / "bin/python3", beside / "bin/python3", beside / "python")
+    for place in places:
+        if place.is_file():
+            return place
+    raise child.Failed("QGIS's own Python can't be found. Install uv, and run the set-up again.")
+
+
+def _without_passwords(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s@]+@", "***@", text)

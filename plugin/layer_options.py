@@ -1,0 +1,205 @@
+"""The options that pick layers, and how a QGIS layer becomes a file that the core can read."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from qgis import core
+from qgis.core import QgsProcessingException, QgsProcessingParameterDefinition
+
+from .options import Option, Run, crs_text
+
+_TYPES = core.QgsProcessing.SourceType
+_ROLES = {"red": "Red", "green": "Green", "blue": "Blue", "rededge": "Red edge", "nir": "NIR"}
+
+
+class Raster(Option):
+    """A raster layer that is a file."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterRasterLayer(self.name, self.label)
+
+    def values(self, run: Run) -> list[str]:
+        return [_file_of(run.get("RasterLayer", self.name), self.label)]
+
+
+class Mosaic(Raster):
+    """The main raster. A CRS that was assigned to it in QGIS goes with it."""
+
+    def arguments(self, run: Run) -> list[str]:
+        files, layer = super().arguments(run), run.get("RasterLayer", self.name)
+        assigned = (
+            layer.crs().isValid() and layer.crs() != layer.dataProvider().crs() and not run.is_given("CRS")
+        )
+        return files + [f"--crs={crs_text(layer.crs())}"] * (assigned and not run.is_given("PIXEL_SIZE"))
+
+
+class BandFiles(Option):
+    """The other files of a mosaic that has one for each band."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterMultipleLayers(self.name, self.label, _TYPES.TypeRaster)
+
+    def values(self, run: Run) -> list[str]:
+        return [_file_of(layer, self.label) for layer in run.get("LayerList", self.name)]
+
+
+class Band(Option):
+    """One band of the mosaic. `Bands` gathers them."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterBand(self.name, self.label, None, "INPUT")
+
+    def arguments(self, run: Run) -> list[str]:
+        return []
+
+
+class Bands(Option):
+    """A preset or list, or else the bands that were picked."""
+
+    def arguments(self, run: Run) -> list[str]:
+        numbers = {role: run.get("Int", role.upper()) for role in _ROLES if run.is_given(role.upper())}
+        if not (picked := {role: number for role, number in numbers.items() if number > 0}):
+            return super().arguments(run)
+        roles = {number: role for role, number in picked.items()}
+        count = run.get("RasterLayer", "INPUT").bandCount()
+        if run.is_given(self.name) or len(roles) < len(picked) or max(roles) > count:
+            raise QgsProcessingException(
+                "Pick each of the mosaic's bands at most once, or give a preset, not both."
+            )
+        return [f"{self.flag}={','.join(roles.get(number, 'skip') for number in range(1, count + 1))}"]
+
+
+def band_options() -> list[Option]:
+    """All the ways to say which band is which."""
+    needed = "Needed only if the file has more than three bands and doesn't name them."
+    return [
+        *(
+            Band("--bands", f"{label} band", advanced=True, name=r.upper(), help=needed)
+            for r, label in _ROLES.items()
+        ),
+        Bands(
+            "--bands",
+            "Or a band preset or list",
+            advanced=True,
+            help="metashape, micasense, odm, sequoia, rgb",
+        ),
+        BandFiles("", "The other bands, if each is a file", advanced=True, name="BAND_FILES"),
+    ]
+
+
+@dataclass
+class Features(Option):
+    """Any vector layer, or its selection. The core gets a copy of just what QGIS shows."""
+
+    any_shape: bool = False
+
+    @property
+    def flags(self) -> list[str]:
+        return [self.flag, f"{self.flag}-layer", f"{self.flag}-crs"]
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        kind = _TYPES.TypeVectorAnyGeometry if self.any_shape else _TYPES.TypeVectorPolygon
+        return core.QgsProcessingParameterFeatureSource(self.name, self.label, [kind])
+
+    def values(self, run: Run) -> list[str]:
+        if (source := run.get("Source", self.name)) is None:
+            raise QgsProcessingException(run.algorithm.invalidSourceError(run.parameters, self.name))
+        # The core mends broken rings. QGIS could be set to drop them, and a pond would go missing.
+        unchecked = core.QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks
+        return [_copy(source, source.getFeatures(core.QgsFeatureRequest(), unchecked), run)]
+
+
+class MoreFeatures(Option):
+    """Further layers for a flag that may be repeated."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterMultipleLayers(self.name, self.label, _TYPES.TypeVectorAnyGeometry)
+
+    def values(self, run: Run) -> list[str]:
+        return [_copy(layer, layer.getFeatures(), run) for layer in run.get("LayerList", self.name)]
+
+
+class Field(Option):
+    """A field of the plot layer."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterField(self.name, self.label, None, "PLOTS")
+
+
+@dataclass
+class Result(Option):
+    """The output of an earlier algorithm, or `several`. The core needs the whole file, with its record."""
+
+    several: bool = False
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        if self.several:
+            return core.QgsProcessingParameterMultipleLayers(self.name, self.label, _TYPES.TypeVectorPolygon)
+        return core.QgsProcessingParameterVectorLayer(self.name, self.label, [_TYPES.TypeVectorPolygon])
+
+    def values(self, run: Run) -> list[str]:
+        layers = run.get("LayerList", self.name) if self.several else [run.get("VectorLayer", self.name)]
+        for layer in layers:
+            if layer is not None and (layer.subsetString() or layer.isModified()):
+                raise QgsProcessingException(
+                    f"{layer.name()} has a filter or unsaved edits, and its whole file would be read. "
+                    "Clear the filter, and save or discard the edits."
+                )
+        return [_file_of(layer, self.label) for layer in layers]
+
+
+def _file_of(layer: core.QgsMapLayer | None, label: str) -> str:
+    if layer is not None and layer.providerType() in ("gdal", "ogr"):
+        parts = core.QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+        # One raster among several in a file can't be named to the core.
+        if (path := Path(parts["path"])).is_file() and not (
+            layer.providerType() == "gdal" and parts.get("layerName")
+        ):
+            return str(path.absolute())
+    raise QgsProcessingException(
+        f"'{label}' must be a file on this computer: a raster by itself, or a GeoPackage that Phenoscout "
+        "wrote."
+    )
+
+
+def _copy(source: Any, features: core.QgsFeatureIterator, run: Run) -> str:
+    name = source.sourceName() or "layer"
+    if not source.sourceCrs().isValid():
+        raise QgsProcessingException(f"{name} has no CRS. Set it in the layer's properties.")
+    path = core.QgsProcessingUtils.generateTempFilename(re.sub(r"\W+", "_", name)[:40] + ".gpkg")
+    options = core.QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName, options.layerName = "GPKG", "features"
+    # QGIS shows a GeoPackage's key as a field. It stays the key; any other fid or geom stays a column.
+    unique = core.QgsFieldConstraints.Constraint.ConstraintUnique
+    keyed = any(
+        f.name() == "fid" and f.isNumeric() and f.constraints().constraints() & unique
+        for f in source.fields()
+    )
+    options.layerOptions = [
+        f"FID={'fid' if keyed else 'phenoscout_fid'}",
+        "GEOMETRY_NAME=phenoscout_geometry",
+    ]
+    writer = core.QgsVectorFileWriter.create(
+        path,
+        source.fields(),
+        core.QgsWkbTypes.Type.Unknown,
+        source.sourceCrs(),
+        run.context.transformContext(),
+        options,
+    )
+    for feature in features:
+        if run.feedback.isCanceled():
+            break
+        if feature.hasGeometry():
+            straight = feature.geometry()
+            straight.convertToStraightSegment()
+            feature.setGeometry(straight)
+        if not writer.addFeature(feature):
+            raise QgsProcessingException(f"{name} can't be copied: {writer.errorMessage()}")
+    del writer
+    run.names[path] = name
+    return str(path)

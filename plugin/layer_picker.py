@@ -1,0 +1,35 @@
+"""Picks among the project's layers of one kind."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from qgis.core import QgsMapLayer, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtWidgets import QComboBox
+
+PREVIEW_MARK = "phenoscout/preview"
+
+
+class LayerPicker(QComboBox):
+    """Offers the layers that have these fields, and turns to each new one."""
+
+    def __init__(self, fields: Collection[str]) -> None:
+        super().__init__()
+        self._fields, project = set(fields), QgsProject.instance()
+        project.layersAdded.connect(self._add)
+        project.layerRemoved.connect(self._remove)
+        self._add(project.mapLayers().values())
+
+    def layer(self) -> QgsVectorLayer | None:
+        """The chosen one."""
+        return QgsProject.instance().mapLayer(self.currentData() or "")
+
+    def _add(self, layers: Collection[QgsMapLayer]) -> None:
+        for layer in layers:
+            suits = isinstance(layer, QgsVectorLayer) and self._fields <= set(layer.fields().names())
+            if suits and not layer.customProperty(PREVIEW_MARK):
+                self.addItem(layer.name(), layer.id())
+                self.setCurrentIndex(self.count() - 1)
+
+    def _remove(self, layer_id: str) -> None:
+        self.removeItem(self.findData(layer_id))

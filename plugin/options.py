@@ -1,0 +1,213 @@
+"""The kinds of option: how each appears in a dialog, and what it becomes on the command line."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from qgis import core
+from qgis.core import QgsProcessingException, QgsProcessingParameterDefinition
+
+
+@dataclass
+class Run:
+    """One run of an algorithm. `names` gathers the layer names behind temporary copies."""
+
+    algorithm: core.QgsProcessingAlgorithm
+    parameters: dict[str, Any]
+    context: core.QgsProcessingContext
+    feedback: core.QgsProcessingFeedback
+    names: dict[str, str] = field(default_factory=dict)
+    outputs: dict[str, str] = field(default_factory=dict)
+
+    def get(self, kind: str, name: str) -> Any:
+        """A parameter through QGIS's `parameterAs<kind>`."""
+        return getattr(self.algorithm, f"parameterAs{kind}")(self.parameters, name, self.context)
+
+    def is_given(self, name: str) -> bool:
+        """Whether the parameter has a value other than an empty one."""
+        value = self.parameters.get(name)
+        empty = isinstance(value, (str, list)) and not value
+        return not (value is None or empty or (hasattr(value, "isNull") and value.isNull()))
+
+
+@dataclass
+class Option:
+    """A flag of a command, or with no flag its positional argument. As it stands, a line of text."""
+
+    flag: str
+    label: str
+    default: Any = None
+    required: bool = False
+    advanced: bool = False
+    name: str = ""
+    help: str = ""
+
+    def __post_init__(self) -> None:
+        self.name = self.name or self.flag.lstrip("-").replace("-", "_").upper() or "INPUT"
+
+    @property
+    def flags(self) -> list[str]:
+        """The flags that this option stands for."""
+        return [self.flag]
+
+    def definition(self) -> QgsProcessingParameterDefinition:
+        """The parameter, ready to add."""
+        definition = self.parameter()
+        flags, flag = definition.flags(), QgsProcessingParameterDefinition.Flag
+        if not self.required and self.default is None:
+            flags |= flag.FlagOptional
+        definition.setFlags(flags | flag.FlagAdvanced if self.advanced else flags)
+        definition.setHelp(self.help)
+        return definition
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        """The kind of picker."""
+        return core.QgsProcessingParameterString(self.name, self.label, self.default)
+
+    def values(self, run: Run) -> list[str]:
+        """What the user gave, as text."""
+        return [run.get("String", self.name)]
+
+    def arguments(self, run: Run) -> list[str]:
+        """With an equals sign, so that no value is taken for a flag."""
+        values = self.values(run) if run.is_given(self.name) else []
+        return [f"{self.flag}={value}" if self.flag else value for value in values]
+
+
+@dataclass
+class Number(Option):
+    """The core checks the range."""
+
+    whole: bool = False
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        kinds = core.QgsProcessingParameterNumber.Type
+        parameter = core.QgsProcessingParameterNumber(
+            self.name, self.label, kinds.Integer if self.whole else kinds.Double, self.default
+        )
+        parameter.setMetadata({"widget_wrapper": {"decimals": 0 if self.whole else 3}})
+        return parameter
+
+    def values(self, run: Run) -> list[str]:
+        return [str(run.get("Int" if self.whole else "Double", self.name))]
+
+
+class Switch(Option):
+    """A flag with no value."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterBoolean(self.name, self.label, self.default)
+
+    def arguments(self, run: Run) -> list[str]:
+        return [self.flag] if run.get("Boolean", self.name) else []
+
+
+@dataclass
+class Choice(Option):
+    """One of a few words."""
+
+    choices: tuple[str, ...] = ()
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        default = None if self.default is None else self.choices.index(self.default)
+        return core.QgsProcessingParameterEnum(self.name, self.label, list(self.choices), False, default)
+
+    def values(self, run: Run) -> list[str]:
+        return [self.choices[run.get("Enum", self.name)]]
+
+
+class Day(Option):
+    """A calendar."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterDateTime(
+            self.name, self.label, core.QgsProcessingParameterDateTime.Type.Date
+        )
+
+    def values(self, run: Run) -> list[str]:
+        # Text goes to the core as it is: Qt would turn a mistyped day into none.
+        if isinstance(value := run.parameters[self.name], str):
+            return [value.partition("T")[0]]
+        return [run.get("DateTime", self.name).date().toString("yyyy-MM-dd")]
+
+
+class Crs(Option):
+    """A CRS picker."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterCrs(self.name, self.label)
+
+    def values(self, run: Run) -> list[str]:
+        crs = run.get("Crs", self.name)
+        return [crs_text(crs)] if crs.isValid() else []
+
+
+@dataclass
+class File(Option):
+    """An existing file."""
+
+    filter: str = "Tables (*.csv *.xlsx *.tsv *.txt);;All files (*)"
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterFile(self.name, self.label, fileFilter=self.filter)
+
+    def values(self, run: Run) -> list[str]:
+        return [run.get("File", self.name)]
+
+
+@dataclass
+class Output(Option):
+    """A file that is written, or with no `filter` a folder. Only a required one is made by default."""
+
+    filter: str = ""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        if not self.filter:
+            return core.QgsProcessingParameterFolderDestination(
+                self.name, self.label, None, not self.required, self.required
+            )
+        return core.QgsProcessingParameterFileDestination(
+            self.name, self.label, self.filter, None, not self.required, self.required
+        )
+
+    def path(self, run: Run) -> str:
+        """Where it goes."""
+        return str(run.get("FileOutput", self.name))
+
+    def values(self, run: Run) -> list[str]:
+        run.outputs[self.name] = path = self.path(run)
+        return [path]
+
+
+class RasterOutput(Output):
+    """A GeoTIFF that opens in the project."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterRasterDestination(self.name, self.label, None, True, False)
+
+    def path(self, run: Run) -> str:
+        return str(run.get("OutputLayer", self.name))
+
+
+class LayerOutput(Output):
+    """A whole GeoPackage, whose first layer opens in the project."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterVectorDestination(
+            self.name, self.label, core.QgsProcessing.SourceType.TypeVectorPolygon
+        )
+
+    def path(self, run: Run) -> str:
+        path = str(run.get("OutputLayer", self.name))
+        if Path(path).suffix.lower() != ".gpkg":
+            raise QgsProcessingException(
+                f"{self.label} must be a GeoPackage file of its own. Use 'Save to File'."
+            )
+        return path
+
+
+def crs_text(crs: core.QgsCoordinateReferenceSystem) -> str:
+    """As the core's options take it."""
+    return str(crs.authid() if crs.authid().startswith("EPSG:") else crs.toWkt(crs.WktVariant.WKT_PREFERRED))

@@ -1,0 +1,41 @@
+"""The Processing provider."""
+
+from __future__ import annotations
+
+from qgis.core import QgsProcessingProvider
+from qgis.PyQt.QtGui import QIcon
+
+from . import core_link
+from .algorithms import CommandAlgorithm, MosaicToSpray, SetUp
+from .commands import COMMANDS
+
+
+class Provider(QgsProcessingProvider):
+    """Its outputs are GeoPackages and GeoTIFFs, whatever QGIS's default formats are."""
+
+    def id(self) -> str:
+        return "phenoscout"
+
+    def name(self) -> str:
+        return "Phenoscout"
+
+    def icon(self) -> QIcon:
+        return QIcon(str(core_link.PLUGIN / "icon.svg"))
+
+    def loadAlgorithms(self) -> None:
+        for command in COMMANDS:
+            self.addAlgorithm(CommandAlgorithm(command))
+        for kind in (MosaicToSpray, SetUp):
+            self.addAlgorithm(kind(kind.COMMAND))
+
+    def supportsNonFileBasedOutput(self) -> bool:
+        return False
+
+    def supportedOutputVectorLayerExtensions(self) -> list[str]:
+        return ["gpkg"]
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return ["tif"]
+
+    def supportedOutputRasterLayerFormatAndExtensions(self) -> list[tuple[str, str]]:
+        return [("GTiff", "tif")]

@@ -1,0 +1,147 @@
+"""What a spray map would be at another threshold. It changes neither the map nor a sprayer's files."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import Any
+from xml.etree import ElementTree
+
+from qgis import core
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import QCheckBox, QFormLayout, QLabel, QSlider, QWidget
+
+from .layer_picker import PREVIEW_MARK, LayerPicker
+
+_STEPS = 2
+"""Slider steps in a percent."""
+_TOLERANCE = 1e-6
+_COLOURS = {
+    "Spray": "213,94,0,255",
+    "Skip": "204,235,220,255",
+    "Unknown": "150,150,150,255",
+    "Excluded": "0,114,178,255",
+}
+
+
+class ThresholdPanel(QWidget):
+    """A slider over a layer `prescription`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.picker = LayerPicker(
+            ("decision", "di_pct", "di_high_pct", "area_m2", "threshold_pct", "calibrated")
+        )
+        self.slider, self.value, self.figures = QSlider(Qt.Orientation.Horizontal), QLabel(), QLabel()
+        self.slider.setRange(1, 100 * _STEPS)
+        self.figures.setWordWrap(True)
+        self.on_map = QCheckBox("Show on the map")
+        self.on_map.setChecked(True)
+        form = QFormLayout(self)
+        form.addRow("Spray map", self.picker)
+        form.addRow("Threshold", self.value)
+        for widget in (self.slider, self.on_map, self.figures):
+            form.addRow(widget)
+        self._preview_id = ""
+        self._cells: list[tuple[str, Any, float]] = []
+        self._record: dict[str, Any] = {}
+        self.picker.currentIndexChanged.connect(self._read)
+        self.slider.valueChanged.connect(self._move)
+        self.on_map.toggled.connect(self._move)
+        self._read()
+
+    @property
+    def _field(self) -> str:
+        return "di_high_pct" if self._record["settings"]["upper_end"] else "di_pct"
+
+    def _read(self) -> None:
+        self._drop_preview()
+        layer = self.picker.layer()
+        self._record = _record_of(layer) if layer is not None else {}
+        self.slider.setEnabled(bool(self._record))
+        if layer is None or not self._record:
+            self.figures.setText("Open the GeoPackage that 'Make a spray map' wrote.")
+            return
+        request = core.QgsFeatureRequest().setFlags(core.QgsFeatureRequest.Flag.NoGeometry)
+        self._cells = [
+            (cell["decision"], cell[self._field], cell["area_m2"]) for cell in layer.getFeatures(request)
+        ]
+        self.slider.blockSignals(True)
+        self.slider.setValue(round(self._record["settings"]["threshold_pct"] * _STEPS))
+        self.slider.blockSignals(False)
+        self._show_figures(self._record["settings"]["threshold_pct"])
+
+    def _move(self) -> None:
+        if self._record:
+            self._show_figures(threshold := self.slider.value() / _STEPS)
+            if self.on_map.isChecked():
+                self._show_preview(threshold)
+            else:
+                self._drop_preview()
+
+    def _show_figures(self, threshold: float) -> None:
+        settings, sprayed, open_m2 = self._record["settings"], 0.0, 0.0
+        for decision, incidence, area_m2 in self._cells:
+            if decision != "excluded":
+                open_m2 += area_m2
+                due = (
+                    settings["unknown"] == "spray"
+                    if decision == "unknown"
+                    else incidence >= threshold - _TOLERANCE
+                )
+                sprayed += area_m2 * due
+        area = f"{sprayed / 1e4:,.2f} ha" if open_m2 > 1000 else f"{sprayed:,.1f} m²"
+        lines = [
+            f"Sprayed: {area} ({100 * sprayed / (open_m2 or 1):.0f} %), "
+            f"{settings['rate_l_ha'] * sprayed / 1e4:,.2f} litres.",
+            self._record["limits"][0],
+            f"The map and its sprayer files keep {settings['threshold_pct']:g} %. Make the map again to "
+            "change them.",
+        ]
+        if settings["buffer_m"] or settings["min_patch_m2"]:
+            lines.insert(1, "That is without the map's buffer around foci and its smallest patch.")
+        alarms = self._record["models"].get("pixels", {}).get("scores", {}).get("false_alarm_pct")
+        if alarms is not None and threshold <= alarms:
+            lines.insert(1, f"Too low to use: the model gives {alarms:g} % of healthy leaves a lesion.")
+        self.value.setText(f"{threshold:g} % incidence")
+        self.figures.setText("\n\n".join(lines))
+
+    def _show_preview(self, threshold: float) -> None:
+        project = core.QgsProject.instance()
+        if (layer := self.picker.layer()) is None:
+            return
+        if (preview := project.mapLayer(self._preview_id)) is None:
+            preview = layer.clone()
+            preview.setCustomProperty(PREVIEW_MARK, True)
+            preview.setReadOnly(True)
+            self._preview_id = project.addMapLayer(preview, False).id()
+            project.layerTreeRoot().insertLayer(0, preview)
+        over = f'"{self._field}" >= {threshold - _TOLERANCE}'
+        kind = f"if(\"decision\" IN ('spray', 'skip'), if({over}, 'Spray', 'Skip'), title(\"decision\"))"
+        categories = [
+            core.QgsRendererCategory(
+                name, core.QgsFillSymbol.createSimple({"color": colour, "outline_width": "0.1"}), name
+            )
+            for name, colour in _COLOURS.items()
+        ]
+        preview.setRenderer(core.QgsCategorizedSymbolRenderer(kind, categories))
+        preview.setName(f"What if: {threshold:g} % (preview only)")
+        preview.triggerRepaint()
+
+    def _drop_preview(self) -> None:
+        identity, self._preview_id = self._preview_id, ""
+        if core.QgsProject.instance().mapLayer(identity):
+            core.QgsProject.instance().removeMapLayer(identity)
+
+
+def _record_of(layer: core.QgsVectorLayer) -> dict[str, Any]:
+    """How the map was made, from its GeoPackage's metadata. An exported copy has none."""
+    ogr = core.QgsProviderRegistry.instance().providerMetadata("ogr")
+    path = ogr.decodeUri(layer.source()).get("path", "")
+    if layer.providerType() == "ogr" and path.lower().endswith(".gpkg"):
+        with suppress(core.QgsProviderConnectionException, ElementTree.ParseError):
+            for (text,) in ogr.createConnection(path, {}).executeSql("SELECT metadata FROM gpkg_metadata"):
+                for item in ElementTree.fromstring(text).findall(".//MDI[@key='PHENOSCOUT']"):
+                    record = json.loads(item.text or "{}")
+                    return dict(record) if record.get("job") == "spray" else {}
+    return {}

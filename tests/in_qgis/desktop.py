@@ -1,0 +1,188 @@
+"""Drives the real QGIS window as a user would, and leaves screenshots and notes.json in the test's folder."""
+
+import json
+import os
+import time
+import traceback
+from pathlib import Path
+
+from qgis import processing, utils
+from qgis.core import QgsProcessingContext, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import QDate, QDateTime, QEventLoop, QTime, QTimer
+from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QPushButton
+
+folder, notes = Path(os.environ["PHENOSCOUT_TEST_FOLDER"]), {}
+iface, project = utils.iface, QgsProject.instance()
+
+
+def pause(seconds):
+    loop = QEventLoop()
+    QTimer.singleShot(int(1000 * seconds), loop.quit)
+    loop.exec()
+
+
+def wait_for(condition):
+    """Return the longest time for which the window did not respond."""
+    started, longest = time.monotonic(), 0
+    while not condition():
+        assert time.monotonic() < started + 200, "Timed out"
+        before = time.monotonic()
+        pause(0.05)
+        longest = max(longest, time.monotonic() - before)
+    return longest
+
+
+def shoot(name, widget):
+    pause(0.3)
+    wait_for(lambda: not iface.mapCanvas().isDrawing())
+    iface.messageBar().clearWidgets()
+    pause(0.3)
+    widget.grab().save(str(folder / f"{name}.png"))
+
+
+def show_only(*layers):
+    for node in project.layerTreeRoot().findLayers():
+        node.setItemVisibilityChecked(node.layer() in layers)
+    extent = layers[0].extent()
+    extent.scale(1.05)
+    iface.mapCanvas().setExtent(extent)
+    iface.mapCanvas().refresh()
+
+
+def layer_with(field):
+    return next(
+        (
+            one
+            for one in project.mapLayers().values()
+            if isinstance(one, QgsVectorLayer) and field in one.fields().names()
+        ),
+        None,
+    )
+
+
+def set_up(desktop):
+    notes["notice"] = [item.text() for item in iface.messageBar().items() if item.title() == "Phenoscout"]
+    (button,) = (
+        b
+        for item in iface.messageBar().items()
+        for b in item.findChildren(QPushButton)
+        if "Set up" in b.text()
+    )
+    button.click()
+    shoot("setup", desktop.setup)
+    desktop.setup.fields["python"].setText(os.environ["PHENOSCOUT_TEST_PYTHON"])
+    desktop.setup.start.click()
+    wait_for(lambda: desktop.setup.task is None)
+    desktop.setup.copy.click()
+    notes["set-up"], notes["diagnostics"] = desktop.setup.status.text(), QApplication.clipboard().text()
+    desktop.setup.close()
+
+
+def mosaic_to_spray(desktop, demo):
+    from phenoscout_qgis.loading import show_true_colour
+
+    ortho, dsm = (
+        QgsRasterLayer(str(demo / "ortho.tif"), "Mosaic"),
+        QgsRasterLayer(str(demo / "dsm.tif"), "DSM"),
+    )
+    field = QgsVectorLayer(f"{demo}/truth.gpkg|layername=plots", "Field")
+    show_true_colour(ortho)
+    for layer in (dsm, ortho, field):
+        project.addMapLayer(layer)
+    desktop.actions[0].trigger()
+    dialog = desktop.dialog
+    dialog.resize(1000, 840)
+    day = QDateTime(QDate(2026, 7, 28), QTime(0, 0))
+    values = {
+        "INPUT": ortho,
+        "DSM": dsm,
+        "FIELD": field,
+        "CELL": 0.75,
+        "RATE": 200,
+        "DATE": day,
+        "MIN_LEAVES": 15,
+    }
+    context = QgsProcessingContext()
+    context.setProject(project)
+    for name, value in values.items():
+        dialog.mainWidget().wrappers[name].setParameterValue(value, context)
+    shoot("dialog", dialog)
+    dialog.runButton().click()
+    notes["longest freeze"] = wait_for(lambda: layer_with("decision") and layer_with("lesions"))
+    shoot("log", dialog)
+    dialog.close()
+    spray, leaves = layer_with("decision"), layer_with("lesions")
+    notes["legend"] = [item.label() for item in spray.renderer().legendSymbolItems()]
+    notes["alias"] = spray.attributeAliases()["rate_l_ha"]
+    notes["sprayed_m2"] = sum(cell["area_m2"] for cell in spray.getFeatures() if cell["rate_l_ha"])
+    show_only(leaves, ortho)
+    shoot("leaves", iface.mainWindow())
+    show_only(spray, ortho)
+
+
+def use_the_panel(desktop, demo):
+    desktop.actions[2].trigger()
+    desktop.tabs.setCurrentWidget(desktop.threshold)
+    notes["at 5"] = desktop.threshold.figures.text()
+    shoot("spray", iface.mainWindow())
+    desktop.threshold.slider.setValue(2 * 45)
+    notes["at 45"] = desktop.threshold.figures.text()
+    notes["over_45_m2"] = sum(
+        cell["area_m2"]
+        for cell in layer_with("decision").getFeatures()
+        if cell["decision"] == "unknown" or cell["di_pct"] >= 45
+    )
+    shoot("threshold", iface.mainWindow())
+    notes["previews"] = [len(project.mapLayersByName("What if: 45 % (preview only)"))]
+    desktop.threshold.on_map.click()
+    notes["previews"].append(len(project.mapLayersByName("What if: 45 % (preview only)")))
+
+    season = project.addMapLayer(QgsVectorLayer(f"{demo}/season.gpkg|layername=observations", "Season"))
+    desktop.tabs.setCurrentWidget(desktop.curves)
+    season.selectByExpression("plot_id IN (3, 4)")
+    notes["curves"] = {
+        name: [value for _, value in curve] for name, curve in desktop.curves.chart.curves.items()
+    }
+    show_only(season)
+    shoot("season", iface.mainWindow())
+    project.clear()
+    pause(0.3)
+    notes["after clearing"] = [desktop.curves.chart.curves, desktop.threshold.slider.isEnabled()]
+
+
+def simulate():
+    dialog = processing.createAlgorithmDialog("phenoscout:simulate", {"WIDTH": 0.5, "LENGTH": 0.5})
+    dialog.show()
+    dialog.runButton().click()
+    wait_for(project.mapLayers)
+    notes["simulated"] = [
+        (layer.name(), layer.renderer().redBand()) for layer in project.mapLayers().values()
+    ]
+    dialog.close()
+
+
+def main():
+    errors = notes["errors"] = []
+    utils.showException = lambda *error, **_: errors.append("".join(traceback.format_exception(*error[:3])))
+    try:
+        iface.mainWindow().resize(1300, 680)
+        iface.mainWindow().findChild(QDockWidget, "Browser").hide()
+        desktop, demo = utils.plugins["phenoscout_qgis"].desktop, Path(os.environ["PHENOSCOUT_TEST_DEMO"])
+        set_up(desktop)
+        mosaic_to_spray(desktop, demo)
+        use_the_panel(desktop, demo)
+        simulate()
+        notes["reloaded"] = (
+            utils.unloadPlugin("phenoscout_qgis")
+            and utils.loadPlugin("phenoscout_qgis")
+            and utils.startPlugin("phenoscout_qgis")
+        )
+        pause(0.3)
+    except Exception:
+        errors.append(traceback.format_exc())
+        QApplication.primaryScreen().grabWindow(0).save(str(folder / "failure.png"))
+    (folder / "notes.json").write_text(json.dumps(notes))
+    os._exit(0)
+
+
+QTimer.singleShot(1000, main)

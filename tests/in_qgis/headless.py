@@ -1,0 +1,193 @@
+"""Runs in QGIS's own Python: `headless.py FUNCTION ARGUMENT...` prints what the function returns."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+from qgis import core
+from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingFeedback, QgsProject, QgsVectorLayer
+
+app = QgsApplication([], False, os.environ["QGIS_CUSTOM_CONFIG_PATH"] + "/profiles/default")
+app.initQgis()
+sys.path.insert(0, str(Path(os.environ["QGIS_CUSTOM_CONFIG_PATH"], "profiles/default/python/plugins")))
+plugin = __import__("phenoscout_qgis").classFactory(None)
+plugin.initProcessing()
+
+
+class Log(QgsProcessingFeedback):
+    def __init__(self):
+        super().__init__()
+        self.errors, self.warnings = [], []
+
+    def reportError(self, error, fatalError=False):
+        self.errors.append(error)
+
+    def pushWarning(self, warning):
+        self.warnings.append(warning)
+
+
+def run(algorithm, log=None, **parameters):
+    if isinstance(algorithm, str):
+        algorithm = app.processingRegistry().createAlgorithmById(f"phenoscout:{algorithm}")
+    context, log = QgsProcessingContext(), log or Log()
+    context.setProject(QgsProject.instance())
+    context.setInvalidGeometryCheck(core.QgsFeatureRequest.InvalidGeometryCheck.GeometrySkipInvalid)
+    results, succeeded = algorithm.run(parameters, context, log)
+    return results if succeeded else {"error": " ".join(log.errors)}
+
+
+def describe():
+    """For each algorithm, its options as the registered parameters have them."""
+    algorithms = {}
+    for algorithm in plugin.provider.algorithms():
+        options = []
+        for option in algorithm.command.options:
+            parameter, choices = algorithm.parameterDefinition(option.name), getattr(option, "choices", None)
+            default = parameter.defaultValue()
+            if choices and isinstance(default, int):
+                default = choices[default]
+            options.append({
+                "name": parameter.name(),
+                "flags": option.flags,
+                "type": parameter.type(),
+                "default": default if isinstance(default, (str, int, float)) else None,
+                "choices": choices,
+                "optional": bool(parameter.flags() & parameter.Flag.FlagOptional),
+            })  # fmt: skip
+        algorithms[algorithm.name()] = {"help": algorithm.shortHelpString(), "options": options}
+    return algorithms
+
+
+def layers_of_every_kind(folder):
+    """Plot ids from a selection, a filter inside a GeoPackage, and a memory layer with awkward features."""
+    folder, answers = Path(folder), {}
+    inside = QgsVectorLayer(f"{folder}/truth.gpkg|layername=plots", "my plots")
+    memory = QgsVectorLayer("Polygon?crs=EPSG:4326&field=plot_id:string&field=fid:string", "drawn", "memory")
+    to_degrees = core.QgsCoordinateTransform(inside.crs(), memory.crs(), QgsProject.instance())
+    for name, plot in zip(("é", "=1+1"), inside.getFeatures()):
+        a, b, c, d, _ = (to_degrees.transform(point) for point in plot.geometry().asPolygon()[0])
+        feature = core.QgsFeature(memory.fields())
+        feature.setGeometry(core.QgsGeometry.fromPolygonXY([[a, c, b, d, a]]))
+        feature.setAttributes([name, "same"])
+        memory.dataProvider().addFeature(feature)
+    filtered = inside.clone()
+    filtered.setSubsetString("plot_id = 1")
+    QgsProject.instance().addMapLayers([inside, memory, filtered])
+    inside.selectByExpression("plot_id = 2")
+    selection = core.QgsProcessingFeatureSourceDefinition(inside.id(), True)
+    for kind, plots in (("selection", selection), ("filter", filtered), ("memory", memory)):
+        result = run(
+            "plots", INPUT=f"{folder}/leaves.gpkg", PLOTS=plots, ID="plot_id", OUTPUT="TEMPORARY_OUTPUT"
+        )
+        answers[kind] = result.get("error") or [
+            f["plot_id"] for f in QgsVectorLayer(result["OUTPUT"]).getFeatures()
+        ]
+    inside.removeSelection()
+    answers["nothing selected"] = run(
+        "plots", INPUT=f"{folder}/leaves.gpkg", PLOTS=selection, ID="plot_id", OUTPUT="TEMPORARY_OUTPUT"
+    )["error"]
+    return answers
+
+
+def save_model(path):
+    """Leaves, chained into plots and spray."""
+    source, model = core.QgsProcessingModelChildParameterSource, core.QgsProcessingModelAlgorithm("chain")
+    for definition in (
+        core.QgsProcessingParameterRasterLayer("ortho"),
+        core.QgsProcessingParameterRasterLayer("dsm"),
+        core.QgsProcessingParameterFeatureSource("plots"),
+    ):
+        model.addModelParameter(definition, core.QgsProcessingModelParameter(definition.name()))
+    given, fixed, leaves = (
+        source.fromModelParameter,
+        source.fromStaticValue,
+        source.fromChildOutput("leaves", "OUTPUT"),
+    )
+    steps = {
+        "leaves": {"INPUT": given("ortho"), "DSM": given("dsm"), "DATE": fixed("2026-07-20")},
+        "plots": {"INPUT": leaves, "PLOTS": given("plots"), "ID": fixed("plot_id")},
+        "spray": {"INPUT": leaves, "FIELD": given("plots"), "CELL": fixed(1), "RATE": fixed(200)},
+    }
+    for name, inputs in steps.items():
+        step = core.QgsProcessingModelChildAlgorithm(f"phenoscout:{name}")
+        step.setChildId(name)
+        for parameter, value in inputs.items():
+            step.addParameterSources(parameter, [value])
+        if name != "leaves":
+            output = core.QgsProcessingModelOutput("result")
+            output.setChildId(name)
+            output.setChildOutputName("OUTPUT")
+            step.setModelOutputs({"result": output})
+        model.addChildAlgorithm(step)
+    model.updateDestinationParameters()
+    model.toFile(path)
+    return {
+        d.name().replace("_", ":").split(":")[0]: d.name() for d in model.destinationParameterDefinitions()
+    }
+
+
+def cancel(folder):
+    """Cancel a long job once it reports progress."""
+    log, asked = Log(), []
+
+    def stop_when_busy():
+        while log.progress() == 0:
+            time.sleep(0.05)
+        asked.append(time.monotonic())
+        log.cancel()
+
+    threading.Thread(target=stop_when_busy, daemon=True).start()
+    result = run("simulate", log, WIDTH=30, LENGTH=30, OUTPUT=folder)
+    seconds = time.monotonic() - asked[0]
+    commands = subprocess.check_output(["ps", "-ww", "-eo", "args"], text=True).splitlines()
+    return {
+        **result,
+        "seconds": seconds,
+        "left": [c for c in commands if "-m phenoscout" in c and folder in c],
+    }
+
+
+def styles(*paths):
+    answers = {}
+    for path in paths:
+        layer = QgsVectorLayer(path)
+        renderer, context = layer.renderer().clone(), core.QgsRenderContext()
+        renderer.startRender(context, layer.fields())
+        drawn = []
+        for feature in layer.getFeatures():
+            context.expressionContext().setFeature(feature)
+            drawn.append(len(renderer.symbolsForFeature(feature, context)))
+        renderer.stopRender(context)
+        answers[Path(path).stem] = {"symbols": sorted(set(drawn)), "aliases": layer.attributeAliases()}
+    return answers
+
+
+def diagnostics_behind_a_proxy():
+    """Only reads the settings: nothing connects to the proxy."""
+    from phenoscout_qgis import installer
+
+    settings = core.QgsSettings()
+    values = {
+        "Enabled": True,
+        "Type": "HttpProxy",
+        "Host": "localhost",
+        "Port": 3128,
+        "User": "me",
+        "Password": "p@ss",
+    }
+    for name, value in values.items():
+        settings.setValue(f"proxy/proxy{name}", value)
+    core.QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
+    answer = [installer.proxy_variables()["HTTPS_PROXY"], installer.diagnostics()]
+    settings.remove("proxy")
+    settings.sync()
+    return answer
+
+
+print("ANSWER", json.dumps(globals()[sys.argv[1]](*sys.argv[2:])), flush=True)
+# QGIS often crashes while Python tears its objects down.
+os._exit(0)

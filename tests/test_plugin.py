@@ -1,0 +1,251 @@
+"""The built plugin, in real QGIS."""
+
+import os
+import shutil
+import sys
+import typing
+from pathlib import Path
+
+import pytest
+import rasterio
+import typer.main
+
+import phenoscout
+from phenoscout.cli.app import app
+from phenoscout.vector.geopackage import read_rows
+from tests import farm, garden
+from tests.qgis_installs import PREFIXES, Qgis, program
+from tests.test_cli import JOBS
+
+DAY = "2026-07-20"
+NOT_IN_DIALOGS = {"--json", "--overwrite"}
+
+
+@pytest.fixture(scope="module", params=PREFIXES)
+def prefix(request):
+    if not program(PREFIXES[request.param]):
+        reason = f"There is no QGIS in {PREFIXES[request.param]}; .ci/run shows how to install it."
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+    return PREFIXES[request.param]
+
+
+@pytest.fixture(scope="module")
+def qgis(prefix, plugin_zip, tmp_path_factory):
+    return Qgis(prefix, tmp_path_factory.mktemp("qgis")).install(plugin_zip)
+
+
+@pytest.fixture(scope="module")
+def field(tmp_path_factory):
+    """A flight in a folder with an awkward name, and what the core makes of it without QGIS."""
+    folder = tmp_path_factory.mktemp("field") / "-Rüben 甜菜"
+    flight = phenoscout.simulate_field(folder, width_m=2, length_m=1, focus_radius_m=0.3)
+    leaves = phenoscout.measure_leaves(flight.ortho, folder / "leaves.gpkg", dsm=flight.dsm, date=DAY).output
+    phenoscout.summarise_plots(
+        leaves, folder / "plots.gpkg", plots=flight.truth, plots_layer="plots", id_field="plot_id"
+    )
+    phenoscout.prescribe_spray(
+        leaves, folder / "spray.gpkg", field=flight.truth, field_layer="plots", cell_m=1, rate_l_ha=200
+    )
+    return folder
+
+
+def succeeded(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def assert_same(path, wanted, layer):
+    rows = list(read_rows(path, layer))
+    assert rows
+    assert rows == list(read_rows(wanted, layer))
+
+
+def run_the_chain(qgis, field, folder, environment=None):
+    plots, leaves = f"{field}/truth.gpkg|layername=plots", folder / "leaves.gpkg"
+    for name, layer, parameters in (
+        ("leaves", "leaves", {"INPUT": field / "ortho.tif", "DSM": field / "dsm.tif", "DATE": DAY}),
+        ("plots", "plots", {"INPUT": leaves, "PLOTS": plots, "ID": "plot_id"}),
+        ("spray", "prescription", {"INPUT": leaves, "FIELD": plots, "CELL": 1, "RATE": 200}),
+    ):
+        succeeded(
+            qgis.process(f"phenoscout:{name}", environment, **parameters, OUTPUT=folder / f"{name}.gpkg")
+        )
+        assert_same(folder / f"{name}.gpkg", field / f"{name}.gpkg", layer)
+
+
+def run_the_model(qgis, field, folder, environment=None):
+    names = qgis.script("save_model", folder / "chain.model3")
+    outputs = {name: folder / f"model-{step}.gpkg" for step, name in names.items()}
+    inputs = {
+        "ortho": field / "ortho.tif",
+        "dsm": field / "dsm.tif",
+        "plots": f"{field}/truth.gpkg|layername=plots",
+    }
+    succeeded(qgis.process(folder / "chain.model3", environment, **inputs, **outputs))
+    assert_same(folder / "model-plots.gpkg", field / "plots.gpkg", "plots")
+    assert_same(folder / "model-spray.gpkg", field / "spray.gpkg", "prescription")
+
+
+def choices_of(hint):
+    literals = [part for part in (hint, *typing.get_args(hint)) if typing.get_origin(part) is typing.Literal]
+    return typing.get_args(literals[0]) if literals else ()
+
+
+def test_the_provider_has_every_command_flag_choice_and_default(qgis):
+    algorithms, commands = qgis.script("describe"), typer.main.get_command(app).commands
+    assert algorithms.keys() == {*commands, "mosaic_to_spray", "setup"}
+    for name, command in commands.items():
+        options, hints = algorithms[name]["options"], typing.get_type_hints(JOBS[name])
+        flags = {next((o for o in p.opts if o.startswith("--")), ""): p for p in command.params}
+        # `grid --crs` goes with typed corners, which are a layer here.
+        wanted = flags.keys() - NOT_IN_DIALOGS - ({"--crs"} if name == "grid" else set())
+        assert {flag for option in options for flag in option["flags"]} == wanted, name
+        assert algorithms[name]["help"]
+        for option in (option for option in options if option["flags"][0]):
+            theirs = flags[option["flags"][0]]
+            assert option["default"] == (None if theirs.required else theirs.default), (name, option)
+            assert option["optional"] == (not theirs.required and theirs.default is None), (name, option)
+            assert tuple(option["choices"] or ()) == choices_of(hints[theirs.name]), (name, option)
+
+
+def test_qgis_process_gives_what_the_core_gives(qgis, field, tmp_path):
+    run_the_chain(qgis, field, tmp_path)
+
+
+def test_a_model_chains_the_outputs(qgis, field, tmp_path):
+    run_the_model(qgis, field, tmp_path)
+
+
+def test_the_trial_algorithms_run_with_picked_bands(qgis, field, tmp_path):
+    with rasterio.open(field / "ortho.tif") as ortho:
+        garden.write(tmp_path / "o.tif", ortho.read([5, 3, 4, 1, 2]), transform=ortho.transform)
+    boundary = f"{field}/truth.gpkg|layername=plots"
+    succeeded(qgis.process("phenoscout:grid", FIELD=boundary, CELL=1, OUTPUT=tmp_path / "grid.gpkg"))
+    assert "doesn't suit" in succeeded(qgis.process("phenoscout:inspect", INPUT=tmp_path / "o.tif"))
+    shared, bands = (
+        {"PLOTS": tmp_path / "grid.gpkg", "ID": "plot_id"},
+        {"RED": 2, "GREEN": 5, "BLUE": 4, "NIR": 1},
+    )
+    dates = [tmp_path / "a.gpkg", tmp_path / "b.gpkg"]
+    succeeded(
+        qgis.process(
+            "phenoscout:canopy", INPUT=tmp_path / "o.tif", DATE=DAY, OUTPUT=dates[0], **shared, **bands
+        )
+    )
+    succeeded(
+        qgis.process(
+            "phenoscout:canopy", INPUT=field / "ortho.tif", DATE="2026-07-30", OUTPUT=dates[1], **shared
+        )
+    )
+    picked, named = (farm.column(path, "canopy", "ndvi") for path in dates)
+    assert picked == pytest.approx(named)
+    succeeded(
+        qgis.process(
+            "phenoscout:season",
+            INPUT=dates,
+            TRAIT="ndvi",
+            OUTPUT=tmp_path / "s.gpkg",
+            REPORT=tmp_path / "r.html",
+        )
+    )
+    assert farm.column(tmp_path / "s.gpkg", "season", "audpc") == pytest.approx([10 * ndvi for ndvi in named])
+    assert "2 plots on 2 dates" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_selections_filters_and_memory_layers(qgis, field):
+    answers = qgis.script("layers_of_every_kind", field)
+    assert "my plots holds no polygons" in answers.pop("nothing selected")
+    assert answers == {"selection": [2], "filter": [1], "memory": ["é", "=1+1"]}
+
+
+def test_a_failure_shows_the_cores_message_and_the_field_to_change(qgis, field, tmp_path):
+    parameters = {
+        "INPUT": field / "leaves.gpkg",
+        "FIELD": f"{field}/truth.gpkg|layername=plots",
+        "CELL": 1,
+        "RATE": 200,
+    }
+    result = qgis.process("phenoscout:spray", **parameters, ISOXML=tmp_path, OUTPUT=tmp_path / "s.gpkg")
+    assert result.returncode
+    assert "is not what a scout would count" in result.stderr
+    assert "--uncalibrated is 'Write sprayer files without ground counts'" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_cancel_leaves_no_process_and_no_file(qgis, tmp_path):
+    answer = qgis.script("cancel", tmp_path)
+    assert ("Cancelled" in answer["error"], answer["left"], list(tmp_path.iterdir())) == (True, [], [])
+
+
+def test_results_carry_a_style_for_every_feature_and_aliases(qgis, field):
+    answers = qgis.script("styles", *(field / f"{name}.gpkg" for name in ("leaves", "plots", "spray")))
+    assert [layer["symbols"] for layer in answers.values()] == [[1]] * 3
+    assert answers["leaves"]["aliases"]["area_cm2"] == "Leaf area (cm²)"
+    assert {name for layer in answers.values() for name, alias in layer["aliases"].items() if not alias} == {
+        "fid"
+    }
+
+
+def test_without_a_working_core_the_plugin_says_what_to_do(qgis, field):
+    def message(python):
+        return qgis.process(
+            "phenoscout:inspect", {"PHENOSCOUT_PYTHON": python}, INPUT=field / "ortho.tif"
+        ).stderr
+
+    assert "not set up yet. Choose Plugins > Phenoscout > Set up" in message("")
+    assert "There is no Python at" in message("absent")
+    assert "has no Phenoscout" in message(qgis.prefix / "bin/python3")
+    home = qgis.profile / "phenoscout"
+    (home / "environment/bin").mkdir(parents=True)
+    (home / "environment/bin/python").symlink_to(sys.executable)
+    (home / "installed.txt").write_text("the hash of another core")
+    assert "its core is still the old one" in message("")
+    shutil.rmtree(home)
+
+
+def test_the_proxy_is_passed_on_and_its_password_is_not_reported(qgis):
+    proxy, diagnostics = qgis.script("diagnostics_behind_a_proxy")
+    assert proxy == "http://me:p%40ss@localhost:3128"
+    assert "Proxy: http://***@localhost:3128" in diagnostics
+
+
+def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path):
+    folder = Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path))
+    notes = (
+        Qgis(prefix, tmp_path)
+        .install(plugin_zip)
+        .desktop(
+            folder, PHENOSCOUT_PYTHON="", PHENOSCOUT_TEST_PYTHON=sys.executable, PHENOSCOUT_TEST_DEMO=demo[0]
+        )
+    )
+    assert notes["errors"] == []
+    assert notes["simulated"] == [["Mosaic", 3]]
+    assert (notes["notice"], notes["set-up"]) == (["Phenoscout is not set up yet."], "Phenoscout is ready.")
+    assert "Self-check:" in notes["diagnostics"]
+    assert (notes["legend"][0], notes["alias"]) == ("Spray (uncalibrated)", "Tank mix (l/ha)")
+    cells = [values for _, values in read_rows(demo[0] / "spray.gpkg", "prescription")]
+    assert notes["sprayed_m2"] == pytest.approx(sum(cell["area_m2"] for cell in cells if cell["rate_l_ha"]))
+    assert notes["over_45_m2"] < notes["sprayed_m2"]
+    assert f"Sprayed: {notes['sprayed_m2']:.1f} m²" in notes["at 5"]
+    assert f"Sprayed: {notes['over_45_m2']:.1f} m²" in notes["at 45"]
+    severities = farm.column(demo[0] / "season.gpkg", "observations", "ds_cover_pct")
+    assert notes["curves"] == {"3": severities[6:9], "4": severities[9:]}
+    assert (notes["previews"], notes["after clearing"], notes["reloaded"]) == ([1, 0], [{}, False], True)
+
+
+if os.environ.get("PHENOSCOUT_FULL_SETUP"):
+
+    def test_a_full_set_up_after_a_failed_one(prefix, plugin_zip, field, tmp_path):
+        """Several gigabytes, so it runs only on request."""
+        qgis, alone = Qgis(prefix, tmp_path).install(plugin_zip), {"PHENOSCOUT_PYTHON": ""}
+        (empty := tmp_path / "empty-index").mkdir()
+        settings = {"INTERPRETER": Path(sys.executable).resolve()}
+        failed = qgis.process("phenoscout:setup", alone, TORCH_INDEX=empty.as_uri(), **settings)
+        assert "Installing PyTorch failed" in failed.stderr
+        assert "not set up yet" in qgis.process("phenoscout:inspect", alone, INPUT=field / "ortho.tif").stderr
+        assert "Self-check:" in succeeded(
+            qgis.process("phenoscout:setup", alone, TORCH_INDEX="ordinary", **settings)
+        )
+        run_the_chain(qgis, field, tmp_path, alone)
+        run_the_model(qgis, field, tmp_path, alone)
+        shutil.rmtree(qgis.profile / "phenoscout")

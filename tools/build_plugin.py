@@ -1,0 +1,46 @@
+"""Writes the QGIS plugin, with the installable core inside it, to dist/."""
+
+import argparse
+import sys
+import zipfile
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[1]
+TOP = "phenoscout_qgis"
+UPLOAD_KEYS = ("email", "repository", "tracker", "homepage")
+_LARGEST_BYTES = 25_000_000
+
+
+def build(folder: Path, upload_keys: dict[str, str]) -> Path:
+    """Write the zip into `folder`."""
+    metadata = (PROJECT / "metadata.txt").read_text(encoding="utf-8")
+    metadata += "".join(f"{key}={value}\n" for key, value in upload_keys.items())
+    files = {name: PROJECT / name for name in ("LICENSE", "README.md", "pyproject.toml")}
+    for source, base in ((PROJECT / "plugin", PROJECT / "plugin"), (PROJECT / "core", PROJECT)):
+        for path in sorted(source.rglob("*")):
+            name = path.relative_to(base)
+            if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in name.parts):
+                files[name.as_posix()] = path
+    folder.mkdir(parents=True, exist_ok=True)
+    target = folder / f"{TOP}.zip"
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        archive.writestr(f"{TOP}/metadata.txt", metadata)
+        for inner, path in files.items():
+            archive.write(path, f"{TOP}/{inner}")
+    if target.stat().st_size > _LARGEST_BYTES:
+        target.unlink()
+        sys.exit("The plugin is over the 25 MB that the QGIS plugin repository takes.")
+    return target
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--output", type=Path, default=PROJECT / "dist", help="the folder to write to")
+    for key in UPLOAD_KEYS:
+        parser.add_argument(f"--{key}", help="needed only for an upload to the plugin repository")
+    arguments = vars(parser.parse_args())
+    print(build(arguments["output"], {key: arguments[key] for key in UPLOAD_KEYS if arguments[key]}))
+
+
+if __name__ == "__main__":
+    main()
