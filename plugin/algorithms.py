@@ -29,7 +29,7 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
         return type(self)(self.command)
 
     def name(self) -> str:
-        return self.command.name
+        return self.command.name.replace(" ", "_")
 
     def displayName(self) -> str:
         return self.command.title
@@ -93,8 +93,8 @@ def _arguments(options: Sequence[Option], run: Run) -> list[str]:
 
 def _call(name: str, arguments: list[str], run: Run) -> Parameters:
     # QGIS has asked before it names an existing file, as for any algorithm.
-    overwrite = ["--overwrite"] * (name != commands.INSPECT.name)
-    result = core_link.run_command([name, *overwrite, *arguments], run.feedback, run.names)
+    overwrite = ["--overwrite"] * bool(run.outputs)
+    result = core_link.run_command(name, [*overwrite, *arguments], run.feedback, run.names)
     run.feedback.pushInfo(result["text"])
     return result
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from .layer_options import Features, Field, MoreFeatures, Mosaic, Raster, Result, band_options
 from .options import Choice, Crs, Day, File, LayerOutput, Number, Option, Output, RasterOutput, Switch
 
-_MODELS, _PICTURE = "Models (*.safetensors)", "PNG pictures (*.png)"
+MODELS, PICTURE = "Models (*.safetensors)", "PNG pictures (*.png)"
 LIMITS = (
     "The starter models are not validated on real Cercospora or a real closed beet canopy. Incidence seen "
     "from above is not what a scout would count: calibrate on your own counts."
@@ -33,10 +33,10 @@ def _output(label: str) -> Option:
 _MOSAIC = Mosaic("", "Orthomosaic", required=True)
 _DSM = Raster("--dsm", "Surface model (DSM)")
 _FLOWN = Day("--date", "Day of the flight")
-_TABLE = Output("--table", "Table", filter="Excel workbooks (*.xlsx);;CSV files (*.csv)")
+TABLE = Output("--table", "Table", filter="Excel workbooks (*.xlsx);;CSV files (*.csv)")
 _CRS = Crs("--crs", "The mosaic's true CRS", advanced=True)
 _PIXEL_SIZE = Number("--pixel-size", "Pixel size of a picture with no place (mm)", advanced=True)
-_LEAF_MODEL = File("--leaf-model", "Leaf model", advanced=True, filter=_MODELS)
+_LEAF_MODEL = File("--leaf-model", "Leaf model", advanced=True, filter=MODELS)
 _REPAIRS = [
     _CRS,
     Choice(
@@ -62,7 +62,7 @@ _COUNTING = [
 _DIRECTION = Number(
     "--direction", "Driving direction (degrees from north)", help="The default is the field's long side."
 )
-_DATE_ORDER = Choice(
+DATE_ORDER = Choice(
     "--date-order", "Order in dates such as 03/04/2026", advanced=True, choices=("dmy", "mdy")
 )
 _FOLDER = Output("", "Folder", required=True, name="OUTPUT")
@@ -92,14 +92,14 @@ LEAVES = Command(
         Number("--confidence", "Least confidence of a leaf", 0.5, advanced=True),
         Number("--min-lesion", "Smallest lesion (mm²)", 3, advanced=True),
         _LEAF_MODEL,
-        File("--pixel-model", "Pixel model", advanced=True, filter=_MODELS),
+        File("--pixel-model", "Pixel model", advanced=True, filter=MODELS),
         Number("--tile", "Tile side (pixels)", 768, advanced=True, whole=True),
         Number("--overlap", "Tile overlap (pixels)", 96, advanced=True, whole=True),
         *_REPAIRS,
         _PIXEL_SIZE,
         _output("Leaves"),
         RasterOutput("--classes", "Pixel classes"),
-        Output("--preview", "Picture of the outlines", filter=_PICTURE),
+        Output("--preview", "Picture of the outlines", filter=PICTURE),
     ],
     {"leaves": "Leaves found", "surveyed_m2": "Surveyed area (m²)"},
 )
@@ -143,7 +143,7 @@ PLOTS = Command(
         Number("--sample", "Count only this many random leaves a plot", advanced=True, whole=True),
         Number("--seed", "Seed of the sample", 0, advanced=True, whole=True),
         _output("Plot results"),
-        _TABLE,
+        TABLE,
     ],
 )
 CANOPY = Command(
@@ -167,7 +167,7 @@ CANOPY = Command(
         _MIN_SURVEYED,
         *_REPAIRS,
         _output("Canopy"),
-        _TABLE,
+        TABLE,
     ],
 )
 SEASON = Command(
@@ -191,10 +191,10 @@ SEASON = Command(
             Option(f"--{n}-column", f"Heading of the {n} column", advanced=True)
             for n in ("id", "variety", "treatment", "block")
         ),
-        _DATE_ORDER,
+        DATE_ORDER,
         _output("Season"),
         Output("--report", "Report", filter="HTML files (*.html)"),
-        _TABLE,
+        TABLE,
     ],
 )
 SPRAY = Command(
@@ -233,12 +233,12 @@ SPRAY = Command(
         *_COUNTING,
         Option("--calibrate-layer", "Layer of the ground counts", advanced=True),
         Crs("--calibrate-crs", "CRS of the ground counts", advanced=True),
-        _DATE_ORDER,
+        DATE_ORDER,
         _output("Spray map"),
         Output("--isoxml", "Folder for ISOXML"),
         Output("--shapefile", "Shapefile for the sprayer", filter="Shapefiles (*.shp)"),
-        Output("--preview", "Picture of the map", filter=_PICTURE),
-        _TABLE,
+        Output("--preview", "Picture of the map", filter=PICTURE),
+        TABLE,
     ],
     {"sprayed_ha": "Sprayed area (ha)", "litres": "Tank mix (l)", "saving_pct": "Saving (%)"},
 )
@@ -246,7 +246,8 @@ DEMO = Command(
     "demo",
     "Run the demo",
     "Simulated fields",
-    "Simulates a strip of sugar beet on three dates, and takes it from mosaics to a report and a spray map.",
+    "Simulates a strip of sugar beet on three dates, and takes it from mosaics to a report and a spray map. "
+    "It also dates three simulated rice cameras: open heading.gpkg in its folder.",
     [_FOLDER],
 )
 SIMULATE = Command(

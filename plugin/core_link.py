@@ -117,7 +117,7 @@ def check_version(feedback: QgsProcessingFeedback) -> None:
 
 
 def run_command(
-    arguments: Sequence[str], feedback: QgsProcessingFeedback, names: dict[str, str]
+    name: str, arguments: Sequence[str], feedback: QgsProcessingFeedback, names: dict[str, str]
 ) -> dict[str, Any]:
     """Run a command, and return its result. In messages, `names` replace the paths of temporary copies."""
     if reason := problem():
@@ -130,8 +130,8 @@ def run_command(
         event: dict[str, Any] = {}
         with suppress(ValueError):
             event = json.loads(line) if line.startswith('{"event"') else {}
-        for path, name in names.items() if "message" in event else ():
-            event["message"] = event["message"].replace(path, name)
+        for path, layer in names.items() if "message" in event else ():
+            event["message"] = event["message"].replace(path, layer)
         if event.get("event") == "progress":
             _show_progress(event, events.get("progress", {}), feedback)
         elif event.get("event") == "warning":
@@ -139,7 +139,7 @@ def run_command(
         events[event.get("event", "")] = event
 
     try:
-        command = [python(), "-m", "phenoscout", arguments[0], "--json", *arguments[1:]]
+        command = [python(), "-m", "phenoscout", *name.split(), "--json", *arguments]
         child.run(command, environment(), on_line, feedback.isCanceled)
     except child.Failed as error:
         raise child.Failed(events["error"]["message"] if "error" in events else str(error)) from error

@@ -1,10 +1,10 @@
-"""The curves of the selected plots through the season."""
+"""The curves of the selected plots through the season, or of the selected cameras through heading."""
 
 from __future__ import annotations
 
 from contextlib import suppress
 
-from qgis.core import QgsFeatureRequest, QgsFieldProxyModel, QgsVectorLayer
+from qgis.core import QgsFeature, QgsFeatureRequest, QgsFieldProxyModel, QgsVectorLayer
 from qgis.gui import QgsFieldComboBox
 from qgis.PyQt.QtCore import QDate
 from qgis.PyQt.QtWidgets import QFormLayout, QLabel, QWidget
@@ -16,49 +16,80 @@ from .layer_picker import LayerPicker
 class CurvePanel(QWidget):
     """Follows the selection in a layer `observations`."""
 
+    FIELDS: tuple[str, ...] = ("plot_id", "date", "variety", "treatment", "block", "surveyed_pct")
+    """They tell the layer from others. The first names the curve."""
+    TRAIT, THINGS, SOURCE = "ds_cover_pct", "plots", "Follow plots through the season"
+
     def __init__(self) -> None:
         super().__init__()
-        self.picker = LayerPicker(("plot_id", "date", "variety", "treatment", "block", "surveyed_pct"))
+        self.picker = LayerPicker(self.FIELDS)
         self.trait, self.chart, self.note = QgsFieldComboBox(), Chart(), QLabel()
         self.trait.setFilters(QgsFieldProxyModel.Filter.Double)
         self.note.setWordWrap(True)
         form = QFormLayout(self)
-        form.addRow("Season", self.picker)
-        form.addRow("Trait", self.trait)
+        form.addRow("Layer", self.picker)
+        form.addRow("Curve", self.trait)
         form.addRow(self.chart)
         form.addRow(self.note)
         self._layer: QgsVectorLayer | None = None
+        self._days: QgsVectorLayer | None = None
         self.picker.currentIndexChanged.connect(self._follow)
         self.trait.fieldChanged.connect(self._draw)
         self._follow()
+
+    def days_of(self, layer: QgsVectorLayer) -> QgsVectorLayer:
+        """The layer that has a row for each curve and date."""
+        return layer
+
+    def label(self, feature: QgsFeature) -> str:
+        """What the legend calls a selected feature."""
+        factors = [feature[name] for name in ("variety", "treatment") if isinstance(feature[name], str)]
+        return ", ".join([str(feature["plot_id"]), *factors])
 
     def _follow(self) -> None:
         if self._layer is not None:
             with suppress(RuntimeError, TypeError):  # It has been removed from the project.
                 self._layer.selectionChanged.disconnect(self._draw)
-        self._layer = self.picker.layer()
-        self.trait.setLayer(self._layer)
-        if self._layer is not None:
-            self._layer.selectionChanged.connect(self._draw)
-            self.trait.setField("ds_cover_pct")
+        self._layer = self._days = None
+        self.trait.setLayer(None)
+        if (layer := self.picker.layer()) is not None:
+            self._layer, self._days = layer, self.days_of(layer)
+            layer.selectionChanged.connect(self._draw)
+            self.trait.setLayer(self._days)
+            self.trait.setField(self.TRAIT)
         self._draw()
 
     def _draw(self) -> None:
-        layer, trait = self._layer, self.trait.currentField()
-        if layer is None or not trait:
+        key, trait = self.FIELDS[0], self.trait.currentField()
+        if self._layer is None or self._days is None or not trait:
             self.chart.show_curves({})
-            self.note.setText("Open the result of 'Follow plots through the season'.")
+            self.note.setText(f"Open the result of '{self.SOURCE}'.")
             return
-        selected = list(dict.fromkeys(str(feature["plot_id"]) for feature in layer.getSelectedFeatures()))
+        selected = {str(feature[key]): self.label(feature) for feature in self._layer.getSelectedFeatures()}
+        drawn = dict(list(selected.items())[: len(COLOURS)])
         curves: Curves = {}
         request = QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry)
-        for feature in layer.getFeatures(request) if selected else ():
-            if (plot := str(feature["plot_id"])) in selected[: len(COLOURS)]:
-                name = ", ".join(
-                    [plot, *(feature[f] for f in ("variety", "treatment") if isinstance(feature[f], str))]
-                )
-                if isinstance(feature[trait], float) and isinstance(feature["date"], QDate):
-                    curves.setdefault(name, []).append((feature["date"].toJulianDay(), feature[trait]))
+        for row in self._days.getFeatures(request) if selected else ():
+            name = drawn.get(str(row[key]))
+            if name and isinstance(row[trait], float) and isinstance(row["date"], QDate):
+                curves.setdefault(name, []).append((row["date"].toJulianDay(), row[trait]))
         self.chart.show_curves(curves)
-        shown = f"{len(curves)} of {len(selected)} selected plots are drawn."
-        self.note.setText(shown if selected else "Select plots of this layer on the map.")
+        shown = f"{len(curves)} of {len(selected)} selected {self.THINGS} are drawn."
+        self.note.setText(shown if selected else f"Select {self.THINGS} of this layer.")
+
+
+class HeadingPanel(CurvePanel):
+    """Follows the selection in a layer `heading`. Its curves are in the table `daily` of the same file."""
+
+    FIELDS = ("camera", "heading_date", "n_images")
+    TRAIT, THINGS, SOURCE = "progress_pct", "cameras or plots", "Find heading dates"
+
+    def days_of(self, layer: QgsVectorLayer) -> QgsVectorLayer:
+        days = QgsVectorLayer(f"{layer.source().partition('|')[0]}|layername=daily", "daily", "ogr")
+        for name, alias in (("progress_pct", "Progress (%)"), ("level", "Daily level")):
+            days.setFieldAlias(days.fields().indexOf(name), alias)
+        return days
+
+    def label(self, feature: QgsFeature) -> str:
+        day = feature["heading_date"]
+        return f"{feature['camera']}, {day.toString('d MMM') if isinstance(day, QDate) else 'no date'}"

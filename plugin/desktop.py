@@ -10,7 +10,7 @@ from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction, QPushButton, QTabWidget
 
 from . import core_link
-from .curve_panel import CurvePanel
+from .curve_panel import CurvePanel, HeadingPanel
 from .setup_dialog import SetupDialog
 from .threshold_panel import ThresholdPanel
 
@@ -23,10 +23,11 @@ class Desktop:
     def __init__(self, iface: QgisInterface) -> None:
         self._iface, window = iface, iface.mainWindow()
         self.setup = SetupDialog(window)
-        self.curves, self.threshold = CurvePanel(), ThresholdPanel()
+        self.curves, self.threshold, self.heading = CurvePanel(), ThresholdPanel(), HeadingPanel()
         self.tabs = QTabWidget()
         self.tabs.addTab(self.curves, "Season")
         self.tabs.addTab(self.threshold, "Threshold")
+        self.tabs.addTab(self.heading, "Heading")
         self.dock = QgsDockWidget("Phenoscout", window)
         self.dock.setObjectName("PhenoscoutPanel")
         self.dock.setWidget(self.tabs)

@@ -37,8 +37,8 @@ class Mosaic(Raster):
         return files + [f"--crs={crs_text(layer.crs())}"] * (assigned and not run.is_given("PIXEL_SIZE"))
 
 
-class BandFiles(Option):
-    """The other files of a mosaic that has one for each band."""
+class Rasters(Option):
+    """Several raster layers that are files."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterMultipleLayers(self.name, self.label, _TYPES.TypeRaster)
@@ -87,7 +87,7 @@ def band_options() -> list[Option]:
             advanced=True,
             help="metashape, micasense, odm, sequoia, rgb",
         ),
-        BandFiles("", "The other bands, if each is a file", advanced=True, name="BAND_FILES"),
+        Rasters("", "The other bands, if each is a file", advanced=True, name="BAND_FILES"),
     ]
 
 
@@ -123,11 +123,14 @@ class MoreFeatures(Option):
         return [_copy(layer, layer.getFeatures(), run) for layer in run.get("LayerList", self.name)]
 
 
+@dataclass
 class Field(Option):
-    """A field of the plot layer."""
+    """A field of the layer that is picked as `parent`."""
+
+    parent: str = "PLOTS"
 
     def parameter(self) -> QgsProcessingParameterDefinition:
-        return core.QgsProcessingParameterField(self.name, self.label, None, "PLOTS")
+        return core.QgsProcessingParameterField(self.name, self.label, None, self.parent)
 
 
 @dataclass
@@ -135,11 +138,13 @@ class Result(Option):
     """The output of an earlier algorithm, or `several`. The core needs the whole file, with its record."""
 
     several: bool = False
+    polygons: bool = True
 
     def parameter(self) -> QgsProcessingParameterDefinition:
+        kind = _TYPES.TypeVectorPolygon if self.polygons else _TYPES.TypeVector
         if self.several:
-            return core.QgsProcessingParameterMultipleLayers(self.name, self.label, _TYPES.TypeVectorPolygon)
-        return core.QgsProcessingParameterVectorLayer(self.name, self.label, [_TYPES.TypeVectorPolygon])
+            return core.QgsProcessingParameterMultipleLayers(self.name, self.label, kind)
+        return core.QgsProcessingParameterVectorLayer(self.name, self.label, [kind])
 
     def values(self, run: Run) -> list[str]:
         layers = run.get("LayerList", self.name) if self.several else [run.get("VectorLayer", self.name)]

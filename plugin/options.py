@@ -157,6 +157,14 @@ class File(Option):
         return [run.get("File", self.name)]
 
 
+class Folder(File):
+    """An existing folder."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        picker = core.QgsProcessingParameterFile
+        return picker(self.name, self.label, picker.Behavior.Folder)
+
+
 @dataclass
 class Output(Option):
     """A file that is written, or with no `filter` a folder. Only a required one is made by default."""
@@ -191,12 +199,16 @@ class RasterOutput(Output):
         return str(run.get("OutputLayer", self.name))
 
 
+@dataclass
 class LayerOutput(Output):
     """A whole GeoPackage, whose first layer opens in the project."""
 
+    polygons: bool = True
+
     def parameter(self) -> QgsProcessingParameterDefinition:
+        kinds = core.QgsProcessing.SourceType
         return core.QgsProcessingParameterVectorDestination(
-            self.name, self.label, core.QgsProcessing.SourceType.TypeVectorPolygon
+            self.name, self.label, kinds.TypeVectorPolygon if self.polygons else kinds.TypeVectorAnyGeometry
         )
 
     def path(self, run: Run) -> str:

@@ -27,6 +27,15 @@ JOBS = {
     "season": phenoscout.follow_season,
     "spray": phenoscout.prescribe_spray,
     "simulate": phenoscout.simulate_field,
+    "heading": phenoscout.estimate_heading,
+    "explain": phenoscout.explain_picture,
+    "train_flowers": phenoscout.train_flowers,
+    "evaluate_flowers": phenoscout.evaluate_flowers,
+}
+COMMANDS = {
+    "_".join(filter(None, (name, inner))): command
+    for name, group in typer.main.get_command(app).commands.items()
+    for inner, command in getattr(group, "commands", {"": group}).items()
 }
 
 
@@ -101,15 +110,16 @@ def test_a_mistake_gets_one_message_and_the_earlier_output_survives(
 
 
 def test_each_command_has_the_options_and_defaults_of_its_function():
-    commands = typer.main.get_command(app).commands
-    assert commands.keys() == JOBS.keys()
+    assert COMMANDS.keys() == JOBS.keys()
     for name, job in JOBS.items():
         options = {
             option.name: inspect.Parameter.empty if option.required else option.default
-            for option in commands[name].params
+            for option in COMMANDS[name].params
             if option.name != "as_json"
         }
         parameters = inspect.signature(job).parameters
+        if name == "heading":  # Its first argument may be None, but comes before one that is required.
+            options["pictures"] = inspect.Parameter.empty
         assert options == {key: value.default for key, value in parameters.items() if key != "progress"}
 
 

@@ -8,14 +8,12 @@ from pathlib import Path
 
 import pytest
 import rasterio
-import typer.main
 
 import phenoscout
-from phenoscout.cli.app import app
 from phenoscout.vector.geopackage import read_rows
 from tests import farm, garden
 from tests.qgis_installs import PREFIXES, Qgis, program
-from tests.test_cli import JOBS
+from tests.test_cli import COMMANDS, JOBS
 
 DAY = "2026-07-20"
 NOT_IN_DIALOGS = {"--json", "--overwrite"}
@@ -92,9 +90,9 @@ def choices_of(hint):
 
 
 def test_the_provider_has_every_command_flag_choice_and_default(qgis):
-    algorithms, commands = qgis.script("describe"), typer.main.get_command(app).commands
-    assert algorithms.keys() == {*commands, "mosaic_to_spray", "setup"}
-    for name, command in commands.items():
+    algorithms = qgis.script("describe")
+    assert algorithms.keys() == {*COMMANDS, "mosaic_to_spray", "setup"}
+    for name, command in COMMANDS.items():
         options, hints = algorithms[name]["options"], typing.get_type_hints(JOBS[name])
         flags = {next((o for o in p.opts if o.startswith("--")), ""): p for p in command.params}
         # `grid --crs` goes with typed corners, which are a layer here.
@@ -150,6 +148,32 @@ def test_the_trial_algorithms_run_with_picked_bands(qgis, field, tmp_path):
     )
     assert farm.column(tmp_path / "s.gpkg", "season", "audpc") == pytest.approx([10 * ndvi for ndvi in named])
     assert "2 plots on 2 dates" in (tmp_path / "r.html").read_text(encoding="utf-8")
+
+
+def test_the_rice_algorithms(qgis, demo, tmp_path):
+    folder, output, model = demo[0], tmp_path / "h.gpkg", tmp_path / "m.safetensors"
+    cameras = {"CAMERAS": f"{folder}/heading.gpkg|layername=heading", "ID": "camera"}
+    succeeded(
+        qgis.process(
+            "phenoscout:heading", INPUT=folder / "cameras", EACH_SUBFOLDER="true", **cameras, OUTPUT=output
+        )
+    )
+    dates = [
+        sorted(farm.column(path, "heading", "heading_date")) for path in (output, folder / "heading.gpkg")
+    ]
+    assert dates[0] == dates[1]
+    assert qgis.script("styles", output)["h"]["symbols"] == [1]
+    assert qgis.script("shown_by", output, "2026-08-19", "2026-08-22", "2026-09-30") == [0, 2, 3]
+    (observed := tmp_path / "o.csv").write_text("camera,heading_date\nearly,2026-08-21")
+    assert "bias -1.0" in succeeded(
+        qgis.process("phenoscout:evaluate_flowers", HEADING=output, OBSERVED=observed)
+    )
+    options = {"INPUT": folder / "cameras/early", "OBSERVED": observed, "EPOCHS": 1, "WINDOW": 500}
+    succeeded(qgis.process("phenoscout:train_flowers", **options, OUTPUT=model))
+    picture = folder / "cameras/early/202608201100.jpg"
+    assert "of 2" in succeeded(
+        qgis.process("phenoscout:explain", INPUT=picture, MODEL=model, OUTPUT=tmp_path / "e.png")
+    )
 
 
 def test_selections_filters_and_memory_layers(qgis, field):
@@ -230,6 +254,11 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
     assert f"Sprayed: {notes['over_45_m2']:.1f} m²" in notes["at 45"]
     severities = farm.column(demo[0] / "season.gpkg", "observations", "ds_cover_pct")
     assert notes["curves"] == {"3": severities[6:9], "4": severities[9:]}
+    assert notes["heading"] == {
+        "early, 20 Aug": [20, 100],
+        "middle, 22 Aug": [20, 100],
+        "late, 25 Aug": [20, 100],
+    }
     assert (notes["previews"], notes["after clearing"], notes["reloaded"]) == ([1, 0], [{}, False], True)
 
 

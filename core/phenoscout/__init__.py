@@ -5,6 +5,9 @@ from importlib.metadata import version
 from phenoscout.classes import PixelClass
 from phenoscout.demo.job import DemoResult, run_demo
 from phenoscout.errors import PhenoscoutError, PhenoscoutWarning
+from phenoscout.heading.evaluation import FlowerEvaluation, evaluate_flowers
+from phenoscout.heading.explanation import Explanation, explain_picture
+from phenoscout.heading.job import HeadingSummary, estimate_heading
 from phenoscout.leaves.inspection import RasterReport, inspect_raster
 from phenoscout.leaves.job import measure_leaves
 from phenoscout.leaves.summary import LeafSummary
@@ -18,13 +21,17 @@ from phenoscout.season.job import SeasonSummary, follow_season
 from phenoscout.simulation.job import SimulatedField, simulate_field
 from phenoscout.spray.job import prescribe_spray
 from phenoscout.spray.summary import SpraySummary
+from phenoscout.training.flowers import TrainingSummary, train_flowers
 from phenoscout.vector.geopackage import read_record
 
 __version__ = version("phenoscout")
 __all__ = [
     "Card",
     "DemoResult",
+    "Explanation",
+    "FlowerEvaluation",
     "GridSummary",
+    "HeadingSummary",
     "LeafSummary",
     "PhenoscoutError",
     "PhenoscoutWarning",
@@ -35,6 +42,10 @@ __all__ = [
     "SeasonSummary",
     "SimulatedField",
     "SpraySummary",
+    "TrainingSummary",
+    "estimate_heading",
+    "evaluate_flowers",
+    "explain_picture",
     "follow_season",
     "inspect_raster",
     "lay_out_grid",
@@ -46,4 +57,5 @@ __all__ = [
     "run_demo",
     "simulate_field",
     "summarise_plots",
+    "train_flowers",
 ]

@@ -28,6 +28,14 @@ class TableError(PhenoscoutError):
     """A CSV file or workbook can't be read, or what it says is ambiguous."""
 
 
+class PictureError(PhenoscoutError):
+    """A picture or a camera's folder can't be read, or its times are in doubt."""
+
+
+class LabelError(PhenoscoutError):
+    """Labels can't be read, or don't suffice to train or to evaluate."""
+
+
 class ModelError(PhenoscoutError):
     """A model file is damaged, too new, or made for another task."""
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from qgis import processing, utils
 from qgis.core import QgsProcessingContext, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import QDate, QDateTime, QEventLoop, QTime, QTimer
+from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QPushButton
 
 folder, notes = Path(os.environ["PHENOSCOUT_TEST_FOLDER"]), {}
@@ -150,6 +151,27 @@ def use_the_panel(desktop, demo):
     notes["after clearing"] = [desktop.curves.chart.curves, desktop.threshold.slider.isEnabled()]
 
 
+def heading(desktop, demo):
+    dialog = processing.createAlgorithmDialog(
+        "phenoscout:heading",
+        {"INPUT": str(demo / "cameras"), "EACH_SUBFOLDER": True, "CAMERA_TABLE": str(demo / "cameras.csv")},
+    )
+    dialog.show()
+    dialog.runButton().click()
+    wait_for(lambda: layer_with("heading_date"))
+    dialog.close()
+    layer = layer_with("heading_date")
+    desktop.tabs.setCurrentWidget(desktop.heading)
+    layer.selectAll()
+    curves = desktop.heading.chart.curves
+    notes["heading"] = {name: [len(curve), round(curve[-1][1])] for name, curve in curves.items()}
+    iface.mapCanvas().setSelectionColor(QColor(0, 0, 0, 0))
+    show_only(layer)
+    iface.mapCanvas().zoomByFactor(1.4)
+    shoot("heading", iface.mainWindow())
+    project.clear()
+
+
 def simulate():
     dialog = processing.createAlgorithmDialog("phenoscout:simulate", {"WIDTH": 0.5, "LENGTH": 0.5})
     dialog.show()
@@ -171,6 +193,7 @@ def main():
         set_up(desktop)
         mosaic_to_spray(desktop, demo)
         use_the_panel(desktop, demo)
+        heading(desktop, demo)
         simulate()
         notes["reloaded"] = (
             utils.unloadPlugin("phenoscout_qgis")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from qgis import core
 from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingFeedback, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import QDateTime
 
 app = QgsApplication([], False, os.environ["QGIS_CUSTOM_CONFIG_PATH"] + "/profiles/default")
 app.initQgis()
@@ -164,6 +165,19 @@ def styles(*paths):
         renderer.stopRender(context)
         answers[Path(path).stem] = {"symbols": sorted(set(drawn)), "aliases": layer.attributeAliases()}
     return answers
+
+
+def shown_by(path, *days):
+    """How many features the time controller shows during each day."""
+    layer, counts = QgsVectorLayer(path), []
+    for day in days:
+        start = QDateTime.fromString(day, "yyyy-MM-dd")
+        span = core.QgsDateTimeRange(start, start.addDays(1), True, False)
+        text = layer.temporalProperties().createFilterString(core.QgsVectorLayerTemporalContext(), span)
+        counts.append(
+            len(list(layer.getFeatures(core.QgsFeatureRequest().setFilterExpression(text or "TRUE"))))
+        )
+    return counts
 
 
 def diagnostics_behind_a_proxy():

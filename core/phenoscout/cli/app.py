@@ -8,12 +8,19 @@ from typer import Option
 import phenoscout
 from phenoscout.cli.leaf_commands import inspect, leaves
 from phenoscout.cli.plot_commands import canopy, grid, plots, season
+from phenoscout.cli.rice_commands import evaluate_flowers, explain, heading, train_flowers
 from phenoscout.cli.simulation_commands import demo, simulate
 from phenoscout.cli.spray_command import spray
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, inspect, leaves, grid, plots, canopy, season, spray, simulate):
+for command in (demo, inspect, leaves, grid, plots, canopy, season, spray, heading, explain, simulate):
     app.command()(command)
+for name, purpose, flowers in (
+    ("train", "Train a model on your own labels.", train_flowers),
+    ("evaluate", "Score a model, or its results, against your own labels.", evaluate_flowers),
+):
+    app.add_typer(group := typer.Typer(no_args_is_help=True, help=purpose), name=name)
+    group.command("flowers")(flowers)
 
 
 def _show_version(wanted: bool) -> None:
@@ -26,4 +33,4 @@ def _show_version(wanted: bool) -> None:
 def main(
     version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
-    """Measure every leaf in a drone orthomosaic, and map disease for trials and for spraying."""
+    """Measure every leaf in a drone orthomosaic, map disease for trials and spraying, and date rice."""

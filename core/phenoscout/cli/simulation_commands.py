@@ -22,7 +22,7 @@ def demo(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Simulate a small field, and take it from mosaics to a report and a spray map."""
+    """Take a simulated field from mosaics to a spray map, and simulated rice to its heading dates."""
     call(phenoscout.run_demo, summaries.describe_demo, **locals())
 
 

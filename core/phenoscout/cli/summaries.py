@@ -1,9 +1,11 @@
 """The results of the leaf and simulation jobs, in words."""
 
 from phenoscout.cli.decision_summaries import spray_figures
+from phenoscout.cli.rice_summaries import describe_date
 from phenoscout.cli.wording import share, table
 from phenoscout.demo.comparison import SMALLEST_TRUE_CM2
 from phenoscout.demo.job import DemoResult
+from phenoscout.demo.rice import TRUE_DATES
 from phenoscout.leaves.inspection import RasterReport
 from phenoscout.leaves.summary import LeafSummary
 from phenoscout.simulation.job import SimulatedField
@@ -84,4 +86,9 @@ def describe_demo(result: DemoResult) -> str:
         "The spray map, which is uncalibrated",
         table(spray_figures(result.spray)),
         *result.summary.limits,
+        f"Rice heading dates from simulated cameras, in {result.heading.output} and {result.heading.report}",
+        table({
+            f"{row['camera']}, truly {TRUE_DATES[row['camera']]}": describe_date(row)
+            for row in result.heading.cameras
+        }),
     ])  # fmt: skip

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from phenoscout.demo import rice
 from phenoscout.demo.comparison import Comparison, compare_with_truth
+from phenoscout.heading.job import HeadingSummary
 from phenoscout.leaves.job import measure_leaves
 from phenoscout.leaves.summary import LeafSummary
 from phenoscout.outputs import StrPath, check_outputs
@@ -30,7 +32,7 @@ _FILES = (
 
 @dataclass(frozen=True)
 class DemoResult:
-    """The demo's files and figures, all from simulated data. All but `season` are of the last date."""
+    """The demo's files and figures, all from simulated data. The beet is of its last date, but `season`."""
 
     field: SimulatedField
     summary: LeafSummary
@@ -40,18 +42,21 @@ class DemoResult:
     plot_table: Path
     season: SeasonSummary
     spray: SpraySummary
+    heading: HeadingSummary
 
 
 def run_demo(
     folder: StrPath = DEFAULT_FOLDER, *, overwrite: bool = False, progress: ProgressCallback = ignore_progress
 ) -> DemoResult:
-    """Write simulated flights, their leaves and plots, a report and a spray map. Nothing is downloaded.
+    """Write simulated flights, their leaves and plots, a report, a spray map and rice heading dates.
 
     Raises:
         PhenoscoutError: One of the files exists and `overwrite` is false.
     """
     folder = Path(folder)
-    check_outputs([*(folder / name for name in _FILES), *task_files(folder)], overwrite=overwrite)
+    check_outputs(
+        [*(folder / name for name in (*_FILES, *rice.FILES)), *task_files(folder)], overwrite=overwrite
+    )
     shared: dict[str, Any] = {"overwrite": overwrite, "progress": progress}
     classes, preview = folder / "classes.tif", folder / "preview.png"
     field, leaves = _fly(folder, _DAY, _GROWTH, _SEVERITY_PCT, shared, classes=classes, preview=preview)
@@ -73,7 +78,10 @@ def run_demo(
         **shared,
     )
     comparison = compare_with_truth(leaves.output, field.truth)
-    return DemoResult(field, leaves, classes, preview, comparison, folder / "plots.csv", season, spray)
+    heading = rice.run_rice_demo(folder, overwrite, progress)
+    return DemoResult(
+        field, leaves, classes, preview, comparison, folder / "plots.csv", season, spray, heading
+    )
 
 
 def _fly(

@@ -16,7 +16,7 @@ from phenoscout.errors import ModelError
 from phenoscout.raster.composite import Composite
 
 FORMAT_VERSION = 1
-Task = Literal["leaves", "pixels"]
+Task = Literal["leaves", "pixels", "flowers"]
 Weights = Mapping[str, NDArray[np.generic]]
 
 _CARD_KEY = "phenoscout"

@@ -50,9 +50,8 @@ class PlotLayer:
                     f"{source.path} has no field '{id_field}'. "
                     f"Give --id one of: {listed([*self._fields, 'fid'])}."
                 )
-            self._fields[id_field] = "int64"
-            for row, number in zip(self._rows, features.feature_ids, strict=True):
-                row[id_field] = number
+            features = features.with_feature_ids(id_field)
+            self._fields, self._rows = features.fields, features.rows
         self.ids = [id_key(row[self._id]) for row in self._rows]
         if blank := self.ids.count(""):
             raise LayerError(

@@ -11,11 +11,11 @@ from phenoscout.errors import TableError, listed, warn
 from phenoscout.ground import WGS84, parse_crs, reprojected
 from phenoscout.plots.incidence import Numbers, ratio
 from phenoscout.vector.layers import Source, read_features
-from phenoscout.vector.tables import TABLE_SUFFIXES, Table, id_key, read_table
+from phenoscout.vector.tables import EAST, LONGITUDE, TABLE_SUFFIXES, Table, id_key, read_table
 
 _INCIDENCE = ("counted_pct", "incidence_pct", "incidence", "counted", "di_pct")
 _DISEASED, _LEAVES = ("diseased", "diseased_leaves", "n_diseased"), ("leaves", "total", "n_leaves")
-_CELL, _LONGITUDE, _EAST = ("cell_id", "cell"), ("lon", "longitude", "long", "lng"), ("x", "easting")
+_CELL = ("cell_id", "cell")
 
 
 def counted_incidence(
@@ -25,7 +25,7 @@ def counted_incidence(
     if source.path.suffix.lower() in TABLE_SUFFIXES:
         table = read_table(source.path, *_INCIDENCE, *_DISEASED)
         # Coordinates come first: unlike cell numbers, they hold for any field and cell size.
-        placed = any(any(table.columns[name]) for name in map(table.find, (*_LONGITUDE, *_EAST)) if name)
+        placed = any(any(table.columns[name]) for name in map(table.find, (*LONGITUDE, *EAST)) if name)
         if not placed and (column := table.find(*_CELL)):
             places = {str(number): index for index, number in enumerate(cell_ids)}
             cells = np.array([places.get(id_key(text), -1) for text in table.columns[column]])
@@ -33,10 +33,7 @@ def counted_incidence(
             cells = _cells_at(_points(table, source, crs), shapes)
     else:
         features = read_features(source, "any").to_crs(crs, "the field")
-        columns = {
-            n: ["" if row[n] is None else str(row[n]) for row in features.rows] for n in features.fields
-        }
-        table = Table(source.path, columns, {name: name for name in columns}, features.feature_ids)
+        table = features.as_table()
         cells = _cells_at(shapely.point_on_surface(features.shapes), shapes)
     counted = _incidence(table)
     given = np.isfinite(counted)
@@ -67,18 +64,13 @@ def _incidence(table: Table) -> Numbers:
 
 
 def _points(table: Table, source: Source, crs: pyproj.CRS) -> NDArray[np.object_]:
-    if longitude := table.find(*_LONGITUDE):
-        x, y = table.numbers(longitude, -180, 180), table.numbers(table.require("lat", "latitude"), -90, 90)
-        system = WGS84
-    elif east := table.find(*_EAST):
-        x, y = (table.numbers(name, -1e9, 1e9) for name in (east, table.require("y", "northing")))
-        system = crs
-    else:
+    if not (found := table.coordinates()):
         raise TableError(f"{table.path} must say where each count is: by cell_id, lon and lat, or x and y.")
-    system = parse_crs(source.crs) if source.crs else system
+    places, in_degrees = found
+    system = parse_crs(source.crs) if source.crs else WGS84 if in_degrees else crs
     if system != crs and crs.is_engineering:
         raise source.misplaced("the field")
-    points = shapely.points(np.array(x, float), np.array(y, float))
+    points = shapely.points(places)
     return np.asarray(points if system == crs else reprojected(points, system, crs))
 
 

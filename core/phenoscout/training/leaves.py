@@ -10,11 +10,11 @@ from scipy import ndimage
 from torch import Tensor, nn
 from torchvision.ops import masks_to_boxes
 
-from phenoscout.errors import MissingExtraError
 from phenoscout.models.leaf_network import build_leaf_network
 from phenoscout.models.weights import best_device
 from phenoscout.training.camera import photograph, shrink
 from phenoscout.training.loop import Schedule, optimise
+from phenoscout.training.published import load_published
 from phenoscout.training.scenes import FINE, Materials, Scene, random_scene
 
 _SCENE_PX = 256
@@ -26,15 +26,8 @@ _SMALLEST_LEAF_PX = 30
 
 def imagenet_start(backbone: str) -> nn.Module:
     """A leaf network whose backbone has the published weights of this name on the Hugging Face hub."""
-    try:
-        from huggingface_hub import hf_hub_download
-    except ImportError as error:
-        raise MissingExtraError("Fetching a backbone", "train") from error
-    from safetensors.torch import load_file
-
     network = build_leaf_network()
-    published = load_file(hf_hub_download(backbone, "model.safetensors"))
-    network.backbone.body.load_state_dict({k: published[k] for k in network.backbone.body.state_dict()})
+    load_published(network.backbone.body, backbone)
     return network  # type: ignore[no-any-return]
 
 

@@ -6,18 +6,35 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 import typer
 from torch import nn
 
+from phenoscout.cameras.patches import read_patch_folders
+from phenoscout.cameras.pictures import read_pixels
+from phenoscout.heading.windows import Shot, Sliding
 from phenoscout.models import leaf_network, pixel_network
 from phenoscout.models.card import Card, Task, save_model
+from phenoscout.models.flower_network import COMPACT, FlowerNetwork
 from phenoscout.models.weights import weights_of
+from phenoscout.progress import ignore_progress
 from phenoscout.raster.composite import Composite
+from phenoscout.simulation.paddy import open_water
 from phenoscout.training.cutouts import read_photo
+from phenoscout.training.flower_examples import from_patches, some_windows
+from phenoscout.training.flower_fitting import Example, fit, kept_side_px
 from phenoscout.training.leaves import imagenet_start, train_leaf_network
 from phenoscout.training.loop import Schedule
 from phenoscout.training.materials import gather_materials, labelled_photos
 from phenoscout.training.pixels import train_pixel_network
+from phenoscout.training.published import load_published
+from phenoscout.training.scenes import Materials
+
+_ARCHITECTURES = {
+    "leaves": leaf_network.ARCHITECTURE,
+    "pixels": pixel_network.ARCHITECTURE,
+    "flowers": COMPACT,
+}
 
 
 class Starter(StrEnum):
@@ -25,6 +42,7 @@ class Starter(StrEnum):
 
     leaves = "leaves"
     pixels = "pixels"
+    flowers = "flowers"
 
 
 def starter_card(recipe: dict[str, Any], task: Task) -> Card:
@@ -33,14 +51,14 @@ def starter_card(recipe: dict[str, Any], task: Task) -> Card:
     return Card(
         name=table["name"],
         task=task,
-        architecture={"leaves": leaf_network, "pixels": pixel_network}[task].ARCHITECTURE,
+        architecture=_ARCHITECTURES[task],
         bands=("red", "green", "blue"),
-        composite=Composite(),
-        resolution_mm=recipe["resolution_mm"],
+        composite=Composite(**table.get("composite", {})),
+        resolution_mm=table.get("resolution_mm", recipe["resolution_mm"]),
         licence=recipe["licence"],
         training_data=[recipe["sources"][name] for name in table["sources"]],
         settings=table.get("settings", {}),
-        limits=recipe["limits"],
+        limits=table.get("limits", recipe["limits"]),
     )
 
 
@@ -55,21 +73,52 @@ def train_starter(
     """Train one starter model, and write it to WORK/MODEL.safetensors."""
     recipe = tomllib.loads(recipe_file.read_text(encoding="utf-8"))
     work.mkdir(parents=True, exist_ok=True)
-    materials = gather_materials(recipe, recipe_file.parent, data, work)
-    table, checkpoint = recipe[model], work / f"{model}.checkpoint"
-    schedule = Schedule(**table["schedule"])
-    network: nn.Module
-    if model is Starter.leaves:
-        network = train_leaf_network(imagenet_start(table["backbone"]), materials, schedule, checkpoint)
+    if model is Starter.flowers:
+        network = _flower_network(recipe["flowers"], data)
     else:
-        photos, every = (
-            labelled_photos(data / recipe["materials"]["lesions"]),
-            recipe["materials"]["hold_out_every"],
-        )
-        lesions = [photo for number, photo in enumerate(photos) if number % every]
-        healthy = [read_photo(data / picture) for picture in table["healthy"]]
-        network = train_pixel_network(materials, lesions, healthy, schedule, checkpoint)
+        materials = gather_materials(recipe, recipe_file.parent, data, work)
+        network = _beet_network(model, recipe, materials, data, work / f"{model}.checkpoint")
     save_model(work / f"{model}.safetensors", starter_card(recipe, model.value), weights_of(network))
+
+
+def _beet_network(
+    model: Starter, recipe: dict[str, Any], materials: Materials, data: Path, checkpoint: Path
+) -> nn.Module:
+    table, schedule = recipe[model], Schedule(**recipe[model]["schedule"])
+    if model is Starter.leaves:
+        return train_leaf_network(imagenet_start(table["backbone"]), materials, schedule, checkpoint)
+    photos, every = (
+        labelled_photos(data / recipe["materials"]["lesions"]),
+        recipe["materials"]["hold_out_every"],
+    )
+    lesions = [photo for number, photo in enumerate(photos) if number % every]
+    healthy = [read_photo(data / picture) for picture in table["healthy"]]
+    return train_pixel_network(materials, lesions, healthy, schedule, checkpoint)
+
+
+def _flower_network(table: dict[str, Any], data: Path) -> nn.Module:
+    """The patches' negatives are all leaves. Glints, soil and duckweed are added: they are speckled too."""
+    network, rng = FlowerNetwork(COMPACT), np.random.default_rng(table["seed"])
+    load_published(network.body, table["backbone"])
+    side_px, patches = kept_side_px(network), read_patch_folders(data / table["patches"])
+    learned = [patch for number, patch in enumerate(patches) if number % table["hold_out_every"]]
+    examples = list(from_patches(learned, side_px, ignore_progress))
+    others = [(read_pixels(data / other["picture"]), other["windows"]) for other in table["others"]]
+    others += [(np.array(open_water(rng)), 2) for _ in range(table["duckweed_pictures"])]
+    for pixels, count in others:
+        for window_px in table["other_windows_px"]:
+            shot, sliding = Shot(pixels, pixels.shape[:2]), Sliding(window_px, window_px // 2)
+            windows = some_windows(shot, sliding, count, side_px, rng)
+            examples += [Example(window, False, "other") for window in windows]
+    fit(
+        network,
+        examples,
+        epochs=table["epochs"],
+        keep_colour=False,
+        seed=table["seed"],
+        progress=ignore_progress,
+    )
+    return network
 
 
 if __name__ == "__main__":

@@ -89,6 +89,8 @@ class GeoPackage:
             for layer in self._layers
             if layer.style
         ]
+        if not rows:
+            return
         fields = dict.fromkeys(rows[0], "str") | {"useAsDefault": "bool", "update_time": "datetime"}
         with self._open("layer_styles", "w", schema={"geometry": "None", "properties": fields}) as table:
             table.writerecords({"geometry": None, "properties": row} for row in rows)

@@ -15,6 +15,7 @@ from shapely.geometry import shape
 
 from phenoscout.errors import GeoreferenceError, LayerError, SettingError, listed
 from phenoscout.ground import is_on_earth, parse_crs, polygons_of, reprojected
+from phenoscout.vector.tables import Table
 
 Kind = Literal["polygon", "point", "any"]
 
@@ -74,6 +75,18 @@ class Features:
                 f"{listed(lost)}. If the file is damaged, copy it again; else draw or delete them."
             )
         return self
+
+    def with_feature_ids(self, name: str) -> "Features":
+        """With the file's own key, which GIS programs show as fid, as a field."""
+        rows = [row | {name: number} for row, number in zip(self.rows, self.feature_ids, strict=True)]
+        return replace(self, fields=self.fields | {name: "int64"}, rows=rows)
+
+    def as_table(self) -> Table:
+        """The attributes as text, to be read like a spreadsheet's."""
+        columns = {
+            n: ["" if row[n] is None else str(row[n]).strip() for row in self.rows] for n in self.fields
+        }
+        return Table(self.source.path, columns, {name: name for name in columns}, self.feature_ids)
 
     def to_crs(self, crs: pyproj.CRS, other: str) -> "Features":
         """The same features in the CRS of `other`."""

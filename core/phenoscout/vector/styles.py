@@ -1,5 +1,6 @@
 """QGIS layer styles (QML)."""
 
+import datetime
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
@@ -9,6 +10,10 @@ from phenoscout.vector.aliases import ALIASES
 Rule = tuple[str, str, str]
 """A legend label, a QGIS expression, and a colour as 'red,green,blue,alpha'."""
 GREENS = ("255,255,204,220", "194,230,153,220", "120,198,121,220", "49,163,84,220", "0,104,55,220")
+_VIRIDIS = (
+    "253,231,37,255", "144,215,67,255", "53,183,121,255", "33,145,140,255", "49,104,142,255", "68,57,131,255",
+    "68,1,84,255",
+)  # fmt: skip
 _REDS = ("255,255,204,220", "254,204,92,220", "253,141,60,220", "227,26,28,220", "110,0,60,220")
 
 
@@ -34,7 +39,7 @@ def rule_style(rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: 
 def with_aliases(style: str, fields: Iterable[str]) -> str:
     """The style, with a plain name for each of our fields."""
     root = fromstring(style)
-    root.set("styleCategories", "Symbology|Fields")
+    root.set("styleCategories", "Symbology|Fields|Temporal")
     aliases = SubElement(root, "aliases")
     for index, field in enumerate(fields):
         SubElement(aliases, "alias", field=field, index=str(index), name=ALIASES.get(field, ""))
@@ -59,6 +64,29 @@ def banded_style(field: str, limits: Sequence[float], ramp: Sequence[str] = _RED
     bands = zip([*labels, f"{limits[-1]:g} % or more"], pairwise([0, *limits, 101]), ramp, strict=False)
     rules = [(label, f'"{field}" >= {a} AND "{field}" < {b}', colour) for label, (a, b), colour in bands]
     return rule_style([*rules, ("Unknown", f'"{field}" IS NULL', "160,160,160,200")])
+
+
+def date_style(field: str, days: Sequence[datetime.date], *, points: bool) -> str:
+    """Equal spans of days from pale to dark. In the time controller a feature shows from its day on."""
+    rules: list[Rule] = []
+    if days:
+        span, day = (max(days) - min(days)).days + 1, datetime.timedelta(1)
+        step = -(-span // len(_VIRIDIS))
+        starts = [min(days) + offset * day for offset in range(0, span, step)]
+        for number, first in enumerate(starts):
+            last = min(first + (step - 1) * day, max(days))
+            rules.append((
+                f"{first}" if first == last else f"{first} to {last}",
+                f"{field} >= to_date('{first}') AND {field} <= to_date('{last}')",
+                _VIRIDIS[round(number * (len(_VIRIDIS) - 1) / max(len(starts) - 1, 1))],
+            ))  # fmt: skip
+    root = fromstring(
+        rule_style([*rules, ("No date", f'"{field}" IS NULL', "160,160,160,200")], points=points)
+    )
+    for options in root.iterfind(".//layer[@class='SimpleMarker']/Option"):
+        SubElement(options, "Option", type="QString", name="size", value="4")
+    SubElement(root, "temporal", enabled="1", mode="1", startField=field, accumulate="1", durationUnit="d")
+    return tostring(root, encoding="unicode")
 
 
 OUTLINE_STYLE = rule_style([("Plot", "TRUE", "0,0,0,0")], outline="255,127,0,255")

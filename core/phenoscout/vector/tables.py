@@ -7,10 +7,13 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
 
 from phenoscout.errors import TableError, listed, require_choice
 from phenoscout.vector.geopackage import free_name
@@ -19,10 +22,13 @@ DateOrder = Literal["dmy", "mdy"]
 Lines = list[tuple[int, list[str]]]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+LONGITUDE, EAST = ("lon", "longitude", "long", "lng"), ("x", "easting")
 _LARGEST_BYTES = 50_000_000
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "."}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _TIME = re.compile(r"[ T]\d{1,2}:\d\d.*")
+_CLOCK = re.compile(r"(?:^|[ T])(\d{1,2}):(\d\d)(?::(\d\d))?(?:\s*([ap])\.?m)?", re.IGNORECASE)
+_PACKED = re.compile(r"^(\d{4}):?(\d\d):?(\d\d)[ T_]?(\d\d):?(\d\d)")
 _PLAIN_DATES = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d %B %Y",
     "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y",
@@ -58,7 +64,7 @@ class Table:
         )
 
     def numbers(self, column: str, least: float, most: float) -> list[float | None]:
-        """A comma is a decimal mark: nothing that is read here runs into thousands."""
+        """A comma is a decimal mark: `counts` is for what runs into thousands."""
         numbers: list[float | None] = []
         for row, text in enumerate(self.columns[column]):
             plain = text.removesuffix("%").strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
@@ -69,6 +75,29 @@ class Table:
             else:
                 raise self.error(row, f"{column} must be a number from {least:g} to {most:g}, not '{text}'")
         return numbers
+
+    def counts(self, column: str) -> list[float | None]:
+        """Numbers that may run into thousands, so that 1,200 or 1.200 among whole numbers is in doubt."""
+        marked = {row: text for row, text in enumerate(self.columns[column]) if re.search(r"\d[.,]\d", text)}
+        if marked and all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) for text in marked.values()):
+            row, text = next(iter(marked.items()))
+            raise self.error(row, f"'{text}' may hold a thousands separator. Save {column} without one")
+        return self.numbers(column, 0, 1_000_000)
+
+    def holds_numbers(self, column: str) -> bool:
+        """Whether most of what is filled in reads as a number."""
+        texts = [text.replace(",", ".") for text in self.columns[column] if text.casefold() not in _MISSING]
+        return 2 * sum(bool(_NUMBER.fullmatch(text)) for text in texts) > len(texts)
+
+    def coordinates(self) -> tuple[NDArray[np.float64], bool] | None:
+        """Each row's east and north, NaN where empty, and whether they are longitude and latitude."""
+        if longitude := self.find(*LONGITUDE):
+            pair = self.numbers(longitude, -180, 180), self.numbers(self.require("lat", "latitude"), -90, 90)
+        elif east := self.find(*EAST):
+            pair = self.numbers(east, -1e9, 1e9), self.numbers(self.require("y", "northing"), -1e9, 1e9)
+        else:
+            return None
+        return np.array(pair, float).T, bool(longitude)
 
     def percentages(self, column: str) -> list[float | None]:
         """Numbers from 0 to 100. A column that stays within 1 could hold shares, unless it says percent."""
@@ -104,6 +133,31 @@ class Table:
                     row, f"'{texts[row]}' may be {first} or {last}. Give --date-order dmy or mdy"
                 )
         return whole[0]
+
+    def times(self, columns: Sequence[str], order: DateOrder | None) -> list[datetime.datetime | None]:
+        """The day from the first column and the clock from the last, as written. A bare day is noon."""
+        day_texts, clocks = (
+            [_PACKED.sub(r"\1-\2-\3 \4:\5", text) for text in self.columns[name]]
+            for name in (columns[0], columns[-1])
+        )
+        days = replace(self, columns={columns[0]: day_texts}).days(columns[0], order)
+        found = [_CLOCK.search(text) for text in clocks]
+        # A workbook drops the clock at midnight, so among others a bare day is that.
+        bare = datetime.time(0 if any(found) else 12)
+        times: list[datetime.datetime | None] = []
+        for row, (day, clock) in enumerate(zip(days, found, strict=True)):
+            time = bare
+            try:
+                if clock:
+                    hour, half = int(clock[1]), (clock[4] or "").lower()
+                    hour = hour % 12 + 12 * (half == "p") if half else hour
+                    time = datetime.time(hour, int(clock[2]), int(clock[3] or 0))
+                elif day and len(columns) > 1:
+                    raise ValueError
+            except ValueError as error:
+                raise self.error(row, f"'{clocks[row]}' is not a time of day. Write it as 13:45") from error
+            times.append(datetime.datetime.combine(day, time) if day else None)
+        return times
 
     def error(self, row: int, problem: str) -> TableError:
         """An error that points at a row."""

@@ -1,0 +1,112 @@
+"""Measures the flower model: `python -m benchmarks.flowers [--validation | --cards | --paper]`."""
+
+import argparse
+import json
+import tempfile
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import phenoscout
+from benchmarks.pictures import DATA, share
+from phenoscout.cameras.patches import read_patch_folders
+from phenoscout.cameras.pictures import read_pixels, resized
+from phenoscout.heading.scores import score_patches
+from phenoscout.heading.tables import read_counts
+from phenoscout.heading.windows import Shot, Sliding
+from phenoscout.models.card import read_card, read_weights, save_model, starter_path
+from phenoscout.models.flower_model import FlowerModel
+
+KINMAZE = DATA / "rice/counts/kinmaze_manual.csv"
+_SIDE, _ROWS, _COLUMNS = 140, 8, 12
+
+
+def patches(validation: bool) -> tuple[list, list]:
+    """Flowers and others. The recipe keeps every eighth training patch out."""
+    listed = read_patch_folders(DATA / "rice/patches" / ("train" if validation else "test"))
+    listed = listed[:: 8 if validation else 1]
+    return tuple([read_pixels(path) for path, kind in listed if kind == flower] for flower in (True, False))
+
+
+def with_moments_of(patch: np.ndarray, other: np.ndarray) -> np.ndarray:
+    standard = (patch - patch.mean(axis=(0, 1))) / patch.std(axis=(0, 1))
+    return (standard * other.std(axis=(0, 1)) + other.mean(axis=(0, 1))).clip(0, 255).astype(np.uint8)
+
+
+def with_histogram_of(patch: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Harder than matching the moments. Training recolours its own patches in this way too."""
+    channels = []
+    for own, theirs in zip(patch.transpose(2, 0, 1), other.transpose(2, 0, 1), strict=True):
+        counts = np.bincount(own.ravel())
+        channels.append(np.quantile(theirs, (counts.cumsum() - counts / 2) / own.size)[own])
+    return np.dstack(channels).astype(np.uint8)
+
+
+def patch_scores(model: FlowerModel, validation: bool = False) -> dict:
+    def detected(windows: list) -> dict:
+        return share((model.chances(windows) >= 0.5).sum(), len(windows))
+
+    flowers, others = patches(validation)
+    truth = [True] * len(flowers) + [False] * len(others)
+    scores = {"real patches": asdict(score_patches(truth, model.chances(flowers + others) >= 0.5))}
+    for name, recolour in (("mean and spread", with_moments_of), ("histogram", with_histogram_of)):
+        pairs = [(other, flowers[number % len(flowers)]) for number, other in enumerate(others)]
+        scores[f"false alarms, negatives with a flower's {name}"] = detected([recolour(*p) for p in pairs])
+    scores["flowers found with a negative's histogram"] = detected(
+        [with_histogram_of(*pair) for pair in zip(flowers, others, strict=False)]
+    )
+    for picture in () if validation else ("rows_south.tif", "seedlings.tif", "trays"):
+        path, windows = DATA / "beet/test" / picture, []
+        for pixels in map(read_pixels, sorted(path.iterdir()) if path.is_dir() else [path]):
+            windows += Shot(pixels, pixels.shape[:2]).windows(Sliding(_SIDE, _SIDE // 2))[1]
+        scores[f"false alarms, beet {picture}"] = detected(windows)
+    return scores
+
+
+def composed_series(folder: Path, validation: bool, on_grid: bool, every: int = 1) -> dict:
+    """A frame for each Kinmaze count, of negatives and that many flowers, on or off the windows' grid."""
+    flowers, others = ([resized(p, _SIDE, _SIDE) for p in kind] for kind in patches(validation))
+    rng, camera = np.random.default_rng(0), folder / "kinmaze"
+    camera.mkdir(parents=True)
+    for time, row in read_counts(KINMAZE, None, None)[0].usable[::every]:
+        tiles = rng.integers(len(others), size=(_ROWS, _COLUMNS))
+        frame = np.vstack([np.hstack([others[number] for number in line]) for line in tiles])
+        for cell in rng.permutation(_ROWS * _COLUMNS)[: int(row.count)]:
+            corner = np.multiply(divmod(cell, _COLUMNS), _SIDE) + (0 if on_grid else rng.integers(-70, 71, 2))
+            top, left = np.clip(corner, 0, np.subtract(frame.shape[:2], _SIDE))
+            frame[top : top + _SIDE, left : left + _SIDE] = flowers[rng.integers(len(flowers))]
+        Image.fromarray(frame).save(camera / f"{time:%Y%m%d%H%M}.jpg", quality=90)
+    (dated,) = phenoscout.estimate_heading(camera, folder / "heading.gpkg").cameras
+    (agreement,) = phenoscout.evaluate_flowers(
+        folder / "heading.gpkg", panicles=KINMAZE
+    ).correlations.values()
+    return {"date": str(dated["heading_date"]), "r": round(agreement["r"], 3), "frames": agreement["frames"]}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    purpose = parser.add_mutually_exclusive_group()
+    purpose.add_argument(
+        "--validation", action="store_true", help="use the patches that settings are chosen on"
+    )
+    purpose.add_argument("--cards", action="store_true", help="store the scores in the starter model")
+    purpose.add_argument("--paper", action="store_true", help="train the paper's preset, and score that")
+    arguments, path = parser.parse_args(), starter_path("flowers")
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.paper:
+            path = Path(folder, "paper.safetensors")
+            print(phenoscout.train_flowers(DATA / "rice/patches/train", path, preset="paper"))
+        scores = patch_scores(FlowerModel(path), arguments.validation)
+        for where in () if arguments.paper else ("on", "off"):
+            series = composed_series(Path(folder, where), arguments.validation, where == "on")
+            scores[f"frames composed of patches, {where} the grid"] = series
+    for name, value in scores.items():
+        print(f"{name}: {json.dumps(value)}")
+    if arguments.cards:
+        save_model(path, replace(read_card(path), scores=scores), read_weights(path))
+
+
+if __name__ == "__main__":
+    main()

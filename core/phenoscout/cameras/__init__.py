@@ -1,0 +1,1 @@
+"""Reading pictures, their times and their boxes."""

@@ -1,0 +1,114 @@
+"""Pictures with boxes around their flowers, in COCO's or Pascal VOC's format."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from xml.etree import ElementTree
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.cameras.pictures import Pixels, files_under, read_pixels
+from phenoscout.errors import LabelError, listed
+
+Boxes = NDArray[np.float64]
+"""Left, top, right and bottom of each, in pixels."""
+_Entry = tuple[str, tuple[int, int], list[tuple[str, list[float]]]]
+"""A picture's name, its stated width and height, and the class and corners of each box."""
+
+
+@dataclass(frozen=True)
+class BoxedPicture:
+    """`size` is the width and height that the labels state, or zeros."""
+
+    path: Path
+    size: tuple[int, int]
+    boxes: Boxes
+
+    def read(self) -> Pixels:
+        """The picture as it was labelled: some tools turn it by its EXIF and some don't."""
+        for upright in (True, False):
+            pixels = read_pixels(self.path, upright=upright)
+            if self.size in ((0, 0), pixels.shape[1::-1]):
+                if (self.boxes[:, :2] >= pixels.shape[1::-1]).any():
+                    raise LabelError(f"A box lies outside {self.path}. Export the labels again.")
+                return pixels
+        raise LabelError(
+            f"{self.path} is not {self.size[0]} by {self.size[1]} pixels, as its labels say. "
+            "Use the pictures that were labelled."
+        )
+
+
+def has_boxes(path: Path) -> bool:
+    """Whether this is a COCO file, or a folder with Pascal VOC files."""
+    return path.suffix.lower() == ".json" if path.is_file() else any(_voc_files(path))
+
+
+def read_boxes(path: Path, label: str | None) -> list[BoxedPicture]:
+    """Every listed picture counts as fully labelled. `label` chooses among several classes."""
+    try:
+        entries = list(_coco(path) if path.is_file() else _voc(path))
+    except (ValueError, KeyError, TypeError, AttributeError, SyntaxError) as error:
+        raise LabelError(f"{path} is not COCO or Pascal VOC, or is damaged. Export it again.") from error
+    classes = sorted({name for *_, boxes in entries for name, _ in boxes})
+    if not classes:
+        raise LabelError(f"{path} holds no boxes. Draw one around each flowering panicle.")
+    if label not in classes and (label or len(classes) > 1):
+        raise LabelError(f"{path} has the classes {listed(classes)}. Name the flowers' with --label.")
+    folder, found = path.parent if path.is_file() else path, defaultdict(list)
+    for picture in files_under(folder)[0]:
+        found[picture.name].append(picture)
+    pictures = []
+    for name, size, boxes in entries:
+        named = PureWindowsPath(name)
+        files = [file for file in found[named.name] if file.match(named.as_posix())] or found[named.name]
+        if len(files) != 1:
+            raise LabelError(
+                f"{path} names the picture {name}, and {folder} holds {len(files)} of that name. "
+                "Put it there, or in a subfolder, once."
+            )
+        corners = np.array([box for kind, box in boxes if label in (None, kind)], float).reshape(-1, 4)
+        if not (np.isfinite(corners).all() and (corners[:, 2:] > np.maximum(corners[:, :2], 0)).all()):
+            raise LabelError(f"{path} has a box with no area in {name}. Delete it.")
+        pictures.append(BoxedPicture(files[0], size, np.maximum(corners, 0)))
+    return pictures
+
+
+def overlap_areas(first: Boxes, second: Boxes) -> NDArray[np.float64]:
+    """For each pair, with a row for each of `first`."""
+    low, high = np.maximum(first[:, None, :2], second[:, :2]), np.minimum(first[:, None, 2:], second[:, 2:])
+    return np.asarray(np.maximum(high - low, 0).prod(axis=-1))
+
+
+def typical_side(pictures: list[BoxedPicture]) -> float:
+    """The median side of a square with a box's area."""
+    boxes = np.concatenate([picture.boxes for picture in pictures])
+    return float(np.median(np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))))
+
+
+def _coco(path: Path) -> Iterator[_Entry]:
+    coco = json.loads(path.read_bytes())
+    names, boxes = {kind["id"]: str(kind["name"]) for kind in coco["categories"]}, defaultdict(list)
+    for note in coco["annotations"]:
+        left, top, width, height = map(float, note["bbox"])
+        boxes[note["image_id"]].append((names[note["category_id"]], [left, top, left + width, top + height]))
+    for image in coco["images"]:
+        size = (int(image.get("width", 0)), int(image.get("height", 0)))
+        yield str(image["file_name"]), size, boxes[image["id"]]
+
+
+def _voc_files(folder: Path) -> Iterator[Path]:
+    return (file for file in folder.rglob("*.xml") if not file.match(".*") and not file.match("*.aux.xml"))
+
+
+def _voc(folder: Path) -> Iterator[_Entry]:
+    for file in sorted(_voc_files(folder)):
+        root, boxes = ElementTree.parse(file).getroot(), []
+        for thing in root.findall("object"):
+            corners = [float(thing.findtext(f"bndbox/{n}", "")) for n in ("xmin", "ymin", "xmax", "ymax")]
+            # Pascal VOC counts pixels from 1, and includes the last.
+            boxes.append((thing.findtext("name", ""), [corners[0] - 1, corners[1] - 1, *corners[2:]]))
+        size = (int(root.findtext("size/width") or 0), int(root.findtext("size/height") or 0))
+        yield root.findtext("filename") or f"{file.stem}.jpg", size, boxes

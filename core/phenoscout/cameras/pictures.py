@@ -1,0 +1,99 @@
+"""Opens photographs the right way up, and reads what their headers say."""
+
+import datetime
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps
+
+from phenoscout.errors import PictureError
+
+Pixels = NDArray[np.uint8]
+"""Rows, columns, and red, green and blue."""
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+MOST_PIXELS = 150_000_000
+
+
+@dataclass(frozen=True)
+class Header:
+    """The sides in pixels, whichever way up, the camera's own time of the shot, and where it was taken."""
+
+    long_px: int
+    short_px: int
+    taken: str | None
+    longitude: float | None
+    latitude: float | None
+
+
+def files_under(folder: Path) -> tuple[list[Path], int]:
+    """The pictures in a folder and its subfolders, and the number of other files. Hidden ones don't count."""
+    if not folder.is_dir():
+        raise PictureError(f"There is no folder {folder}. Check the path.")
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if not any(part.startswith((".", "@eaDir", "__MACOSX")) for part in path.relative_to(folder).parts)
+        and path.is_file()
+    ]
+    pictures = [path for path in files if path.suffix.lower() in SUFFIXES]
+    return pictures, len(files) - len(pictures)
+
+
+def read_header(path: Path) -> Header:
+    """The tag DateTime is not read: it is the time of the last edit."""
+    with _opened(path) as image:
+        exif, taken, place = image.getexif(), None, (None, None)
+        shot, gps = exif.get_ifd(ExifTags.IFD.Exif), exif.get_ifd(ExifTags.IFD.GPSInfo)
+        with suppress(ValueError):
+            text = shot.get(ExifTags.Base.DateTimeOriginal) or shot.get(ExifTags.Base.DateTimeDigitized)
+            taken = datetime.datetime.strptime(str(text)[:19], "%Y:%m:%d %H:%M:%S").isoformat()
+        with suppress(KeyError, TypeError, ValueError):
+            tag = ExifTags.GPS
+            east, north = (
+                np.array(gps[angle], float) @ [1, 1 / 60, 1 / 3600] * {plus: 1, minus: -1}[gps[side][:1]]
+                for angle, side, (plus, minus) in (
+                    (tag.GPSLongitude, tag.GPSLongitudeRef, "EW"),
+                    (tag.GPSLatitude, tag.GPSLatitudeRef, "NS"),
+                )
+            )
+            # A receiver with no fix writes zeros.
+            if abs(east) <= 180 and abs(north) <= 90 and (east or north):
+                place = (float(east), float(north))  # type: ignore[assignment]
+        return Header(max(image.size), min(image.size), taken, *place)
+
+
+def read_pixels(path: Path, scale: float = 1, *, upright: bool = True) -> Pixels:
+    """A picture at `scale` times its size. A JPEG is decoded at a fraction of its size where that will do."""
+    with _opened(path) as image:
+        size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
+        drafted = image.draft("RGB", size)
+        small = image.convert("RGB").resize(size, Image.Resampling.BILINEAR, drafted[1] if drafted else None)
+        return np.array(ImageOps.exif_transpose(small) if upright else small)
+
+
+def resized(pixels: Pixels, columns: int, rows: int) -> Pixels:
+    """With the filter that `read_pixels` uses."""
+    return np.array(Image.fromarray(pixels).resize((columns, rows), Image.Resampling.BILINEAR))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    if not path.is_file():
+        raise PictureError(f"There is no file {path}. Check the path.")
+    too_large = PictureError(f"{path} has over {MOST_PIXELS // 10**6} megapixels. Cut it into parts.")
+    try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+            if image.width * image.height > MOST_PIXELS:
+                raise too_large
+            yield image
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except PictureError:
+        raise
+    except Exception as error:  # Pillow's decoders raise many kinds on a damaged file.
+        raise PictureError(f"{path} is not a picture, or is damaged or cut short. Copy it again.") from error

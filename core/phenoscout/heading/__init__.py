@@ -1,0 +1,1 @@
+"""Heading dates of rice, after Desai et al. (2019)."""

@@ -1,0 +1,172 @@
+"""How well flowers are detected, and how well counts and dates agree with people's."""
+
+import datetime
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from phenoscout.cameras.boxes import Boxes, has_boxes, read_boxes, typical_side
+from phenoscout.cameras.patches import read_patch_folders
+from phenoscout.cameras.pictures import read_pixels, resized
+from phenoscout.errors import SettingError, TableError, require_range, warn
+from phenoscout.heading.counting import Counter
+from phenoscout.heading.scores import Scores, score_boxes, score_patches
+from phenoscout.heading.tables import read_counts, read_observed
+from phenoscout.heading.windows import DEFAULT_THRESHOLD, SMALLEST_WINDOW_PX, Shot, Sliding
+from phenoscout.models.card import starter_path
+from phenoscout.outputs import StrPath
+from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.vector.geopackage import read_result, read_rows
+from phenoscout.vector.tables import DateOrder, id_key
+
+if TYPE_CHECKING:
+    from phenoscout.models.flower_model import FlowerModel
+
+_WINDOW_FACTORS, _STRIDE_FACTORS = (0.6, 0.8, 1, 1.2), (1, 0.75, 0.5)
+_PATCHES_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class FlowerEvaluation:
+    """What could be worked out from the inputs.
+
+    `trials` has the scores of each window and stride, best first; `scores` are those of the first.
+    `correlations` has Pearson's r, and the frames behind it, for each camera.
+    `errors_days` is each camera's date less the observed one, or None where it got no date.
+    """
+
+    scores: Scores | None = None
+    trials: list[dict[str, Any]] = field(default_factory=list)
+    correlations: dict[str, dict[str, float | None]] = field(default_factory=dict)
+    errors_days: dict[str, int | None] = field(default_factory=dict)
+    mean_error_days: float | None = None
+    bias_days: float | None = None
+
+
+def evaluate_flowers(
+    source: StrPath,
+    *,
+    model: StrPath | None = None,
+    window_px: int | None = None,
+    stride_px: int | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    search: bool = False,
+    label: str | None = None,
+    panicles: StrPath | None = None,
+    observed: StrPath | None = None,
+    count_column: str | None = None,
+    date_order: DateOrder | None = None,
+    progress: ProgressCallback = ignore_progress,
+) -> FlowerEvaluation:
+    """Score a model on patches or boxes, or a result of `estimate_heading` on `panicles` and `observed`.
+
+    The options are those of `phenoscout evaluate flowers`, described in docs/rice-training.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit.
+    """
+    source = Path(source)
+    require_range("--threshold", threshold, 0.01, 0.999)
+    is_result = source.suffix.lower() == ".gpkg"
+    if is_result != bool(panicles or observed) or (is_result and (model or search or window_px or stride_px)):
+        raise SettingError(
+            "Give patches or boxes to score a model, or a result of `heading` with --panicles or --observed."
+        )
+    if is_result:
+        read_result(source, "heading")
+        errors = _errors(source, Path(observed), date_order) if observed else {}
+        known = [error for error in errors.values() if error is not None]
+        return FlowerEvaluation(
+            correlations=_correlations(source, Path(panicles), count_column, date_order) if panicles else {},
+            errors_days=errors,
+            mean_error_days=float(np.abs(known).mean()) if known else None,
+            bias_days=float(np.mean(known)) if known else None,
+        )
+    from phenoscout.models.flower_model import FlowerModel
+
+    flowers = FlowerModel(Path(model or starter_path("flowers")))
+    if has_boxes(source):
+        if search and (window_px or stride_px):
+            raise SettingError("--search chooses the window and stride. Leave out --window and --stride.")
+        sliding = None if search else Sliding.for_model(flowers.card, window_px, stride_px)
+        return _by_box(source, label, flowers, sliding, threshold, progress)
+    if search or window_px or stride_px:
+        raise SettingError("--search, --window and --stride need pictures with boxes: COCO or Pascal VOC.")
+    patches, detected = read_patch_folders(source), []
+    for first in range(0, len(patches), _PATCHES_AT_ONCE):
+        progress(Progress("Scoring", first, len(patches)))
+        windows = [read_pixels(path) for path, _ in patches[first : first + _PATCHES_AT_ONCE]]
+        detected.append(flowers.chances(windows) >= threshold)
+    return FlowerEvaluation(score_patches([flower for _, flower in patches], np.concatenate(detected)))
+
+
+def _by_box(
+    source: Path,
+    label: str | None,
+    model: "FlowerModel",
+    sliding: Sliding | None,
+    threshold: float,
+    progress: ProgressCallback,
+) -> FlowerEvaluation:
+    pictures = read_boxes(source, label)
+    sides = [max(round(typical_side(pictures) * factor), SMALLEST_WINDOW_PX) for factor in _WINDOW_FACTORS]
+    tried = (
+        [sliding] if sliding else [Sliding(side, round(side * f)) for side in sides for f in _STRIDE_FACTORS]
+    )
+    pairs: dict[Sliding, list[tuple[Boxes, Boxes]]] = {one: [] for one in tried}
+    for done, picture in enumerate(pictures):
+        progress(Progress("Scoring", done, len(pictures)))
+        rows, columns = (pixels := picture.read()).shape[:2]
+        for one, own in pairs.items():
+            scale = one.scale_for(model.side_px)
+            small = resized(pixels, max(round(columns * scale), 1), max(round(rows * scale), 1))
+            own.append(
+                (picture.boxes, Counter(model, one, threshold).detect(Shot(small, (rows, columns)))[0])
+            )
+    ranked = sorted(
+        ((score_boxes(own), one) for one, own in pairs.items()), key=lambda pair: -(pair[0].f1 or 0)
+    )
+    return FlowerEvaluation(ranked[0][0], [vars(one) | vars(scores) for scores, one in ranked])
+
+
+def _errors(result: Path, observed: Path, order: DateOrder | None) -> dict[str, int | None]:
+    dates = {row["camera"]: row["heading_date"] for _, row in read_rows(result, "heading")}
+    return {
+        name: (datetime.date.fromisoformat(str(dates[name])) - day).days if dates[name] else None
+        for name, day in read_observed(observed, list(dates), order).items()
+    }
+
+
+def _correlations(
+    result: Path, panicles: Path, column: str | None, order: DateOrder | None
+) -> dict[str, dict[str, float | None]]:
+    """Frames and counts are paired by their minute."""
+    ours: dict[str, dict[str, float]] = defaultdict(dict)
+    for _, row in read_rows(result, "frames"):
+        if row["count"] is not None:
+            ours[row["camera"]][row["time"][:16]] = row["count"]
+    theirs, names = read_counts(panicles, column, order), {id_key(name): name for name in ours}
+    if len(ours) == len(theirs) == 1 and theirs[0].name == panicles.stem:
+        names = {id_key(panicles.stem): next(iter(ours))}
+    correlations: dict[str, dict[str, float | None]] = {}
+    for series in theirs:
+        frames = ours.get(name := names.get(id_key(series.name), ""), {})
+        pairs = [
+            (frames[at], frame.count) for time, frame in series.usable if (at := str(time)[:16]) in frames
+        ]
+        if pairs:
+            correlations[name] = {"r": _pearson(pairs), "frames": len(pairs)}
+        if lost := len(series.usable) - len(pairs):
+            warn(f"{lost:,} counts of {series.name} in {panicles} match no frame.")
+    if not correlations:
+        raise TableError(f"No row of {panicles} has the camera and minute of a frame. Check both columns.")
+    return correlations
+
+
+def _pearson(pairs: Sequence[tuple[float, float | None]]) -> float | None:
+    values = np.array(pairs, float).T
+    return float(np.corrcoef(values)[0, 1]) if len(pairs) > 2 and values.std(axis=1).all() else None

@@ -1,0 +1,112 @@
+"""Shows what a flower model found in one picture, and where in each window it looked."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.cameras.boxes import Boxes
+from phenoscout.cameras.pictures import Pixels, read_header, read_pixels
+from phenoscout.errors import PictureError, require_range
+from phenoscout.heading.windows import DEFAULT_THRESHOLD, Shot, Sliding
+from phenoscout.models.card import starter_path
+from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
+from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+
+if TYPE_CHECKING:
+    from phenoscout.models.flower_model import FlowerModel
+
+_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """How many of the picture's windows were taken for flowering."""
+
+    output: Path
+    detections: int
+    windows: int
+    limits: list[str]
+
+
+def explain_picture(
+    picture: StrPath,
+    output: StrPath | None = None,
+    *,
+    model: StrPath | None = None,
+    window_px: int | None = None,
+    stride_px: int | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> Explanation:
+    """Draw the picture's boxes, and Grad-CAM for up to ten detections from the surest to the least sure.
+
+    With no `output` it writes NAME-explained.png in the working folder.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit.
+    """
+    picture = Path(picture)
+    output, header = Path(output or f"{picture.stem}-explained.png"), read_header(picture)
+    require_suffix(output, ".png")
+    require_range("--threshold", threshold, 0.01, 0.999)
+    from phenoscout.models.flower_model import FlowerModel
+
+    with staged([output], inputs=[picture, *as_paths(model)], overwrite=overwrite) as drafts:
+        progress(Progress("Explaining", 0, 1))
+        flowers, sides_px = (
+            FlowerModel(Path(model or starter_path("flowers"))),
+            (header.long_px, header.short_px),
+        )
+        sliding = Sliding.for_model(flowers.card, window_px, stride_px)
+        boxes, windows = Shot(read_pixels(picture, sliding.scale_for(flowers.side_px)), sides_px).windows(
+            sliding
+        )
+        if not windows:
+            raise PictureError(
+                f"{picture} is smaller than the window of {sliding.window_px}. Lower --window."
+            )
+        chances = flowers.chances(windows)
+        whole = Shot(read_pixels(picture), sides_px)
+        _draw(drafts[output], flowers, whole, boxes, windows, chances, threshold)
+    return Explanation(output, int((chances >= threshold).sum()), len(windows), [flowers.card.limits])
+
+
+def _draw(
+    path: Path,
+    model: "FlowerModel",
+    whole: Shot,
+    boxes: Boxes,
+    windows: list[Pixels],
+    chances: NDArray[np.float32],
+    threshold: float,
+) -> None:
+    from matplotlib.figure import Figure
+
+    from phenoscout.heading.figures import draw_boxes
+
+    found = np.argsort(-chances, kind="stable")[: (chances >= threshold).sum()]
+    shown = found[np.linspace(0, len(found) - 1, min(len(found), _SHOWN)).round().astype(int)]
+    height = min(12 * whole.size_px[1] / whole.size_px[0], 8)
+    figure = Figure(figsize=(12, height + 3.2), layout="constrained")
+    grid = figure.add_gridspec(3, _SHOWN, height_ratios=(height, 1.2, 1.2))
+    draw_boxes(frame := figure.add_subplot(grid[0, :]), whole, boxes[found])
+    frame.set_title(
+        f"{len(found)} of {len(boxes)} windows. Below: the chance, and Grad-CAM (bright is evidence)"
+    )
+    for column, number in enumerate(shown):
+        left, top, right, bottom = boxes[number].astype(int)
+        frame.text(left, top, f" {column + 1}", color="white", fontweight="bold", verticalalignment="top")
+        plain, heated = (figure.add_subplot(grid[row, column]) for row in (1, 2))
+        for axes in (plain, heated):
+            axes.imshow(whole.pixels[top:bottom, left:right], extent=(0, 1, 0, 1))
+            axes.set_axis_off()
+        heat = model.grad_cam(windows[number])
+        heated.imshow(
+            heat, "inferno", extent=(0, 1, 0, 1), interpolation="bicubic", alpha=0.55, vmin=0, vmax=1
+        )
+        plain.set_title(f"{column + 1}: {chances[number]:.2f}", fontsize="medium")
+    figure.savefig(path, dpi=100)

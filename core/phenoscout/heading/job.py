@@ -1,0 +1,234 @@
+"""From dated pictures, or their counts, to heading dates."""
+
+import collections
+import datetime
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from phenoscout.cameras.times import TimeSource
+from phenoscout.days import parse_day
+from phenoscout.errors import PictureError, SettingError, listed, require_choice, require_range, warn
+from phenoscout.heading.cache import Cache, open_cache
+from phenoscout.heading.counting import SKIPS, Counter
+from phenoscout.heading.dating import Dating, Method, Signal
+from phenoscout.heading.flowering import date_flowering
+from phenoscout.heading.layers import NAMES, Result, write_layers
+from phenoscout.heading.rise import date_rise
+from phenoscout.heading.series import Series
+from phenoscout.heading.sources import Sources
+from phenoscout.heading.stations import Station, Stations, read_stations
+from phenoscout.heading.tables import read_counts
+from phenoscout.heading.windows import DEFAULT_THRESHOLD, Sliding
+from phenoscout.models.card import starter_path
+from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
+from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.vector.geopackage import describe_file
+from phenoscout.vector.layers import Source
+from phenoscout.vector.spreadsheets import table_paths
+from phenoscout.vector.tables import DateOrder, id_key
+
+if TYPE_CHECKING:
+    from phenoscout.models.flower_model import FlowerModel
+
+_LEAST_RISE_PCT = 20
+"""Of the windows. A smaller rise could be a change of light."""
+
+
+@dataclass(frozen=True)
+class HeadingSummary:
+    """`cameras` are the rows of `heading`. `cached` frames were not read again. `skipped` is by reason."""
+
+    output: Path
+    report: Path | None
+    cameras: list[dict[str, Any]]
+    frames: int
+    cached: int
+    rescaled: int
+    other_files: int
+    skipped: dict[str, int]
+    limits: list[str]
+
+
+def estimate_heading(
+    pictures: StrPath | Sequence[StrPath] | None,
+    output: StrPath,
+    *,
+    counts: StrPath | None = None,
+    cameras: StrPath | None = None,
+    id_field: str | None = None,
+    model: StrPath | None = None,
+    window_px: int | None = None,
+    stride_px: int | None = None,
+    threshold: float = DEFAULT_THRESHOLD,
+    signal: Signal | None = None,
+    method: Method = "corrected",
+    transplanted: datetime.date | str | None = None,
+    report: StrPath | None = None,
+    table: StrPath | None = None,
+    cache: StrPath | None = None,
+    each_subfolder: bool = False,
+    time_source: TimeSource | None = None,
+    dates: str | Sequence[str] | None = None,
+    bands: str | Sequence[str] | None = None,
+    count_column: str | None = None,
+    date_order: DateOrder | None = None,
+    cameras_layer: str | None = None,
+    cameras_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> HeadingSummary:
+    """Write the layer `heading`, from a folder for each camera, from dated mosaics, or from `counts`.
+
+    The options are those of `phenoscout heading`, described in docs/rice.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+    """
+    sources = Sources(as_paths(pictures), each_subfolder, time_source, dates, bands)
+    if bool(sources.paths) == bool(counts):
+        raise SettingError("Give either folders of pictures, or dated mosaics, or a table with --counts.")
+    require_range("--threshold", threshold, 0.01, 0.999)
+    require_choice("--method", method, ("corrected", "paper"))
+    require_choice("--signal", signal or "rise", ("flowering", "rise"))
+    output, page, day = Path(output), as_paths(report), parse_day(transplanted, "--transplanted")
+    cache_file, tables = Path(cache or output.with_suffix(".cache")), table_paths(table, NAMES)
+    for path, suffix in ((output, ".gpkg"), (cache_file, ".cache"), *((path, ".html") for path in page)):
+        require_suffix(path, suffix)
+    inputs = [*sources.paths, *as_paths(counts), *as_paths(cameras), *as_paths(model)]
+    stations = Stations()
+    if cameras:
+        stations = read_stations(
+            Source(Path(cameras), "--cameras", cameras_layer, cameras_crs), id_field, date_order
+        )
+
+    with staged([output, *tables, *page], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
+        counters: Sequence[Counter | None]
+        if counts:
+            all_series, flowers, cached = read_counts(Path(counts), count_column, date_order), None, 0
+            signal, counters = signal or "flowering", [None] * len(all_series)
+        else:
+            flowers, signal = _load(model, signal, sources.are_mosaics)
+            memory = stack.enter_context(open_cache(cache_file))
+            all_series, _ = sources.read(stack, stations, flowers.card.resolution_mm, memory, progress)
+            counters = [
+                Counter(flowers, _sliding(flowers, stations.of(series.name), window_px, stride_px), threshold)
+                for series in all_series
+            ]
+        if signal == "rise" and method == "paper":
+            raise SettingError("--method paper sums flowering, and doesn't go with a signal that rises.")
+        if cameras:
+            _check_names(all_series, stations, Path(cameras))
+        if flowers:
+            cached = _count(all_series, counters, memory, progress)
+        skipped = collections.Counter(f.skipped for s in all_series for f in s.frames if f.skipped)
+        if not any(series.usable for series in all_series):
+            reasons = "; ".join(f"{count:,} {SKIPS[reason]}" for reason, count in skipped.items())
+            raise PictureError(
+                f"Nothing can be used: {reasons or 'there are no JPEG, PNG or TIFF pictures'}."
+            )
+
+        results = [
+            Result(series, _station(series, stations, day), counter, _date(series, signal, method))
+            for series, counter in zip(all_series, counters, strict=True)
+        ]
+        limits = [flowers.card.limits] if flowers else []
+        settings = {"signal": signal, "method": method, "threshold": threshold, "time_source": time_source}
+        write_layers(drafts[output], [drafts[path] for path in tables], results, stations, {
+            "inputs": [describe_file(path) for path in inputs],
+            "settings": settings,
+            "models": flowers and {"flowers": {"name": flowers.card.name, "sha256": flowers.fingerprint}},
+            "limits": limits,
+        })  # fmt: skip
+        for path in page:
+            from phenoscout.heading.report import write_report
+
+            write_report(drafts[path], results, signal, method, limits, progress)
+    return HeadingSummary(
+        output=output,
+        report=page[0] if page else None,
+        cameras=[result.row() for result in results],
+        frames=sum(len(series.usable) for series in all_series),
+        cached=cached,
+        rescaled=sum(frame.rescaled for series in all_series for _, frame in series.usable),
+        other_files=sum(series.other_files for series in all_series),
+        skipped=dict(skipped),
+        limits=limits,
+    )
+
+
+def _load(path: StrPath | None, signal: Signal | None, are_mosaics: bool) -> tuple["FlowerModel", Signal]:
+    from phenoscout.models.flower_model import FlowerModel
+
+    model = FlowerModel(Path(path or starter_path("flowers")))
+    own: Signal = "rise" if model.card.settings.get("rises") else "flowering"
+    if are_mosaics and own != "rise":
+        raise SettingError(
+            "Mosaics don't show flowers. Train a model on plots before and after heading, with "
+            "`phenoscout train flowers --observed`, and give it with --model."
+        )
+    if signal not in (None, own):
+        warn(f"{model.card.name} was trained for the signal '{own}', not '{signal}'. Look at the curves.")
+    return model, signal or own
+
+
+def _sliding(model: "FlowerModel", station: Station, window_px: int | None, stride_px: int | None) -> Sliding:
+    """A camera with a window of its own doesn't take the stride that was meant for another."""
+    if station.window_px is not None:
+        window_px, stride_px = station.window_px, None
+    return Sliding.for_model(
+        model.card, window_px, stride_px if station.stride_px is None else station.stride_px
+    )
+
+
+def _check_names(all_series: Sequence[Series], stations: Stations, path: Path) -> None:
+    keys = {id_key(series.name): series.name for series in all_series}
+    if not keys.keys() & stations.by_key.keys():
+        raise SettingError(
+            f"{path} names {listed(stations.by_key, 5)}, and none is one of {listed(keys.values(), 5)}. "
+            "Name each camera like its folder, or choose the field with --id."
+        )
+    if unlisted := [name for key, name in keys.items() if key not in stations.by_key]:
+        warn(f"These cameras are not in {path}: {listed(unlisted)}.")
+    if unused := [station.name for key, station in stations.by_key.items() if key not in keys]:
+        warn(f"These rows of {path} have no pictures: {listed(unused)}.")
+
+
+def _count(
+    all_series: Sequence[Series], counters: Sequence[Counter | None], cache: Cache, progress: ProgressCallback
+) -> int:
+    """Return how many of the usable frames were in the cache."""
+    pairs = zip(all_series, counters, strict=True)
+    work = [(time, frame, counter) for series, counter in pairs if counter for time, frame in series.usable]
+    cached = 0
+    # In the order of time, so that the plots of one mosaic are read together.
+    for done, (_, frame, counter) in enumerate(sorted(work, key=lambda row: row[0])):
+        progress(Progress("Counting", done, len(work)))
+        hits = cache.hits
+        counter.count(frame, cache)
+        cached += cache.hits > hits and not frame.skipped
+    return cached
+
+
+def _station(series: Series, stations: Stations, transplanted: datetime.date | None) -> Station:
+    station = stations.of(series.name)
+    day, usable = station.transplanted or transplanted, series.usable
+    if day and usable and not 0 <= (usable[-1][0].date() - day).days <= 365:
+        raise SettingError(
+            f"{series.name} can't have been transplanted on {day}: its series ends on "
+            f"{usable[-1][0].date()}. Check --transplanted, or the camera's clock."
+        )
+    return replace(station, transplanted=day)
+
+
+def _date(series: Series, signal: Signal, method: Method) -> Dating:
+    if not series.usable:
+        return Dating(["no_pictures"])
+    times, frames = zip(*series.usable, strict=True)
+    if signal == "flowering":
+        return date_flowering(times, [frame.count for frame in frames], method)
+    if frames[0].windows:
+        return date_rise(times, [100 * frame.count / frame.windows for frame in frames], _LEAST_RISE_PCT)
+    return date_rise(times, [frame.count for frame in frames], 0)

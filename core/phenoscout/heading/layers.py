@@ -1,0 +1,118 @@
+"""The layer `heading`, and the tables `daily` and `frames` beside it."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import shapely
+
+from phenoscout.ground import WGS84, polygons_of, reprojected
+from phenoscout.heading.counting import Counter
+from phenoscout.heading.dating import Dating
+from phenoscout.heading.series import Series
+from phenoscout.heading.stations import Station, Stations
+from phenoscout.vector.geopackage import GeoPackage, Layer, Row, kept_fields
+from phenoscout.vector.spreadsheets import write_tables
+from phenoscout.vector.styles import date_style
+
+_DATES = ("date_low", "date_high", "date_10", "date_90")
+HEADING = Layer("heading", "None", {
+    "camera": "str", "heading_date": "date", "heading_doy": "int", **dict.fromkeys(_DATES, "date"),
+    "transplanted": "date", "days_after_transplanting": "int", "n_images": "int", "n_skipped": "int",
+    "first_image": "date", "last_image": "date", "background": "float", "window_px": "int",
+    "stride_px": "int", "flags": "str",
+})  # fmt: skip
+DAILY = Layer("daily", "None", {
+    "camera": "str", "date": "date", "days_after_transplanting": "int", "n_images": "int", "count": "float",
+    "seen_pct": "float", "level": "float", "progress_pct": "float",
+})  # fmt: skip
+# The time is the camera's own clock, in no known zone. A GeoPackage's times are UTC, so it is kept as text.
+FRAMES = Layer("frames", "None", {
+    "camera": "str", "time": "str", "picture": "str", "count": "float", "windows": "int", "skipped": "str",
+})  # fmt: skip
+NAMES = [layer.name for layer in (HEADING, DAILY, FRAMES)]
+
+
+@dataclass(frozen=True)
+class Result:
+    """One camera or plot. A series from a table has no `counter`."""
+
+    series: Series
+    station: Station
+    counter: Counter | None
+    dating: Dating
+
+    def row(self) -> dict[str, Any]:
+        """Its fields in `heading`."""
+        dating, usable, sliding = self.dating, self.series.usable, self.counter and self.counter.sliding
+        return {
+            "camera": self.series.name,
+            **{name: getattr(dating, name) for name in ("heading_date", *_DATES, "background")},
+            "heading_doy": dating.heading_date and dating.heading_date.timetuple().tm_yday,
+            "transplanted": self.station.transplanted,
+            "days_after_transplanting": self.age(dating.heading_date),
+            "n_images": len(usable),
+            "n_skipped": len(self.series.frames) - len(usable),
+            "first_image": usable[0][0].date() if usable else None,
+            "last_image": usable[-1][0].date() if usable else None,
+            "window_px": sliding and sliding.window_px,
+            "stride_px": sliding and sliding.stride_px,
+            "flags": ",".join(dating.flags) or None,
+        }
+
+    def age(self, day: datetime.date | None) -> int | None:
+        """Days after transplanting."""
+        return (day - self.station.transplanted).days if day and self.station.transplanted else None
+
+
+def write_layers(
+    path: Path,
+    tables: Sequence[Path],
+    results: Sequence[Result],
+    stations: Stations,
+    record: Mapping[str, Any],
+) -> None:
+    """`heading` holds polygons if all places are polygons, points if any is not, and else is a table."""
+    shapes = [_place(result, stations) for result in results]
+    placed = [shape for shape in shapes if shape]
+    areas = bool(shapely.area(placed).all())
+    shapes = [shape and (polygons_of(shape) if areas else shape.point_on_surface()) for shape in shapes]
+    kept = kept_fields(stations.fields, HEADING.fields, "the cameras or plots")
+    days = [result.dating.heading_date for result in results if result.dating.heading_date]
+    heading = replace(
+        HEADING,
+        geometry="None" if not placed else "MultiPolygon" if areas else "Point",
+        fields=dict(HEADING.fields) | dict(kept.values()),
+        style=date_style("heading_date", days, points=not areas) if placed else "",
+        description=" ".join(record["limits"]),
+    )
+    sheets: list[tuple[Layer, list[Row]]] = [(heading, []), (DAILY, []), (FRAMES, [])]
+    for result, shape in zip(results, shapes, strict=True):
+        own = {name: result.station.own.get(theirs) for theirs, (name, _) in kept.items()}
+        sheets[0][1].append((shape, own | result.row()))
+        camera = dict.fromkeys(DAILY.fields) | {"camera": result.series.name}
+        for day in result.dating.days:
+            sheets[1][1].append((None, camera | day | {"days_after_transplanting": result.age(day["date"])}))
+        for frame in sorted(result.series.frames, key=lambda frame: frame.time or datetime.datetime.max):
+            count = None if frame.skipped else frame.count
+            values = {"time": frame.time, "picture": _printable(frame.name), "count": count}
+            sheets[2][1].append(
+                (None, camera | values | {"windows": frame.windows, "skipped": frame.skipped})
+            )
+    package = GeoPackage(path, stations.crs, [layer for layer, _ in sheets])
+    for layer, rows in sheets:
+        package.append(layer, rows)
+    package.record("heading", record)
+    write_tables(tables, sheets)
+
+
+def _place(result: Result, stations: Stations) -> shapely.Geometry | None:
+    if result.station.shape or not result.series.place or stations.crs.is_engineering:
+        return result.station.shape
+    return reprojected(shapely.Point(result.series.place), WGS84, stations.crs)
+
+
+def _printable(name: str) -> str:
+    return name.encode(errors="replace").decode()

@@ -1,0 +1,58 @@
+"""The day on which a signal that rises and stays crosses half its height."""
+
+import datetime
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from phenoscout.heading.dating import Dating, raised
+
+_FEWEST_DAYS, _WIDEST_GAP_DAYS = 4, 5
+
+
+def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least_height: float) -> Dating:
+    """The curve is the closest one that never falls, so one odd day doesn't make the date."""
+    days, at, n_images = np.unique(
+        [time.toordinal() for time in times], return_inverse=True, return_counts=True
+    )
+    levels = np.bincount(at, values) / n_images
+    fit = isotonic_regression(levels).x
+    top = fit[-2:][0]  # The last day by itself could be an outlier.
+    before = fit < top / 3
+    base = float(np.median(fit[before])) if before.any() else 0.0
+    noise = 1.48 * np.median(np.abs(np.diff(levels - fit, prepend=0))) / np.sqrt(2)
+    few_days = len(days) < _FEWEST_DAYS
+    dated = not few_days and top - base > max(least_height, 3 * noise) and fit[0] < (base + top) / 2
+    shares = np.clip((fit - base) / (top - base), 0, 1) if dated else np.full(len(days), np.nan)
+    rows = [
+        {"date": datetime.date.fromordinal(day), "n_images": n, "level": level, "progress_pct": 100 * share}
+        for day, n, level, share in zip(days, n_images, levels, shares, strict=True)
+    ]
+    if not dated:
+        return Dating(["few_days" if few_days else "no_rise"], rows)
+
+    def crossing(share: float) -> datetime.date | None:
+        """The first day on which the line between two pictures is at or over `share`."""
+        if not (after := int(np.argmax(shares >= share))):
+            return None
+        pair = slice(after - 1, after + 1)
+        return datetime.date.fromordinal(math.ceil(np.interp(share, shares[pair], days[pair]) - 1e-6))
+
+    flags = raised(
+        starts_late=before.sum() < 2,
+        ends_early=fit[-3] < 0.8 * fit[-1],
+        gaps=np.diff(days)[np.argmax(shares >= 0.5) - 1] > _WIDEST_GAP_DAYS,
+    )
+    low, high = days[shares < 0.25], days[shares >= 0.75][0]
+    return Dating(
+        flags,
+        rows,
+        heading_date=crossing(0.5),
+        date_low=datetime.date.fromordinal(low[-1] + 1) if low.size else None,
+        date_high=None if "ends_early" in flags else datetime.date.fromordinal(high),
+        date_10=crossing(0.1),
+        date_90=crossing(0.9),
+        background=base,
+    )

@@ -1,0 +1,50 @@
+"""Precision, recall and F1, by patch or by box."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.cameras.boxes import Boxes, overlap_areas
+
+LEAST_INTERSECTION_RATIO = 0.5
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`right` of the `detections` are flowers, and `found` of the `flowers` were detected."""
+
+    right: int
+    detections: int
+    found: int
+    flowers: int
+    precision: float | None
+    recall: float | None
+    f1: float | None
+
+
+def score_patches(truth: Sequence[bool], detected: NDArray[np.bool_]) -> Scores:
+    """Each patch counts once."""
+    hits = int((np.array(truth, bool) & detected).sum())
+    return _scores(hits, int(detected.sum()), hits, sum(truth))
+
+
+def score_boxes(pictures: Iterable[tuple[Boxes, Boxes]]) -> Scores:
+    """For each picture's true boxes and detected windows.
+
+    A window is right if half of it lies on one box (Desai et al. 2019, Eq. 1). The paper doesn't say
+    how it takes recall: here a box is found if it makes a window right.
+    """
+    totals = np.zeros(4, int)
+    for true, windows in pictures:
+        areas = (windows[:, 2:] - windows[:, :2]).prod(axis=1, keepdims=True)
+        hits = overlap_areas(windows, true) / areas >= LEAST_INTERSECTION_RATIO
+        totals += (hits.any(axis=1).sum(), len(windows), hits.any(axis=0).sum(), len(true))
+    return _scores(*totals.tolist())
+
+
+def _scores(right: int, detections: int, found: int, flowers: int) -> Scores:
+    precision, recall = right / detections if detections else None, found / flowers if flowers else None
+    f1 = 2 * precision * recall / (precision + recall) if precision and recall else 0.0 if flowers else None
+    return Scores(right, detections, found, flowers, precision, recall, f1)

@@ -1,0 +1,119 @@
+"""The dated pictures of one camera or plot, and how they are gathered from folders."""
+
+import datetime
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from phenoscout.cameras.pictures import Header, files_under, read_header, read_pixels
+from phenoscout.cameras.times import TimeSource, settle_times
+from phenoscout.errors import PictureError, listed
+from phenoscout.heading.cache import Cache, file_key
+from phenoscout.heading.windows import Shot
+from phenoscout.progress import Progress, ProgressCallback
+from phenoscout.vector.tables import id_key
+
+_FIRST_FRAMES = 25
+"""The commonest size among so many first frames is the camera's. Later frames can't change it."""
+
+
+@dataclass
+class Frame:
+    """One picture. `key` stands for its pixels in the cache, and `read` gives them at a scale."""
+
+    name: str
+    time: datetime.datetime | None = None
+    skipped: str | None = None
+    rescaled: bool = False
+    count: float | None = None
+    windows: int | None = None
+    key: str = ""
+    read: Callable[[float], Shot] | None = None
+
+
+@dataclass
+class Series:
+    """`place` is the longitude and latitude in the pictures' EXIF."""
+
+    name: str
+    frames: list[Frame] = field(default_factory=list)
+    place: tuple[float, float] | None = None
+    other_files: int = 0
+
+    @property
+    def usable(self) -> list[tuple[datetime.datetime, Frame]]:
+        """In the order of their times."""
+        timed = [(frame.time, frame) for frame in self.frames if frame.time and not frame.skipped]
+        return sorted(timed, key=lambda pair: pair[0])
+
+
+def read_folders(
+    folders: Sequence[Path],
+    each_subfolder: bool,
+    source: TimeSource | None,
+    cache: Cache,
+    progress: ProgressCallback,
+) -> list[Series]:
+    """A series for each folder, or for each of their subfolders, under the folder's name."""
+    for folder in folders:
+        if not folder.is_dir():
+            raise PictureError(f"{folder} is not a folder. Give one folder of pictures for each camera.")
+    if each_subfolder:
+        parents = folders
+        folders = [sub for top in parents for sub in sorted(top.glob("[!.]*")) if sub.is_dir()]
+        if not folders:
+            raise PictureError(f"{listed(parents)} has no subfolders. Leave out --each-subfolder.")
+    names = [Path(os.path.abspath(folder)).name for folder in folders]  # noqa: PTH100 (links keep their name)
+    if repeated := [name for name, count in Counter(map(id_key, names)).items() if count > 1]:
+        raise PictureError(f"Two folders are called {listed(repeated)}. Give each its camera's own name.")
+    return [_read(*pair, source, cache, progress) for pair in zip(names, folders, strict=True)]
+
+
+def _read(
+    name: str, folder: Path, source: TimeSource | None, cache: Cache, progress: ProgressCallback
+) -> Series:
+    paths, other_files = files_under(folder)
+    series, readable = Series(name, other_files=other_files), []
+    for done, path in enumerate(paths):
+        if done % 50 == 0:
+            progress(Progress(f"Reading the times of {name}", done, len(paths)))
+        series.frames.append(frame := Frame(path.relative_to(folder).as_posix()))
+        try:
+            frame.key = file_key(path)
+            header = cache.remember(["header", frame.key], lambda path=path: asdict(read_header(path)))  # type: ignore[misc]
+            readable.append((frame, path, Header(**header), path.stat().st_size))
+        except (PictureError, OSError):
+            frame.skipped = "damaged"
+    times = settle_times(name, [row[0].name for row in readable], [row[2].taken for row in readable], source)
+    dated, met = [], set()
+    for (frame, path, header, size), time in zip(readable, times, strict=True):
+        if isinstance(time, str):
+            frame.skipped = time
+            continue
+        frame.time, frame.skipped = time, "duplicate" if (time, size) in met else None
+        if not frame.skipped:
+            met.add((time, size))
+            dated.append((time, frame, path, header))
+    if not dated:
+        return series
+    dated.sort(key=lambda row: row[0])
+    first_sides = Counter((header.long_px, header.short_px) for *_, header in dated[:_FIRST_FRAMES])
+    sides = first_sides.most_common(1)[0][0]
+    for _, frame, path, header in dated:
+        scale = sides[0] / header.long_px
+        if abs(scale * header.short_px / sides[1] - 1) > 0.02 or scale > 3:
+            frame.skipped = "other_shape"
+        frame.rescaled, frame.key = scale != 1 and not frame.skipped, f"{frame.key} {sides}"
+        frame.read = partial(_shot, path, sides, scale)
+    if places := [(h.longitude, h.latitude) for *_, h in dated if h.longitude is not None]:
+        series.place = tuple(np.median(np.array(places), axis=0).tolist())
+    return series
+
+
+def _shot(path: Path, sides_px: tuple[int, int], own_scale: float, scale: float) -> Shot:
+    return Shot(read_pixels(path, own_scale * scale), sides_px)

@@ -1,0 +1,54 @@
+"""Gathers the series of a job from camera folders, or from mosaics and plots."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from phenoscout.cameras.times import TimeSource
+from phenoscout.errors import PictureError, SettingError, require_choice
+from phenoscout.heading.cache import Cache
+from phenoscout.heading.mosaics import read_mosaics
+from phenoscout.heading.series import Series, read_folders
+from phenoscout.heading.stations import Stations
+from phenoscout.progress import ProgressCallback
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`paths` are all folders or all mosaics."""
+
+    paths: Sequence[Path]
+    each_subfolder: bool
+    time_source: TimeSource | None
+    dates: str | Sequence[str] | None
+    bands: str | Sequence[str] | None
+
+    def __post_init__(self) -> None:
+        if self.time_source:
+            require_choice("--time-source", self.time_source, ("exif", "name"))
+        for path in self.paths:
+            if not path.exists():
+                raise PictureError(f"There is no file or folder {path}. Check the path.")
+        if self.are_mosaics and any(p.is_dir() or p.suffix.lower() in (".jpg", ".jpeg") for p in self.paths):
+            raise SettingError("Give one folder of pictures for each camera, or else only orthomosaics.")
+        if (self.dates or self.bands) and not self.are_mosaics:
+            raise SettingError("--dates and --bands are for orthomosaics. Leave them out.")
+
+    @property
+    def are_mosaics(self) -> bool:
+        """Files are mosaics; folders hold pictures."""
+        return any(path.is_file() for path in self.paths)
+
+    def read(
+        self,
+        stack: ExitStack,
+        stations: Stations,
+        resolution_mm: float,
+        cache: Cache,
+        progress: ProgressCallback,
+    ) -> tuple[list[Series], float]:
+        """The series, and for mosaics their pixel size. Mosaics stay open until `stack` is closed."""
+        if self.are_mosaics:
+            return read_mosaics(stack, self.paths, self.dates, stations, self.bands, resolution_mm)
+        return read_folders(self.paths, self.each_subfolder, self.time_source, cache, progress), 0.0

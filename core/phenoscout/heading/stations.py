@@ -1,0 +1,94 @@
+"""What the user says of each camera or plot: its place, window, stride and day of transplanting."""
+
+import datetime
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyproj
+import shapely
+
+from phenoscout.errors import GeoreferenceError, TableError
+from phenoscout.ground import WGS84, is_on_earth, parse_crs
+from phenoscout.vector.layers import Features, Source, read_features
+from phenoscout.vector.tables import TABLE_SUFFIXES, DateOrder, Table, id_key, read_table
+
+NAMES = ("camera", "camera_id", "folder", "plot_id", "plot", "name", "id")
+"""The headings under which a camera or plot is named, in the order in which they are tried."""
+_WINDOW, _STRIDE = ("window", "window_px"), ("stride", "stride_px")
+_TRANSPLANTED = ("transplanted", "transplanting", "transplanting_date", "transplant_date")
+
+
+@dataclass(frozen=True)
+class Station:
+    """`own` holds the user's other columns."""
+
+    name: str
+    shape: shapely.Geometry | None = None
+    window_px: int | None = None
+    stride_px: int | None = None
+    transplanted: datetime.date | None = None
+    own: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Stations:
+    """`fields` are the types of the user's other columns, and `features` their layer, if it is one."""
+
+    by_key: dict[str, Station] = field(default_factory=dict)
+    crs: pyproj.CRS = WGS84
+    fields: dict[str, str] = field(default_factory=dict)
+    features: Features | None = None
+
+    def of(self, name: str) -> Station:
+        """An unlisted camera has a station with nothing but its name."""
+        return self.by_key.get(id_key(name), Station(name))
+
+
+def read_stations(source: Source, id_field: str | None, order: DateOrder | None) -> Stations:
+    """From a table, or a layer of points or polygons."""
+    names, features = (id_field,) if id_field else NAMES, None
+    if source.path.suffix.lower() in TABLE_SUFFIXES:
+        table = read_table(source.path, *names)
+        shapes, crs = _points(table, source)
+        fields = dict.fromkeys(table.columns, "str")
+        rows = [{name: table.columns[name][row] or None for name in fields} for row in range(len(shapes))]
+    else:
+        features = read_features(source, "any")
+        if id_field == "fid" and "fid" not in features.fields:
+            features = features.with_feature_ids("fid")
+        table, crs, fields, rows = features.as_table(), features.crs, features.fields, features.rows
+        shapes = [None if shape.is_empty else shape for shape in features.shapes]
+    if not (ids := table.find(*names)):
+        raise TableError(f"{source.path} has no field '{names[0]}'. Give --id one of: {', '.join(fields)}.")
+    window, stride, transplanted = (table.find(*names) for names in (_WINDOW, _STRIDE, _TRANSPLANTED))
+    nothing = [None] * len(rows)
+    windows, strides = (table.counts(name) if name else nothing for name in (window, stride))
+    days = table.days(transplanted, order) if transplanted else nothing
+    used = [name for name in (ids, window, stride, transplanted) if name]
+    ours = {"camera", "window_px", "stride_px", "transplanted"}
+    fields = {name: kind for name, kind in fields.items() if not (name in used and name.casefold() in ours)}
+    stations = Stations({}, crs, fields, features)
+    for row, name in enumerate(table.columns[ids]):
+        if not name or id_key(name) in stations.by_key:
+            raise table.error(row, f"{ids} '{name}' is empty or repeated. Give each its own, or another --id")
+        window_px, stride_px = (
+            None if size is None else round(size) for size in (windows[row], strides[row])
+        )
+        own = {column: rows[row][column] for column in fields}
+        stations.by_key[id_key(name)] = Station(name, shapes[row], window_px, stride_px, days[row], own)
+    return stations
+
+
+def _points(table: Table, source: Source) -> tuple[list[shapely.Geometry | None], pyproj.CRS]:
+    if not (found := table.coordinates()):
+        return [None] * len(table.lines), WGS84
+    places, in_degrees = found
+    if not (in_degrees or source.crs):
+        raise GeoreferenceError(f"{source.path} has x and y. Name their CRS with {source.option}-crs.")
+    crs, known = parse_crs(source.crs) if source.crs else WGS84, ~np.isnan(places.sum(axis=1))
+    if not all(is_on_earth(crs, *place) for place in places[known]):
+        raise GeoreferenceError(
+            f"The places in {source.path} can't be in {crs.name}. Check {source.option}-crs."
+        )
+    return [shapely.Point(place) if sound else None for place, sound in zip(places, known, strict=True)], crs

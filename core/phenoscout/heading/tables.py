@@ -1,0 +1,68 @@
+"""The user's tables of counts and of observed heading dates."""
+
+import datetime
+from pathlib import Path
+
+from phenoscout.errors import TableError, listed, warn
+from phenoscout.heading.series import Frame, Series
+from phenoscout.heading.stations import NAMES
+from phenoscout.vector.tables import DateOrder, Table, id_key, read_table
+
+_TIME, _DAY = ("time", "datetime", "timestamp", "date_time"), ("date", "day")
+_CAMERA = ("camera", "camera_id", "plot_id", "plot")
+_OBSERVED = ("heading_date", "heading", "observed", "observed_date", "date")
+_LONGEST_DAYS = 366
+
+
+def read_counts(path: Path, column: str | None, order: DateOrder | None) -> list[Series]:
+    """A series for each camera that the table names, or one that is called like the file."""
+    table = read_table(path, *_TIME, *_DAY)
+    clock, day, camera = table.find(*_TIME), table.find(*_DAY), table.find(*_CAMERA)
+    times = table.times([name for name in (day, clock) if name], order)
+    counts = table.counts(table.require(column) if column else _count_column(table, {clock, day, camera}))
+    all_series: dict[str, Series] = {}
+    met: dict[tuple[str, datetime.datetime | None, float | None], bool] = {}
+    for row, (time, count) in enumerate(zip(times, counts, strict=True)):
+        if not (name := table.columns[camera][row] if camera else path.stem):
+            raise table.error(row, f"{camera} is empty. Name it in every row")
+        reason = "no_time" if time is None else "no_count" if count is None else None
+        reason = reason or ("duplicate" if (id_key(name), time, count) in met else None)
+        met[id_key(name), time, count] = True
+        frame = Frame(f"line {table.lines[row]}", time, reason, count=count)
+        all_series.setdefault(id_key(name), Series(name)).frames.append(frame)
+    for series in all_series.values():
+        if (usable := series.usable) and (usable[-1][0] - usable[0][0]).days > _LONGEST_DAYS:
+            raise TableError(
+                f"The times of {series.name} in {path} run from {usable[0][0]} to {usable[-1][0]}. "
+                "Keep one season, and mend any reset clock."
+            )
+    return list(all_series.values())
+
+
+def read_observed(path: Path, names: list[str], order: DateOrder | None) -> dict[str, datetime.date]:
+    """The observed heading date of those of `names` that have one."""
+    table = read_table(path, *NAMES)
+    ids, days = table.require(*NAMES), table.days(table.require(*_OBSERVED), order)
+    known: dict[str, datetime.date] = {}
+    for row, (name, day) in enumerate(zip(table.columns[ids], days, strict=True)):
+        if day and known.setdefault(id_key(name), day) != day:
+            raise table.error(row, f"{ids} {name} has a second date. Keep only its heading date")
+    if not (observed := {name: known[id_key(name)] for name in names if id_key(name) in known}):
+        raise TableError(f"No {ids} in {path} is one of {listed(names)}. Check the names.")
+    if unmatched := known.keys() - set(map(id_key, names)):
+        warn(f"These rows of {path} match no camera or plot: {listed(sorted(unmatched))}.")
+    if undated := [name for name in names if name not in observed]:
+        warn(f"These have no date in {path}, and are left out: {listed(undated)}.")
+    return observed
+
+
+def _count_column(table: Table, taken: set[str | None]) -> str:
+    if named := table.find("count", "counts"):
+        return named
+    others = [name for name in table.columns if name not in taken and table.holds_numbers(name)]
+    if len(others) != 1:
+        raise TableError(
+            f"It isn't clear which column of {table.path} holds the counts. "
+            f"Give --count-column one of: {listed(others or table.columns)}."
+        )
+    return others[0]

@@ -1,0 +1,77 @@
+"""The sliding window over one picture."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.cameras.boxes import Boxes
+from phenoscout.cameras.pictures import Pixels
+from phenoscout.errors import SettingError, require_range
+
+if TYPE_CHECKING:
+    from phenoscout.models.card import Card
+
+DEFAULT_THRESHOLD = 0.5
+SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX, _MOST_WINDOWS = 16, 4000, 100_000
+_LEAST_INSIDE = 0.9
+
+
+@dataclass(frozen=True)
+class Sliding:
+    """The side of the window and its step, in the picture's own pixels."""
+
+    window_px: int
+    stride_px: int
+
+    def __post_init__(self) -> None:
+        require_range("--window", self.window_px, SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX)
+        require_range("--stride", self.stride_px, -(-self.window_px // 8), 10 * self.window_px)
+
+    @classmethod
+    def for_model(cls, card: "Card", window_px: int | None, stride_px: int | None) -> "Sliding":
+        """By default the window that the model learned from, in steps of its side, or half for a rise."""
+        window_px = int(card.settings.get("window_px", 140)) if window_px is None else window_px
+        step_px = window_px // 2 if card.settings.get("rises") else window_px
+        return cls(window_px, step_px if stride_px is None else stride_px)
+
+    def scale_for(self, side_px: int) -> float:
+        """How far a picture can be shrunk for a network that sees this side."""
+        return min(side_px / self.window_px, 1)
+
+    def boxes(self, columns: int, rows: int) -> Boxes:
+        """The windows that lie wholly in a picture."""
+        lefts, tops = (np.arange(0, side - self.window_px + 1, self.stride_px) for side in (columns, rows))
+        if len(lefts) * len(tops) > _MOST_WINDOWS:
+            raise SettingError(
+                f"A picture of {columns} by {rows} pixels would have over {_MOST_WINDOWS:,} windows. "
+                "Raise --stride or --window."
+            )
+        corners = np.stack(np.meshgrid(lefts, tops), axis=-1).reshape(-1, 2)
+        return np.hstack([corners, corners + self.window_px]).astype(float)
+
+
+@dataclass(frozen=True)
+class Shot:
+    """A picture whose full sides are `sides_px`, perhaps shrunk, and where it shows the plot."""
+
+    pixels: Pixels
+    sides_px: tuple[int, int]
+    inside: NDArray[np.bool_] | None = None
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        """The full width and height."""
+        short, long = sorted(self.sides_px)
+        return (long, short) if self.pixels.shape[1] >= self.pixels.shape[0] else (short, long)
+
+    def windows(self, sliding: Sliding) -> tuple[Boxes, list[Pixels]]:
+        """Each window on the plot: its box at full size, and a view of its pixels."""
+        boxes, (rows, columns) = sliding.boxes(*self.size_px), self.pixels.shape[:2]
+        scale = max(rows, columns) / max(self.sides_px)
+        side = min(round(sliding.window_px * scale), rows, columns)
+        corners = np.minimum((boxes[:, :2] * scale).round().astype(int), (columns - side, rows - side))
+        parts = [np.s_[top : top + side, left : left + side] for left, top in corners]
+        kept = [self.inside is None or self.inside[part].mean() >= _LEAST_INSIDE for part in parts]
+        return boxes[np.array(kept, bool)], [self.pixels[p] for p, k in zip(parts, kept, strict=True) if k]

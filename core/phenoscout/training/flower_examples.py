@@ -1,0 +1,90 @@
+"""Labelled windows, from patch folders, from boxes, or from series with observed heading dates."""
+
+import datetime
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from phenoscout.cameras.boxes import BoxedPicture, overlap_areas
+from phenoscout.cameras.pictures import Pixels, read_pixels, resized
+from phenoscout.errors import PictureError, warn
+from phenoscout.heading.counting import unfit
+from phenoscout.heading.series import Series
+from phenoscout.heading.windows import Shot, Sliding
+from phenoscout.progress import Progress, ProgressCallback
+from phenoscout.training.flower_fitting import Example
+
+_STAGE = "Reading examples"
+_NEGATIVES_A_BOX, _WINDOWS_A_PICTURE = 2, 25
+_NEAR_DAYS = 10
+
+
+def from_patches(
+    patches: Sequence[tuple[Path, bool]], side_px: int, progress: ProgressCallback
+) -> Iterator[Example]:
+    """Each patch is a window, and a group of its own."""
+    for done, (path, flower) in enumerate(patches):
+        if done % 50 == 0:
+            progress(Progress(_STAGE, done, len(patches)))
+        yield Example(resized(read_pixels(path), side_px, side_px), flower, str(path))
+
+
+def from_boxes(
+    pictures: Sequence[BoxedPicture],
+    window_px: int,
+    side_px: int,
+    rng: np.random.Generator,
+    progress: ProgressCallback,
+) -> Iterator[Example]:
+    """A window centred on each box, and twice as many from where the picture has none."""
+    for done, picture in enumerate(pictures):
+        progress(Progress(_STAGE, done, len(pictures)))
+        pixels, boxes = picture.read(), picture.boxes
+        side = min(window_px, *pixels.shape[:2])
+        last, wanted = np.array(pixels.shape[1::-1]) - side, _NEGATIVES_A_BOX * max(len(boxes), 3)
+        centred = np.clip((boxes[:, :2] + boxes[:, 2:] - side) / 2, 0, last).astype(int)
+        tried = rng.integers(last + 1, size=(20 * wanted, 2))
+        clear = tried[~overlap_areas(np.hstack([tried, tried + side]), boxes).any(axis=1)][:wanted]
+        for corners, flower in ((centred, True), (clear, False)):
+            for left, top in corners:
+                window = resized(pixels[top : top + side, left : left + side], side_px, side_px)
+                yield Example(window, flower, str(picture.path))
+
+
+def from_series(
+    all_series: Sequence[Series],
+    observed: Mapping[str, datetime.date],
+    window_px: int,
+    side_px: int,
+    most: int,
+    rng: np.random.Generator,
+    progress: ProgressCallback,
+) -> Iterator[Example]:
+    """Windows before the observed date against those from it on.
+
+    The date rests on the pictures near it, so those far from it give fewer windows.
+    """
+    sliding = Sliding(window_px, window_px // 2)
+    frames = [(s.name, *pair) for s in all_series if s.name in observed for pair in s.usable]
+    count = min(max(most // max(len(frames), 1), 1), _WINDOWS_A_PICTURE)
+    for done, (name, time, frame) in enumerate(frames):
+        progress(Progress(_STAGE, done, len(frames)))
+        try:
+            assert frame.read
+            shot = frame.read(sliding.scale_for(side_px))
+        except PictureError as error:
+            warn(str(error))
+            continue
+        days = (time.date() - observed[name]).days
+        wanted = count if abs(days) <= _NEAR_DAYS else -(-count // 4)
+        for window in () if unfit(shot) else some_windows(shot, sliding, wanted, side_px, rng):
+            yield Example(window, days >= 0, name)
+
+
+def some_windows(
+    shot: Shot, sliding: Sliding, count: int, side_px: int, rng: np.random.Generator
+) -> list[Pixels]:
+    """Up to `count` of a picture's windows."""
+    _, windows = shot.windows(sliding)
+    return [resized(windows[number], side_px, side_px) for number in rng.permutation(len(windows))[:count]]

@@ -1,0 +1,114 @@
+"""Fits a flower network to labelled windows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torchvision.transforms.v2.functional import gaussian_blur
+
+from phenoscout.cameras.pictures import Pixels
+from phenoscout.models.flower_model import as_batch
+from phenoscout.models.flower_network import PAPER, FlowerNetwork
+from phenoscout.models.weights import best_device
+from phenoscout.progress import Progress, ProgressCallback
+
+COMPACT_STEPS, COMPACT_BATCH = 600, 32
+PAPER_EPOCHS, PAPER_BATCH = 3, 8
+"""The paper states no batch size."""
+_ROOM = 1.5
+"""Compact windows are kept this much larger than the network's, so that zooming in doesn't blur them."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A window. Those of one `group`, such as a picture or a plot, are held out together."""
+
+    pixels: Pixels
+    flower: bool
+    group: str
+
+
+def kept_side_px(network: FlowerNetwork) -> int:
+    """The size at which to hold examples."""
+    return network.side_px if network.architecture == PAPER else round(_ROOM * network.side_px)
+
+
+def fit(
+    network: FlowerNetwork,
+    examples: Sequence[Example],
+    *,
+    epochs: int | None,
+    keep_colour: bool,
+    seed: int,
+    progress: ProgressCallback,
+) -> list[float]:
+    """Return the loss of each step. ResNet-50 learns as in the paper; the compact network from variations."""
+    rng, labels = np.random.default_rng(seed), np.array([example.flower for example in examples])
+    torch.manual_seed(seed)
+    network.train().to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser: torch.optim.Optimizer
+    if paper := network.architecture == PAPER:
+        order = np.concatenate([rng.permutation(len(labels)) for _ in range(epochs or PAPER_EPOCHS)])
+        batches = np.array_split(order, max(len(order) // PAPER_BATCH, 1))
+        optimiser, rates = torch.optim.SGD(network.parameters(), momentum=0.9), np.full(len(batches), 0.001)
+    else:
+        steps = -(-epochs * len(labels) // COMPACT_BATCH) if epochs else COMPACT_STEPS
+        halves = [rng.choice(np.flatnonzero(labels == kind), (steps, COMPACT_BATCH // 2)) for kind in (1, 0)]
+        batches, optimiser = list(np.hstack(halves)), torch.optim.AdamW(network.parameters(), fused=True)
+        rates = 1e-3 * np.interp((np.arange(steps) + 0.5) / steps, [0, 0.08, 0.4, 1], [0.05, 1, 1, 0.01])
+    losses = []
+    for step, (batch, rate) in enumerate(zip(batches, rates, strict=True)):
+        progress(Progress("Training", step, len(batches)))
+        windows = as_batch([examples[number].pixels for number in batch], kept_side_px(network))
+        if not paper:
+            windows = _varied(windows, network.side_px, keep_colour)
+        logits = network(windows.contiguous(memory_format=torch.channels_last))
+        loss = functional.binary_cross_entropy_with_logits(logits, logits.new_tensor(labels[batch]))
+        optimiser.param_groups[0]["lr"] = float(rate)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        losses.append(loss.item())
+    network.eval()
+    return losses
+
+
+def _varied(windows: Tensor, side_px: int, keep_colour: bool) -> Tensor:
+    """The first half of a batch shows flowers, and the second half doesn't.
+
+    Patches of the two classes tend to differ in scale, sharpness and colour. Varying those leaves the
+    flowers as the only cue. In pictures from a drone the panicles' colour is the cue, and is kept.
+    """
+    count, half = len(windows), len(windows) // 2
+
+    def uniform(low: float, high: float, channels: int = 1) -> Tensor:
+        return low + (high - low) * torch.rand(count, channels, 1, 1, device=windows.device)
+
+    spans = uniform(0.85, 1.15) if keep_colour else uniform(0.7, 1.5)
+    if not keep_colour:
+        spans[half:] *= uniform(0.8, 1.8)[half:]
+    turn = uniform(0, 2 * np.pi)
+    cos, sin, mirror = spans * turn.cos(), spans * turn.sin(), uniform(-1, 1).sign()
+    matrices = torch.cat([mirror * cos, -sin, uniform(-0.4, 0.4), mirror * sin, cos, uniform(-0.4, 0.4)], 1)
+    grid = functional.affine_grid(matrices.view(count, 2, 3), list(windows.shape), align_corners=False)
+    windows = functional.grid_sample(windows, grid, padding_mode="reflection", align_corners=False)
+    windows = functional.interpolate(windows, side_px, mode="bilinear", antialias=True)
+    if not keep_colour:
+        # A leaf in front hides a part, and makes a hard edge that is no flower.
+        cover = torch.arange(side_px, device=windows.device) < side_px * uniform(-0.5, 0.35)
+        cover = torch.where(uniform(0, 1) < 0.5, cover, cover.transpose(2, 3))
+        windows = torch.where(cover, windows[torch.randint(half, count, (count,))], windows)
+        windows = torch.lerp(windows, _in_other_colours(windows), uniform(-1, 2).clamp(0, 1))
+        windows = torch.lerp(windows.mean(dim=1, keepdim=True), windows, uniform(0.5, 1.3))
+    windows = torch.lerp(windows, gaussian_blur(windows, [5, 5], [1.0, 1.0]), uniform(-0.8, 0.9))
+    windows = windows.clamp(0, 1) ** uniform(0.75, 1.3) * uniform(0.7, 1.3) * uniform(0.95, 1.05, 3)
+    return (windows + uniform(0, 0.015) * torch.randn_like(windows)).clamp(0, 1)
+
+
+def _in_other_colours(windows: Tensor) -> Tensor:
+    """Each window with the histograms of one from the batch's other half."""
+    values, order = windows.flatten(2).sort()
+    return torch.empty_like(values).scatter(2, order, values.roll(len(windows) // 2, 0)).view_as(windows)

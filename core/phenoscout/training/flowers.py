@@ -1,0 +1,189 @@
+"""Trains a flower model on the user's patches, boxes or dated series."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from phenoscout.cameras.boxes import has_boxes, read_boxes, typical_side
+from phenoscout.cameras.patches import read_patch_folders
+from phenoscout.cameras.pictures import read_header
+from phenoscout.cameras.times import TimeSource
+from phenoscout.errors import LabelError, ModelError, SettingError, require_choice, require_range, warn
+from phenoscout.heading.cache import open_cache
+from phenoscout.heading.scores import Scores, score_patches
+from phenoscout.heading.sources import Sources
+from phenoscout.heading.stations import Stations, read_stations
+from phenoscout.heading.tables import read_observed
+from phenoscout.heading.windows import DEFAULT_THRESHOLD, LARGEST_WINDOW_PX, SMALLEST_WINDOW_PX
+from phenoscout.models.card import Card, read_card, save_model, starter_path
+from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
+from phenoscout.progress import ProgressCallback, ignore_progress
+from phenoscout.raster.composite import Composite
+from phenoscout.vector.layers import Source
+from phenoscout.vector.tables import DateOrder
+
+if TYPE_CHECKING:
+    from phenoscout.models.flower_network import FlowerNetwork
+    from phenoscout.training.flower_fitting import Example
+
+Preset = Literal["compact", "paper"]
+DEFAULT_VALIDATION_PCT, RISE_WINDOW_PX = 15.0, 64
+
+_PAPER_WEIGHTS = "timm/resnet50.a1_in1k"
+_MOST_BYTES, _FEWEST = 1_500_000_000, 5
+_LIMITS = "Checked only on windows like those it learned from. Compare its dates with some that you observed."
+
+
+@dataclass(frozen=True)
+class TrainingSummary:
+    """How many windows of each kind were learned from, and the scores on those that were held out."""
+
+    output: Path
+    flowers: int
+    others: int
+    window_px: int
+    steps: int
+    validation: Scores | None
+
+
+def train_flowers(
+    examples: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    preset: Preset = "compact",
+    start: StrPath | None = None,
+    epochs: int | None = None,
+    window_px: int | None = None,
+    validation_pct: float = DEFAULT_VALIDATION_PCT,
+    seed: int = 0,
+    label: str | None = None,
+    observed: StrPath | None = None,
+    plots: StrPath | None = None,
+    id_field: str | None = None,
+    each_subfolder: bool = False,
+    time_source: TimeSource | None = None,
+    dates: str | Sequence[str] | None = None,
+    bands: str | Sequence[str] | None = None,
+    date_order: DateOrder | None = None,
+    plots_layer: str | None = None,
+    plots_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> TrainingSummary:
+    """Write a flower model. With `observed` heading dates it learns a signal that rises, for drones.
+
+    The options are those of `phenoscout train flowers`, described in docs/rice-training.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit. An earlier model is left as it was.
+    """
+    paths, output = as_paths(examples), Path(output)
+    require_suffix(output, ".safetensors")
+    require_choice("--preset", preset, ("compact", "paper"))
+    require_range("--epochs", 1 if epochs is None else epochs, 1, 1000)
+    require_range("--validation", validation_pct, 0, 50)
+    require_range("--seed", seed, 0, 2**31)
+    if window_px is not None:
+        require_range("--window", window_px, SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX)
+    if not paths or (not observed and (len(paths) > 1 or plots or each_subfolder)):
+        raise SettingError(
+            "Give one folder of patches, COCO file or Pascal VOC folder. Dated series need --observed."
+        )
+    from phenoscout.models.flower_model import chances_of
+    from phenoscout.models.flower_network import COMPACT, PAPER, FlowerNetwork
+    from phenoscout.models.weights import weights_of
+    from phenoscout.training import flower_examples
+    from phenoscout.training.flower_fitting import fit, kept_side_px
+
+    inputs = [*paths, *as_paths(observed), *as_paths(plots)]
+    with staged([output], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
+        network, rng = FlowerNetwork(PAPER if preset == "paper" else COMPACT), np.random.default_rng(seed)
+        side_px, resolution_mm = kept_side_px(network), 0.0
+        most = _MOST_BYTES // (3 * side_px**2)
+        found: Iterable[Example]
+        if observed:
+            stations, window_px = Stations(), window_px or RISE_WINDOW_PX
+            if plots:
+                stations = read_stations(
+                    Source(Path(plots), "--plots", plots_layer, plots_crs), id_field, date_order
+                )
+            sources = Sources(paths, each_subfolder, time_source, dates, bands)
+            cache = stack.enter_context(open_cache(None))
+            series, resolution_mm = sources.read(stack, stations, 0, cache, progress)
+            days = read_observed(Path(observed), [one.name for one in series], date_order)
+            found = flower_examples.from_series(series, days, window_px, side_px, most, rng, progress)
+        elif has_boxes(paths[0]):
+            pictures = read_boxes(paths[0], label)
+            window_px = window_px or max(round(typical_side(pictures)), SMALLEST_WINDOW_PX)
+            found = flower_examples.from_boxes(pictures, window_px, side_px, rng, progress)
+        else:
+            patches = read_patch_folders(paths[0])
+            sides = [read_header(path).long_px for path, flower in patches if flower]
+            window_px = window_px or max(round(np.median(sides)), SMALLEST_WINDOW_PX)
+            found = flower_examples.from_patches(patches, side_px, progress)
+        if len(everything := list(islice(found, most + 1))) > most:
+            raise LabelError(f"There are over {most:,} windows, more than this preset holds. Use a part.")
+        learned, held = _split(everything, validation_pct, rng)
+
+        origin = _start(network, start)
+        losses = fit(
+            network, learned, epochs=epochs, keep_colour=bool(observed), seed=seed, progress=progress
+        )
+        chances = chances_of(network, [example.pixels for example in held])
+        scores = score_patches([e.flower for e in held], chances >= DEFAULT_THRESHOLD) if held else None
+        flowers = sum(example.flower for example in learned)
+        own = {"name": f"{len(learned):,} windows of {paths[0].name}", "labels": "the user's", "licence": ""}
+        card = Card(
+            name=output.stem,
+            task="flowers",
+            architecture=network.architecture,
+            bands=("red", "green", "blue"),
+            composite=Composite(exponent=1),
+            resolution_mm=resolution_mm,
+            licence=origin.licence if origin else "",
+            training_data=[own, *(origin.training_data if origin else [{"name": _PAPER_WEIGHTS}])],
+            settings={"window_px": window_px, "rises": float(bool(observed))},
+            scores={"held-out windows": asdict(scores)} if scores else {},
+            limits=_LIMITS,
+        )
+        save_model(drafts[output], card, weights_of(network))
+    return TrainingSummary(output, flowers, len(learned) - flowers, window_px, len(losses), scores)
+
+
+def _split(
+    examples: list["Example"], held_pct: float, rng: np.random.Generator
+) -> tuple[list["Example"], list["Example"]]:
+    """Whole groups are held out, so that no picture is on both sides."""
+    groups = sorted({example.group for example in examples})
+    out = set(rng.permutation(groups)[: round(len(groups) * held_pct / 100)])
+    learned, held = ([e for e in examples if (e.group in out) == side] for side in (False, True))
+    flowers = sum(example.flower for example in learned)
+    if min(flowers, len(learned) - flowers) < _FEWEST:
+        raise LabelError(
+            f"There are {flowers:,} windows with flowers, or after heading, and {len(learned) - flowers:,} "
+            f"others to learn from. Each kind needs {_FEWEST} at the least: add some, or lower --window."
+        )
+    if held_pct and not held:
+        warn("There are too few pictures or plots to hold any out, so the model is not checked.")
+    return learned, held
+
+
+def _start(network: "FlowerNetwork", start: StrPath | None) -> Card | None:
+    """Load the weights to start from, and return their card if they have one."""
+    from phenoscout.models.flower_network import PAPER
+    from phenoscout.models.weights import load_into
+    from phenoscout.training.published import load_published
+
+    if network.architecture == PAPER and not start:
+        load_published(network.body, _PAPER_WEIGHTS)
+        return None
+    card = read_card(path := Path(start or starter_path("flowers")), "flowers")
+    if card.architecture != network.architecture:
+        raise ModelError(f"{path} is a {card.architecture}. Choose the --preset that it was trained with.")
+    load_into(network, network.architecture, path, card)
+    return card

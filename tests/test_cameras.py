@@ -1,0 +1,185 @@
+"""Camera folders as people have them, through the starter model."""
+
+import datetime
+import shutil
+
+import fiona
+import pytest
+import shapely
+from PIL import Image
+
+import phenoscout
+from phenoscout.cameras.times import time_in_name
+from phenoscout.heading import series
+from phenoscout.vector.geopackage import read_rows
+from tests import farm, paddy
+from tests.paddy import save
+
+Warned = phenoscout.PhenoscoutWarning
+
+
+def frames_of(folder, **options):
+    output = folder.with_suffix(".gpkg")
+    phenoscout.estimate_heading(folder, output, overwrite=True, **options)
+    return {row["picture"]: row for row in paddy.table(output, "frames")}
+
+
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("201308220804.jpg", "2013-08-22 08:04:00"),
+        ("harvard_2009_06_30_120138.jpg", "2009-06-30 12:01:38"),
+        ("J2B307_20240822_UAV4m.jpg", "2024-08-22 12:00:00"),
+        ("PXL_20240822_093015123.jpg", "2024-08-22 09:30:15"),
+        ("2013-08-22/08-04.jpg", "2013-08-22 08:04:00"),
+        ("2013/08/22/0804.jpg", "2013-08-22 08:04:00"),
+        ("2013-08-30/2013-08-22T08.04.05.jpg", "2013-08-22 08:04:05"),
+        ("IMG_2013.jpg", None),
+        ("03-04-2013.jpg", None),
+        ("20131322.jpg", None),
+    ],
+)
+def test_times_in_names(name, time):
+    found = time_in_name(name)
+    assert (found and str(found[0])) == time
+
+
+def test_a_messy_folder_gives_the_clean_ones_counts_and_date(tmp_path):
+    clean = phenoscout.estimate_heading(paddy.camera(tmp_path / "clean"), tmp_path / "clean.gpkg")
+    folder = tmp_path / "-caméra 田"
+    for number, (time, image) in enumerate(paddy.frames()):
+        image = image.resize((1680, 1120), Image.Resampling.LANCZOS) if number == 16 else image
+        taken, path = f"{time:%Y:%m:%d %H:%M:%S}", folder / f"day {number}" / "IMG_1.JPG"
+        save(path, image, taken=taken, edited="2026:12:01 00:00:00", turned=number % 2)
+    whole = shutil.copy(folder / "day 7/IMG_1.JPG", folder / "day 7/IMG_1 (copy).JPG").read_bytes()
+    plain = save(folder / "202608081300.jpg").read_bytes()
+    (folder / "202608081300.jpg").write_bytes(plain[: len(plain) // 2])
+    (folder / "202608081301.jpg").touch()
+    (folder / "._IMG_1.JPG").write_bytes(whole[:100])
+    (folder / "notes.txt").write_text("rain")
+    picture = paddy.frames()[7][1]
+    save(folder / "202608082300.jpg", picture.point(lambda value: value // 12))
+    save(folder / "202608082330.jpg", picture.convert("L"))
+    save(folder / "202608080900.jpg", Image.new("RGB", picture.size, "white"))
+    save(folder / "202608081000.jpg", picture.crop((0, 0, 400, 400)))
+    save(folder / "no time.jpg", edited="2026:08:08 12:00:00")
+    save(folder / "reset.jpg", taken="1970:01:01 00:03:00")
+    save(folder / "old.jpg", taken="2015:01:01 00:03:00")
+    save(folder / "202608081400.jpg", taken="2026:08:01 14:00:00")
+    with pytest.warns(Warned, match="months away"):
+        messy = phenoscout.estimate_heading(folder, tmp_path / "messy.gpkg")
+    once = ("duplicate", "blank", "other_shape", "no_time", "clock_reset", "other_season", "times_differ")
+    assert messy.skipped == {"damaged": 2, "night": 2, **dict.fromkeys(once, 1)}
+    assert (messy.frames, messy.rescaled, messy.other_files) == (17, 1, 1)
+    assert messy.cameras[0]["heading_date"] == clean.cameras[0]["heading_date"] == paddy.HEADING
+    counts = [[day["count"] for day in paddy.table(one.output, "daily")] for one in (clean, messy)]
+    assert counts[1] == pytest.approx(counts[0], abs=1)
+
+
+def test_exif_against_the_name_needs_a_choice(tmp_path):
+    save(tmp_path / "a/202608081100.jpg", taken="2026:07:08 11:00:00")
+    with pytest.raises(phenoscout.PhenoscoutError, match="--time-source exif or name"):
+        frames_of(tmp_path / "a")
+    times = [frames_of(tmp_path / "a", time_source=s)["202608081100.jpg"]["time"] for s in ("exif", "name")]
+    assert times == ["2026-07-08 11:00:00", "2026-08-08 11:00:00"]
+    save(tmp_path / "a/202608081100.jpg", taken="1970:01:01 11:00:00")
+    with pytest.warns(Warned, match="reset clock"):
+        assert frames_of(tmp_path / "a")["202608081100.jpg"]["time"] == times[1]
+
+
+def test_real_cameras(data, tmp_path):
+    names = sorted(path.name for path in (data / "cameras").iterdir())
+    for name in names:
+        (tmp_path / "in" / name).mkdir(parents=True)
+        shutil.copy(data / "cameras" / name, tmp_path / "in" / name)
+    frames = frames_of(tmp_path / "in", each_subfolder=True)
+    assert [(frames[name]["time"], frames[name]["skipped"]) for name in names] == [
+        ("2008-05-30 15:56:01", "too_small"),
+        ("2008-10-22 16:28:39", None),
+        (None, "no_time"),
+        ("2009-06-30 12:01:38", None),
+        (None, "no_time"),
+    ]
+    (place,) = (shape for shape, _ in read_rows(tmp_path / "in.gpkg", "heading") if shape)
+    assert (place.x, place.y) == pytest.approx((11.885127, 43.467448))
+
+
+def test_an_interrupted_run_goes_on_and_a_daily_run_reads_only_new_pictures(tmp_path, monkeypatch):
+    folder, output, opened = paddy.camera(tmp_path / "a"), tmp_path / "h.gpkg", []
+
+    def interrupt(progress):
+        if (progress.stage, progress.done) == ("Counting", 5):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        phenoscout.estimate_heading(folder, output, progress=interrupt)
+    assert phenoscout.estimate_heading(folder, output).cached == 5
+    new, changed = save(folder / "202608181100.jpg"), save(folder / "202608011100.jpg")
+    with monkeypatch.context() as patch:
+        patch.setattr(Image, "open", lambda path, real=Image.open: opened.append(path) or real(path))
+        assert phenoscout.estimate_heading(folder, output, overwrite=True).cached == 16
+    assert set(opened) == {new, changed}
+    assert phenoscout.estimate_heading(folder, output, overwrite=True, stride_px=139).cached == 0
+    output.with_suffix(".cache").write_text("damaged " * 100)
+    with pytest.raises(phenoscout.PhenoscoutError, match="Delete it"):
+        phenoscout.estimate_heading(folder, output, overwrite=True)
+
+
+def test_a_table_gives_each_camera_its_place_window_and_age(tmp_path):
+    folders = [
+        paddy.camera(tmp_path / "007"),
+        paddy.camera(tmp_path / "b", gps=("S", (1, 30, 0), "W", (2, 15, 0))),
+    ]
+    (table := tmp_path / "c.csv").write_text(
+        "Camera;Variety;Lon;Lat;Window;Stride;Transplanted\n7;Kinmaze;139,5;35,7;140;70;30.05.2026\nb;;;;;;"
+    )
+    phenoscout.estimate_heading(
+        folders, tmp_path / "h.gpkg", cameras=table, window_px=280, transplanted="2026-08-01"
+    )
+    names = ("camera", "Variety", "window_px", "stride_px", "days_after_transplanting")
+    rows = [
+        (shape.coords[0], *map(row.get, names)) for shape, row in read_rows(tmp_path / "h.gpkg", "heading")
+    ]
+    assert rows == [((139.5, 35.7), "007", "Kinmaze", 140, 70, 70), ((-2.25, -1.5), "b", None, 280, 280, 7)]
+    assert {row["windows"] for row in paddy.table(tmp_path / "h.gpkg", "frames")} == {11 * 7, 3 * 2}
+
+
+def test_plots_make_polygons_and_no_place_makes_a_table(tmp_path):
+    folder, plots = (
+        paddy.camera(tmp_path / "a"),
+        farm.write_layer(tmp_path / "p.gpkg", [farm.box(0, 0, 2, 3), farm.box(2, 0, 4, 3)], plot=["a", "b"]),
+    )
+    with pytest.warns(Warned, match="have no pictures: b"):
+        phenoscout.estimate_heading(folder, tmp_path / "h.gpkg", cameras=plots)
+    assert [shapely.area(shape) for shape, _ in read_rows(tmp_path / "h.gpkg", "heading")] == [6]
+    frames_of(folder)
+    with fiona.open(tmp_path / "a.gpkg", layer="heading") as layer:
+        assert (layer.schema["geometry"], layer.schema["properties"]["heading_date"]) == ("None", "date")
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"pictures": "absent"}, "no file or folder absent"),
+        ({"pictures": None}, "--counts"),
+        ({"pictures": "empty"}, "no JPEG"),
+        ({"pictures": ["a", "empty/a"]}, "Two folders are called a"),
+        ({"pictures": "a/202608081100.jpg"}, "one folder of pictures"),
+        ({"each_subfolder": True}, "no subfolders"),
+        ({"stride_px": 1}, "--stride must be between 18"),
+        ({"window_px": 900}, "smaller than the window"),
+        ({"transplanted": datetime.date(2027, 1, 1)}, "can't have been transplanted"),
+        ({"cameras": "other.csv"}, "Name each camera like its folder"),
+        ({"cameras": "metres.csv"}, "--cameras-crs"),
+        ({"model": series.__file__}, "not a Phenoscout model"),
+    ],
+)
+def test_mistakes(tmp_path, monkeypatch, options, words):
+    monkeypatch.chdir(tmp_path)
+    save(tmp_path / "a/202608081100.jpg")
+    (tmp_path / "empty/a").mkdir(parents=True)
+    (tmp_path / "other.csv").write_text("camera,window\nz,100")
+    (tmp_path / "metres.csv").write_text("camera,x,y\na,500000,4000000")
+    with pytest.raises(phenoscout.PhenoscoutError, match=words):
+        phenoscout.estimate_heading(**{"pictures": "a", "output": "h.gpkg"} | options)
+    assert not (tmp_path / "h.gpkg").exists()
