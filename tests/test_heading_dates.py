@@ -172,6 +172,7 @@ def test_count_tables_as_people_save_them(tmp_path, header, line):
         ('time,count\n2026-08-01 10:00,"1,200"\n2026-08-01 11:00,900', "thousands separator"),
         ("date,time,count\n2026-08-01,noon,1", "not a time of day"),
         ("time,count\n1970-01-01 10:00,1\n2026-08-01 10:00,1", "reset clock"),
+        ("camera,time,count\na,2026-08-01 10:00,1\nA,2026-08-01 11:00,1", "'A' may be the same camera as 'a'"),
         ("time,count\n2026-08-01 10:00,", "1 with no count"),
     ],
 )
@@ -180,6 +181,13 @@ def test_a_doubtful_count_table_is_refused(tmp_path, text, words):
     with pytest.raises(phenoscout.PhenoscoutError, match=words):
         phenoscout.estimate_heading(None, tmp_path / "h.gpkg", counts=tmp_path / "c.csv")
     assert not (tmp_path / "h.gpkg").exists()
+
+
+def test_a_total_row_is_no_camera(tmp_path):
+    (tmp_path / "c.csv").write_text("camera,time,count\na,2026-08-01 10:00,1\nTotal,,1")
+    with pytest.warns(phenoscout.PhenoscoutWarning, match="have no time, and are left out: 3"):
+        summary = phenoscout.estimate_heading(None, tmp_path / "h.gpkg", counts=tmp_path / "c.csv")
+    assert [row["camera"] for row in summary.cameras] == ["a"]
 
 
 def test_names_stay_text_and_results_are_compared_with_observations(tmp_path):

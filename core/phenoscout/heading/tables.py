@@ -21,15 +21,23 @@ def read_counts(path: Path, column: str | None, order: DateOrder | None) -> list
     times = table.times([name for name in (day, clock) if name], order)
     counts = table.counts(table.require(column) if column else _count_column(table, {clock, day, camera}))
     all_series: dict[str, Series] = {}
-    met: dict[tuple[str, datetime.datetime | None, float | None], bool] = {}
+    spellings: dict[str, str] = {}
+    met = set()
     for row, (time, count) in enumerate(zip(times, counts, strict=True)):
+        if time is None:
+            continue
         if not (name := table.columns[camera][row] if camera else path.stem):
             raise table.error(row, f"{camera} is empty. Name it in every row")
-        reason = "no_time" if time is None else "no_count" if count is None else None
-        reason = reason or ("duplicate" if (id_key(name), time, count) in met else None)
-        met[id_key(name), time, count] = True
+        if (first := spellings.setdefault(id_key(name).casefold().rstrip("."), id_key(name))) != id_key(name):
+            raise table.error(row, f"'{name}' may be the same {camera} as '{first}'. Spell each in one way")
+        reason = "no_count" if count is None else "duplicate" if (first, time, count) in met else None
+        met.add((first, time, count))
         frame = Frame(f"line {table.lines[row]}", time, reason, count=count)
         all_series.setdefault(id_key(name), Series(name)).frames.append(frame)
+    if not all_series:
+        raise TableError(f"{path} has no times. Fill in {clock or day}.")
+    if untimed := [line for line, time in zip(table.lines, times, strict=True) if time is None]:
+        warn(f"These lines of {path} have no time, and are left out: {listed(untimed)}.")
     for series in all_series.values():
         if (usable := series.usable) and (usable[-1][0] - usable[0][0]).days > _LONGEST_DAYS:
             raise TableError(
