@@ -165,7 +165,12 @@ def test_grad_cam_is_brightest_on_the_panicle(starter, tmp_path):
 def test_the_starter_knows_real_flowers_by_more_than_colour(data, starter):
     scores = flowers.patch_scores(starter)
     assert scores["real patches"]["f1"] >= 0.97
-    assert max(value["pct"] for name, value in scores.items() if name.startswith("false alarms")) <= 5
+    for kind in (
+        "negatives with a flower's mean and spread",
+        "negatives with a flower's histogram",
+        "beet rows_south.tif",
+    ):
+        assert scores[f"false alarms, {kind}"]["pct"] <= 5
     assert "Not validated on whole real frames" in starter.card.limits
 
 

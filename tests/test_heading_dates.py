@@ -172,7 +172,10 @@ def test_count_tables_as_people_save_them(tmp_path, header, line):
         ('time,count\n2026-08-01 10:00,"1,200"\n2026-08-01 11:00,900', "thousands separator"),
         ("date,time,count\n2026-08-01,noon,1", "not a time of day"),
         ("time,count\n1970-01-01 10:00,1\n2026-08-01 10:00,1", "reset clock"),
-        ("camera,time,count\na,2026-08-01 10:00,1\nA,2026-08-01 11:00,1", "'A' may be the same camera as 'a'"),
+        (
+            "camera,time,count\na,2026-08-01 10:00,1\nA,2026-08-01 11:00,1",
+            "'A' may be the same camera as 'a'",
+        ),
         ("time,count\n2026-08-01 10:00,", "1 with no count"),
     ],
 )

@@ -55,8 +55,8 @@ def random_scene(
         count = max(2, round(count * rng.uniform(0.7, 1.1)))
         pixel_mm = rng.uniform(0.7, 1.4) if growth < 0.2 else rng.uniform(1 + growth, 2.9)
     else:
-        count = int(rng.integers(3, 9))
-        blade_mm, pixel_mm = rng.uniform(7, 13) * count, rng.uniform(0.65, 1.5)
+        count = int(rng.integers(2, 9))
+        blade_mm, pixel_mm = rng.uniform(7, 14) * count, rng.uniform(0.6, 1.7)
     sunny = rng.random() < (0.62 if beet else 0.15)
     light = Light(
         rng.uniform(0, 6.3), rng.uniform(38, 70), rng.uniform(0.03, 0.25) if sunny else rng.uniform(0.6, 1)
@@ -70,6 +70,9 @@ def random_scene(
     photos = materials.beet_leaves if beet and rng.random() < 0.9 else materials.other_leaves
     severity = 10 ** rng.uniform(-2.7, -0.3) if rng.random() < diseased_share else 0
     spacing_mm = min(blade_mm * rng.uniform(1.9, 3.4), rng.uniform(260, 380))
+    if rng.random() < (0.1 if beet else 0.4):
+        # A plant that stands alone has no neighbours to vouch for it.
+        spacing_mm = max(spacing_mm, side_mm * rng.uniform(0.35, 0.6))
     tint = rng.uniform(0.7, 1.25) * rng.uniform([0.7, 0.9, 0.8], [1.1, 1.1, 1.6])
     leaves: list[Leaf] = []
     steps = np.arange(-0.5, side_mm / spacing_mm + 0.5)
@@ -116,7 +119,7 @@ def _beet_habit(rng: np.random.Generator) -> Habit:
 
 def _smooth_habit(rng: np.random.Generator) -> Habit:
     """Rosettes with round, smooth leaves, as in brassicas."""
-    green = rng.uniform(0.03, 0.16)
+    green = 0.015 * 10 ** rng.uniform(0, 1)
     return replace(
         _beet_habit(rng),
         colour=(green * rng.uniform(0.25, 0.7), green, green * rng.uniform(0.12, 0.6)),
@@ -164,7 +167,7 @@ def _litter(x_mm: float, y_mm: float, side_mm: float, rng: np.random.Generator) 
     """A stone, pot, marker or hose: leaf-sized, but not green, and often straight-sided."""
     red, blue = rng.uniform(0.95, 1.5), rng.uniform(0.6, 1.3)
     if rng.random() < 0.35:
-        red, blue = [(0.4, 2), (5, 1.5), (4, 0.3)][rng.integers(3)] * rng.uniform(0.7, 1.3, 2)
+        red, blue = [(0.4, 2), (5, 1.5), (4, 0.3), (0.3, 1.2)][rng.integers(4)] * rng.uniform(0.7, 1.3, 2)
     tone, length = 10 ** rng.uniform(-2, -0.4), side_mm * rng.uniform(0.05, 0.5)
     return Leaf(
         x_mm,
