@@ -58,6 +58,7 @@ def test_a_messy_folder_gives_the_clean_ones_counts_and_date(tmp_path):
     (folder / "._IMG_1.JPG").write_bytes(whole[:100])
     (folder / "notes.txt").write_text("rain")
     picture = paddy.frames()[7][1]
+    save(folder / "202608071500.jpg", paddy.frames()[6][1])
     save(folder / "202608082300.jpg", picture.point(lambda value: value // 12))
     save(folder / "202608082330.jpg", picture.convert("L"))
     save(folder / "202608080900.jpg", Image.new("RGB", picture.size, "white"))
@@ -68,8 +69,8 @@ def test_a_messy_folder_gives_the_clean_ones_counts_and_date(tmp_path):
     save(folder / "202608081400.jpg", taken="2026:08:01 14:00:00")
     with pytest.warns(Warned, match="months away"):
         messy = phenoscout.estimate_heading(folder, tmp_path / "messy.gpkg")
-    once = ("duplicate", "blank", "other_shape", "no_time", "clock_reset", "other_season", "times_differ")
-    assert messy.skipped == {"damaged": 2, "night": 2, **dict.fromkeys(once, 1)}
+    once = ("blank", "other_shape", "no_time", "clock_reset", "other_season", "times_differ")
+    assert messy.skipped == {"damaged": 2, "night": 2, "duplicate": 2, **dict.fromkeys(once, 1)}
     assert (messy.frames, messy.rescaled, messy.other_files) == (17, 1, 1)
     assert messy.cameras[0]["heading_date"] == clean.cameras[0]["heading_date"] == paddy.HEADING
     counts = [[day["count"] for day in paddy.table(one.output, "daily")] for one in (clean, messy)]

@@ -107,10 +107,23 @@ def test_a_cut_series_is_flagged_and_has_no_bound_where_it_is_at_its_height():
 
 def test_other_doubts_are_flagged():
     assert dated(keep=lambda day, hour: day not in (5, 6)).flags == ["gaps"]
+    assert dated(keep=lambda day, hour: not 13 < day < 19).flags == ["gaps"]
+    assert dated(SKEWED[:6] + [0] * 8).flags == ["abrupt"]
+    assert dated([0, 0, 0, 5, 30, 5, 2, 2, 2, 2, 2, 5, 30, 5, *[0] * 6]).flags == ["wide_interval"]
+    assert dated(keep=lambda day, hour: day % 7 == 6).flags == ["few_days"]
     assert dated([*SKEWED, 20, 20, 0, 0]).flags == ["other_peaks"]
     assert dated([*SKEWED, 20, 20, 0, 0]).heading_date == august(6)
     assert "too_long" in dated([0] * 4 + [20] * 27).flags
     assert date_flowering([august(d, 3) for d in range(1, 21)], SKEWED, "corrected").flags == ["no_midday"]
+
+
+def test_a_wet_lens_is_flagged_and_one_wild_frame_does_not_move_the_date():
+    times, counts = zip(*ROWS, strict=True)
+    wet = [count + 60 * (time.day in (11, 12)) for time, count in ROWS]
+    assert "all_day" in date_flowering(times, wet, "corrected").flags
+    for day in (1, 10, 17):
+        wild = date_flowering([*times, august(day, 11)], [*counts, 900], "corrected")
+        assert (wild.heading_date, wild.flags[-1]) == (august(6), "outliers")
 
 
 def risen(values, days=None):
@@ -127,6 +140,9 @@ def test_a_rise_is_dated_at_half_its_height_above_its_base():
 def test_a_rise_that_is_not_seen_whole_says_so():
     for flat in ([0] * 8, [100] * 8, [3, 5, 4, 8, 9, 10, 9], [0, 0, 0, 0, 90]):
         assert (risen(flat).heading_date, risen(flat).flags) == (None, ["no_rise"])
+    assert risen([0, 0, 0, 90, 4, 30, 56, 60, 60, 60, 60]).flags == ["uneven"]
+    assert risen([0, 0, 0, 4, 30, 0, 60, 60, 60]).flags == ["uneven"]
+    assert risen([0, 0, 0, *[35] * 14, 90, 90, 90]).flags == ["wide_interval"]
     assert risen([40, 70, 100, 100, 100]).flags == ["starts_late"]
     assert (risen([0, 0, 0, 20, 40, 60]).flags, risen([0, 0, 0, 20, 40, 60]).date_high) == (
         ["ends_early"],
@@ -176,6 +192,7 @@ def test_count_tables_as_people_save_them(tmp_path, header, line):
             "camera,time,count\na,2026-08-01 10:00,1\nA,2026-08-01 11:00,1",
             "'A' may be the same camera as 'a'",
         ),
+        ("site,time,count\na,2026-08-01 10:00,1\nb,2026-08-01 10:00,2", "column of cameras with --id"),
         ("time,count\n2026-08-01 10:00,", "1 with no count"),
     ],
 )

@@ -84,7 +84,7 @@ def resized(pixels: Pixels, columns: int, rows: int) -> Pixels:
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
     if not path.is_file():
-        raise PictureError(f"There is no file {path}. Check the path.")
+        raise PictureError(f"{path} is not a file. Give the path of one picture.")
     too_large = PictureError(f"{path} has over {MOST_PIXELS // 10**6} megapixels. Cut it into parts.")
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:

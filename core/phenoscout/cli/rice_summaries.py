@@ -29,7 +29,7 @@ def describe_heading(summary: HeadingSummary) -> str:
         table({row["camera"]: describe_date(row) for row in summary.cameras[:_MOST_ROWS]}),
         *[f"  and {more:,} more"] * (more > 0),
         *(f"{flag}: {FLAGS[flag]}" for flag in flags),
-        f"{summary.frames:,} frames used",
+        f"Frames used: {summary.frames:,}",
         *(f"  {count:,} {name}" for name, count in counts.items() if count),
         *summary.limits,
     ])  # fmt: skip

@@ -1,5 +1,6 @@
 """Counts the flowering windows of each frame. One bad frame never ends a run."""
 
+import hashlib
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -51,8 +52,8 @@ class Counter:
         boxes, windows = shot.windows(self.sliding)
         return boxes[self.model.chances(windows) >= self.threshold], len(boxes)
 
-    def count(self, frame: Frame, cache: Cache) -> None:
-        """Fill in the frame's count, or why it has none."""
+    def count(self, frame: Frame, cache: Cache) -> str | None:
+        """Fill in the frame's count, or why it has none. Return a hash of the pixels that were counted."""
         settings = (self.model.fingerprint, self.sliding.window_px, self.sliding.stride_px, self.threshold)
         try:
             answer = cache.remember(["count", frame.key, *settings], partial(self._answer, frame))
@@ -60,12 +61,18 @@ class Counter:
             # Not remembered: a file that is locked or still being copied may be fine next time.
             answer = {"skipped": "damaged"}
         frame.count, frame.windows, frame.skipped = map(answer.get, ("count", "windows", "skipped"))
+        return answer.get("digest")  # type: ignore[no-any-return]
 
     def _answer(self, frame: Frame) -> dict[str, Any]:
         if reason := unfit(shot := self.shoot(frame)):
             return {"skipped": reason}
         boxes, windows = self.detect(shot)
-        return {"count": len(boxes), "windows": windows} if windows else {"skipped": "too_small"}
+        digest = hashlib.sha256(shot.pixels.tobytes()).hexdigest()
+        return (
+            {"count": len(boxes), "windows": windows, "digest": digest}
+            if windows
+            else {"skipped": "too_small"}
+        )
 
 
 def unfit(shot: Shot) -> str | None:

@@ -9,14 +9,20 @@ Method = Literal["corrected", "paper"]
 
 FLAGS = {
     "no_pictures": "No picture or count could be used.",
-    "few_days": "There are too few days to give a date.",
+    "few_days": "The days are too few, or too far apart, to give a date.",
     "no_flowering": "No flowering stands out from the false detections, so there is no date.",
-    "no_rise": "The signal doesn't rise: heading was before the first picture or after the last.",
+    "no_rise": "The signal doesn't rise and stay. Heading may be before the first picture or after the last.",
     "starts_late": "The series starts after heading began, so the true date may be earlier.",
     "ends_early": "The series ends before heading is over, so the true date may be later.",
     "gaps": "Missing hours or days weigh on the date.",
     "no_midday": "Few pictures are from 9 to 15 h, when rice flowers. Check that the clock is local.",
     "other_peaks": "Many detections lie apart from the main period, and are left out.",
+    "all_day": "Much is detected from morning to evening, unlike flowers. Look for a wet lens or old "
+    "panicles.",
+    "abrupt": "Flowering starts or stops at its height. Look for rain or a blocked view.",
+    "outliers": "Single frames have far more detections than any near them. Look at the fullest frames.",
+    "uneven": "The signal strays far from a steady rise. Look for a bad flight, or dates after harvest.",
+    "wide_interval": "The date is poorly fixed. Look at the curve: it may have two steps or peaks.",
     "too_long": "Detections last for weeks: the model may count panicles that are past flowering.",
 }
 

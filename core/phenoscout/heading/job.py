@@ -107,7 +107,11 @@ def estimate_heading(
     with staged([output, *tables, *page], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
         counters: Sequence[Counter | None]
         if counts:
-            all_series, flowers, cached = read_counts(Path(counts), count_column, date_order), None, 0
+            all_series, flowers, cached = (
+                read_counts(Path(counts), count_column, date_order, id_field),
+                None,
+                0,
+            )
             signal, counters = signal or "flowering", [None] * len(all_series)
         else:
             flowers, signal = _load(model, signal, sources.are_mosaics)
@@ -134,6 +138,8 @@ def estimate_heading(
             Result(series, _station(series, stations, day), counter, _date(series, signal, method))
             for series, counter in zip(all_series, counters, strict=True)
         ]
+        if too_young := [r.series.name for r in results if (r.age(r.dating.heading_date) or 0) < 0]:
+            warn(f"These would head before they were transplanted: {listed(too_young)}. Check both dates.")
         limits = [flowers.card.limits] if flowers else []
         settings = {"signal": signal, "method": method, "threshold": threshold, "time_source": time_source}
         write_layers(drafts[output], [drafts[path] for path in tables], results, stations, {
@@ -201,13 +207,22 @@ def _count(
 ) -> int:
     """Return how many of the usable frames were in the cache."""
     pairs = zip(all_series, counters, strict=True)
-    work = [(time, frame, counter) for series, counter in pairs if counter for time, frame in series.usable]
+    work = [
+        (time, frame, counter, series.name)
+        for series, counter in pairs
+        if counter
+        for time, frame in series.usable
+    ]
     cached = 0
+    last_digests: dict[str, str] = {}
     # In the order of time, so that the plots of one mosaic are read together.
-    for done, (_, frame, counter) in enumerate(sorted(work, key=lambda row: row[0])):
+    for done, (_, frame, counter, name) in enumerate(sorted(work, key=lambda row: row[0])):
         progress(Progress("Counting", done, len(work)))
         hits = cache.hits
-        counter.count(frame, cache)
+        if digest := counter.count(frame, cache):
+            # A camera that hangs saves its last picture again and again.
+            frame.skipped = "duplicate" if last_digests.get(name) == digest else None
+            last_digests[name] = digest
         cached += cache.hits > hits and not frame.skipped
     return cached
 

@@ -9,7 +9,7 @@ from scipy.optimize import isotonic_regression
 
 from phenoscout.heading.dating import Dating, raised
 
-_FEWEST_DAYS, _WIDEST_GAP_DAYS = 4, 5
+_FEWEST_DAYS, _WIDEST_GAP_DAYS, _WIDE_DAYS = 4, 5, 12
 
 
 def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least_height: float) -> Dating:
@@ -27,7 +27,12 @@ def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least
     dated = not few_days and top - base > max(least_height, 3 * noise) and fit[0] < (base + top) / 2
     shares = np.clip((fit - base) / (top - base), 0, 1) if dated else np.full(len(days), np.nan)
     rows = [
-        {"date": datetime.date.fromordinal(day), "n_images": n, "level": level, "progress_pct": 100 * share}
+        {
+            "date": datetime.date.fromordinal(day),
+            "n_images": n,
+            "level": level,
+            "progress_pct": round(100 * share, 2),
+        }
         for day, n, level, share in zip(days, n_images, levels, shares, strict=True)
     ]
     if not dated:
@@ -40,12 +45,14 @@ def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least
         pair = slice(after - 1, after + 1)
         return datetime.date.fromordinal(math.ceil(np.interp(share, shares[pair], days[pair]) - 1e-6))
 
+    low, high = days[shares < 0.25], days[shares >= 0.75][0]
     flags = raised(
         starts_late=before.sum() < 2,
         ends_early=fit[-3] < 0.8 * fit[-1],
         gaps=np.diff(days)[np.argmax(shares >= 0.5) - 1] > _WIDEST_GAP_DAYS,
+        uneven=(np.maximum.accumulate(levels) - levels).max() > 0.4 * (top - base),
+        wide_interval=low.size and high - low[-1] > _WIDE_DAYS,
     )
-    low, high = days[shares < 0.25], days[shares >= 0.75][0]
     return Dating(
         flags,
         rows,

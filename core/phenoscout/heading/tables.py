@@ -14,15 +14,22 @@ _OBSERVED = ("heading_date", "heading", "observed", "observed_date", "date")
 _LONGEST_DAYS = 366
 
 
-def read_counts(path: Path, column: str | None, order: DateOrder | None) -> list[Series]:
+def read_counts(
+    path: Path, column: str | None, order: DateOrder | None, id_field: str | None = None
+) -> list[Series]:
     """A series for each camera that the table names, or one that is called like the file."""
     table = read_table(path, *_TIME, *_DAY)
-    clock, day, camera = table.find(*_TIME), table.find(*_DAY), table.find(*_CAMERA)
+    clock, day, camera = (
+        table.find(*_TIME),
+        table.find(*_DAY),
+        table.find(*filter(None, [id_field]), *_CAMERA),
+    )
     times = table.times([name for name in (day, clock) if name], order)
     counts = table.counts(table.require(column) if column else _count_column(table, {clock, day, camera}))
     all_series: dict[str, Series] = {}
     spellings: dict[str, str] = {}
-    met = set()
+    met: dict[tuple[object, ...], float] = {}
+    pictures = table.columns.get(table.find("picture", "image", "file") or "", [""] * len(times))
     for row, (time, count) in enumerate(zip(times, counts, strict=True)):
         if time is None:
             continue
@@ -30,8 +37,13 @@ def read_counts(path: Path, column: str | None, order: DateOrder | None) -> list
             raise table.error(row, f"{camera} is empty. Name it in every row")
         if (first := spellings.setdefault(id_key(name).casefold().rstrip("."), id_key(name))) != id_key(name):
             raise table.error(row, f"'{name}' may be the same {camera} as '{first}'. Spell each in one way")
-        reason = "no_count" if count is None else "duplicate" if (first, time, count) in met else None
-        met.add((first, time, count))
+        reason = "no_count" if count is None else "duplicate" if (first, time, pictures[row]) in met else None
+        if count is not None and met.setdefault((first, time, pictures[row]), count) != count:
+            raise table.error(
+                row,
+                f"{time} has a second, different count. Give each row its hour, "
+                "or name the column of cameras with --id",
+            )
         frame = Frame(f"line {table.lines[row]}", time, reason, count=count)
         all_series.setdefault(id_key(name), Series(name)).frames.append(frame)
     if not all_series:
