@@ -23,14 +23,20 @@ SIZE_PX, FRAMES = (5184, 3456), (20, 200)
 
 
 def camera(folder: Path, frames: int) -> Path:
-    """A simulated frame, tiled to full size, with noise so that the file is as large as a real one."""
+    """A simulated frame, tiled to full size, with noise so that the file is as large as a real one.
+
+    Two versions take turns, because a frame that repeats the one before is skipped.
+    """
     day = datetime.date(2026, 8, 1)
     tiled = np.tile(next(paddy_frames(day, 1, day, 0))[1], (7, 7, 1))[: SIZE_PX[1], : SIZE_PX[0]]
-    noisy = tiled + np.random.default_rng(0).integers(-5, 6, tiled.shape, np.int16)
+    versions = [folder.with_suffix(suffix) for suffix in (".jpg", ".jpeg")]
+    for seed, version in enumerate(versions):
+        noisy = tiled + np.random.default_rng(seed).integers(-5, 6, tiled.shape, np.int16)
+        Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(version, quality=95)
     folder.mkdir()
-    Image.fromarray(noisy.clip(0, 255).astype(np.uint8)).save(first := folder.with_suffix(".jpg"), quality=95)
     for number in range(frames):
-        (folder / f"{day + datetime.timedelta(number // 5):%Y%m%d}{10 + number % 5}00.jpg").hardlink_to(first)
+        name = f"{day + datetime.timedelta(number // 5):%Y%m%d}{10 + number % 5}00.jpg"
+        (folder / name).hardlink_to(versions[number % 2])
     return folder
 
 

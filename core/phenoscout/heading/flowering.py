@@ -63,7 +63,7 @@ def date_flowering(times: Sequence[datetime.datetime], counts: Sequence[float], 
     fit, sums = _fitted(day_of, hour_of, tamed), np.bincount(day_of, counts)
     periods = [run for run in _runs(~fit.quiet, fit.known) if fit.stands_out(run)]
     period = max(periods, key=lambda run: fit.levels[run].sum(), default=np.zeros(len(sums), bool))
-    totals = sums if method == "paper" else fit.flowering(period)
+    totals = sums.astype(np.float64) if method == "paper" else fit.flowering(period)
     days = [
         {
             "date": first + datetime.timedelta(day),

@@ -175,7 +175,7 @@ def smoothed(x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
 def _trend(
     axes: Axes, rows: Sequence[Mapping[str, Any]], trait: str, colour: str, *, dots: bool = True
 ) -> None:
-    if known := [(date2num(row["date"]), row[trait]) for row in rows if row.get(trait) is not None]:  # type: ignore[no-untyped-call]
+    if known := [(date2num(row["date"]), row[trait]) for row in rows if row.get(trait) is not None]:
         x, y = np.array(known, float).T
         if dots:
             axes.scatter(x, y, s=12, color=colour, alpha=0.45, linewidths=0)
@@ -211,8 +211,8 @@ def _finish(
         axes.set_title(title[:40] or "All plots")
     for axes in panels.ravel():
         axes.grid(alpha=0.3)
-        axes.set_xticks(date2num(days[:: -(-len(days) * len(titles) // 12)]))  # type: ignore[no-untyped-call]
-        axes.xaxis.set_major_formatter(DateFormatter("%d %b"))  # type: ignore[no-untyped-call]
+        axes.set_xticks(date2num(days[:: -(-len(days) * len(titles) // 12)]))
+        axes.xaxis.set_major_formatter(DateFormatter("%d %b"))
     if len(colours) > 1:
         lines = [Line2D([], [], color=colour, linewidth=2) for colour in colours.values()]
         figure.legend(
