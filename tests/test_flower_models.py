@@ -175,7 +175,8 @@ def test_the_starter_knows_real_flowers_by_more_than_colour(data, starter):
 
 
 def test_frames_of_real_patches_follow_the_kinmaze_counts(data, tmp_path):
-    series = flowers.composed_series(tmp_path, validation=False, on_grid=True, every=6)
+    with pytest.warns(phenoscout.PhenoscoutWarning, match="640 counts .* match no frame"):
+        series = flowers.composed_series(tmp_path, validation=False, on_grid=True, every=6)
     assert (series["date"], series["frames"]) == ("2013-08-26", 128)
     assert series["r"] >= 0.9
 

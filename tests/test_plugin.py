@@ -102,7 +102,9 @@ def test_the_provider_has_every_command_flag_choice_and_default(qgis):
         for option in (option for option in options if option["flags"][0]):
             theirs = flags[option["flags"][0]]
             assert option["default"] == (None if theirs.required else theirs.default), (name, option)
-            assert option["optional"] == (not theirs.required and theirs.default is None), (name, option)
+            # Processing names a temporary OUTPUT itself, where the command line may derive a name.
+            optional = not theirs.required and theirs.default is None
+            assert option["optional"] == optional or option["name"] == "OUTPUT", (name, option)
             assert tuple(option["choices"] or ()) == choices_of(hints[theirs.name]), (name, option)
 
 
@@ -259,6 +261,7 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
         "middle, 22 Aug": [20, 100],
         "late, 25 Aug": [20, 100],
     }
+    assert notes["timed"] == [True, True]
     assert (notes["previews"], notes["after clearing"], notes["reloaded"]) == ([1, 0], [{}, False], True)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 import rasterio.shutil
+import shapely
 from affine import Affine
 from rasterio.enums import ColorInterp
 
@@ -111,8 +112,10 @@ def test_nothing_is_found_or_surveyed_in_the_void(tmp_path, values, profile):
 
 def test_a_saturated_channel_or_a_glint_is_no_hole(tmp_path):
     values = np.where(RGB == 180, 255, RGB).astype(np.uint8)
-    values[:, 200:202, 20:22] = 255
-    assert_true_leaves(measure(write(tmp_path / "o.tif", values, nodata=255)))
+    values[:, 60:64, 60:64] = 255
+    rows = measure(write(tmp_path / "o.tif", values, nodata=255))
+    assert_true_leaves(rows)
+    assert shapely.get_num_interior_rings(rows[0][0].geoms[0]) == 0
     assert garden.surveyed_m2(tmp_path) == pytest.approx(0.48, rel=0.001)
 
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from qgis import processing, utils
 from qgis.core import QgsProcessingContext, QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import QDate, QDateTime, QEventLoop, QTime, QTimer
-from qgis.PyQt.QtGui import QColor
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QPushButton
 
 folder, notes = Path(os.environ["PHENOSCOUT_TEST_FOLDER"]), {}
@@ -165,10 +164,12 @@ def heading(desktop, demo):
     layer.selectAll()
     curves = desktop.heading.chart.curves
     notes["heading"] = {name: [len(curve), round(curve[-1][1])] for name, curve in curves.items()}
-    iface.mapCanvas().setSelectionColor(QColor(0, 0, 0, 0))
+    layer.selectByExpression("camera = 'early'")
     show_only(layer)
     iface.mapCanvas().zoomByFactor(1.4)
     shoot("heading", iface.mainWindow())
+    opened = iface.addVectorLayer(f"{demo}/heading.gpkg|layername=heading", "Opened", "ogr")
+    notes["timed"] = [one.temporalProperties().isActive() for one in (layer, opened)]
     project.clear()
 
 

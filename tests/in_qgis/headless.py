@@ -170,6 +170,8 @@ def styles(*paths):
 def shown_by(path, *days):
     """How many features the time controller shows during each day."""
     layer, counts = QgsVectorLayer(path), []
+    # The constructor resets the time settings of the style. The desktop loads it afterwards, like this.
+    layer.loadDefaultStyle()
     for day in days:
         start = QDateTime.fromString(day, "yyyy-MM-dd")
         span = core.QgsDateTimeRange(start, start.addDays(1), True, False)
