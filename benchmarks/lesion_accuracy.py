@@ -39,7 +39,9 @@ def coffee_recall(split: str, resolution_mm: float, part: slice = slice(None)) -
         result = measure(picture, with_masks=False, pixel_size_mm=COFFEE_MM, resolution_mm=resolution_mm)
         scale = Affine.scale(COFFEE_MM / 1000 / result.classes_transform.a)
         columns, rows = scale @ (np.indices(labels.shape)[::-1] + 0.5)
-        found = result.classes[rows.astype(int), columns.astype(int)] == PixelClass.DISEASED
+        # The working grid is rounded to whole pixels, so it may stop short of the picture's last ones.
+        classes = np.pad(result.classes, (0, 1), "edge")
+        found = classes[rows.astype(int), columns.astype(int)] == PixelClass.DISEASED
         lesions, _ = ndimage.label(labels == PixelClass.DISEASED, np.ones((3, 3)))
         diameters_mm += list(2 * COFFEE_MM * np.sqrt(np.bincount(lesions.ravel())[1:] / np.pi))
         hits += list(np.bincount(lesions.ravel(), found.ravel())[1:] > 0)

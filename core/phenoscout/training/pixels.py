@@ -22,7 +22,7 @@ from phenoscout.training.camera import photograph, shrink
 from phenoscout.training.cutouts import PHOTO_EXPONENT, as_reflectance
 from phenoscout.training.loop import Schedule, optimise
 from phenoscout.training.materials import LabelledPhoto
-from phenoscout.training.scenes import Materials, random_scene
+from phenoscout.training.scenes import FINE, Materials, random_scene
 
 _CROP_PX = 64
 _SCENE_PX = 192
@@ -117,10 +117,12 @@ def _photograph(reflectance: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _scene(materials: Materials, rng: np.random.Generator) -> Example:
-    scene = random_scene(materials, _SCENE_PX, rng, beet_share=0.93, diseased_share=0.6)
-    size = (_SCENE_PX, _SCENE_PX)
-    seen = shrink(scene.reflectance.transpose(2, 0, 1), size).transpose(1, 2, 0)
-    return _photograph(seen, rng), _shares(scene.classes, size)
+    """Some are seen from close up: else a spot that fills several pixels passes for a hole in the leaf."""
+    close = rng.random() < 0.25
+    scene = random_scene(materials, _SCENE_PX, rng, beet_share=0.93, diseased_share=0.8 if close else 0.6)
+    size, span = (_SCENE_PX, _SCENE_PX), int(_SCENE_PX * (rng.uniform(0.7, 1.4) if close else FINE))
+    seen = shrink(scene.reflectance[:span, :span].transpose(2, 0, 1), size).transpose(1, 2, 0)
+    return _photograph(seen, rng), _shares(scene.classes[:span, :span], size)
 
 
 def _close_up(photo: NDArray[np.uint8], labels: NDArray[np.uint8], rng: np.random.Generator) -> Example:
