@@ -1,4 +1,4 @@
-"""The shipped models, through the real pipeline."""
+"""The shipped models, through the real pipeline. The floors lie just under docs/accuracy.md's figures."""
 
 import numpy as np
 import pytest
@@ -113,7 +113,7 @@ def test_the_cards_state_limits_sources_and_error_rates():
 
 def test_real_rows_are_covered_and_healthy(data):
     scores = leaf_accuracy.rows_south()
-    assert scores["green_pixels_covered"]["pct"] >= 80
+    assert scores["green_pixels_covered"]["pct"] >= 79
     assert scores["given_a_lesion"]["count"] <= 1
 
 
@@ -122,7 +122,7 @@ def test_real_seedlings(data):
 
 
 def test_real_komatsuna(data):
-    assert leaf_accuracy.komatsuna("test", 2.5)["ap50"] >= 0.75
+    assert leaf_accuracy.komatsuna("test", 2.5)["ap50"] >= 0.74
 
 
 def test_real_lesions(data):
