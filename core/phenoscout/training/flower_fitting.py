@@ -16,7 +16,7 @@ from phenoscout.models.weights import best_device
 from phenoscout.progress import Progress, ProgressCallback
 
 COMPACT_STEPS, COMPACT_BATCH = 600, 32
-PAPER_EPOCHS, PAPER_BATCH = 3, 8
+PAPER_EPOCHS, PAPER_BATCH = 3, 4
 """The paper states no batch size."""
 _ROOM = 1.5
 """Compact windows are kept this much larger than the network's, so that zooming in doesn't blur them."""
@@ -51,6 +51,8 @@ def fit(
     network.train().to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser: torch.optim.Optimizer
     if paper := network.architecture == PAPER:
+        # Small batches give noisy statistics, so batch normalisation keeps those of ImageNet.
+        network.eval()
         order = np.concatenate([rng.permutation(len(labels)) for _ in range(epochs or PAPER_EPOCHS)])
         batches = np.array_split(order, max(len(order) // PAPER_BATCH, 1))
         optimiser, rates = torch.optim.SGD(network.parameters(), momentum=0.9), np.full(len(batches), 0.001)
