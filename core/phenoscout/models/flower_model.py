@@ -13,7 +13,7 @@ from phenoscout.models.card import read_card
 from phenoscout.models.flower_network import COMPACT, PAPER, FlowerNetwork
 from phenoscout.models.weights import best_device, load_into
 
-_BATCH_PIXELS = 64 * 64 * 64
+_BATCH_PIXELS = 32 * 64 * 64
 
 
 class FlowerModel:
