@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import ndimage
+from torch import Tensor
 from torch.nn import functional
 from torchvision.models.detection.image_list import ImageList
 
@@ -19,6 +20,7 @@ from phenoscout.raster.mosaic import Patch
 
 _PROPOSAL_SCORE = 0.5
 _BOX_NMS_IOU = 0.5
+_BOXES_AT_ONCE, _MASKS_AT_ONCE = 512, 64
 _MOST_COVERED = 0.5
 """A mask is a second opinion on leaves already found if they cover more than this share of it."""
 _SCRAP_SHARE = 0.1
@@ -53,9 +55,26 @@ class LeafModel:
         features = network.backbone(batch)
         proposals, _ = network.rpn(ImageList(batch, [(rows, columns)]), features)
         # The padded size lets the pooler work out each level's stride exactly, even for a sliver.
-        (found,), _ = network.roi_heads(features, proposals, [tuple(batch.shape[2:])])
-        boxes, scores, masks = (found[name].cpu().numpy() for name in ("boxes", "scores", "masks"))
-        return label_leaves(boxes, scores, masks[:, 0], patch.valid)
+        found = self._run_heads(features, proposals[0], [batch.shape[2:]])
+        boxes, scores, masks = (part.cpu().numpy() for part in found)
+        return label_leaves(boxes, scores, masks, patch.valid)
+
+    def _run_heads(
+        self, features: dict[str, Tensor], proposals: Tensor, sizes: list[torch.Size]
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Boxes, scores and masks. A closed canopy's 20,000 proposals would take 500 MB in one batch."""
+        heads = self._network.roi_heads
+        judged = [
+            heads.box_predictor(heads.box_head(heads.box_roi_pool(features, [part], sizes)))
+            for part in proposals.split(_BOXES_AT_ONCE)
+        ]
+        logits, shifts = map(torch.cat, zip(*judged, strict=True))
+        (boxes,), (scores,), _ = heads.postprocess_detections(logits, shifts, [proposals], sizes)
+        masks = [
+            heads.mask_predictor(heads.mask_head(heads.mask_roi_pool(features, [part], sizes)))[:, 1]
+            for part in boxes.split(_MASKS_AT_ONCE)
+        ]
+        return boxes, scores, torch.cat(masks).sigmoid()
 
 
 def label_leaves(
