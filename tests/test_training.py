@@ -30,6 +30,7 @@ def test_the_loop_finds_a_minimum_and_resumes_from_its_checkpoint(tmp_path):
 
     def fit(steps):
         line = torch.nn.Linear(1, 1, bias=False)
+        torch.nn.init.ones_(line.weight)
 
         def losses():
             calls.append(1)

@@ -85,7 +85,8 @@ def date_style(field: str, days: Sequence[datetime.date], *, points: bool) -> st
     )
     for options in root.iterfind(".//layer[@class='SimpleMarker']/Option"):
         SubElement(options, "Option", type="QString", name="size", value="4")
-    SubElement(root, "temporal", enabled="1", mode="1", startField=field, accumulate="1", durationUnit="d")
+    # Given the bare date field, QGIS shows a feature in the frame that ends as its day begins.
+    SubElement(root, "temporal", enabled="1", mode="4", startExpression=f'to_datetime("{field}")')
     return tostring(root, encoding="unicode")
 
 
