@@ -1,5 +1,6 @@
 """Runs Mask R-CNN on a patch, and turns its overlapping masks into one label image."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -30,6 +31,10 @@ class LeafModel:
     """A leaf model file, ready to run."""
 
     def __init__(self, path: Path) -> None:
+        # oneDNN caches a kernel for each shape, and every tile brings new shapes, so memory would grow
+        # by a gigabyte. It reads these at the process's first convolution.
+        os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
         self.card = read_card(path, "leaves")
         self._network = network = build_leaf_network()
         self.fingerprint = load_into(network, ARCHITECTURE, path, self.card)
