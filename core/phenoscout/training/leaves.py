@@ -1,6 +1,7 @@
 """Trains the leaf network on random scenes."""
 
 from collections import deque
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ _SCENE_PX = 256
 _USUAL, _CLOSE_UP = (4, 192, (0.85, 1.15)), (2, 288, (1.3, 1.9))
 """Pictures in a batch, their side, and the range of zoom. A grown leaf fits whole only in a close-up."""
 _SCENES_KEPT = 300
-_SMALLEST_LEAF_PX = 30
+_SMALLEST_LEAF_PX = 16
 
 
 def imagenet_start(backbone: str) -> nn.Module:
@@ -42,12 +43,12 @@ def train_leaf_network(
     for name in ("conv1", "bn1"):
         network.get_submodule(f"backbone.body.{name}").requires_grad_(False)
     transform = network.get_submodule("transform")
-    first_scenes = (random_scene(materials, _SCENE_PX, rng) for _ in range(min(schedule.steps, 24)))
-    scenes = deque(first_scenes, _SCENES_KEPT)
+    draw = partial(random_scene, materials, _SCENE_PX, rng, dying_share=0.25)
+    scenes = deque((draw() for _ in range(min(schedule.steps, 24))), _SCENES_KEPT)
 
     def losses() -> dict[str, Tensor]:
         if rng.random() < 0.5:
-            scenes.append(random_scene(materials, _SCENE_PX, rng))
+            scenes.append(draw())
         count, side_px, zooms = _CLOSE_UP if rng.random() < 0.25 else _USUAL
         transform.min_size, transform.max_size = (side_px,), side_px  # type: ignore[assignment]
         batch = [
@@ -55,7 +56,9 @@ def train_leaf_network(
             for _ in range(count)
         ]
         targets = [{name: value.to(device) for name, value in target.items()} for _, target in batch]
-        return dict(network([picture.to(device) for picture, _ in batch], targets))
+        parts = dict(network([picture.to(device) for picture, _ in batch], targets))
+        parts["loss_box_reg"] = 2 * parts["loss_box_reg"]
+        return parts
 
     return optimise(network, losses, schedule, checkpoint).cpu()
 

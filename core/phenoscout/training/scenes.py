@@ -17,6 +17,8 @@ from phenoscout.simulation.texture import Floats, noise
 
 FINE = 2
 """Scenes are drawn this many times finer than they are seen, which mixes edge pixels as a camera does."""
+_YELLOWING = (2.6, 0.9, 0.2)
+"""What a fully yellow leaf gains in red, green and blue, as a share of its green self."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Materials:
     beet_leaves: Sequence[Cutout]
     other_leaves: Sequence[Cutout]
     soils: Sequence[Floats]
+    weeds: Sequence[Cutout] = ()
 
 
 @dataclass(frozen=True)
@@ -44,19 +47,23 @@ def random_scene(
     *,
     beet_share: float = 0.72,
     diseased_share: float = 0.3,
+    dying_share: float = 0.0,
 ) -> Scene:
-    """A square of beet at any stage, or of another rosette crop; `diseased_share` of them are sick."""
+    """A square of beet at any stage, or of another rosette crop.
+
+    `diseased_share` of the squares are sick. `dying_share` of grown beet has many dead or yellow leaves.
+    """
     beet = rng.random() < beet_share
     if beet:
         growth = rng.choice(
-            [rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.3, 0.42, 0.28]
+            [rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.28, 0.34, 0.38]
         )
         blade_mm, count = beet_size(growth)
         count = max(2, round(count * rng.uniform(0.7, 1.1)))
         pixel_mm = rng.uniform(0.7, 1.4) if growth < 0.2 else rng.uniform(1 + growth, 2.9)
     else:
         count = int(rng.integers(2, 9))
-        blade_mm, pixel_mm = rng.uniform(7, 14) * count, rng.uniform(0.6, 1.7)
+        blade_mm, pixel_mm = rng.uniform(7, 14) * count, rng.uniform(0.6, 1.4) + 0.1 * count * rng.random()
     sunny = rng.random() < (0.62 if beet else 0.15)
     light = Light(
         rng.uniform(0, 6.3), rng.uniform(38, 70), rng.uniform(0.03, 0.25) if sunny else rng.uniform(0.6, 1)
@@ -64,11 +71,17 @@ def random_scene(
     canvas = Canvas(0, 0, (side_px * FINE,) * 2, pixel_mm / FINE, light)
     side_mm = side_px * pixel_mm
     _draw_ground(canvas, materials, side_mm, rng, plain=rng.random() < (0.05 if beet else 0.65))
+    if beet:
+        _draw_weeds(canvas, materials.weeds, side_mm, growth, rng)
 
     habit = _beet_habit(rng) if beet else _smooth_habit(rng)
     photographed = rng.random() < (0.5 if beet else 0.3)
     photos = materials.beet_leaves if beet and rng.random() < 0.9 else materials.other_leaves
     severity = 10 ** rng.uniform(-2.7, -0.3) if rng.random() < diseased_share else 0
+    dying = beet and growth > 0.3 and rng.random() < dying_share
+    if dying:
+        severity = rng.uniform(0.1, 0.7)
+    potted = not beet and rng.random() < 0.6
     spacing_mm = min(blade_mm * rng.uniform(1.9, 3.4), rng.uniform(260, 380))
     if rng.random() < (0.1 if beet else 0.4):
         # A plant that stands alone has no neighbours to vouch for it.
@@ -80,11 +93,15 @@ def random_scene(
         if rng.random() < 0.85:
             x_mm, y_mm = (place + rng.normal(0, 0.13, 2)) * spacing_mm
             leaves += rosette(x_mm, y_mm, blade_mm * rng.uniform(0.75, 1.15), count, habit, rng)
+            if potted:
+                canvas.draw(_plug(x_mm, y_mm, rng))
     for number, leaf in enumerate(leaves, 1):
         leaf.leaf_id = number
         if photographed and photos:
             _wear_photo(leaf, photos[int(rng.integers(len(photos)))], tint, rng)
             leaf.photographed, leaf.gloss = photos is materials.beet_leaves, leaf.gloss / 2
+        if dying and rng.random() < 0.15:
+            leaf.colour = tuple(np.multiply(leaf.colour, 1 + np.multiply(_YELLOWING, rng.uniform(0.3, 1))))
         if severity:
             infect(leaf, min(severity * rng.lognormal(0, 0.9), 1), rng)
     for leaf in sorted(leaves, key=lambda leaf: -leaf.height_mm):
@@ -158,9 +175,31 @@ def _draw_ground(
         canvas.draw(_litter(rng.uniform(0, side_mm), rng.uniform(0, side_mm), side_mm, rng))
     for _ in range(rng.poisson(rng.choice([0.5, 12]))):
         canvas.draw(straw(rng.uniform(0, side_mm), rng.uniform(0, side_mm), rng))
-    for _ in range(rng.poisson(0 if plain else 2)):
-        for leaf in weed(rng.uniform(0, side_mm), rng.uniform(0, side_mm), rng):
+
+
+def _draw_weeds(
+    canvas: Canvas, photos: Sequence[Cutout], side_mm: float, growth: float, rng: np.random.Generator
+) -> None:
+    """Weeds have no leaf number, so the network learns to pass them by. They grow with the crop."""
+    for _ in range(rng.poisson(rng.choice([1.5, 6]))):
+        x_mm, y_mm = rng.uniform(0, side_mm, 2)
+        if photos and rng.random() < 0.4:
+            photo, scale = photos[int(rng.integers(len(photos)))], rng.uniform(0.5, 1 + growth)
+            width_mm, length_mm = np.multiply(photo.inside.shape, scale)
+            leaves = [Leaf(x_mm, y_mm, rng.uniform(0, 6.3), length_mm, width_mm, (1, 1, 1), 0, cutout=photo)]
+            leaves[0].photographed, leaves[0].height_mm = True, rng.uniform(4, 25)
+        else:
+            leaves = weed(x_mm, y_mm, rng, size=rng.uniform(1, 1 + 2 * growth))
+        for leaf in leaves:
             canvas.draw(leaf)
+
+
+def _plug(x_mm: float, y_mm: float, rng: np.random.Generator) -> Leaf:
+    """The round pot or plug that a plant under glass grows from."""
+    side_mm, tone = rng.uniform(20, 50), 10 ** rng.uniform(-2.2, -0.4)
+    colour = (tone * rng.uniform(0.95, 1.3), tone, tone * rng.uniform(0.7, 1.1))
+    plug = Leaf(x_mm - side_mm / 2, y_mm, 0, side_mm, side_mm, colour, int(rng.integers(1 << 20)))
+    return replace(plug, kind=PixelClass.OTHER, height_mm=2.2, widest=0.5, pointedness=0.5, crinkle=0.4)
 
 
 def _litter(x_mm: float, y_mm: float, side_mm: float, rng: np.random.Generator) -> Leaf:
