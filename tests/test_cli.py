@@ -29,6 +29,12 @@ JOBS = {
     "simulate": phenoscout.simulate_field,
     "heading": phenoscout.estimate_heading,
     "explain": phenoscout.explain_picture,
+    "draft": phenoscout.draft_labels,
+    "export": phenoscout.export_labels,
+    "train_leaves": phenoscout.train_leaves,
+    "train_pixels": phenoscout.train_pixels,
+    "evaluate_leaves": phenoscout.evaluate_leaves,
+    "evaluate_pixels": phenoscout.evaluate_pixels,
     "train_flowers": phenoscout.train_flowers,
     "evaluate_flowers": phenoscout.evaluate_flowers,
 }

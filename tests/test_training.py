@@ -13,11 +13,11 @@ from phenoscout.models.leaf_network import build_leaf_network
 from phenoscout.models.pixel_model import PixelModel
 from phenoscout.models.weights import weights_of
 from phenoscout.training.cutouts import cut_out
-from phenoscout.training.leaves import train_leaf_network
 from phenoscout.training.loop import Schedule, optimise
-from phenoscout.training.pixels import train_pixel_network
 from phenoscout.training.scenes import Materials
 from phenoscout.training.starter import starter_card
+from phenoscout.training.starter_leaves import train_leaf_network
+from phenoscout.training.starter_pixels import train_pixel_network
 from tests import garden
 from tests.stand_ins import colour_classes
 

@@ -8,6 +8,9 @@ from phenoscout.errors import PhenoscoutError, PhenoscoutWarning
 from phenoscout.heading.evaluation import FlowerEvaluation, evaluate_flowers
 from phenoscout.heading.explanation import Explanation, explain_picture
 from phenoscout.heading.job import HeadingSummary, estimate_heading
+from phenoscout.labels.drafting import DraftSummary, draft_labels
+from phenoscout.labels.evaluation import LeafEvaluation, PixelEvaluation, evaluate_leaves, evaluate_pixels
+from phenoscout.labels.exporting import ExportSummary, export_labels
 from phenoscout.leaves.inspection import RasterReport, inspect_raster
 from phenoscout.leaves.job import measure_leaves
 from phenoscout.leaves.summary import LeafSummary
@@ -22,20 +25,28 @@ from phenoscout.simulation.job import SimulatedField, simulate_field
 from phenoscout.spray.job import prescribe_spray
 from phenoscout.spray.summary import SpraySummary
 from phenoscout.training.flowers import TrainingSummary, train_flowers
+from phenoscout.training.leaf_job import LeafTraining, train_leaves
+from phenoscout.training.pixel_job import PixelTraining, train_pixels
 from phenoscout.vector.geopackage import read_record
 
 __version__ = version("phenoscout")
 __all__ = [
     "Card",
     "DemoResult",
+    "DraftSummary",
     "Explanation",
+    "ExportSummary",
     "FlowerEvaluation",
     "GridSummary",
     "HeadingSummary",
+    "LeafEvaluation",
     "LeafSummary",
+    "LeafTraining",
     "PhenoscoutError",
     "PhenoscoutWarning",
     "PixelClass",
+    "PixelEvaluation",
+    "PixelTraining",
     "PlotSummary",
     "Progress",
     "RasterReport",
@@ -43,9 +54,13 @@ __all__ = [
     "SimulatedField",
     "SpraySummary",
     "TrainingSummary",
+    "draft_labels",
     "estimate_heading",
     "evaluate_flowers",
+    "evaluate_leaves",
+    "evaluate_pixels",
     "explain_picture",
+    "export_labels",
     "follow_season",
     "inspect_raster",
     "lay_out_grid",
@@ -58,4 +73,6 @@ __all__ = [
     "simulate_field",
     "summarise_plots",
     "train_flowers",
+    "train_leaves",
+    "train_pixels",
 ]

@@ -4,13 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phenoscout.cameras.pictures import Pixels, files_under, read_pixels
+from phenoscout.cameras.pictures import Pixels, find_named, read_pixels
 from phenoscout.errors import LabelError, listed
 
 Boxes = NDArray[np.float64]
@@ -57,22 +57,12 @@ def read_boxes(path: Path, label: str | None) -> list[BoxedPicture]:
         raise LabelError(f"{path} holds no boxes. Draw one around each flowering panicle.")
     if label not in classes and (label or len(classes) > 1):
         raise LabelError(f"{path} has the classes {listed(classes)}. Name the flowers' with --label.")
-    folder, found = path.parent if path.is_file() else path, defaultdict(list)
-    for picture in files_under(folder)[0]:
-        found[picture.name].append(picture)
     pictures = []
-    for name, size, boxes in entries:
-        named = PureWindowsPath(name)
-        files = [file for file in found[named.name] if file.match(named.as_posix())] or found[named.name]
-        if len(files) != 1:
-            raise LabelError(
-                f"{path} names the picture {name}, and {folder} holds {len(files)} of that name. "
-                "Put it there, or in a subfolder, once."
-            )
+    for file, (name, size, boxes) in zip(find_named([e[0] for e in entries], path), entries, strict=True):
         corners = np.array([box for kind, box in boxes if label in (None, kind)], float).reshape(-1, 4)
         if not (np.isfinite(corners).all() and (corners[:, 2:] > np.maximum(corners[:, :2], 0)).all()):
             raise LabelError(f"{path} has a box with no area in {name}. Delete it.")
-        pictures.append(BoxedPicture(files[0], size, np.maximum(corners, 0)))
+        pictures.append(BoxedPicture(file, size, np.maximum(corners, 0)))
     return pictures
 
 

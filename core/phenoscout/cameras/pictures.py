@@ -2,16 +2,17 @@
 
 import datetime
 import warnings
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from phenoscout.errors import PictureError
+from phenoscout.errors import LabelError, PictureError
 
 Pixels = NDArray[np.uint8]
 """Rows, columns, and red, green and blue."""
@@ -44,6 +45,23 @@ def files_under(folder: Path) -> tuple[list[Path], int]:
     return pictures, len(files) - len(pictures)
 
 
+def find_named(names: Sequence[str], labels: Path) -> list[Path]:
+    """The pictures that a file or folder of labels names. They lie beside it or below, wherever they were."""
+    folder, found, paths = labels.parent if labels.is_file() else labels, defaultdict(list), []
+    for picture in files_under(folder)[0]:
+        found[picture.name].append(picture)
+    for name in names:
+        named = PureWindowsPath(name)
+        files = [file for file in found[named.name] if file.match(named.as_posix())] or found[named.name]
+        if len(files) != 1:
+            raise LabelError(
+                f"{labels} names the picture {name}, and {folder} holds {len(files)} of that name. "
+                "Put it there, or in a subfolder, once."
+            )
+        paths += files
+    return paths
+
+
 def read_header(path: Path) -> Header:
     """The tag DateTime is not read: it is the time of the last edit."""
     with _opened(path) as image:
@@ -74,6 +92,17 @@ def read_pixels(path: Path, scale: float = 1, *, upright: bool = True) -> Pixels
         drafted = image.draft("RGB", size)
         small = image.convert("RGB").resize(size, Image.Resampling.BILINEAR, drafted[1] if drafted else None)
         return np.array(ImageOps.exif_transpose(small) if upright else small)
+
+
+def read_mask(path: Path) -> tuple[NDArray[np.int64], bool]:
+    """Each pixel's number, grey or colour as 0xRRGGBB, and whether they are colours. Transparent is 0."""
+    with _opened(path) as image:
+        if len(image.getbands()) == 1:
+            return np.array(image, np.int64), False
+        pixels = np.array(image.convert("RGBA"), np.int64)
+    colours = pixels[..., :3] * (pixels[..., 3:] > 0)
+    coloured = bool(np.ptp(colours, axis=-1).any())
+    return np.asarray(colours @ [1 << 16, 1 << 8, 1] if coloured else colours[..., 0], np.int64), coloured
 
 
 def resized(pixels: Pixels, columns: int, rows: int) -> Pixels:

@@ -6,6 +6,14 @@ import typer
 from typer import Option
 
 import phenoscout
+from phenoscout.cli.label_commands import (
+    draft,
+    evaluate_leaves,
+    evaluate_pixels,
+    export,
+    train_leaves,
+    train_pixels,
+)
 from phenoscout.cli.leaf_commands import inspect, leaves
 from phenoscout.cli.plot_commands import canopy, grid, plots, season
 from phenoscout.cli.rice_commands import evaluate_flowers, explain, heading, train_flowers
@@ -13,14 +21,35 @@ from phenoscout.cli.simulation_commands import demo, simulate
 from phenoscout.cli.spray_command import spray
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (demo, inspect, leaves, grid, plots, canopy, season, spray, heading, explain, simulate):
+for command in (
+    demo,
+    inspect,
+    leaves,
+    grid,
+    plots,
+    canopy,
+    season,
+    spray,
+    heading,
+    explain,
+    draft,
+    export,
+    simulate,
+):
     app.command()(command)
-for name, purpose, flowers in (
-    ("train", "Train a model on your own labels.", train_flowers),
-    ("evaluate", "Score a model, or its results, against your own labels.", evaluate_flowers),
+for name, purpose, *commands in (
+    ("train", "Train a model on your own labels.", train_leaves, train_pixels, train_flowers),
+    (
+        "evaluate",
+        "Score a model against your own labels.",
+        evaluate_leaves,
+        evaluate_pixels,
+        evaluate_flowers,
+    ),
 ):
     app.add_typer(group := typer.Typer(no_args_is_help=True, help=purpose), name=name)
-    group.command("flowers")(flowers)
+    for task, job in zip(("leaves", "pixels", "flowers"), commands, strict=True):
+        group.command(task)(job)
 
 
 def _show_version(wanted: bool) -> None:

@@ -33,6 +33,9 @@ PixelSize = Annotated[
 LeafModel = Annotated[
     Path | None, Option(help="A leaf model file instead of the starter.", rich_help_panel=TUNING)
 ]
+PixelModel = Annotated[
+    Path | None, Option(help="A pixel model file instead of the starter.", rich_help_panel=TUNING)
+]
 
 
 def inspect(
@@ -78,9 +81,7 @@ def leaves(
         float, Option(help="The least confidence of a leaf.", rich_help_panel=TUNING)
     ] = LeafSettings.confidence,
     leaf_model: LeafModel = None,
-    pixel_model: Annotated[
-        Path | None, Option(help="A pixel model file instead of the starter.", rich_help_panel=TUNING)
-    ] = None,
+    pixel_model: PixelModel = None,
     min_lesion_mm2: Annotated[
         float, Option("--min-lesion", metavar="MM2", help="The smallest lesion.", rich_help_panel=TUNING)
     ] = LeafSettings.min_lesion_mm2,

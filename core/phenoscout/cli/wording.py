@@ -1,6 +1,6 @@
 """Counts and tables in a summary."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 
 def share(count: int, total: int) -> str:
@@ -12,3 +12,13 @@ def table(rows: Mapping[str, object]) -> str:
     """Names and values in two columns."""
     width = max(map(len, rows))
     return "\n".join(f"  {name:<{width}}  {value}" for name, value in rows.items())
+
+
+def columns(rows: Sequence[Sequence[object]]) -> str:
+    """Names on the left, and figures aligned to the right."""
+    first, *widths = (max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True))
+    return "\n".join(
+        f"  {name:<{first}}"
+        + "".join(f"  {cell:>{width}}" for cell, width in zip(cells, widths, strict=True))
+        for name, *cells in rows
+    )

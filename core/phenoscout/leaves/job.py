@@ -12,10 +12,10 @@ import shapely
 from phenoscout.days import parse_day
 from phenoscout.errors import GeoreferenceError, warn
 from phenoscout.leaves.layers import LEAVES, SURVEYED
-from phenoscout.leaves.settings import LeafSettings, check_pixel_size
+from phenoscout.leaves.settings import LeafSettings, check_pixel_model, check_pixel_size
 from phenoscout.leaves.summary import LeafSummary
 from phenoscout.leaves.survey import Survey
-from phenoscout.models.card import Card, Task, read_card, starter_path
+from phenoscout.models.loading import card_of, load_detector, load_pixel_classifier
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
@@ -69,7 +69,7 @@ def measure_leaves(
     inputs = paths + [
         Path(p) for p in (dsm, area, leaf_model, pixel_model) if isinstance(p, str | os.PathLike)
     ]
-    cards = [_card(leaf_model, "leaves"), _card(pixel_model, "pixels")]
+    cards = [card_of(leaf_model, "leaves"), card_of(pixel_model, "pixels")]
     resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
     settings, day = (
         LeafSettings(resolution_mm, confidence, min_lesion_mm2, tile_px, overlap_px),
@@ -82,13 +82,14 @@ def measure_leaves(
         mosaic = Mosaic(files, bands=bands, encoding=encoding)
         mosaic.require(cards[0].bands + cards[1].bands)
         check_pixel_size(files, resolution_mm)
+        check_pixel_model(cards[1], resolution_mm, has_dsm=bool(dsm))
         heights = _open_dsm(stack, Path(dsm), grid, dsm_unit) if dsm else None
         outline = _open_area(Source(Path(area), "--area", area_layer, area_crs), grid) if area else None
         draft = drafts[Path(output)]
         window_m = 1.5 * tile_px * resolution_mm / 1000
         tile_long_strips(files + ([heights.file] if heights else []), window_m, draft.parent, progress)
 
-        detector, classifier = _load_models(leaf_model, pixel_model)
+        detector, classifier = load_detector(leaf_model), load_pixel_classifier(pixel_model)
         survey = Survey(
             mosaic, grid, detector, classifier, settings, dsm=heights, area=outline, scratch=draft.parent
         )
@@ -151,27 +152,6 @@ def _targets(output: StrPath, classes: StrPath | None, preview: StrPath | None) 
             require_suffix(Path(path), *suffixes)
             targets.append(Path(path))
     return targets
-
-
-def _card(model: StrPath | LeafDetector | PixelClassifier | None, task: Task) -> Card:
-    if model is None or isinstance(model, str | os.PathLike):
-        return read_card(Path(model or starter_path(task)), task)
-    return model.card
-
-
-def _load_models(
-    leaves: StrPath | LeafDetector | None, pixels: StrPath | PixelClassifier | None
-) -> tuple[LeafDetector, PixelClassifier]:
-    """Imported here, after every check, because torch takes seconds to load."""
-    if leaves is None or isinstance(leaves, str | os.PathLike):
-        from phenoscout.models.leaf_model import LeafModel
-
-        leaves = LeafModel(Path(leaves or starter_path("leaves")))
-    if pixels is None or isinstance(pixels, str | os.PathLike):
-        from phenoscout.models.pixel_model import PixelModel
-
-        pixels = PixelModel(Path(pixels or starter_path("pixels")))
-    return leaves, pixels
 
 
 def _open_dsm(stack: ExitStack, path: Path, grid: Grid, unit: HeightUnit | None) -> Dsm:

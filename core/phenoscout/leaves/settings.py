@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from phenoscout.errors import RasterError, require_range, warn
+from phenoscout.errors import RasterError, SettingError, require_range, warn
+from phenoscout.models.card import Card
+from phenoscout.models.feature_model import METHODS
 from phenoscout.raster.file import RasterFile
 
 FINEST_MM, COARSEST_MM = 0.25, 8.0
@@ -47,4 +49,15 @@ def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
         warn(
             f"At {seen_mm:.1f} mm a pixel many young spots are too small to see, so lesion counts "
             "and incidence will come out too low."
+        )
+
+
+def check_pixel_model(card: Card, resolution_mm: float, *, has_dsm: bool) -> None:
+    """PLS-DA and an SVM learn at one resolution, and may have learned heights."""
+    if card.needs_dsm and not has_dsm:
+        raise SettingError(f"The pixel model {card.name} reads heights too. Give the flight's --dsm.")
+    if card.architecture in METHODS and not 0.8 <= resolution_mm / card.resolution_mm <= 1.25:
+        warn(
+            f"The pixel model learned at {card.resolution_mm:g} mm a pixel, and this run is at "
+            f"{resolution_mm:g}. Train it again with --resolution {resolution_mm:g}."
         )

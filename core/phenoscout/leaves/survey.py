@@ -1,6 +1,6 @@
 """The pipeline for one block: read, segment, settle seams, classify, measure."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -91,6 +91,8 @@ class Survey:
         patch = self._pixel_view.patch(self._classifier.context(box))
         if not patch.valid.any():
             return np.full(box.shape, NOT_SURVEYED, np.uint8)
+        if self._dsm and self._classifier.card.needs_dsm:
+            patch = replace(patch, heights_px=self._dsm.heights_px(patch.box))
         return np.where(patch.valid, self._classifier.classify(patch), NOT_SURVEYED)[
             box.within(patch.box)
         ].astype(np.uint8)

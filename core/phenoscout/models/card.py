@@ -38,6 +38,11 @@ class Card:
     scores: dict[str, Any] = field(default_factory=dict)
     limits: str = ""
 
+    @property
+    def needs_dsm(self) -> bool:
+        """Whether the model reads heights as well as light."""
+        return bool(self.settings.get("dsm"))
+
 
 def starter_path(task: Task) -> Path:
     """The model that ships with the package."""

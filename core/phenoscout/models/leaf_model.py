@@ -1,7 +1,6 @@
 """Runs Mask R-CNN on a patch, and turns its overlapping masks into one label image."""
 
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +9,11 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional
+from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.image_list import ImageList
 
-from phenoscout.models.card import read_card
-from phenoscout.models.leaf_network import ARCHITECTURE, IMAGENET_MEAN, IMAGENET_STD, build_leaf_network
+from phenoscout.models.card import Card, read_card
+from phenoscout.models.leaf_network import IMAGENET_MEAN, IMAGENET_STD, network_for
 from phenoscout.models.protocols import Sighting
 from phenoscout.models.weights import best_device, load_into
 from phenoscout.raster.grid import Box
@@ -21,28 +21,23 @@ from phenoscout.raster.mosaic import Patch
 
 _PROPOSAL_SCORE = 0.5
 _BOX_NMS_IOU = 0.5
+_PX_PER_PROPOSAL, _PX_PER_LEAF = 24, 100
+"""Denser than any canopy. They bound the time that a network takes before it has learned."""
 _BOXES_AT_ONCE, _MASKS_AT_ONCE = 512, 64
 _MOST_COVERED = 0.5
 """A mask is a second opinion on leaves already found if they cover more than this share of it."""
 _SCRAP_SHARE = 0.1
 
 
-class LeafModel:
-    """A leaf model file, ready to run."""
+class LeafFinder:
+    """A network, ready to run. It is changed, and can't be trained afterwards."""
 
-    def __init__(self, path: Path) -> None:
-        # oneDNN caches a kernel for each shape, and every tile brings new shapes, so memory would grow
-        # by a gigabyte. It reads these at the process's first convolution.
-        os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
-        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
-        self.card = read_card(path, "leaves")
-        self._network = network = build_leaf_network()
-        self.fingerprint = load_into(network, ARCHITECTURE, path, self.card)
+    def __init__(self, network: MaskRCNN, card: Card, fingerprint: str = "") -> None:
+        self._network, self.card, self.fingerprint = network, card, fingerprint
         # torchvision keeps the best 1,000 proposals and 100 detections, and a closed canopy has
-        # more. Here only scores decide.
-        network.rpn._pre_nms_top_n["testing"] = network.rpn._post_nms_top_n["testing"] = 1 << 30
+        # more. Here the limits grow with the patch.
+        network.rpn._post_nms_top_n["testing"] = 1 << 30
         network.rpn.score_thresh = _PROPOSAL_SCORE
-        network.roi_heads.detections_per_img = sys.maxsize
         network.roi_heads.nms_thresh = _BOX_NMS_IOU
 
     @torch.inference_mode()
@@ -50,6 +45,8 @@ class LeafModel:
         """Every leaf in `patch` with at least this confidence."""
         network, (rows, columns) = self._network, patch.box.shape
         network.roi_heads.score_thresh = confidence
+        network.rpn._pre_nms_top_n["testing"] = max(rows * columns // _PX_PER_PROPOSAL, 100)
+        network.roi_heads.detections_per_img = max(rows * columns // _PX_PER_LEAF, 100)
         # The parts are called one by one because the whole would rescale the patch, and would
         # blow up each mask to its full size.
         mean, spread = (torch.tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
@@ -74,12 +71,27 @@ class LeafModel:
             for part in proposals.split(_BOXES_AT_ONCE)
         ]
         logits, shifts = map(torch.cat, zip(*judged, strict=True))
-        (boxes,), (scores,), _ = heads.postprocess_detections(logits, shifts, [proposals], sizes)
+        # A leaf is a leaf whether or not it is damaged, so the two chances add up.
+        logits = torch.stack([logits[:, 0], logits[:, 1:].logsumexp(dim=1)], dim=1)
+        (boxes,), (scores,), _ = heads.postprocess_detections(logits, shifts[:, :8], [proposals], sizes)
         masks = [
             heads.mask_predictor(heads.mask_head(heads.mask_roi_pool(features, [part], sizes)))[:, 1]
             for part in boxes.split(_MASKS_AT_ONCE)
         ]
         return boxes, scores, torch.cat(masks).sigmoid()
+
+
+class LeafModel(LeafFinder):
+    """A leaf model file, ready to run."""
+
+    def __init__(self, path: Path) -> None:
+        # oneDNN caches a kernel for each shape, and every tile brings new shapes, so memory would grow
+        # by a gigabyte. It reads these at the process's first convolution.
+        os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
+        card = read_card(path, "leaves")
+        network, architecture = network_for(card)
+        super().__init__(network, card, load_into(network, architecture, path, card))
 
 
 def label_leaves(

@@ -11,12 +11,12 @@ from phenoscout.days import parse_day
 from phenoscout.errors import BandError, SettingError, require_range, warn
 from phenoscout.outputs import StrPath, as_paths, staged
 from phenoscout.plots.incidence import Counting, flag_list
-from phenoscout.plots.indices import PLANT_ABOVE, indices_for
 from phenoscout.plots.pixel_means import WINDOW_PX, Canopy, pixel_means
 from phenoscout.plots.plot_layer import PlotLayer, PlotSummary, plot_outputs
 from phenoscout.progress import ProgressCallback, ignore_progress
 from phenoscout.raster.dsm import HeightUnit, open_heights
 from phenoscout.raster.file import bounded_cache, tile_long_strips
+from phenoscout.raster.indices import PLANT_ABOVE, indices_for
 from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
 from phenoscout.vector.geopackage import Layer, describe_file
 from phenoscout.vector.layers import Source
@@ -122,7 +122,7 @@ def measure_canopy(
 
 
 def _plant_rule(mosaic: Mosaic, above: float | None) -> tuple[str, float]:
-    possible = indices_for([role for file in mosaic.roles for role in file])
+    possible = indices_for(mosaic.bands)
     usable = [name for name in PLANT_ABOVE if name in possible]
     if not usable or "ngrdi" not in possible:
         raise BandError(f"{mosaic.name} needs red and green bands, and blue or NIR. Check --bands.")

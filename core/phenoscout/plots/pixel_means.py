@@ -9,10 +9,10 @@ import shapely
 from numpy.typing import NDArray
 
 from phenoscout.plots.incidence import Numbers, ratio
-from phenoscout.plots.indices import INDICES, PURE_MARGIN, Plane, index, indices_for, leafiness
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.indices import INDICES, PURE_MARGIN, Plane, index, indices_for, leafiness
 from phenoscout.raster.mosaic import Mosaic
 from phenoscout.raster.outlines import burn
 
@@ -33,7 +33,7 @@ class Canopy:
     @property
     def indices(self) -> list[str]:
         """Those that the mosaic's bands allow."""
-        return indices_for([role for file in self.mosaic.roles for role in file])
+        return indices_for(self.mosaic.bands)
 
     def planes(self, grid: Grid, box: Box) -> dict[str, Plane]:
         """Each measure for each pixel, NaN where the pixel has no part in that measure's mean."""

@@ -7,7 +7,8 @@ from phenoscout.errors import BandError
 from phenoscout.raster.file import RasterFile
 
 VISIBLE = ("red", "green", "blue")
-ROLES = (*VISIBLE, "rededge", "nir", "thermal", "alpha", "skip")
+LIGHT = (*VISIBLE, "rededge", "nir")
+ROLES = (*LIGHT, "thermal", "alpha", "skip")
 PRESETS = {
     "metashape": ("blue", "green", "red", "rededge", "nir"),
     "micasense": ("blue", "green", "red", "nir", "rededge"),
@@ -18,6 +19,14 @@ PRESETS = {
 _WORDS = {"rededge": "rededge", "nir": "nir", "lwir": "thermal", "thermal": "thermal", "alpha": "alpha"}
 _WORDS |= {role: role for role in VISIBLE}
 _LETTERS = {"r": "red", "g": "green", "b": "blue", "re": "rededge"}
+
+
+def composite_bands(text: str) -> tuple[str, ...]:
+    """The three bands that a model is to see as red, green and blue."""
+    bands = tuple(name.strip().lower() for name in text.split(","))
+    if len(bands) != 3 or len(set(bands) & set(LIGHT)) != 3:
+        raise BandError(f"--composite takes three of {', '.join(LIGHT)}, with commas between.")
+    return bands
 
 
 def band_roles(files: Sequence[RasterFile], given: str | Sequence[str] | None) -> list[list[str]]:

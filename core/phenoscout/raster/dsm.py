@@ -52,6 +52,10 @@ class Dsm:
         heights = self.file.read_onto(self.grid, box, [1], alpha, plausible=(lowest, highest))[0]
         return np.asarray(heights * np.float32(self.unit_m))
 
+    def heights_px(self, box: Box) -> NDArray[np.float32]:
+        """Heights in pixel widths, in which a gradient is a slope's tangent."""
+        return self.heights_m(box) / np.float32(self.grid.pixel_sides_m()[0])
+
     def _meets_grid(self) -> bool:
         own, bounds = self.file.grid, self.grid.footprint(self.grid.box).bounds
         if own.crs != self.grid.crs:

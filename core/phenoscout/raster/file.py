@@ -158,11 +158,7 @@ class RasterFile:
         return values
 
     def _window(self, bounds: tuple[float, float, float, float]) -> Box | None:
-        west, south, east, north = bounds
-        corners = np.array([west, west, east, east]), np.array([south, north, south, north])
-        columns, rows = ~self.grid.transform @ corners
-        needed = Box(int(rows.min()), int(columns.min()), int(rows.max()), int(columns.max()))
-        return needed.padded(_SPECK_PX + 2).overlap(self.grid.box)
+        return self.grid.box_around(bounds).padded(_SPECK_PX + 2).overlap(self.grid.box)
 
     def _read(self, box: Box, bands: Sequence[int], alpha: int | None) -> NDArray[np.float32]:
         dataset, window = self.dataset, Window(box.left, box.top, *box.shape[::-1])

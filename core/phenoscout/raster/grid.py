@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import ceil, floor
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,10 @@ class Box(NamedTuple):
         top, left = ((side - pixels) // multiple * multiple for side in self[:2])
         bottom, right = (-(-(side + pixels) // multiple) * multiple for side in self[2:])
         return Box(top, left, bottom, right)
+
+    def moved(self, down: int, right: int) -> "Box":
+        """The same size in another place."""
+        return Box(self.top + down, self.left + right, self.bottom + down, self.right + right)
 
     def within(self, outer: "Box") -> tuple[slice, slice]:
         """Where this box lies in an array that covers `outer`."""
@@ -98,6 +103,13 @@ class Grid:
         """The outline of `box` on the map."""
         corners = [(box.left, box.top), (box.left, box.bottom), (box.right, box.bottom), (box.right, box.top)]
         return shapely.Polygon([self.transform @ corner for corner in corners])
+
+    def box_around(self, bounds: tuple[float, float, float, float]) -> Box:
+        """The pixels that cover the map's west, south, east and north. The box may reach off the grid."""
+        west, south, east, north = bounds
+        corners = np.array([west, west, east, east]), np.array([south, north, south, north])
+        columns, rows = np.round(~self.transform @ corners, 3)
+        return Box(floor(rows.min()), floor(columns.min()), ceil(rows.max()), ceil(columns.max()))
 
     def resampled(self, pixel_mm: float) -> "Grid":
         """A north-up grid over the same ground, in the same CRS, with pixels `pixel_mm` on the ground."""

@@ -24,11 +24,15 @@ _SAMPLES = 256
 
 @dataclass(frozen=True)
 class Patch:
-    """A composite (3, rows, columns) over `box` of the working grid. It is 0 where not `valid`."""
+    """A composite (3, rows, columns) over `box` of the working grid. It is 0 where not `valid`.
+
+    A pixel model may ask for more bands, and for heights, which come in pixel widths.
+    """
 
     box: Box
     pixels: NDArray[np.float32]
     valid: NDArray[np.bool_]
+    heights_px: NDArray[np.float32] | None = None
 
 
 class Mosaic:
@@ -53,14 +57,18 @@ class Mosaic:
         """What messages call the mosaic."""
         return str(self.files[0].path)
 
-    def require(self, roles: Sequence[str]) -> None:
+    @property
+    def bands(self) -> list[str]:
+        """The roles of the bands that hold light or heat."""
+        return [role for file in self.roles for role in file if role not in ("alpha", "skip")]
+
+    def require(self, roles: Sequence[str], cure: str = "") -> None:
         """Refuse a mosaic that lacks a band."""
-        present = [role for file in self.roles for role in file if role not in ("alpha", "skip")]
-        if missing := [role for role in roles if role not in present]:
+        if missing := [role for role in roles if role not in self.bands]:
             raise BandError(
                 f"The model needs a {missing[0]} band, and {self.name} has only "
-                f"{', '.join(present) or 'skipped ones'}. "
-                "Use the flight's RGB mosaic, or a model that was trained without that band."
+                f"{', '.join(self.bands) or 'skipped ones'}. "
+                + (cure or "Use the flight's RGB mosaic, or train a model without that band.")
             )
 
     def read(self, grid: Grid, box: Box, roles: Sequence[str]) -> NDArray[np.float32]:

@@ -1,6 +1,7 @@
 """Between masks and polygons."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
@@ -25,3 +26,11 @@ def burn(
     if geometry.is_empty:
         return np.zeros(size, bool)
     return np.asarray(features.geometry_mask([geometry], size, transform, all_touched=touched, invert=True))
+
+
+def burn_numbers(
+    shapes: Sequence[shapely.Geometry], size: tuple[int, int], transform: Affine
+) -> NDArray[np.int32]:
+    """The number, from 1, of the shape over each pixel's centre. Of overlapping ones, the smaller."""
+    numbered = sorted(zip(shapes, range(1, len(shapes) + 1), strict=True), key=lambda pair: -pair[0].area)
+    return np.asarray(features.rasterize(numbered, size, transform=transform, dtype="int32"))

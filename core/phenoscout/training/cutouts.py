@@ -9,11 +9,10 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from phenoscout.errors import MissingExtraError
+from phenoscout.models.sam import Sam, largest_part
 from phenoscout.simulation.blade import Cutout
 from phenoscout.simulation.texture import Floats
 
-SAM_MODEL = "facebook/sam2.1-hiera-tiny"
 PHOTO_EXPONENT = 0.55
 """Photographs enter the simulator through this curve, midway between sRGB's and the composite's."""
 
@@ -79,38 +78,20 @@ def prompted_cutouts(prompts: Path, data: Path, cache: Path) -> list[Cutout]:
 
 def labelled_cutout(photo: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Cutout:
     """The one leaf of a picture labelled 0 for background, 1 for healthy and 2 for lesion."""
-    inside = _largest_part(labels > 0)
+    inside = largest_part(labels > 0)
     rows, columns = np.nonzero(inside)
     middle = float(rows.mean())
     return cut_out(photo, inside, labels == 2, (columns.min(), middle), (columns.max(), middle))
 
 
 def _outline(rows: list[dict[str, str]], data: Path) -> Iterator[NDArray[np.bool_]]:
-    try:
-        import torch
-        from transformers import Sam2Model, Sam2Processor
-    except ImportError as error:
-        raise MissingExtraError("Outlining leaves with SAM", "train") from error
-    processor, model = Sam2Processor.from_pretrained(SAM_MODEL), Sam2Model.from_pretrained(SAM_MODEL)
+    sam = Sam()
     for row in rows:
         photo = read_photo(data / row["picture"])
         left, top, right, bottom = (int(row[side]) for side in ("left", "top", "right", "bottom"))
         x, y = max(left - 50, 0), max(top - 50, 0)
-        window = np.s_[y : bottom + 50, x : right + 50]
-        inputs = processor(
-            images=Image.fromarray(photo[window]),
-            input_boxes=[[[left - x, top - y, right - x, bottom - y]]],
-            input_points=[[[[int(row["inside_x"]) - x, int(row["inside_y"]) - y]]]],
-            input_labels=[[[1]]],
-            return_tensors="pt",
-        )
-        with torch.inference_mode():
-            found = model(**inputs, multimask_output=False).pred_masks
-        mask = np.zeros(photo.shape[:2], bool)
-        mask[window] = processor.post_process_masks(found, inputs["original_sizes"])[0][0, 0].numpy()
-        yield ndimage.binary_fill_holes(_largest_part(mask))
-
-
-def _largest_part(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    parts, _ = ndimage.label(mask)
-    return np.asarray(parts == 1 + np.bincount(parts.ravel())[1:].argmax())
+        window, mask = np.s_[y : bottom + 50, x : right + 50], np.zeros(photo.shape[:2], bool)
+        sam.look_at(photo[window])
+        inside = int(row["inside_x"]) - x, int(row["inside_y"]) - y
+        ((mask[window], _),) = sam.masks(inside, (left - x, top - y, right - x, bottom - y))
+        yield mask

@@ -23,12 +23,12 @@ from phenoscout.simulation.paddy import open_water
 from phenoscout.training.cutouts import read_photo
 from phenoscout.training.flower_examples import from_patches, some_windows
 from phenoscout.training.flower_fitting import Example, fit, kept_side_px
-from phenoscout.training.leaves import imagenet_start, train_leaf_network
 from phenoscout.training.loop import Schedule
 from phenoscout.training.materials import gather_materials, labelled_photos
-from phenoscout.training.pixels import train_pixel_network
 from phenoscout.training.published import load_published
 from phenoscout.training.scenes import Materials
+from phenoscout.training.starter_leaves import imagenet_start, train_leaf_network
+from phenoscout.training.starter_pixels import train_pixel_network
 
 _ARCHITECTURES = {
     "leaves": leaf_network.ARCHITECTURE,

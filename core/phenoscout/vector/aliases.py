@@ -26,6 +26,10 @@ ALIASES = {
     **{f"di_c{n}_pct": f"Incidence, {n} or more lesions (%)" for n in (1, 5, 10, 25)},
     **{f"di_ds{n}_pct": f"Incidence, severity {n} % or more (%)" for n in (1, 5, 10, 25)},
     "flags": "Flags",
+    **{
+        name: name.replace("_", " ").capitalize()
+        for name in ("class", "status", "drafted_by", "light", "stage")
+    },
     "cover_pct": "Cover (%)",
     "height_m": "Height (m)",
     "plant_height_m": "Height of plant pixels (m)",

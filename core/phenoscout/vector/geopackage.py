@@ -167,12 +167,13 @@ def read_rows(
 
 def read_record(path: str | Path) -> dict[str, Any]:
     """The format version, inputs, settings and models that a Phenoscout GeoPackage was made with."""
-    if record := _find_record(path):
+    if record := find_record(path):
         return record
     raise LayerError(f"{path} was not written by Phenoscout. Give its own output, not an exported copy.")
 
 
-def _find_record(path: str | Path) -> dict[str, Any]:
+def find_record(path: str | Path) -> dict[str, Any]:
+    """Like `read_record`, but empty for a GeoPackage from elsewhere."""
     if not Path(path).exists():
         raise LayerError(f"There is no file {path}. Check the path.")
     try:
@@ -187,7 +188,7 @@ def _find_record(path: str | Path) -> dict[str, Any]:
 
 def read_result(path: Path, *jobs: str, or_copy: bool = False) -> dict[str, Any]:
     """The record of a file that must come from one of these jobs. An exported copy has an empty one."""
-    if not (record := _find_record(path) if or_copy else read_record(path)):
+    if not (record := find_record(path) if or_copy else read_record(path)):
         return record
     if record["format_version"] > FORMAT_VERSION:
         raise LayerError(f"{path} was written by a newer Phenoscout. Upgrade this one.")

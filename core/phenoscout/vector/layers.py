@@ -1,6 +1,7 @@
 """Reads vector layers as users have them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -103,15 +104,8 @@ class Features:
 def read_features(source: Source, kind: Kind = "polygon") -> Features:
     """Every feature of the one layer that holds this kind of shape, or of the layer that was named."""
     path = source.path
-    if not path.exists():
-        raise LayerError(f"There is no file {path}. Check the path.")
-    address = f"zip://{path.absolute()}" if path.suffix.lower() == ".zip" else path.absolute()
-    try:
-        with fiona.open(address, layer=_choose_layer(address, source, kind)) as layer:
-            stated, fields, features = source.crs or layer.crs_wkt, layer.schema["properties"], list(layer)
-    except FionaError as error:
-        cure = "Unzip it" if path.suffix.lower() == ".zip" else "Save it as a GeoPackage"
-        raise LayerError(f"{path} is not a vector layer, or is damaged. {cure}.") from error
+    with _reading(path) as address, fiona.open(address, layer=_choose_layer(address, source, kind)) as layer:
+        stated, fields, features = source.crs or layer.crs_wkt, layer.schema["properties"], list(layer)
     shapes = _mended([shape(f.geometry) if f.geometry else shapely.Polygon() for f in features], kind)
     if shapely.is_empty(shapes).all():
         raise _no_shapes(source, kind)
@@ -130,6 +124,30 @@ def read_features(source: Source, kind: Kind = "polygon") -> Features:
 def read_area(source: Source, crs: pyproj.CRS, other: str) -> shapely.Geometry:
     """All the polygons of a layer as one shape, in the CRS of `other`."""
     return shapely.union_all(read_features(source).whole().to_crs(crs, other).shapes)
+
+
+def layer_sizes(path: Path) -> dict[str, int]:
+    """The number of features in each layer that has shapes."""
+    sizes = {}
+    with _reading(path) as address:
+        for name in fiona.listlayers(address):
+            with fiona.open(address, layer=name) as layer:
+                if layer.schema["geometry"] != "None":
+                    sizes[name] = len(layer)
+    return sizes
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[str | Path]:
+    """Yields what GDAL calls the file."""
+    if not path.exists():
+        raise LayerError(f"There is no file {path}. Check the path.")
+    zipped = path.suffix.lower() == ".zip"
+    try:
+        yield f"zip://{path.absolute()}" if zipped else path.absolute()
+    except FionaError as error:
+        cure = "Unzip it" if zipped else "Save it as a GeoPackage"
+        raise LayerError(f"{path} is not a vector layer, or is damaged. {cure}.") from error
 
 
 def _valid(shapes: NDArray[np.object_]) -> NDArray[np.object_]:

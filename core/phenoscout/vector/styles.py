@@ -1,7 +1,7 @@
 """QGIS layer styles (QML)."""
 
 import datetime
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
@@ -17,8 +17,10 @@ _VIRIDIS = (
 _REDS = ("255,255,204,220", "254,204,92,220", "253,141,60,220", "227,26,28,220", "110,0,60,220")
 
 
-def rule_style(rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: bool = False) -> str:
-    """A style that colours each feature by the rule that it meets."""
+def rule_style(
+    rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: bool = False, hollow_mm: float = 0
+) -> str:
+    """A style that colours each feature by the rule that it meets; or only its outline, `hollow_mm` wide."""
     root = Element("qgis", version="3.28.0", styleCategories="Symbology")
     renderer = SubElement(root, "renderer-v2", type="RuleRenderer")
     rule_list, symbols = SubElement(renderer, "rules", key="root"), SubElement(renderer, "symbols")
@@ -31,7 +33,8 @@ def rule_style(rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: 
             symbol, "layer", {"class": "SimpleMarker" if points else "SimpleFill", "enabled": "1"}
         )
         options = SubElement(layer, "Option", type="Map")
-        for name, value in {"color": colour, "outline_color": outline, "outline_width": "0.1"}.items():
+        looks = ("0,0,0,0", colour, str(hollow_mm)) if hollow_mm else (colour, outline, "0.1")
+        for name, value in zip(("color", "outline_color", "outline_width"), looks, strict=True):
             SubElement(options, "Option", type="QString", name=name, value=value)
     return tostring(root, encoding="unicode")
 
@@ -39,10 +42,25 @@ def rule_style(rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: 
 def with_aliases(style: str, fields: Iterable[str]) -> str:
     """The style, with a plain name for each of our fields."""
     root = fromstring(style)
-    root.set("styleCategories", "Symbology|Fields|Temporal")
+    root.set("styleCategories", "Symbology|Fields|Forms|Temporal")
     aliases = SubElement(root, "aliases")
     for index, field in enumerate(fields):
         SubElement(aliases, "alias", field=field, index=str(index), name=ALIASES.get(field, ""))
+    return tostring(root, encoding="unicode")
+
+
+def with_choices(style: str, choices: Mapping[str, Sequence[str]]) -> str:
+    """The style, with a list to pick from for these fields. A newly drawn feature gets the first of each."""
+    root = fromstring(style)
+    widgets, defaults = SubElement(root, "fieldConfiguration"), SubElement(root, "defaults")
+    for field, values in choices.items():
+        widget = SubElement(SubElement(widgets, "field", name=field), "editWidget", type="ValueMap")
+        options = SubElement(SubElement(widget, "config"), "Option", type="Map")
+        entries = SubElement(options, "Option", type="List", name="map")
+        for value in values:
+            entry = SubElement(entries, "Option", type="Map")
+            SubElement(entry, "Option", type="QString", name=value, value=value)
+        SubElement(defaults, "default", field=field, expression=f"'{values[0]}'", applyOnUpdate="0")
     return tostring(root, encoding="unicode")
 
 

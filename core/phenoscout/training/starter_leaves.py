@@ -9,14 +9,14 @@ import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 from torch import Tensor, nn
-from torchvision.ops import masks_to_boxes
 
 from phenoscout.models.leaf_network import build_leaf_network
-from phenoscout.models.weights import best_device
 from phenoscout.training.camera import photograph, shrink
+from phenoscout.training.leaf_fitting import leaf_losses, ready_to_learn
 from phenoscout.training.loop import Schedule, optimise
 from phenoscout.training.published import load_published
 from phenoscout.training.scenes import FINE, Materials, Scene, random_scene
+from phenoscout.training.strategies import targets_of
 
 _SCENE_PX = 256
 _USUAL, _CLOSE_UP = (4, 192, (0.85, 1.15)), (2, 288, (1.3, 1.9))
@@ -38,27 +38,19 @@ def train_leaf_network(
     """Train on a CUDA device if there is one. Drawing a scene is slow, so each is seen about eight times."""
     rng = np.random.default_rng(schedule.seed)
     torch.manual_seed(schedule.seed)
-    device = best_device()
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    for name in ("conv1", "bn1"):
-        network.get_submodule(f"backbone.body.{name}").requires_grad_(False)
-    transform = network.get_submodule("transform")
+    ready_to_learn(network)
     draw = partial(random_scene, materials, _SCENE_PX, rng, dying_share=0.25)
-    scenes = deque((draw() for _ in range(min(schedule.steps, 24))), _SCENES_KEPT)
+    scenes = deque((draw() for _ in range(min(schedule.steps or 24, 24))), _SCENES_KEPT)
 
     def losses() -> dict[str, Tensor]:
         if rng.random() < 0.5:
             scenes.append(draw())
         count, side_px, zooms = _CLOSE_UP if rng.random() < 0.25 else _USUAL
-        transform.min_size, transform.max_size = (side_px,), side_px  # type: ignore[assignment]
         batch = [
             _example(scenes[rng.integers(len(scenes))], side_px, rng.uniform(*zooms), rng)
             for _ in range(count)
         ]
-        targets = [{name: value.to(device) for name, value in target.items()} for _, target in batch]
-        parts = dict(network([picture.to(device) for picture, _ in batch], targets))
-        parts["loss_box_reg"] = 2 * parts["loss_box_reg"]
-        return parts
+        return leaf_losses(network, batch)
 
     return optimise(network, losses, schedule, checkpoint).cpu()
 
@@ -80,12 +72,7 @@ def _example(
         edge = int(rng.integers(10, 80))
         picture[:, -edge:], masks[:, -edge:] = 0, 0
     masks = masks[masks.sum(dim=(1, 2)) >= _SMALLEST_LEAF_PX]
-    boxes = masks_to_boxes(masks) + torch.tensor([0, 0, 1, 1])
-    return torch.from_numpy(picture), {
-        "boxes": boxes,
-        "masks": masks,
-        "labels": torch.ones(len(masks), dtype=torch.int64),
-    }
+    return torch.from_numpy(picture), targets_of(masks)
 
 
 def _leaf_masks(fine_ids: NDArray[np.int32]) -> NDArray[np.uint8]:

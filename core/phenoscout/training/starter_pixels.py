@@ -53,7 +53,7 @@ def train_pixel_network(
     weights = torch.tensor([1.0, 1.0, 1.5, 0.5], device=device)
 
     def losses() -> dict[str, Tensor]:
-        while len(scenes) < min(schedule.steps, 20) or rng.random() < 0.3:
+        while len(scenes) < min(schedule.steps or 20, 20) or rng.random() < 0.3:
             scenes.append(_scene(materials, rng))
         close_ups.append(_close_up(*lesions[int(rng.integers(len(lesions)))], rng))
         beet.append(_real_beet(*fields[rng.integers(len(fields))], rng))

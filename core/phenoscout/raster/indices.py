@@ -31,6 +31,8 @@ def indices_for(roles: Collection[str]) -> list[str]:
 
 def index(name: str, bands: Mapping[str, Plane]) -> Plane:
     """An index for each pixel, NaN where it has no value."""
+    if len(INDICES[name]) == 2 and name != "ngrdi":
+        return _contrast(*(bands[role] for role in INDICES[name]))
     red, green = bands["red"], bands["green"]
     match name:
         case "exg":  # Woebbecke et al. 1995, on chromatic coordinates
@@ -39,9 +41,7 @@ def index(name: str, bands: Mapping[str, Plane]) -> Plane:
             return _contrast(2 * green, red + bands["blue"])
         case "vari":  # Gitelson et al. 2002; clipped, as its denominator passes through 0
             return _quotient(green - red, green + red - bands["blue"]).clip(-1, 1)
-        case "ngrdi":  # Tucker 1979
-            return _contrast(green, red)
-    return _contrast(*(bands[role] for role in INDICES[name]))
+    return _contrast(green, red)  # Tucker 1979
 
 
 def leafiness(bands: Mapping[str, Plane], by: str, *, linear: bool) -> Plane:

@@ -1,0 +1,224 @@
+"""Drafts labels on a few tiles of a mosaic, for a person to correct."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from phenoscout.classes import NOT_SURVEYED, PixelClass
+from phenoscout.errors import GeoreferenceError, SettingError, listed, require_choice, require_range, warn
+from phenoscout.ground import polygons_of
+from phenoscout.labels.areas import DAMAGED, DAMAGED_PCT, LEAF, MODEL_LABELLED
+from phenoscout.labels.choosing import varied_tiles
+from phenoscout.labels.layers import AREAS, CLICKS, LEAVES, PIXELS
+from phenoscout.labels.proposing import ModelProposer, Proposal, SamProposer, class_samples
+from phenoscout.leaves.settings import LeafSettings, check_pixel_model, check_pixel_size
+from phenoscout.models.loading import card_of, load_detector, load_pixel_classifier
+from phenoscout.models.protocols import LeafDetector, PixelClassifier
+from phenoscout.models.sam import require_sam
+from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
+from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.raster.bands import VISIBLE, composite_bands
+from phenoscout.raster.dsm import Dsm, HeightUnit, open_heights
+from phenoscout.raster.file import bounded_cache
+from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.mosaic import Encoding, Mosaic, View, open_files
+from phenoscout.raster.outlines import burn, outlines
+from phenoscout.vector.geopackage import GeoPackage, Row, describe_file
+from phenoscout.vector.layers import Source, read_area, read_features
+
+Drafter = Literal["model", "sam"]
+DEFAULT_TILES, DEFAULT_TILE_PX = 6, 256
+_MARGIN_PX, _MOST_CLICKS = 48, 2000
+_SMOOTHING_PX = 0.8
+"""An outline that follows every pixel has too many corners to edit."""
+
+
+@dataclass(frozen=True)
+class DraftSummary:
+    """What was proposed. Of the `clicks`, `outlined` gave a leaf."""
+
+    output: Path
+    drafted_by: str
+    tiles: int
+    leaves: int
+    pixel_samples: int
+    clicks: int
+    outlined: int
+
+
+def draft_labels(
+    ortho: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    tiles: int | None = None,
+    area: StrPath | None = None,
+    points: StrPath | None = None,
+    method: Drafter = "model",
+    bands: str | Sequence[str] | None = None,
+    tile_px: int = DEFAULT_TILE_PX,
+    resolution_mm: float | None = None,
+    confidence: float = LeafSettings.confidence,
+    leaf_model: StrPath | LeafDetector | None = None,
+    pixel_model: StrPath | PixelClassifier | None = None,
+    dsm: StrPath | None = None,
+    composite: str | None = None,
+    seed: int = 0,
+    crs: str | None = None,
+    pixel_size_mm: float | None = None,
+    encoding: Encoding | None = None,
+    dsm_unit: HeightUnit | None = None,
+    area_layer: str | None = None,
+    area_crs: str | None = None,
+    points_layer: str | None = None,
+    points_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> DraftSummary:
+    """Write the layers `areas`, `leaves`, `pixels` and `clicks`, with every feature marked model-labelled.
+
+    The options are those of `phenoscout draft`, described in docs/labels.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit. An earlier output is left as it was.
+    """
+    paths, output = as_paths(ortho), Path(output)
+    require_suffix(output, ".gpkg")
+    require_choice("--method", method, get_args(Drafter))
+    tiles = (0 if points else DEFAULT_TILES) if tiles is None else tiles
+    require_range("--tiles", tiles, 0 if points else 1, 100)
+    require_range("--tile", tile_px, 64, 1024)
+    require_range("--seed", seed, 0, 2**31)
+    if method == "sam":
+        require_sam()
+    cards = [card_of(leaf_model, "leaves"), card_of(pixel_model, "pixels")]
+    if composite:
+        cards = [replace(c, bands=composite_bands(composite)) if c.bands == VISIBLE else c for c in cards]
+    resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
+    LeafSettings(resolution_mm, confidence)
+    check_pixel_model(cards[1], resolution_mm, has_dsm=bool(dsm))
+    inputs = [*paths, *as_paths(area), *as_paths(points)]
+    with (
+        bounded_cache(),
+        staged([output], inputs=inputs, overwrite=overwrite) as drafts,
+        ExitStack() as stack,
+    ):
+        files = open_files(stack, paths, crs=crs, pixel_size_mm=pixel_size_mm)
+        mosaic, grid = Mosaic(files, bands=bands, encoding=encoding), files[0].grid.resampled(resolution_mm)
+        mosaic.require(cards[0].bands + cards[1].bands, "Name three that it has with --composite.")
+        check_pixel_size(files, resolution_mm)
+        leaf_view, pixel_view = (View(mosaic, grid, card.bands, card.composite) for card in cards)
+        heights = open_heights(stack, Path(dsm), grid, dsm_unit) if dsm else None
+        ground = files[0].grid.footprint(files[0].grid.box)
+        clicks = _clicks(Source(Path(points), "--points", points_layer, points_crs), grid) if points else []
+        if area:
+            source = Source(Path(area), "--area", area_layer, area_crs)
+            if not (ground := polygons_of(ground & read_area(source, grid.crs, "the mosaic"))).area:
+                raise source.misplaced("the mosaic")
+        boxes = varied_tiles(leaf_view, ground, tiles, tile_px, seed, progress) if tiles else []
+        if tiles and not boxes:
+            raise GeoreferenceError(
+                f"{area or paths[0]} lies wholly in the void. Check that it is of this field."
+            )
+        proposer = (
+            SamProposer(leaf_view)
+            if method == "sam"
+            else ModelProposer(load_detector(leaf_model), leaf_view, resolution_mm)
+        )
+        draft = _Draft(proposer, load_pixel_classifier(pixel_model), pixel_view, heights)
+        outlined = draft.add_clicks(clicks, progress)
+        for done, box in enumerate(boxes):
+            progress(Progress("Drafting tiles", done, len(boxes)))
+            draft.add_tile(box, ground, confidence, np.random.default_rng([seed, done]))
+        package = GeoPackage(drafts[output], grid.crs, [LEAVES, AREAS, PIXELS, CLICKS])
+        for layer, rows in ((LEAVES, draft.leaves), (AREAS, draft.areas), (PIXELS, draft.samples)):
+            package.append(layer, ((shape, {**fields, "status": MODEL_LABELLED}) for shape, fields in rows))
+        package.record("draft", {
+            "inputs": {"ortho": [describe_file(path) for path in paths]},
+            "reading": {"bands": bands, "crs": crs, "pixel_size_mm": pixel_size_mm, "encoding": encoding},
+            "settings": {"resolution_mm": resolution_mm, "composite": composite, "seed": seed},
+        })  # fmt: skip
+    if len(boxes) < tiles:
+        warn(f"There is room for only {len(boxes)} of the {tiles} tiles. A smaller --tile gives more.")
+    counts = len(boxes), len(draft.leaves), len(draft.samples), len(clicks), outlined
+    return DraftSummary(output, proposer.name, *counts)
+
+
+class _Draft:
+    """The rows of the layers, as they grow."""
+
+    def __init__(
+        self, proposer: ModelProposer | SamProposer, classifier: PixelClassifier, view: View, dsm: Dsm | None
+    ) -> None:
+        self._proposer, self._classifier, self._view, self._dsm = proposer, classifier, view, dsm
+        self.leaves: list[Row] = []
+        self.areas: list[Row] = []
+        self.samples: list[Row] = []
+
+    def add_clicks(self, clicks: Sequence[tuple[int, shapely.Point]], progress: ProgressCallback) -> int:
+        missed, found = [], self._proposer.at([point for _, point in clicks])
+        for done, (number, _) in enumerate(clicks):
+            progress(Progress("Outlining clicks", done, len(clicks)))
+            if leaf := next(found):
+                box = self._view.grid.box_around(leaf[0].bounds)
+                self._add_leaves([leaf], box, self._classes(box))
+            else:
+                missed.append(number)
+        if missed:
+            other = "" if isinstance(self._proposer, SamProposer) else ", or try --method sam"
+            warn(f"No leaf was found at the points {listed(missed)}. Draw those{other}.")
+        return len(clicks) - len(missed)
+
+    def add_tile(
+        self, box: Box, ground: shapely.Geometry, confidence: float, rng: np.random.Generator
+    ) -> None:
+        """The margin lets a leaf on the tile's edge be outlined whole."""
+        grid, wider = self._view.grid, box.padded(_MARGIN_PX)
+        outline, classes = polygons_of(grid.footprint(box) & ground), self._classes(wider)
+        inside = burn(outline, wider.shape, transform := grid.transform_of(wider))
+        is_tissue = np.isin(classes, (PixelClass.HEALTHY, PixelClass.DISEASED))
+        tissue = outlines(is_tissue.astype(np.int32), transform).get(1, shapely.Polygon())
+        found = self._proposer.in_box(wider, tissue, confidence)
+        self._add_leaves([leaf for leaf in found if (leaf[0] & outline).area], wider, classes)
+        self.areas.append((outline, {"light": None, "stage": None}))
+        self.samples += [
+            (shape, {"class": code.name.lower(), "drafted_by": self._classifier.card.name})
+            for shape, code in class_samples(np.where(inside, classes, NOT_SURVEYED), grid, wider, rng)
+        ]
+
+    def _add_leaves(self, found: Sequence[Proposal], box: Box, classes: NDArray[np.uint8]) -> None:
+        """A leaf that an earlier click or tile gave is not added again."""
+        grid, earlier = self._view.grid, shapely.STRtree([shape for shape, _ in self.leaves])
+        for shape, confidence in found:
+            if (shape & shapely.union_all(earlier.geometries[earlier.query(shape)])).area > shape.area / 2:
+                continue
+            counts = np.bincount(classes[burn(shape, box.shape, grid.transform_of(box))], minlength=4)
+            diseased, healthy = counts[PixelClass.DISEASED], counts[PixelClass.HEALTHY]
+            kind = DAMAGED if 100 * diseased > DAMAGED_PCT * (diseased + healthy) else LEAF
+            self.leaves.append((
+                polygons_of(shape.simplify(_SMOOTHING_PX * abs(grid.transform.a))),
+                {"class": kind, "drafted_by": self._proposer.name, "confidence": round(confidence, 3)},
+            ))  # fmt: skip
+
+    def _classes(self, box: Box) -> NDArray[np.uint8]:
+        patch = self._view.patch(self._classifier.context(box))
+        if self._dsm and self._classifier.card.needs_dsm:
+            patch = replace(patch, heights_px=self._dsm.heights_px(patch.box))
+        return self._classifier.classify(patch)[box.within(patch.box)]
+
+
+def _clicks(source: Source, grid: Grid) -> list[tuple[int, shapely.Point]]:
+    features = read_features(source, "point").whole().to_crs(grid.crs, "the mosaic")
+    points, rows = shapely.get_parts(features.shapes, return_index=True)
+    if len(points) > _MOST_CLICKS:
+        raise SettingError(f"{source.path} has over {_MOST_CLICKS:,} points. Give a part of them.")
+    if (shapely.get_dimensions(points) > 0).any():
+        raise SettingError(f"{source.path} has lines or polygons among its points. Keep only the points.")
+    if not shapely.intersects(grid.footprint(grid.box), points).any():
+        raise source.misplaced("the mosaic")
+    return [(features.feature_ids[row], point) for row, point in zip(rows.tolist(), points, strict=True)]

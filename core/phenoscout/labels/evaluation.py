@@ -1,0 +1,198 @@
+"""Scores a leaf or pixel model against labels."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from phenoscout.errors import LabelError
+from phenoscout.labels.areas import Area, Label
+from phenoscout.labels.confusion import PixelScores, confusion_of, score_pixels
+from phenoscout.labels.matching import LeafScores, Outlined, outline_sample, score_leaves
+from phenoscout.labels.options import LabelOptions
+from phenoscout.labels.reading import attribute_name, read_labels
+from phenoscout.labels.samples import read_samples
+from phenoscout.leaves.settings import LeafSettings
+from phenoscout.models.card import Card
+from phenoscout.models.loading import card_of, load_detector, load_pixel_classifier
+from phenoscout.models.protocols import LeafDetector, PixelClassifier
+from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
+from phenoscout.progress import ProgressCallback, ignore_progress
+from phenoscout.raster.dsm import HeightUnit
+from phenoscout.raster.file import bounded_cache
+from phenoscout.raster.mosaic import Encoding
+
+_MOST_PARTS = 100
+_CONTEXT_PX = 64
+
+
+@dataclass(frozen=True)
+class LeafEvaluation:
+    """Scores over all `areas`, and for each value of the attributes that were asked for."""
+
+    model: str
+    resolution_mm: float
+    areas: int
+    labelled_by: list[str]
+    scores: LeafScores
+    parts: dict[str, LeafScores]
+
+
+@dataclass(frozen=True)
+class PixelEvaluation:
+    """Like `LeafEvaluation`. An area is a polygon or a picture."""
+
+    model: str
+    resolution_mm: float
+    areas: int
+    labelled_by: list[str]
+    scores: PixelScores
+    parts: dict[str, PixelScores]
+
+
+def evaluate_leaves(
+    labels: StrPath | Sequence[StrPath],
+    *,
+    model: StrPath | LeafDetector | None = None,
+    by: str | None = None,
+    overlay: StrPath | None = None,
+    resolution_mm: float | None = None,
+    ortho: StrPath | Sequence[StrPath] | None = None,
+    areas: StrPath | None = None,
+    whole: bool = False,
+    with_drafts: bool = False,
+    classes: str | None = None,
+    attributes: StrPath | None = None,
+    bands: str | Sequence[str] | None = None,
+    crs: str | None = None,
+    pixel_size_mm: float | None = None,
+    encoding: Encoding | None = None,
+    labels_layer: str | None = None,
+    labels_crs: str | None = None,
+    areas_layer: str | None = None,
+    areas_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> LeafEvaluation:
+    """COCO's mask AP, with precision and recall. The options are described in docs/training.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit.
+    """
+    options, paths = LabelOptions.among(locals()), as_paths(labels)
+    card = _at(card_of(model, "leaves"), resolution_mm)
+    from phenoscout.labels import overlays
+
+    with bounded_cache(), staged(_sheet(overlay), inputs=paths, overwrite=overwrite) as drafts:
+        labelled = read_labels(paths, "leaves", options, progress)
+        breakdowns = _breakdowns(labelled, by)
+        detector, results, panels = load_detector(model), [], []
+        for number, sample in enumerate(read_samples(labelled, card, progress, "Outlining leaves")):
+            results.append(outline_sample(detector, sample))
+            if overlay and number in overlays.shown(len(labelled)):
+                panels.append(overlays.leaf_panel(sample, results[-1], card.bands))
+        parts = {name: part for names in breakdowns for name, part in _leaf_parts(results, names).items()}
+        if overlay:
+            overlays.draw_panels(drafts[Path(overlay)], panels, overlays.LEAF_LEGEND)
+    origins = sorted({area.origin for area in labelled})
+    return LeafEvaluation(card.name, card.resolution_mm, len(labelled), origins, score_leaves(results), parts)
+
+
+def evaluate_pixels(
+    labels: StrPath | Sequence[StrPath],
+    *,
+    model: StrPath | PixelClassifier | None = None,
+    by: str | None = None,
+    overlay: StrPath | None = None,
+    resolution_mm: float | None = None,
+    ortho: StrPath | Sequence[StrPath] | None = None,
+    dsm: StrPath | None = None,
+    with_drafts: bool = False,
+    classes: str | None = None,
+    attributes: StrPath | None = None,
+    bands: str | Sequence[str] | None = None,
+    crs: str | None = None,
+    pixel_size_mm: float | None = None,
+    encoding: Encoding | None = None,
+    dsm_unit: HeightUnit | None = None,
+    labels_layer: str | None = None,
+    labels_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> PixelEvaluation:
+    """A confusion matrix, with each class's rates. The options are described in docs/training.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit.
+    """
+    options, paths = LabelOptions.among(locals()), as_paths(labels)
+    card = _at(card_of(model, "pixels"), resolution_mm)
+    from phenoscout.labels import overlays
+
+    with bounded_cache(), staged(_sheet(overlay), inputs=paths, overwrite=overwrite) as drafts:
+        labelled = read_labels(paths, "pixels", options, progress)
+        breakdowns = _breakdowns(labelled, by)
+        classifier, panels, everything, parts = load_pixel_classifier(model), [], [], defaultdict(list)
+        for number, sample in enumerate(
+            read_samples(labelled, card, progress, "Classing pixels", _CONTEXT_PX)
+        ):
+            found = classifier.classify(sample.patch)
+            everything.append(confusion_of(sample.classes(), found))
+            for names in breakdowns:
+                for name, own in _by_part(sample.area, names).items():
+                    part = replace(sample, area=replace(sample.area, labels=own))
+                    parts[name].append(confusion_of(part.classes(), found))
+            if overlay and number in overlays.shown(len(labelled)):
+                panels.append(overlays.pixel_panel(sample, found, card.bands))
+        if overlay:
+            overlays.draw_panels(drafts[Path(overlay)], panels, overlays.PIXEL_LEGEND)
+    origins, scores = sorted({area.origin for area in labelled}), score_pixels(everything)
+    by_part = {name: score_pixels(parts[name]) for name in sorted(parts)}
+    return PixelEvaluation(card.name, card.resolution_mm, len(labelled), origins, scores, by_part)
+
+
+def _at(card: Card, resolution_mm: float | None) -> Card:
+    settings = LeafSettings(card.resolution_mm if resolution_mm is None else resolution_mm)
+    return replace(card, resolution_mm=settings.resolution_mm)
+
+
+def _sheet(overlay: StrPath | None) -> list[Path]:
+    for path in as_paths(overlay):
+        require_suffix(path, ".png")
+    return as_paths(overlay)
+
+
+def _breakdowns(areas: Sequence[Area], by: str | None) -> list[list[str]]:
+    """Each attribute alone, and then all together, as in Table 3 of Barreto et al. (2023)."""
+    names = [attribute_name(areas, name, "--by") for name in by.split(",")] if by else []
+    if names and len({part for area in areas for part in _by_part(area, names)}) > _MOST_PARTS:
+        raise LabelError(f"--by {by} makes over {_MOST_PARTS} parts. Choose attributes with fewer values.")
+    return [[name] for name in names] + [names] * (len(names) > 1)
+
+
+def _part(area: Area, label: Label | None, names: Sequence[str]) -> str:
+    values = {**area.attributes, **({**label.attributes, "class": label.kind} if label else {})}
+    return ", ".join(
+        f"{name} {'(empty)' if values.get(name) in (None, '') else values[name]}" for name in names
+    )
+
+
+def _by_part(area: Area, names: Sequence[str]) -> dict[str, list[Label]]:
+    parts = defaultdict(list)
+    for label in area.labels:
+        parts[_part(area, label, names)].append(label)
+    return parts or {_part(area, None, names): []}
+
+
+def _leaf_parts(results: Sequence[Outlined], names: Sequence[str]) -> dict[str, LeafScores]:
+    """False outlines can be laid to a part only if each area belongs to one part as a whole."""
+    members = defaultdict(list)
+    for result in results:
+        for part in _by_part(result.area, names):
+            members[part].append(result)
+    of_areas = sum(map(len, members.values())) == len(results)
+
+    def scores(part: str) -> LeafScores:
+        return score_leaves(members[part], None if of_areas else lambda a, b: _part(a, b, names) == part)
+
+    return {part: scores(part) for part in sorted(members)}

@@ -1,0 +1,81 @@
+"""Folders of pictures with a mask for each, in which a number or a colour marks each leaf or class."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import shapely
+from affine import Affine
+from numpy.typing import NDArray
+
+from phenoscout.cameras.pictures import files_under, read_mask
+from phenoscout.errors import LabelError, listed
+from phenoscout.labels.areas import LEAF, Area, Label, LabelTask
+from phenoscout.labels.options import SKIP, LabelOptions
+from phenoscout.labels.pictures import picture_area
+from phenoscout.progress import Progress, ProgressCallback
+from phenoscout.raster.outlines import outlines
+
+_PICTURES = "images"
+_MASKS = {"leaves": ("leaf_instances", "labels", "masks"), "pixels": ("classes", "labels", "masks")}
+_SPECK_PX = 4
+
+
+def read_masks(
+    folder: Path, task: LabelTask, options: LabelOptions, progress: ProgressCallback
+) -> list[Area]:
+    """`leaf_instances` is PhenoBench's folder. Its `semantics`, crop and weed, are not our classes."""
+    pairs, areas = list(_pairs(folder, task)), []
+    for done, (picture, mask) in enumerate(pairs):
+        progress(Progress("Reading labels", done, len(pairs)))
+        values, coloured = read_mask(mask)
+        shapes = _shapes(values, coloured, mask)
+        if task == "leaves":
+            kinds = {name: options.renamed().get(name, LEAF) for name in shapes}
+            kinds |= dict.fromkeys(("0", "#000000"), SKIP)
+            corners = set(values[:: max(len(values) - 1, 1), :: max(values.shape[1] - 1, 1)].ravel().tolist())
+            if len(corners) == 1 and kinds[name := _name(corners.pop(), coloured)] != SKIP:
+                raise LabelError(f"The background of {mask} seems to be {name}. Give --classes {name}=skip.")
+        else:
+            kinds = {str(name): kind for name, kind in options.kinds(shapes, task, mask).items()}
+        labels = [Label(shape, kinds[name]) for name, shape in shapes.items() if kinds[name] != SKIP]
+        unlabelled = [shape for name, shape in shapes.items() if kinds[name] == SKIP and task == "pixels"]
+        areas.append(picture_area(options.imagery([picture]), values.shape[::-1], labels, unlabelled, {}))
+    scattered = any(shapely.get_num_geometries(label.shape) > 2 for area in areas for label in area.labels)
+    if task == "leaves" and scattered and max(len(area.labels) for area in areas) == 1:
+        raise LabelError(f"The masks in {folder} have one value for all leaves. Give each leaf its own.")
+    return areas
+
+
+def _pairs(folder: Path, task: LabelTask) -> Iterator[tuple[Path, Path]]:
+    masks = next((folder / name for name in _MASKS[task] if (folder / name).is_dir()), None)
+    if not masks or not (folder / _PICTURES).is_dir():
+        splits = [path.parent for path in sorted(folder.glob(f"*/{_PICTURES}"))]
+        raise LabelError(
+            f"{folder} needs the folder {_PICTURES}, and one of {listed(_MASKS[task])}."
+            + (f" Give one of {listed(splits)}." if splits else "")
+        )
+    pictures, by_name = files_under(folder / _PICTURES)[0], {}
+    for path in files_under(masks)[0]:
+        by_name[path.relative_to(masks).with_suffix("")] = path
+    names = [path.relative_to(folder / _PICTURES).with_suffix("") for path in pictures]
+    if not pictures:
+        raise LabelError(f"{folder / _PICTURES} holds no pictures. Put the labelled ones there.")
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise LabelError(f"{folder / _PICTURES} has two pictures called {listed(twice)}. Keep one of each.")
+    if odd := sorted(set(names) ^ set(by_name)):
+        raise LabelError(f"In {folder}, these lack a picture or a mask of the same name: {listed(odd)}.")
+    return zip(pictures, (by_name[name] for name in names), strict=True)
+
+
+def _shapes(values: NDArray[np.int64], coloured: bool, path: Path) -> dict[str, shapely.Geometry]:
+    found, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if (counts < _SPECK_PX).sum() > max(len(found) / 2, 8):
+        raise LabelError(f"{path} has blended edges, as from JPEG or smoothing. Export it as a plain PNG.")
+    shapes = outlines(numbers.reshape(values.shape).astype(np.int32) + 1, Affine.identity())
+    return {_name(int(found[number - 1]), coloured): shape for number, shape in sorted(shapes.items())}
+
+
+def _name(value: int, coloured: bool) -> str:
+    return f"#{value:06x}" if coloured else str(value)

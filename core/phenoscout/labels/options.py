@@ -1,0 +1,87 @@
+"""The options that say how labels are read, and the names of their classes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from phenoscout.classes import PixelClass
+from phenoscout.errors import LabelError, SettingError, listed
+from phenoscout.labels.areas import DAMAGED, LEAF, Imagery, LabelTask
+from phenoscout.outputs import StrPath, as_paths
+from phenoscout.raster.dsm import HeightUnit
+from phenoscout.raster.mosaic import Encoding
+from phenoscout.vector.tables import id_key
+
+SKIP = "skip"
+KINDS: dict[LabelTask, tuple[str, ...]] = {
+    "leaves": (LEAF, DAMAGED),
+    "pixels": tuple(code.name.lower() for code in PixelClass),
+}
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """Each is the argument of the same name of a job that reads labels; see docs/labels.md."""
+
+    ortho: StrPath | Sequence[StrPath] | None = None
+    areas: StrPath | None = None
+    whole: bool = False
+    with_drafts: bool = False
+    classes: str | None = None
+    attributes: StrPath | None = None
+    dsm: StrPath | None = None
+    bands: str | Sequence[str] | None = None
+    crs: str | None = None
+    pixel_size_mm: float | None = None
+    encoding: Encoding | None = None
+    dsm_unit: HeightUnit | None = None
+    labels_layer: str | None = None
+    labels_crs: str | None = None
+    areas_layer: str | None = None
+    areas_crs: str | None = None
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> "LabelOptions":
+        """Those of a job's arguments that are label options."""
+        return cls(**{one.name: arguments[one.name] for one in fields(cls) if one.name in arguments})
+
+    def imagery(self, paths: Sequence[Path]) -> Imagery:
+        """These files, read as the options say."""
+        dsm = next(iter(as_paths(self.dsm)), None)
+        return Imagery(
+            tuple(paths), self.bands, self.crs, self.pixel_size_mm, self.encoding, dsm, self.dsm_unit
+        )
+
+    def renamed(self) -> dict[str, str]:
+        """Our class for each of the user's names, numbers or colours in `classes`."""
+        pairs = [pair.rpartition("=") for pair in (self.classes or "").split(",") if pair.strip()]
+        known = [*KINDS["leaves"], *KINDS["pixels"], SKIP]
+        if not all(theirs.strip() and class_key(ours) in known for theirs, _, ours in pairs):
+            raise SettingError(
+                f"--classes takes pairs such as 2=diseased,weed=skip. Ours are {listed(known)}."
+            )
+        return {class_key(theirs): class_key(ours) for theirs, _, ours in pairs}
+
+    def kinds(self, names: Collection[object], task: LabelTask, origin: Path) -> dict[object, str]:
+        """Our class, or `SKIP`, for each name that occurs. Leaves with no name, or all of one, are leaves."""
+        usual = (
+            {"": LEAF} if task == "leaves" else {str(code.value): code.name.lower() for code in PixelClass}
+        )
+        known = usual | {kind: kind for kind in KINDS[task]} | self.renamed()
+        kinds = {name: known.get(class_key(name), "") for name in names}
+        if task == "leaves" and list(kinds.values()) == [""]:
+            return dict.fromkeys(kinds, LEAF)
+        if unknown := [name for name, kind in kinds.items() if kind not in (*KINDS[task], SKIP)]:
+            raise LabelError(
+                f"{origin} has the classes "
+                f"{listed(sorted(class_key(n) or '(empty)' for n in unknown))}. Say what "
+                f"each is with --classes, as in NAME={KINDS[task][1]}. Ours are "
+                f"{listed(KINDS[task])} and {SKIP}."
+            )
+        return kinds
+
+
+def class_key(name: object) -> str:
+    """What a class's name is matched by."""
+    return id_key(name).casefold()

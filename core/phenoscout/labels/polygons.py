@@ -1,0 +1,151 @@
+"""Labels that are polygons over a mosaic, as `draft` writes them or as people draw them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from phenoscout.errors import LabelError, warn
+from phenoscout.ground import polygons_of
+from phenoscout.labels.areas import MODEL_LABELLED, USERS, Area, Imagery, Label, LabelTask, within
+from phenoscout.labels.layers import AREAS
+from phenoscout.labels.options import SKIP, LabelOptions, class_key
+from phenoscout.outputs import as_paths
+from phenoscout.vector.geopackage import find_record
+from phenoscout.vector.layers import Features, Source, layer_sizes, read_features
+
+_CLASS_FIELDS = ("class", "label", "category")
+_ORIGINS = {"simulate": "simulated", "leaves": MODEL_LABELLED}
+
+
+def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Area]:
+    """Leaves come in the areas that are marked as complete. Each polygon of a pixel class is its own area."""
+    sizes = layer_sizes(path)
+    record = find_record(path) if path.suffix.lower() == ".gpkg" else {}
+    layer = options.labels_layer or (task if task in sizes else None)
+    if not any(size for name, size in sizes.items() if layer in (None, name) or layer not in sizes):
+        raise LabelError(f"{path} holds no labels for {task}. Draw some, and save the edits.")
+    imagery = _imagery(path, record, options)
+    with imagery.opened() as mosaic:
+        grid = mosaic.files[0].grid
+    source, footprint = Source(path, "--labels", layer, options.labels_crs), grid.footprint(grid.box)
+    features = read_features(source).to_crs(grid.crs, "the mosaic")
+    origin = _ORIGINS.get(record.get("job", ""), USERS)
+    everything = _labels(features, task, options)
+    if not (labels := within(everything, footprint)) and everything:
+        raise source.misplaced("the mosaic")
+    if off := len(everything) - len(labels):
+        warn(f"{off:,} labels of {path} lie off the mosaic, and are left out.")
+    drafts = [label for label in labels if origin == MODEL_LABELLED or _is_draft(label.attributes)]
+    if drafts and options.with_drafts:
+        origin, drafts = MODEL_LABELLED if len(drafts) == len(labels) else f"partly {MODEL_LABELLED}", []
+    if drafts and len(drafts) == len(labels):
+        raise LabelError(
+            f"Every label of {path} is still {MODEL_LABELLED}. Correct and accept some, and save the edits; "
+            "or use them as they are, with --with-drafts."
+        )
+    drafted = set(map(id, drafts))
+    labels = [label for label in labels if id(label) not in drafted]
+    whole = Area(path.name, path.name, imagery, grid, footprint, labels, origin=origin)
+    if task == "pixels":
+        return _each_polygon(whole)
+    marked = _marked(path, whole, AREAS.name in sizes, options)
+    return _without_drafts(marked, drafts, path)
+
+
+def _imagery(path: Path, record: Mapping[str, Any], options: LabelOptions) -> Imagery:
+    """A draft records its mosaic, which may since have moved along with it."""
+    if paths := as_paths(options.ortho):
+        return options.imagery(paths)
+    if record.get("job") != "draft":
+        raise LabelError(f"Name the mosaic that {path} was drawn on, with --ortho.")
+    recorded = [Path(file["path"]) for file in record["inputs"]["ortho"]]
+    paths = [file if file.exists() else path.parent / file.name for file in recorded]
+    if not all(file.exists() for file in paths):
+        raise LabelError(f"{path} was drafted on {recorded[0]}, which has gone. Name it with --ortho.")
+    stated = {name: getattr(options, name) or value for name, value in record["reading"].items()}
+    return replace(options.imagery(paths), **stated)
+
+
+def _labels(features: Features, task: LabelTask, options: LabelOptions) -> list[Label]:
+    path = features.source.path
+    fields = {name.casefold(): name for name in features.fields}
+    field = next((fields[name] for name in _CLASS_FIELDS if name in fields), None)
+    if task == "pixels" and not field:
+        raise LabelError(f"{path} has no field called class. Add one: soil, healthy, diseased or other.")
+    names = [row[field] if field else None for row in features.rows]
+    kinds = options.kinds(set(names), task, path)
+    return [
+        Label(shape, kinds[name], row | {"fid": number})
+        for shape, name, row, number in zip(
+            features.shapes, names, features.rows, features.feature_ids, strict=True
+        )
+        if kinds[name] != SKIP and not shape.is_empty
+    ]
+
+
+def _is_draft(attributes: Mapping[str, object]) -> bool:
+    return class_key(attributes.get("status")) == MODEL_LABELLED
+
+
+def _each_polygon(whole: Area) -> list[Area]:
+    """Where polygons overlap the smaller wins, so that a lesion can be drawn on top of a leaf."""
+    labels = sorted(whole.labels, key=lambda label: label.shape.area)
+    own = _disjoint([label.shape & whole.outline for label in labels])
+    return [
+        replace(whole, name=name, group=name, outline=shape, labels=[label], attributes=label.attributes)
+        for label, shape in zip(labels, own, strict=True)
+        if shape.area and (name := f"{whole.name}, polygon {label.attributes['fid']}")
+    ]
+
+
+def _marked(path: Path, whole: Area, has_areas: bool, options: LabelOptions) -> list[Area]:
+    if options.whole:
+        return [whole]
+    if not options.areas and not has_areas:
+        raise LabelError(
+            f"{path} doesn't say where every leaf is outlined, and a leaf with no label would count as "
+            "ground. Mark those parts with --areas, or give --whole if the whole mosaic is labelled."
+        )
+    layer = options.areas_layer or (None if options.areas else AREAS.name)
+    crs = options.areas_crs or (None if options.areas else options.labels_crs)
+    source = Source(Path(options.areas or path), "--areas", layer, crs)
+    features = read_features(source).whole().to_crs(whole.grid.crs, "the mosaic")
+    done = [number for number, row in enumerate(features.rows) if options.with_drafts or not _is_draft(row)]
+    if not done:
+        raise LabelError(
+            f"No area of {source.path} is accepted. Accept those in which every leaf is outlined."
+        )
+    areas = [
+        replace(whole, name=name, group=name, outline=shape, attributes=features.rows[number])
+        for number, shape in zip(done, _disjoint(features.shapes[done] & whole.outline), strict=True)
+        if shape.area and (name := f"{whole.name}, area {features.feature_ids[number]}")
+    ]
+    if not areas:
+        raise source.misplaced("the mosaic")
+    return [replace(area, labels=within(whole.labels, area.outline)) for area in areas]
+
+
+def _without_drafts(areas: list[Area], drafts: Sequence[Label], path: Path) -> list[Area]:
+    """A draft that nobody has judged is neither leaf nor ground."""
+    left = [within(drafts, area.outline) for area in areas]
+    if count := sum(map(len, left)):
+        warn(f"{count:,} leaves in the accepted areas of {path} are still {MODEL_LABELLED}, and are blanked.")
+    blanked = []
+    for area, own in zip(areas, left, strict=True):
+        doubtful = shapely.union_all([label.shape for label in own])
+        doubtful -= shapely.union_all([label.shape for label in area.labels] if own else [])
+        blanked.append(replace(area, outline=polygons_of(area.outline - doubtful)))
+    return [area for area in blanked if area.outline.area]
+
+
+def _disjoint(shapes: Sequence[shapely.Geometry]) -> list[shapely.Geometry]:
+    """Each shape without those before it."""
+    tree = shapely.STRtree(array := np.array(shapes, object))
+    return [
+        polygons_of(shape - shapely.union_all(array[[n for n in tree.query(shape) if n < number]]))
+        for number, shape in enumerate(shapes)
+    ]

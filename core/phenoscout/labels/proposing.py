@@ -1,0 +1,137 @@
+"""Proposes labels: every leaf in a tile, the leaf under a click, and samples of the pixel classes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from phenoscout.classes import PixelClass
+from phenoscout.labels.matching import find_leaves
+from phenoscout.models.protocols import LeafDetector
+from phenoscout.models.sam import SAM_MODEL, Sam
+from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.mosaic import Patch, View
+from phenoscout.raster.outlines import burn, outlines
+
+Proposal = tuple[shapely.Geometry, float]
+"""An outline on the map, and its confidence."""
+
+_CLICK_REACH_PX, _CLICK_CONFIDENCE, _CLICK_ZOOMS = 128, 0.01, (1, 2, 0.6)
+_SMALLEST_PX, _MOST_PROMPTS, _LEAST_SOLIDITY = 30, 200, 0.8
+_SAMPLES, _SAMPLE_REACH_PX = 4, 6
+
+
+class ModelProposer:
+    """Proposes what a leaf model finds."""
+
+    def __init__(self, detector: LeafDetector, view: View, resolution_mm: float) -> None:
+        self._detector, self.name = detector, detector.card.name
+        own = view.mosaic.files[0].grid
+        self._views = [
+            view,
+            *(replace(view, grid=own.resampled(resolution_mm / z)) for z in _CLICK_ZOOMS[1:]),
+        ]
+
+    def in_box(self, box: Box, tissue: shapely.Geometry, confidence: float) -> list[Proposal]:
+        """Every leaf in a box of the working grid."""
+        return find_leaves(self._detector, self._views[0].patch(box), self._views[0].grid, confidence)
+
+    def at(self, clicks: Sequence[shapely.Point]) -> Iterator[Proposal | None]:
+        """People click where the model is unsure, so it also looks from nearer and from farther."""
+        for click in clicks:
+            found = [
+                leaf
+                for view in self._views
+                for leaf in find_leaves(
+                    self._detector, view.patch(_around(click, view.grid)), view.grid, _CLICK_CONFIDENCE
+                )
+            ]
+            yield max((leaf for leaf in found if leaf[0].intersects(click)), key=lambda f: f[1], default=None)
+
+
+class SamProposer:
+    """Proposes what SAM outlines. It knows objects, not leaves, so it suits crops that no model knows."""
+
+    name = SAM_MODEL
+
+    def __init__(self, view: View) -> None:
+        self._sam, self._view, self._box = Sam(), view, Box(0, 0, 0, 0)
+
+    def in_box(self, box: Box, tissue: shapely.Geometry, confidence: float) -> list[Proposal]:
+        """Points at the thickest part of the tissue that is left, again and again."""
+        self._look_at(box)
+        transform = self._view.grid.transform_of(box)
+        plants = burn(tissue, box.shape, transform) & self._valid
+        free, taken, leaves = plants.copy(), np.zeros(box.shape, bool), []
+        for _ in range(_MOST_PROMPTS):
+            depth = ndimage.distance_transform_edt(np.pad(free, 1))[1:-1, 1:-1]
+            row, column = divmod(int(depth.argmax()), box.shape[1])
+            if (reach := int(depth[row, column])) < 3:
+                break
+            free[max(row - reach, 0) : row + reach, max(column - reach, 0) : column + reach] = False
+            mask, score = self._leaf(column, row)
+            new = mask & ~taken
+            if score >= confidence and (new & plants).sum() >= max(0.7 * mask.sum(), _SMALLEST_PX):
+                leaves.append((outlines(new.astype(np.int32), transform)[1], score))
+                taken |= mask
+                free &= ~mask
+        return leaves
+
+    def at(self, clicks: Sequence[shapely.Point]) -> Iterator[Proposal | None]:
+        """Clicks that lie close together share one look."""
+        grid = self._view.grid
+        for click in clicks:
+            box = _around(click, grid)
+            if (core := box.padded(-_CLICK_REACH_PX // 2)).overlap(self._box) != core:
+                self._look_at(box)
+            transform = grid.transform_of(self._box)
+            mask, score = self._leaf(*(int(along) for along in ~transform @ (click.x, click.y)))
+            yield (outlines(mask.astype(np.int32), transform)[1], score) if mask.any() else None
+
+    def _look_at(self, box: Box) -> None:
+        patch = self._view.patch(box)
+        self._box, self._valid = box, patch.valid
+        self._sam.look_at(as_photo(patch))
+
+    def _leaf(self, column: int, row: int) -> tuple[NDArray[np.bool_], float]:
+        """SAM offers a part, a whole and more. A leaf is nearly convex; a plant and the soil are not."""
+        offers = [
+            (mask & self._valid, score)
+            for mask, score in self._sam.masks((column, row))
+            if mask[row, column] and self._valid[row, column] and mask.mean() < 0.4
+        ]
+        nothing = np.zeros_like(self._valid), 0.0
+        return max(offers, key=lambda o: (_solidity(o[0]) >= _LEAST_SOLIDITY, o[1]), default=nothing)
+
+
+def as_photo(patch: Patch) -> NDArray[np.uint8]:
+    """A composite as bytes (rows, columns, 3)."""
+    return np.ascontiguousarray((255 * patch.pixels.clip(0, 1)).round().transpose(1, 2, 0), np.uint8)
+
+
+def class_samples(
+    classes: NDArray[np.uint8], grid: Grid, box: Box, rng: np.random.Generator
+) -> Iterator[tuple[shapely.Geometry, PixelClass]]:
+    """A few small patches of each class, at random, so that they are quick to check and not all pure."""
+    for code in PixelClass:
+        free = classes == code
+        for _ in range(_SAMPLES):
+            if not free.any():
+                break
+            row, column = rng.choice(np.argwhere(free))
+            near = np.hypot(*(np.indices(free.shape) - [[[row]], [[column]]])) <= _SAMPLE_REACH_PX
+            parts, _ = ndimage.label(free & near)
+            own = parts == parts[row, column]
+            free &= ~near
+            yield outlines(own.astype(np.int32), grid.transform_of(box))[1], code
+
+
+def _around(click: shapely.Point, grid: Grid) -> Box:
+    return grid.box_around(click.bounds).padded(_CLICK_REACH_PX)
+
+
+def _solidity(mask: NDArray[np.bool_]) -> float:
+    return float(mask.sum() / max(shapely.multipoints(np.argwhere(mask)).convex_hull.area, 1))

@@ -1,0 +1,89 @@
+"""Labelled areas as a model sees them: pixels on its working grid, void beyond the labels."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.errors import LabelError, SettingError
+from phenoscout.labels.areas import Area
+from phenoscout.labels.options import KINDS
+from phenoscout.models.card import Card
+from phenoscout.progress import Progress, ProgressCallback
+from phenoscout.raster.dsm import open_heights
+from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.mosaic import Patch, View
+from phenoscout.raster.outlines import burn, burn_numbers
+
+_MOST_IN_AREA_PX, _MOST_PX = 4096**2, 250_000_000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """An area on a working grid. `labelled` marks the patch's valid pixels that lie in the area."""
+
+    area: Area
+    grid: Grid
+    patch: Patch
+    labelled: NDArray[np.bool_]
+
+    def blanked(self) -> Patch:
+        """The patch, void beyond the area: a leaf out there has no label."""
+        return Patch(self.patch.box, self.patch.pixels * self.labelled, self.labelled)
+
+    def numbers(self) -> NDArray[np.int32]:
+        """Each pixel's label, counted from 1, or 0."""
+        box, shapes = self.patch.box, [label.shape for label in self.area.labels]
+        return burn_numbers(shapes, box.shape, self.grid.transform_of(box)) * self.labelled
+
+    def classes(self) -> NDArray[np.int8]:
+        """Each pixel's `PixelClass`, or -1."""
+        codes = [-1, *(KINDS["pixels"].index(label.kind) for label in self.area.labels)]
+        return np.array(codes, np.int8)[self.numbers()]
+
+
+def check_sizes(areas: Sequence[Area], resolution_mm: float, *, all_at_once: bool) -> None:
+    """Refuse what wouldn't fit in memory."""
+    sizes = [area.size_mm2(area.outline.envelope) / resolution_mm**2 for area in areas]
+    if max(sizes) > _MOST_IN_AREA_PX:
+        raise LabelError(
+            f"{areas[int(np.argmax(sizes))].name} spans over {_MOST_IN_AREA_PX / 1e6:.0f} megapixels at "
+            f"{resolution_mm:g} mm. Mark smaller areas."
+        )
+    if all_at_once and sum(sizes) > _MOST_PX:
+        raise LabelError(
+            f"The labels span over {_MOST_PX // 10**6} megapixels at {resolution_mm:g} mm. "
+            "Use a part, or a coarser --resolution."
+        )
+
+
+def read_samples(
+    areas: Sequence[Area], card: Card, progress: ProgressCallback, stage: str, margin_px: int = 0
+) -> Iterator[Sample]:
+    """Each area, in the bands, composite and resolution of `card`, with a margin for context."""
+    check_sizes(areas, card.resolution_mm, all_at_once=False)
+    done = labelled_px = 0
+    for imagery, own in groupby(areas, lambda area: area.imagery):
+        if card.needs_dsm and not imagery.dsm:
+            raise SettingError(f"The model {card.name} reads heights too. Give the flight's --dsm.")
+        with imagery.opened() as mosaic, ExitStack() as stack:
+            mosaic.require(card.bands)
+            grid = mosaic.files[0].grid.resampled(card.resolution_mm)
+            view = View(mosaic, grid, card.bands, card.composite)
+            dsm = open_heights(stack, imagery.dsm, grid, imagery.dsm_unit) if imagery.dsm else None
+            for area in own:
+                progress(Progress(stage, done, len(areas)))
+                box = grid.box_around(area.outline.bounds).overlap(grid.box) or Box(0, 0, 1, 1)
+                patch = view.patch(box.padded(margin_px, 8) if margin_px else box)
+                if dsm and card.needs_dsm:
+                    patch = replace(patch, heights_px=dsm.heights_px(patch.box))
+                labelled = patch.valid & burn(area.outline, patch.box.shape, grid.transform_of(patch.box))
+                done, labelled_px = done + 1, labelled_px + int(labelled.sum())
+                yield Sample(area, grid, patch, labelled)
+    if not labelled_px:
+        raise LabelError(
+            "The labels lie in the mosaic's void, or are under a pixel. Check that they are its own."
+        )

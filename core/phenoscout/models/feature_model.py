@@ -1,0 +1,95 @@
+"""Runs PLS-DA or a radial SVM as matrix products. scikit-learn only fits them."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.classes import NOT_SURVEYED, PixelClass
+from phenoscout.errors import ModelError
+from phenoscout.models.card import fingerprint, read_card, read_weights
+from phenoscout.models.pixel_features import CONTEXT_PX, pixel_features
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Patch
+
+METHODS = ("svm", "plsda")
+FARTHEST = 6
+"""In standard deviations. A quotient in deep shade can be wild."""
+_PIXELS_AT_ONCE = 256
+
+Floats = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Discriminant:
+    """The tensors of the model file. Scores are `inputs @ weights + biases`.
+
+    In PLS-DA the inputs are the features, and each class has a score. In an SVM they are the kernels
+    exp(-gamma * distance²) to the `support` vectors, and each pair of classes has a score, as a vote.
+    """
+
+    mean: Floats
+    spread: Floats
+    classes: NDArray[np.uint8]
+    weights: Floats
+    biases: Floats
+    support: Floats | None = None
+    gamma: Floats | None = None
+
+    def predict(self, features: Floats) -> NDArray[np.uint8]:
+        """The class of each row."""
+        rows = standardised(features, self.mean, self.spread)
+        if self.support is None or self.gamma is None:
+            return np.asarray(self.classes[(rows @ self.weights + self.biases).argmax(axis=1)])
+        # The squared lengths ride along as two more columns, so that one product gives the exponent.
+        ones, squares = np.ones((len(rows), 1), np.float32), (rows**2).sum(axis=1, keepdims=True)
+        far = -(self.support**2).sum(axis=1)
+        rows, support = (
+            np.hstack([rows, ones, squares]),
+            np.vstack([2 * self.support.T, far, -np.ones_like(far)]),
+        )
+        scores, support = np.empty((len(rows), len(self.biases)), np.float32), self.gamma * support
+        for start in range(0, len(rows), _PIXELS_AT_ONCE):
+            # Beyond the floor the kernel is a subnormal number, which is a hundred times slower to multiply.
+            kernels = np.maximum(rows[start : start + _PIXELS_AT_ONCE] @ support, -40)
+            scores[start : start + _PIXELS_AT_ONCE] = np.exp(kernels, out=kernels) @ self.weights
+        votes = np.zeros((len(rows), len(self.classes)), np.int8)
+        pairs = combinations(range(len(self.classes)), 2)
+        for (first, second), wins in zip(pairs, (scores + self.biases > 0).T, strict=True):
+            votes[:, first] += wins
+            votes[:, second] += ~wins
+        return np.asarray(self.classes[votes.argmax(axis=1)])
+
+
+def standardised(features: Floats, mean: Floats, spread: Floats) -> Floats:
+    """An unknown feature, as in a hole of the DSM, counts as the mean."""
+    return np.asarray(np.nan_to_num((features - mean) / spread).clip(-FARTHEST, FARTHEST))
+
+
+class FeatureModel:
+    """A PLS-DA or SVM model file, ready to run."""
+
+    def __init__(self, path: Path) -> None:
+        self.card, weights = read_card(path, "pixels"), read_weights(path)
+        self.fingerprint = fingerprint(weights)
+        grey = np.ones((len(self.card.bands), 2, 2), np.float32)
+        try:
+            self._discriminant = Discriminant(**weights)  # type: ignore[arg-type]
+            self.classify(Patch(Box(0, 0, 2, 2), grey, grey[0] > 0, grey[0]))
+            sound = all(np.isfinite(value).all() for value in weights.values())
+        except (TypeError, ValueError, IndexError):
+            sound = False
+        if not sound or not set(weights["classes"].tolist()) <= set(PixelClass):
+            raise ModelError(f"The weights in {path} are damaged. Copy the file again.")
+
+    def context(self, box: Box) -> Box:
+        """The box to read so that the classes in `box` don't depend on where it was cut."""
+        return box.padded(CONTEXT_PX)
+
+    def classify(self, patch: Patch) -> NDArray[np.uint8]:
+        """The class of each pixel of a patch that covers a `context` box."""
+        classes = np.full(patch.valid.shape, NOT_SURVEYED, np.uint8)
+        classes[patch.valid] = self._discriminant.predict(pixel_features(patch, self.card)[patch.valid])
+        return classes

@@ -1,0 +1,71 @@
+"""SAM 2.1, which outlines whatever it is pointed at. It needs the `sam` extra, and one download."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
+
+from phenoscout.errors import MissingExtraError, ModelError
+
+SAM_MODEL = "facebook/sam2.1-hiera-tiny"
+
+
+def require_sam() -> None:
+    """Quick, so that it can come before any work."""
+    if not find_spec("transformers"):
+        raise MissingExtraError("Outlining leaves with SAM", "sam")
+
+
+class Sam:
+    """Looking at a picture takes seconds. Each prompt on it is then quick."""
+
+    def __init__(self) -> None:
+        require_sam()
+        from transformers import Sam2Model, Sam2Processor
+        from transformers.utils import logging
+
+        from phenoscout.models.weights import best_device
+
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            self._processor = Sam2Processor.from_pretrained(SAM_MODEL)
+            self._network = Sam2Model.from_pretrained(SAM_MODEL, use_safetensors=True)
+        except OSError as error:
+            raise ModelError(f"{SAM_MODEL} can't be downloaded. Check the network, and try again.") from error
+        self._device = best_device()
+        self._network.requires_grad_(False).to(self._device)
+
+    def look_at(self, photo: NDArray[np.uint8]) -> None:
+        """Take in a picture (rows, columns, 3)."""
+        inputs = self._processor(images=Image.fromarray(photo), return_tensors="pt")
+        self._sizes = inputs["original_sizes"]
+        self._features = self._network.get_image_embeddings(inputs["pixel_values"].to(self._device))
+
+    def masks(
+        self, point: Sequence[float], box: Sequence[float] | None = None
+    ) -> list[tuple[NDArray[np.bool_], float]]:
+        """Masks with SAM's own scores: three for a point (x, y), or one if there is a box around it too."""
+        prompts = {"input_points": [[[list(point)]]], "input_labels": [[[1]]]}
+        boxes = {"input_boxes": [[list(box)]]} if box else {}
+        inputs = self._processor(**prompts, **boxes, original_sizes=self._sizes, return_tensors="pt")
+        found = self._network(
+            **{name: inputs[name].to(self._device) for name in (*prompts, *boxes)},
+            image_embeddings=self._features,
+            multimask_output=not box,
+        )
+        masks = self._processor.post_process_masks(found.pred_masks.cpu(), self._sizes)[0][0].numpy()
+        return [
+            (ndimage.binary_fill_holes(largest_part(mask)), score)
+            for mask, score in zip(masks, found.iou_scores.ravel().tolist(), strict=True)
+            if mask.any()
+        ]
+
+
+def largest_part(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Of a mask that isn't empty."""
+    parts, _ = ndimage.label(mask)
+    return np.asarray(parts == 1 + np.bincount(parts.ravel())[1:].argmax())

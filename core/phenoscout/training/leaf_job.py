@@ -1,0 +1,246 @@
+"""Trains a leaf model on the user's labels."""
+
+import copy
+import hashlib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import numpy as np
+
+from phenoscout.errors import LabelError, ModelError, SettingError, require_choice, require_range, warn
+from phenoscout.labels.areas import DAMAGED, Area
+from phenoscout.labels.matching import LeafScores
+from phenoscout.labels.options import LabelOptions
+from phenoscout.labels.reading import read_labels
+from phenoscout.labels.samples import check_sizes, read_samples
+from phenoscout.labels.splitting import hold_out
+from phenoscout.leaves.settings import LeafSettings
+from phenoscout.models.card import Card, fingerprint, save_model, starter_path
+from phenoscout.models.loading import card_of
+from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
+from phenoscout.progress import ProgressCallback, ignore_progress
+from phenoscout.raster.bands import VISIBLE, composite_bands
+from phenoscout.raster.composite import Composite
+from phenoscout.raster.file import bounded_cache
+from phenoscout.raster.mosaic import Encoding
+from phenoscout.training.leaf_plan import (
+    DEFAULT_VALIDATION_PCT,
+    PAPER_MM,
+    Backbone,
+    Plan,
+    Preset,
+    Strategy,
+    White,
+    fitting_resolution,
+    make_plan,
+)
+from phenoscout.training.provenance import credits
+
+if TYPE_CHECKING:
+    from torchvision.models.detection import MaskRCNN
+
+_FEWEST_LEAVES, _FEW_HELD = 5, 50
+_LIMITS = "The leaf model was checked at most on held-out labels like those it learned from."
+
+
+@dataclass(frozen=True)
+class LeafTraining:
+    """`before` and `after` are scores on the held-out leaves, which also chose the step that was kept."""
+
+    output: Path
+    curves: Path
+    resolution_mm: float
+    leaves: int
+    damaged: int
+    steps: int
+    minutes: float
+    kept_step: int
+    resumed_at: int
+    stopped_early: bool
+    device: str
+    before: LeafScores | None
+    after: LeafScores | None
+
+
+def train_leaves(
+    labels: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    start: StrPath | None = None,
+    curves: StrPath | None = None,
+    validation_pct: float = DEFAULT_VALIDATION_PCT,
+    group: str | None = None,
+    patience: int | None = None,
+    seed: int = Plan.seed,
+    strategy: Strategy = Plan.strategy,
+    size: int = Plan.size,
+    preset: Preset = "compact",
+    backbone: Backbone | None = None,
+    weights: StrPath | None = None,
+    composite: str | None = None,
+    white: White | None = None,
+    resolution_mm: float | None = None,
+    learning_rate: float | None = None,
+    batch: int | None = None,
+    ortho: StrPath | Sequence[StrPath] | None = None,
+    areas: StrPath | None = None,
+    whole: bool = False,
+    with_drafts: bool = False,
+    classes: str | None = None,
+    attributes: StrPath | None = None,
+    bands: str | Sequence[str] | None = None,
+    crs: str | None = None,
+    pixel_size_mm: float | None = None,
+    encoding: Encoding | None = None,
+    labels_layer: str | None = None,
+    labels_crs: str | None = None,
+    areas_layer: str | None = None,
+    areas_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> LeafTraining:
+    """Write a leaf model: by default the starter, fine-tuned. A broken-off run goes on when it is repeated.
+
+    The options are those of `phenoscout train leaves`, described in docs/training.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit. An earlier model is left as it was.
+    """
+    options, paths, output = LabelOptions.among(locals()), as_paths(labels), Path(output)
+    require_suffix(output, ".safetensors")
+    require_suffix(chart := Path(curves or output.with_name(f"{output.stem}-curves.png")), ".png")
+    require_range("--validation", validation_pct, 0, 50)
+    plan = make_plan(
+        preset, strategy=strategy, size=size, seed=seed, minutes=minutes, steps=steps, patience=patience,
+        learning_rate=learning_rate, batch=batch,
+    )  # fmt: skip
+    origin, card = _first_card(plan, start, backbone, weights, composite, white)
+    inputs = [*paths, *as_paths(origin)]
+    with bounded_cache(), staged([output, chart], inputs=inputs, overwrite=overwrite) as drafts:
+        labelled = read_labels(paths, "leaves", options, progress)
+        if resolution_mm is None:
+            resolution_mm = PAPER_MM if plan.paper else fitting_resolution(labelled, card.resolution_mm)
+        card = replace(card, name=output.stem, resolution_mm=LeafSettings(resolution_mm).resolution_mm)
+        check_sizes(labelled, resolution_mm, all_at_once=True)
+        learned, held = _split(labelled, validation_pct, group, seed)
+        kinds = [label.kind for area in learned for label in area.labels]
+
+        from phenoscout.models.weights import best_device, weights_of
+        from phenoscout.training.curves import draw_curves
+        from phenoscout.training.leaf_fitting import fit_leaves, score_network
+        from phenoscout.training.loop import History
+        from phenoscout.training.strategies import Picture, TrainingSet
+
+        pictures = [
+            Picture.of(sample) for sample in read_samples(learned, card, progress, "Reading pictures")
+        ]
+        checks = list(read_samples(held, card, progress, "Reading validation pictures")) if held else []
+        examples = TrainingSet(pictures, plan.strategy, plan.size, plan.side_px, seed)
+        network, card = _first_network(origin, card, str(weights or ""), DAMAGED in kinds, seed)
+        before = (
+            score_network(copy.deepcopy(network).to(best_device()), card, checks) if origin and held else None
+        )
+
+        settings = replace(plan, minutes=None, steps=1, patience=0), card, fingerprint(weights_of(network))
+        digest = hashlib.sha256(repr(settings).encode())
+        for picture in [*pictures, *map(Picture.of, checks)]:
+            digest.update(b"".join(part.tobytes() for part in (picture.pixels, picture.ids, picture.damaged)))
+        history, checkpoint = History(digest.hexdigest()), output.with_suffix(".checkpoint")
+        network = fit_leaves(
+            network, card, examples, checks, plan,
+            is_new=not origin, checkpoint=checkpoint, history=history, progress=progress,
+        )  # fmt: skip
+        after = score_network(network, card, checks) if held else None
+        card = replace(
+            card,
+            training_data=[*credits(learned, paths, "leaves"), *card.training_data],
+            scores={"held-out leaves, which also chose the step": asdict(after)} if after else {},
+            limits=_LIMITS,
+        )
+        save_model(drafts[output], card, weights_of(network))
+        draw_curves(drafts[chart], history, before, output.name)
+    checkpoint.unlink()
+    _caution(before, after)
+    steps_left = history.step < (plan.steps or np.inf)
+    return LeafTraining(
+        output, chart, resolution_mm, len(kinds), kinds.count(DAMAGED), history.step, history.seconds / 60,
+        kept_step=history.checks[history.best][0] if held else history.step,
+        resumed_at=history.resumed_at,
+        stopped_early=steps_left and history.seconds < 60 * (plan.minutes or np.inf),
+        device=best_device().type, before=before, after=after,
+    )  # fmt: skip
+
+
+def _first_card(
+    plan: Plan,
+    start: StrPath | None,
+    backbone: Backbone | None,
+    weights: StrPath | None,
+    composite: str | None,
+    white: White | None,
+) -> tuple[Path | None, Card]:
+    """The model file to start from, or None for published weights, and the card that follows from it."""
+    require_choice("--backbone", backbone or "compact", get_args(Backbone))
+    require_choice("--white", white or "mosaic", get_args(White))
+    if start and weights:
+        raise SettingError("Give --start for a Phenoscout model or --weights for other weights, not both.")
+    backbone = backbone or (None if start else "resnet101" if plan.paper else "compact")
+    origin = (
+        Path(start or starter_path("leaves")) if start or (backbone == "compact" and not weights) else None
+    )
+    if origin:
+        card = card_of(origin, "leaves")
+        if backbone and card.architecture != f"maskrcnn-{backbone}":
+            raise ModelError(f"{origin} is a {card.architecture}. Leave out --backbone.")
+    else:
+        card = Card("", "leaves", f"maskrcnn-{backbone}", VISIBLE, Composite(), PAPER_MM)
+    white = white or ("pixel" if plan.paper and not start else card.composite.white)
+    bands = composite_bands(composite) if composite else card.bands
+    return origin, replace(card, bands=bands, composite=replace(card.composite, white=white))
+
+
+def _first_network(
+    origin: Path | None, card: Card, weights: str, damaged: bool, seed: int
+) -> tuple["MaskRCNN", Card]:
+    import torch
+
+    from phenoscout.models.leaf_network import add_damaged_class, network_for
+    from phenoscout.models.weights import load_into
+    from phenoscout.training.published import load_start
+
+    torch.manual_seed(seed)
+    network, architecture = network_for(card)
+    if origin:
+        load_into(network, architecture, origin, card)
+    else:
+        source = load_start(network, architecture.removeprefix("maskrcnn-"), weights or "coco")
+        card = replace(card, training_data=[source])
+    if damaged and not card.settings.get("damaged_class"):
+        add_damaged_class(network)
+        card = replace(card, settings=card.settings | {"damaged_class": 1})
+    return network, card
+
+
+def _split(areas: list[Area], held_pct: float, group: str | None, seed: int) -> tuple[list[Area], list[Area]]:
+    learned, held = hold_out(areas, held_pct / 100, group, np.random.default_rng(seed))
+    if (count := sum(len(area.labels) for area in learned)) < _FEWEST_LEAVES:
+        raise LabelError(
+            f"There are only {count} leaves to learn from, and {_FEWEST_LEAVES} are the least. Label more."
+        )
+    return learned, held if any(area.labels for area in held) else []
+
+
+def _caution(before: LeafScores | None, after: LeafScores | None) -> None:
+    if not after:
+        warn("No labels were held out, so the model is not checked.")
+    elif after.leaves < _FEW_HELD:
+        warn(f"Only {after.leaves} leaves were held out, so the scores are rough. Label more to be sure.")
+    if before and after and (after.ap or 0) + (after.ap50 or 0) <= (before.ap or 0) + (before.ap50 or 0):
+        warn(
+            "The new model is no better on the held-out leaves than the one it started from. "
+            "Keep that one; or label more, check the labels, and train for longer."
+        )

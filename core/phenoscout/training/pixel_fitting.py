@@ -1,0 +1,106 @@
+"""Fits PLS-DA or a radial SVM with scikit-learn, and cross-validates it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.model_selection import StratifiedGroupKFold
+from sklearn.svm import SVC
+
+from phenoscout.classes import PixelClass
+from phenoscout.labels.confusion import Confusion, confusion_of
+from phenoscout.labels.samples import Sample
+from phenoscout.models.card import Card
+from phenoscout.models.feature_model import Discriminant, Floats, standardised
+from phenoscout.models.pixel_features import pixel_features
+from phenoscout.progress import Progress, ProgressCallback
+
+_MOST_PIXELS, _LEAST_SHARE = 12_000, 0.12
+"""An SVM's time grows with the pixels that it learns from. A rare class gets at least this share of them."""
+_KEPT_PIXELS = 600_000
+_SETTINGS = {"svm": (1, 10, 100), "plsda": (2, 4, 8, 16)}
+"""The SVM's C, and PLS-DA's components, that cross-validation chooses among."""
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """Labelled pixels: their features, classes and groups."""
+
+    features: Floats
+    classes: NDArray[np.int8]
+    groups: NDArray[np.int64]
+
+    def __getitem__(self, rows: NDArray[np.int64]) -> "Pixels":
+        return Pixels(self.features[rows], self.classes[rows], self.groups[rows])
+
+
+def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, seed: int) -> Pixels:
+    """A random draw of the labelled pixels, with the classes near their labelled proportions."""
+    rng, most = np.random.default_rng(seed), max(_KEPT_PIXELS // len(groups) // len(PixelClass), 20)
+    parts, weights = [], []
+    for sample, group in zip(samples, groups, strict=True):
+        features, classes = pixel_features(sample.patch, card), sample.classes()
+        for code in np.unique(classes[classes >= 0]):
+            own = features[classes == code]
+            kept = own[rng.permutation(len(own))[:most]]
+            parts.append((kept, np.full(len(kept), code), np.full(len(kept), group)))
+            weights.append(np.full(len(kept), len(own) / len(kept)))
+    pixels, weight = Pixels(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(weights)
+    chosen = []
+    for code in np.unique(pixels.classes):
+        rows = np.flatnonzero(pixels.classes == code)
+        wanted = round(_MOST_PIXELS * max(weight[rows].sum() / weight.sum(), _LEAST_SHARE))
+        chosen.append(rng.choice(rows, min(wanted, len(rows)), False, weight[rows] / weight[rows].sum()))
+    return pixels[np.concatenate(chosen)]
+
+
+def fit(pixels: Pixels, method: str, setting: int) -> tuple[Discriminant, Any]:
+    """Our form of the model, and scikit-learn's, which takes `standardised` features."""
+    known = np.ma.masked_invalid(pixels.features)
+    mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0).clip(1e-4)
+    mean, spread = mean.astype(np.float32), spread.astype(np.float32)
+    rows, classes = standardised(pixels.features, mean, spread), np.unique(pixels.classes).astype(np.uint8)
+    if method == "plsda":
+        components = min(setting, np.linalg.matrix_rank(rows - rows.mean(axis=0)))
+        pls = PLSRegression(max(components, 1), scale=False).fit(rows, pixels.classes[:, None] == classes)
+        biases = pls.predict(np.zeros((1, len(mean))))[0]
+        return Discriminant(mean, spread, classes, *_floats(pls.coef_.T, biases)), pls
+    svm = SVC(C=setting, gamma=1 / len(mean), cache_size=500).fit(rows, pixels.classes)
+    # libsvm keeps each support vector's weights against the other classes, in their order.
+    owners, pairs = np.repeat(np.arange(len(classes)), svm.n_support_), combinations(range(len(classes)), 2)
+    weights = [(owners == a) * svm.dual_coef_[b - 1] + (owners == b) * svm.dual_coef_[a] for a, b in pairs]
+    sign = -1 if len(classes) == 2 else 1  # scikit-learn turns a lone pair round.
+    tensors = _floats(sign * np.transpose(weights), sign * svm.intercept_, svm.support_vectors_, [svm.gamma])
+    return Discriminant(mean, spread, classes, *tensors), svm
+
+
+def cross_validate(
+    pixels: Pixels, method: str, folds: int, seed: int, progress: ProgressCallback
+) -> tuple[int, Confusion]:
+    """The setting with the best mean IoU, and its confusion. No group is ever on both sides."""
+    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+    splits, confusions = list(splitter.split(pixels.features, pixels.classes, pixels.groups)), {}
+    for number, setting in enumerate(settings := _SETTINGS[method]):
+        found = np.zeros(len(pixels.classes), np.uint8)
+        for fold, (learned, held) in enumerate(splits):
+            progress(Progress("Cross-validating", number * folds + fold, len(settings) * folds))
+            if len(classes := np.unique(pixels.classes[learned])) == 1:
+                found[held] = classes[0]
+            elif len(held):
+                found[held] = fit(pixels[learned], method, setting)[0].predict(pixels.features[held])
+        confusions[setting] = confusion_of(pixels.classes, found)
+    best = max(confusions, key=lambda setting: _mean_iou(confusions[setting]))
+    return best, confusions[best]
+
+
+def _mean_iou(confusion: Confusion) -> float:
+    both = confusion.diagonal()
+    return float(np.mean(both / np.maximum(confusion.sum(axis=0) + confusion.sum(axis=1) - both, 1)))
+
+
+def _floats(*arrays: Any) -> list[Floats]:
+    return [np.asarray(array, np.float32) for array in arrays]

@@ -1,0 +1,174 @@
+"""Trains PLS-DA or a radial SVM on the user's class polygons or masks."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from phenoscout.classes import PixelClass
+from phenoscout.errors import BandError, LabelError, SettingError, listed, require_choice, require_range, warn
+from phenoscout.labels.areas import Area
+from phenoscout.labels.confusion import PixelScores, score_pixels
+from phenoscout.labels.options import KINDS, LabelOptions
+from phenoscout.labels.reading import read_labels
+from phenoscout.labels.samples import read_samples
+from phenoscout.labels.splitting import named_groups
+from phenoscout.leaves.settings import LeafSettings
+from phenoscout.models.card import Card, save_model
+from phenoscout.models.feature_model import METHODS
+from phenoscout.models.loading import card_of
+from phenoscout.models.pixel_features import CONTEXT_PX, FEATURES
+from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
+from phenoscout.progress import ProgressCallback, ignore_progress
+from phenoscout.raster.bands import LIGHT
+from phenoscout.raster.composite import Composite
+from phenoscout.raster.dsm import HeightUnit
+from phenoscout.raster.file import bounded_cache
+from phenoscout.raster.indices import indices_for
+from phenoscout.raster.mosaic import Encoding
+from phenoscout.training.provenance import credits
+
+Method = Literal["svm", "plsda"]
+DEFAULT_FOLDS = 5
+_LEAF_MM2 = 5000
+_LIMITS = (
+    "The pixel model's false-alarm rate on whole leaves is not known, and colour classifiers often find "
+    "lesions on healthy ones. Check its incidence on a healthy plot."
+)
+
+
+@dataclass(frozen=True)
+class PixelTraining:
+    """`setting` is the SVM's C or PLS-DA's components. `validation` is over the pixels that were drawn."""
+
+    output: Path
+    method: Method
+    setting: int
+    features: list[str]
+    resolution_mm: float
+    groups: int
+    folds: int
+    validation: PixelScores
+
+
+def train_pixels(
+    labels: StrPath | Sequence[StrPath],
+    output: StrPath,
+    *,
+    method: Method = "svm",
+    features: str | None = None,
+    folds: int = DEFAULT_FOLDS,
+    group: str | None = None,
+    seed: int = 0,
+    resolution_mm: float | None = None,
+    ortho: StrPath | Sequence[StrPath] | None = None,
+    dsm: StrPath | None = None,
+    with_drafts: bool = False,
+    classes: str | None = None,
+    attributes: StrPath | None = None,
+    bands: str | Sequence[str] | None = None,
+    crs: str | None = None,
+    pixel_size_mm: float | None = None,
+    encoding: Encoding | None = None,
+    dsm_unit: HeightUnit | None = None,
+    labels_layer: str | None = None,
+    labels_crs: str | None = None,
+    overwrite: bool = False,
+    progress: ProgressCallback = ignore_progress,
+) -> PixelTraining:
+    """Write a pixel model. The options are those of `phenoscout train pixels`, in docs/training.md.
+
+    Raises:
+        PhenoscoutError: An input or option doesn't suit. An earlier model is left as it was.
+    """
+    options, paths, output = LabelOptions.among(locals()), as_paths(labels), Path(output)
+    require_suffix(output, ".safetensors")
+    require_choice("--method", method, METHODS)
+    require_range("--folds", folds, 2, 20)
+    require_range("--seed", seed, 0, 2**31)
+    if resolution_mm is None:
+        resolution_mm = card_of(None, "leaves").resolution_mm
+    resolution_mm, used = LeafSettings(resolution_mm).resolution_mm, _features(features, bool(dsm))
+    with bounded_cache(), staged([output], inputs=paths, overwrite=overwrite) as drafts:
+        areas = read_labels(paths, "pixels", options, progress)
+        _, groups = np.unique(named_groups(areas, group), return_inverse=True)
+        _require_classes(
+            [(label.kind, n) for area, n in zip(areas, groups, strict=True) for label in area.labels]
+        )
+        card = Card(output.stem, "pixels", method, _shared_bands(areas, used), Composite(), resolution_mm)
+        card = replace(card, settings=dict.fromkeys(used, 1), training_data=credits(areas, paths, "shapes"))
+
+        from phenoscout.training.pixel_fitting import cross_validate, draw_pixels, fit
+
+        samples = read_samples(areas, card, progress, "Reading pixels", CONTEXT_PX)
+        pixels = draw_pixels(samples, groups.tolist(), card, seed)
+        # A polygon that holds no pixel's centre has dropped out.
+        _require_classes(
+            [(KINDS["pixels"][c], n) for c, n in zip(pixels.classes, pixels.groups, strict=True)]
+        )
+        count = len(set(pixels.groups))
+        folds = min(folds, count, int(np.unique(pixels.classes, return_counts=True)[1].min()))
+        setting, confusion = cross_validate(pixels, method, folds, seed, progress)
+        scores, tensors = score_pixels([confusion]), vars(fit(pixels, method, setting)[0])
+        card = replace(card, scores={"cross-validation, which also chose the setting": asdict(scores)})
+        weights = {name: tensor for name, tensor in tensors.items() if tensor is not None}
+        save_model(drafts[output], replace(card, limits=_LIMITS), weights)
+    _caution(scores, resolution_mm)
+    return PixelTraining(output, method, setting, used, resolution_mm, count, folds, scores)
+
+
+def _features(given: str | None, has_dsm: bool) -> list[str]:
+    names = [name.strip().lower() for name in given.split(",")] if given else FEATURES[: 3 + has_dsm]
+    for name in names:
+        require_choice("Each of --features", name, FEATURES)
+    if "dsm" in names and not has_dsm:
+        raise SettingError("The dsm features need the flight's --dsm.")
+    return [name for name in FEATURES if name in names]
+
+
+def _shared_bands(areas: Sequence[Area], features: Sequence[str]) -> tuple[str, ...]:
+    bands = list(LIGHT)
+    for imagery in dict.fromkeys(area.imagery for area in areas):
+        with imagery.opened() as mosaic:
+            bands = [role for role in bands if role in mosaic.bands]
+    if len(bands) < 3 or (list(features) == ["indices"] and not indices_for(bands)):
+        raise BandError(
+            f"The pictures share only the bands {listed(bands)}, which is too few. Check --bands."
+        )
+    return tuple(bands)
+
+
+def _require_classes(members: Sequence[tuple[str, int]]) -> None:
+    """Each pair is a class, and a group that has it."""
+    groups = {kind: len({group for own, group in members if own == kind}) for kind in KINDS["pixels"]}
+    present = [kind for kind, count in groups.items() if count]
+    if not (groups["healthy"] and groups["diseased"]):
+        raise LabelError(
+            f"The labels have only the class{'es' * (len(present) != 1)} {listed(present)}, and "
+            "severity needs "
+            "both healthy and diseased. Label what is lacking, at least a pixel wide, and accept it."
+        )
+    if lone := [kind for kind in present if groups[kind] < 2]:
+        raise LabelError(
+            f"Only one polygon, picture or group has {listed(lone)}, so it can't be cross-validated. "
+            "Label each class in at least two, and better in ten."
+        )
+
+
+def _caution(scores: PixelScores, resolution_mm: float) -> None:
+    if not (scores.classes["soil"].pixels or scores.classes["other"].pixels):
+        warn("No soil is labelled, so soil along a leaf's edge may pass for a lesion. Label some.")
+    false, healthy = (
+        scores.confusion[PixelClass.HEALTHY][PixelClass.DISEASED],
+        scores.classes["healthy"].pixels,
+    )
+    if (expected := false / healthy * _LEAF_MM2 / resolution_mm**2) > 0.05:
+        warn(
+            f"{false:,} of {healthy:,} healthy pixels were taken for diseased, which is about "
+            f"{expected:.2g} on "
+            f"a leaf of {_LEAF_MM2 // 100} cm². Incidence by lesion count will be too high: raise "
+            "--min-lesion "
+            "in `leaves`, or use --rule severity."
+        )

@@ -1,0 +1,174 @@
+"""The five ways of Barreto et al. (2023) to make many training pictures from a few labelled ones.
+
+The mixtures are theirs. Their Table 1 is not known to us, so every chance and range below is ours.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import ndimage
+from torch import Tensor
+from torchvision.ops import masks_to_boxes
+from torchvision.transforms import InterpolationMode
+from torchvision.transforms.v2 import functional
+
+from phenoscout.errors import LabelError
+from phenoscout.labels.areas import DAMAGED
+from phenoscout.labels.samples import Sample
+from phenoscout.training.leaf_plan import MIXTURES, Strategy
+
+_PASTED_SIDE_PX, _PASTED_LEAVES = 512, (70, 140)
+_LEAF_SCALES, _LEAF_STOPS = (0.75, 1.25), 0.3
+_ANY_ANGLE_CHANCE, _CROP_CHANCE, _SHIFT_CHANCE, _BRIGHTNESS_CHANCE = 0.5, 0.7, 0.5, 0.7
+_ZOOM_STOPS, _SHIFT, _BRIGHTNESS_STOPS = 0.35, 0.03, 0.3
+_ON_A_LEAF_CHANCE, _DAMAGED_WEIGHT = 0.85, 3
+SMALLEST_LEAF_PX = 12
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A composite (3, rows, columns) in bytes, each pixel's leaf from 1, and which leaves are damaged."""
+
+    pixels: NDArray[np.uint8]
+    ids: NDArray[np.int32]
+    damaged: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Picture":
+        """Black beyond the labelled area, as a mosaic's void is."""
+        pixels = (255 * sample.blanked().pixels.clip(0, 1)).round().astype(np.uint8)
+        return cls(
+            pixels, sample.numbers(), np.array([False, *(a.kind == DAMAGED for a in sample.area.labels)])
+        )
+
+    @cached_property
+    def boxes(self) -> dict[int, tuple[slice, ...]]:
+        """Where each leaf is."""
+        return {number: at for number, at in enumerate(ndimage.find_objects(self.ids), 1) if at}
+
+    def part(self, at: tuple[slice, ...]) -> "Picture":
+        """These rows and columns."""
+        return Picture(self.pixels[:, *at], self.ids[at], self.damaged)
+
+
+class TrainingSet:
+    """`size` pictures of `side_px`, each made when it is asked for, and the same every time."""
+
+    def __init__(
+        self, pictures: Sequence[Picture], strategy: Strategy, size: int, side_px: int, seed: int
+    ) -> None:
+        self._pictures, self._side_px, self._seed, self.size = pictures, side_px, seed, size
+        labelled, pasted, self._rounds = MIXTURES[strategy]
+        self._labelled_share = labelled / (labelled + pasted)
+        self._pasted_count = max(round(size / self._rounds * (1 - self._labelled_share)), 1)
+        # A large area deserves more windows than a small one, and bare ground fewer than leaves.
+        weights = np.array([np.sqrt(p.ids.size) * np.sqrt(len(p.boxes) + 1) for p in pictures])
+        self._chances = weights / weights.sum()
+        self._leaves = [leaf for picture in pictures for leaf in _free_leaves(picture)] if pasted else []
+        if pasted and not self._leaves:
+            raise LabelError(
+                f"Strategy {strategy} pastes whole leaves, and every label is cut. Use strategy V."
+            )
+
+    def is_labelled(self, index: int) -> bool:
+        """Whether this picture comes from a labelled one, not from pasting."""
+        return int((index + 1) * self._labelled_share) > int(index * self._labelled_share)
+
+    def example(self, index: int) -> tuple[Tensor, dict[str, Tensor]]:
+        """A composite, and its leaves as torchvision wants them."""
+        rng = np.random.default_rng([self._seed, 1, index])
+        if self.is_labelled(index):
+            picture = self._pictures[rng.choice(len(self._pictures), p=self._chances)]
+        else:
+            picture = self.pasted(index % self._pasted_count)
+        pixels, ids = _window(picture, self._side_px, rng, augment=self._rounds > 1)
+        numbers, sizes = ids.unique(return_counts=True)
+        numbers = numbers[(numbers > 0) & (sizes >= SMALLEST_LEAF_PX)]
+        return pixels, targets_of(ids == numbers[:, None, None], torch.from_numpy(picture.damaged)[numbers])
+
+    def pasted(self, number: int) -> Picture:
+        """Whole leaves, each flipped, scaled and brightened, on the ground of a labelled picture."""
+        rng = np.random.default_rng([self._seed, 2, number])
+        pixels = _ground(self._pictures[int(rng.integers(len(self._pictures)))], rng)
+        ids, damaged = np.zeros(pixels.shape[1:], np.int32), [False]
+        for leaf_id in range(1, rng.integers(*_PASTED_LEAVES, endpoint=True) + 1):
+            planes, is_damaged = self._leaves[rng.integers(len(self._leaves))]
+            size = np.clip(np.multiply(planes.shape[1:], rng.uniform(*_LEAF_SCALES)), 1, _PASTED_SIDE_PX)
+            flips = [axis for axis in (1, 2) if rng.random() < 0.5]
+            leaf = functional.resize(planes.flip(flips), size.round().astype(int).tolist()).numpy()
+            top, left = (rng.integers(_PASTED_SIDE_PX - side + 1) for side in leaf.shape[1:])
+            at, inside = np.s_[top : top + leaf.shape[1], left : left + leaf.shape[2]], leaf[3] > 127
+            pixels[:, *at][:, inside] = (leaf[:3, inside] * 2 ** (_LEAF_STOPS * rng.uniform(-1, 1))).clip(
+                0, 255
+            )
+            ids[at][inside] = leaf_id
+            damaged.append(is_damaged)
+        return Picture(pixels, ids, np.array(damaged))
+
+
+def targets_of(masks: Tensor, damaged: Tensor | None = None) -> dict[str, Tensor]:
+    """Class 1 is a leaf, and 2 a damaged one."""
+    masks = masks.to(torch.uint8)
+    boxes = masks_to_boxes(masks) + torch.tensor([0, 0, 1, 1])
+    labels = torch.ones(len(masks), dtype=torch.int64)
+    return {"boxes": boxes, "masks": masks, "labels": labels if damaged is None else labels + damaged}
+
+
+def _window(picture: Picture, side_px: int, rng: np.random.Generator, augment: bool) -> tuple[Tensor, Tensor]:
+    """A square, mostly around a leaf; with `augment` flipped, turned, cropped, shifted and brightened."""
+    zoom = 2 ** (_ZOOM_STOPS * rng.uniform(-1, 1)) if augment and rng.random() < _CROP_CHANCE else 1.0
+    centre, shape = rng.random(2) * picture.ids.shape, np.array(picture.ids.shape)
+    if picture.boxes and rng.random() < _ON_A_LEAF_CHANCE:
+        weights = np.where(picture.damaged[list(picture.boxes)], _DAMAGED_WEIGHT, 1)
+        at = picture.boxes[rng.choice(list(picture.boxes), p=weights / weights.sum())]
+        centre = np.array([(s.start + s.stop) / 2 for s in at]) + rng.uniform(-0.3, 0.3, 2) * side_px
+    half = np.minimum(side_px / zoom, shape) / 2
+    # The reach leaves room to turn. The picture is padded with black where it runs out.
+    reach = side_px // 2 + round(side_px * 0.45)
+    top, left = (centre.clip(half, shape - half).astype(int) - reach).tolist()
+    pixels, ids = (
+        functional.crop(torch.from_numpy(planes), top, left, 2 * reach, 2 * reach)
+        for planes in (picture.pixels, picture.ids[None])
+    )
+    pixels, ids = pixels / 255, ids.float()
+    if augment:
+        angle = rng.uniform(0, 360) if rng.random() < _ANY_ANGLE_CHANCE else 90.0 * rng.integers(4)
+        flips = [2] if rng.random() < 0.5 else []
+        pixels, ids = (
+            functional.affine(planes.flip(flips), angle, [0, 0], zoom, [0, 0], mode)
+            for planes, mode in ((pixels, InterpolationMode.BILINEAR), (ids, InterpolationMode.NEAREST))
+        )
+        if rng.random() < _SHIFT_CHANCE:
+            pixels += torch.from_numpy(rng.uniform(-_SHIFT, _SHIFT, (3, 1, 1))).float() * (pixels > 0)
+        if rng.random() < _BRIGHTNESS_CHANCE:
+            pixels *= 2 ** (_BRIGHTNESS_STOPS * rng.uniform(-1, 1))
+    pixels, ids = (functional.center_crop(planes, [side_px]) for planes in (pixels, ids))
+    return pixels.clamp(0, 1), ids[0].long()
+
+
+def _free_leaves(picture: Picture) -> list[tuple[Tensor, bool]]:
+    """Colours and mask of the leaves that are in one piece, and not cut by the edge of their area."""
+    leaves, seen = [], ndimage.binary_erosion(picture.pixels.any(axis=0))
+    for number, at in picture.boxes.items():
+        inside = picture.ids[at] == number
+        is_whole = seen[at][inside].all() and ndimage.label(inside, np.ones((3, 3)))[1] == 1
+        if is_whole and inside.sum() >= SMALLEST_LEAF_PX:
+            planes = np.concatenate([picture.pixels[:, *at], 255 * inside[None].astype(np.uint8)])
+            leaves.append((torch.from_numpy(planes), bool(picture.damaged[number])))
+    return leaves
+
+
+def _ground(picture: Picture, rng: np.random.Generator) -> NDArray[np.uint8]:
+    """A part of the picture with its leaves painted over by the nearest ground, mirrored out to size."""
+    top, left = (rng.integers(max(side - _PASTED_SIDE_PX, 0) + 1) for side in picture.ids.shape)
+    part = picture.part(np.s_[top : top + _PASTED_SIDE_PX, left : left + _PASTED_SIDE_PX])
+    hidden = ndimage.binary_dilation(part.ids > 0, iterations=2) | ~part.pixels.any(axis=0)
+    if hidden.all():
+        return np.zeros((3, _PASTED_SIDE_PX, _PASTED_SIDE_PX), np.uint8)
+    rows, columns = ndimage.distance_transform_edt(hidden, return_distances=False, return_indices=True)
+    padding = [(0, 0), *((0, _PASTED_SIDE_PX - side) for side in hidden.shape)]
+    return np.pad(part.pixels[:, rows, columns], padding, "symmetric")
