@@ -11,7 +11,7 @@ from typing import Any
 from qgis import core
 from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessingFeedback
 
-from . import child, commands, core_link, installer, loading
+from . import child, commands, core_link, installer, label_commands, loading
 from .commands import Command
 from .options import Choice, LayerOutput, Option, Run
 
@@ -59,6 +59,8 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
         run = Run(self, parameters, context, feedback)
         with self._explained():
             result = self.work(run)
+        if self.command is label_commands.DRAFT:
+            loading.open_draft(run.outputs["OUTPUT"], context)
         for option in self.command.options:
             if isinstance(option, LayerOutput):
                 loading.style_when_loaded(run.outputs[option.name], context)

@@ -30,14 +30,15 @@ def _output(label: str) -> Option:
     return LayerOutput("--output", label, required=True)
 
 
-_MOSAIC = Mosaic("", "Orthomosaic", required=True)
+MOSAIC = Mosaic("", "Orthomosaic", required=True)
 _DSM = Raster("--dsm", "Surface model (DSM)")
 _FLOWN = Day("--date", "Day of the flight")
 TABLE = Output("--table", "Table", filter="Excel workbooks (*.xlsx);;CSV files (*.csv)")
 _CRS = Crs("--crs", "The mosaic's true CRS", advanced=True)
-_PIXEL_SIZE = Number("--pixel-size", "Pixel size of a picture with no place (mm)", advanced=True)
-_LEAF_MODEL = File("--leaf-model", "Leaf model", advanced=True, filter=MODELS)
-_REPAIRS = [
+PIXEL_SIZE = Number("--pixel-size", "Pixel size of a picture with no place (mm)", advanced=True)
+LEAF_MODEL = File("--leaf-model", "Leaf model", advanced=True, filter=MODELS)
+PIXEL_MODEL = File("--pixel-model", "Pixel model", advanced=True, filter=MODELS)
+REPAIRS = [
     _CRS,
     Choice(
         "--encoding",
@@ -72,7 +73,7 @@ INSPECT = Command(
     "Inspect a raster",
     "Leaves",
     "Says what a mosaic or DSM is, and lists every reason why it doesn't suit.",
-    [Mosaic("", "Mosaic or DSM", required=True), *band_options(), _CRS, _PIXEL_SIZE, _LEAF_MODEL],
+    [Mosaic("", "Mosaic or DSM", required=True), *band_options(), _CRS, PIXEL_SIZE, LEAF_MODEL],
 )
 LEAVES = Command(
     "leaves",
@@ -81,7 +82,7 @@ LEAVES = Command(
     "Outlines every leaf, and measures its disease severity, area and slope. The mosaic needs pixels of "
     f"about 2.5 mm. On a large field try a small area first, and look at the result.\n{LIMITS}",
     [
-        _MOSAIC,
+        MOSAIC,
         _DSM,
         Features("--area", "Measure only inside"),
         _FLOWN,
@@ -91,12 +92,12 @@ LEAVES = Command(
         ),
         Number("--confidence", "Least confidence of a leaf", 0.5, advanced=True),
         Number("--min-lesion", "Smallest lesion (mm²)", 3, advanced=True),
-        _LEAF_MODEL,
-        File("--pixel-model", "Pixel model", advanced=True, filter=MODELS),
+        LEAF_MODEL,
+        PIXEL_MODEL,
         Number("--tile", "Tile side (pixels)", 768, advanced=True, whole=True),
         Number("--overlap", "Tile overlap (pixels)", 96, advanced=True, whole=True),
-        *_REPAIRS,
-        _PIXEL_SIZE,
+        *REPAIRS,
+        PIXEL_SIZE,
         _output("Leaves"),
         RasterOutput("--classes", "Pixel classes"),
         Output("--preview", "Picture of the outlines", filter=PICTURE),
@@ -154,7 +155,7 @@ CANOPY = Command(
     "pixels alone. Height needs both a DSM and a DTM.\nWeeds count as cover, any yellowing as disease, and "
     "brown dead tissue as soil.",
     [
-        _MOSAIC,
+        MOSAIC,
         *_PLOTS,
         _DSM,
         Raster("--dtm", "Bare ground (DTM)"),
@@ -165,7 +166,7 @@ CANOPY = Command(
         ),
         Switch("--mask-soil", "Average indices over plants only", False, advanced=True),
         _MIN_SURVEYED,
-        *_REPAIRS,
+        *REPAIRS,
         _output("Canopy"),
         TABLE,
     ],

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from qgis import processing
 from qgis.core import Qgis
 from qgis.gui import QgisInterface, QgsDockWidget
@@ -11,6 +13,7 @@ from qgis.PyQt.QtWidgets import QAction, QPushButton, QTabWidget
 
 from . import core_link
 from .curve_panel import CurvePanel, HeadingPanel
+from .label_panel import LabelPanel
 from .setup_dialog import SetupDialog
 from .threshold_panel import ThresholdPanel
 
@@ -24,10 +27,11 @@ class Desktop:
         self._iface, window = iface, iface.mainWindow()
         self.setup = SetupDialog(window)
         self.curves, self.threshold, self.heading = CurvePanel(), ThresholdPanel(), HeadingPanel()
-        self.tabs = QTabWidget()
+        self.labels, self.tabs = LabelPanel(iface, self._open), QTabWidget()
         self.tabs.addTab(self.curves, "Season")
         self.tabs.addTab(self.threshold, "Threshold")
         self.tabs.addTab(self.heading, "Heading")
+        self.tabs.addTab(self.labels, "Labels")
         self.dock = QgsDockWidget("Phenoscout", window)
         self.dock.setObjectName("PhenoscoutPanel")
         self.dock.setWidget(self.tabs)
@@ -39,6 +43,7 @@ class Desktop:
             ("From orthomosaic to spray map…", lambda: self._open("mosaic_to_spray")),
             ("Run the demo…", lambda: self._open("demo")),
             ("Show the panel", lambda: self.dock.setUserVisible(True)),
+            ("Teach it your field…", self._teach),
             ("Set up…", self.setup.show),
         ):
             action = QAction(QIcon(str(core_link.PLUGIN / "icon.svg")), text, window)
@@ -55,15 +60,21 @@ class Desktop:
     def remove(self) -> None:
         """Leave nothing behind, and nothing running."""
         self.setup.stop()
+        self.labels.stop()
         for action in self.actions:
             self._iface.removePluginMenu(_MENU, action)
         self._iface.removeDockWidget(self.dock)
         for widget in (*self.actions, self.dock, self.setup):
             widget.deleteLater()
 
-    def _open(self, algorithm: str) -> None:
+    def _teach(self) -> None:
+        self.tabs.setCurrentWidget(self.labels)
+        self.dock.setUserVisible(True)
+        self._open("draft")
+
+    def _open(self, algorithm: str, values: dict[str, Any] | None = None) -> None:
         if core_link.problem():
             self.setup.show()
         else:
-            self.dialog = processing.createAlgorithmDialog(f"phenoscout:{algorithm}")
+            self.dialog = processing.createAlgorithmDialog(f"phenoscout:{algorithm}", values or {})
             self.dialog.show()

@@ -95,7 +95,7 @@ def set_up(
             step(
                 "Installing Phenoscout",
                 65,
-                [*install, *ordinary, "--reinstall-package", "phenoscout", core_link.PLUGIN],
+                [*install, *ordinary, "--reinstall-package", "phenoscout", f"{core_link.PLUGIN}[sam]"],
             )
         step("Loading the libraries", 85, [python, "-c", _ABOUT])
         step("Measuring a small simulated field", 92, [python, "-c", _SELF_CHECK])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from qgis import core
 from qgis.core import QgsProcessingException, QgsProcessingParameterDefinition
 
 from .options import Option, Run, crs_text
+from .records import layers_of_file, record_of
 
 _TYPES = core.QgsProcessing.SourceType
 _ROLES = {"red": "Red", "green": "Green", "blue": "Blue", "rededge": "Red edge", "nir": "NIR"}
@@ -30,7 +32,9 @@ class Mosaic(Raster):
     """The main raster. A CRS that was assigned to it in QGIS goes with it."""
 
     def arguments(self, run: Run) -> list[str]:
-        files, layer = super().arguments(run), run.get("RasterLayer", self.name)
+        if not (files := super().arguments(run)):
+            return []
+        layer = run.get("RasterLayer", self.name)
         assigned = (
             layer.crs().isValid() and layer.crs() != layer.dataProvider().crs() and not run.is_given("CRS")
         )
@@ -148,13 +152,36 @@ class Result(Option):
 
     def values(self, run: Run) -> list[str]:
         layers = run.get("LayerList", self.name) if self.several else [run.get("VectorLayer", self.name)]
-        for layer in layers:
-            if layer is not None and (layer.subsetString() or layer.isModified()):
-                raise QgsProcessingException(
-                    f"{layer.name()} has a filter or unsaved edits, and its whole file would be read. "
-                    "Clear the filter, and save or discard the edits."
-                )
+        _require_saved(layers)
         return [_file_of(layer, self.label) for layer in layers]
+
+
+class Labels(Option):
+    """A draft is read from its file, which has its areas and names its mosaic. Other layers are copied."""
+
+    @property
+    def flags(self) -> list[str]:
+        return [self.flag, "--labels-layer", "--labels-crs"]
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterVectorLayer(self.name, self.label, [_TYPES.TypeVectorPolygon])
+
+    def values(self, run: Run) -> list[str]:
+        if (layer := run.get("VectorLayer", self.name)) is None:
+            raise QgsProcessingException(run.algorithm.invalidSourceError(run.parameters, self.name))
+        if not record_of(layer, "draft"):
+            return [_copy(layer, layer.getFeatures(), run)]
+        _require_saved(layers_of_file(layer).values())
+        return [_file_of(layer, self.label)]
+
+
+def _require_saved(layers: Iterable[core.QgsVectorLayer | None]) -> None:
+    for layer in layers:
+        if layer is not None and (layer.subsetString() or layer.isModified()):
+            raise QgsProcessingException(
+                f"{layer.name()} has a filter or unsaved edits, and its whole file would be read. "
+                "Clear the filter, and save or discard the edits."
+            )
 
 
 def _file_of(layer: core.QgsMapLayer | None, label: str) -> str:

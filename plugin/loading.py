@@ -21,6 +21,7 @@ DEMO_LAYERS = {
     "spray.gpkg": "Spray map",
 }
 """The files of a simulated field that open, if it has them."""
+DRAFT_LAYERS = {"areas": "Areas", "leaves": "Leaf labels", "pixels": "Pixel samples", "clicks": "Clicks"}
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
@@ -48,10 +49,24 @@ def style_when_loaded(path: str, context: QgsProcessingContext) -> None:
 def open_simulated(folder: str, context: QgsProcessingContext, *, measured: bool) -> None:
     """Open a simulated mosaic, and what was `measured` on it."""
     for key, (file, name) in enumerate(list(DEMO_LAYERS.items())[: None if measured else 1]):
-        details = QgsProcessingContext.LayerDetails(name, context.project(), name)
-        details.forceName, details.layerSortKey = True, key
-        context.addLayerToLoadOnCompletion(path := str(Path(folder) / file), details)
-        style_when_loaded(path, context)
+        _open(str(Path(folder) / file), name, key, context)
+
+
+def open_draft(path: str, context: QgsProcessingContext) -> None:
+    """Open all of a draft's layers in place of its first."""
+    if context.willLoadLayerOnCompletion(path):
+        context.setLayersToLoadOnCompletion(
+            {k: v for k, v in context.layersToLoadOnCompletion().items() if k != path}
+        )
+        for key, (layer, name) in enumerate(DRAFT_LAYERS.items()):
+            _open(f"{path}|layername={layer}", name, key, context)
+
+
+def _open(source: str, name: str, key: int, context: QgsProcessingContext) -> None:
+    details = QgsProcessingContext.LayerDetails(name, context.project(), name)
+    details.forceName, details.layerSortKey = True, key
+    context.addLayerToLoadOnCompletion(source, details)
+    style_when_loaded(source, context)
 
 
 def show_true_colour(layer: QgsRasterLayer) -> None:

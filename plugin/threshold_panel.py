@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import json
-from contextlib import suppress
 from typing import Any
-from xml.etree import ElementTree
 
 from qgis import core
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QCheckBox, QFormLayout, QLabel, QSlider, QWidget
 
 from .layer_picker import PREVIEW_MARK, LayerPicker
+from .records import record_of
 
 _STEPS = 2
 """Slider steps in a percent."""
@@ -57,7 +55,7 @@ class ThresholdPanel(QWidget):
     def _read(self) -> None:
         self._drop_preview()
         layer = self.picker.layer()
-        self._record = _record_of(layer) if layer is not None else {}
+        self._record = record_of(layer, "spray") if layer is not None else {}
         self.slider.setEnabled(bool(self._record))
         if layer is None or not self._record:
             self.figures.setText("Open the GeoPackage that 'Make a spray map' wrote.")
@@ -132,16 +130,3 @@ class ThresholdPanel(QWidget):
         identity, self._preview_id = self._preview_id, ""
         if core.QgsProject.instance().mapLayer(identity):
             core.QgsProject.instance().removeMapLayer(identity)
-
-
-def _record_of(layer: core.QgsVectorLayer) -> dict[str, Any]:
-    """How the map was made, from its GeoPackage's metadata. An exported copy has none."""
-    ogr = core.QgsProviderRegistry.instance().providerMetadata("ogr")
-    path = ogr.decodeUri(layer.source()).get("path", "")
-    if layer.providerType() == "ogr" and path.lower().endswith(".gpkg"):
-        with suppress(core.QgsProviderConnectionException, ElementTree.ParseError):
-            for (text,) in ogr.createConnection(path, {}).executeSql("SELECT metadata FROM gpkg_metadata"):
-                for item in ElementTree.fromstring(text).findall(".//MDI[@key='PHENOSCOUT']"):
-                    record = json.loads(item.text or "{}")
-                    return dict(record) if record.get("job") == "spray" else {}
-    return {}

@@ -104,7 +104,10 @@ def test_the_provider_has_every_command_flag_choice_and_default(qgis):
             assert option["default"] == (None if theirs.required else theirs.default), (name, option)
             # Processing names a temporary OUTPUT itself, where the command line may derive a name.
             optional = not theirs.required and theirs.default is None
-            assert option["optional"] == optional or option["name"] == "OUTPUT", (name, option)
+            assert option["optional"] == optional or (name, option["name"]) == ("explain", "OUTPUT"), (
+                name,
+                option,
+            )
             assert tuple(option["choices"] or ()) == choices_of(hints[theirs.name]), (name, option)
 
 
@@ -261,6 +264,13 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
         "middle, 22 Aug": [20, 100],
         "late, 25 Aug": [20, 100],
     }
+    assert notes["clicked"] == ["Leaves added: 1.", 0, True]
+    assert notes["drawn"] == ["leaf", "accepted"]
+    assert "areas 2 of 2" in notes["accepted"]
+    assert {values["status"] for _, values in read_rows(folder / "labels.gpkg", "leaves")} == {"accepted"}
+    assert "for 3 steps" in notes["trained"]
+    assert phenoscout.read_record(folder / "mine.gpkg")["models"]["leaves"]["name"] == "mine"
+    assert len(list(read_rows(folder / "mine.gpkg", "leaves"))) > 10
     assert notes["timed"] == [True, True]
     assert (notes["previews"], notes["after clearing"], notes["reloaded"]) == ([1, 0], [{}, False], True)
 

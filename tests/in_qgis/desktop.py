@@ -7,8 +7,9 @@ import traceback
 from pathlib import Path
 
 from qgis import processing, utils
-from qgis.core import QgsProcessingContext, QgsProject, QgsRasterLayer, QgsVectorLayer
-from qgis.PyQt.QtCore import QDate, QDateTime, QEventLoop, QTime, QTimer
+from qgis.core import QgsProcessingContext, QgsProject, QgsRasterLayer, QgsVectorLayer, QgsVectorLayerUtils
+from qgis.PyQt.QtCore import QDate, QDateTime, QEventLoop, Qt, QTime, QTimer
+from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QPushButton
 
 folder, notes = Path(os.environ["PHENOSCOUT_TEST_FOLDER"]), {}
@@ -173,6 +174,65 @@ def heading(desktop, demo):
     project.clear()
 
 
+def run_dialog(dialog, **values):
+    context = QgsProcessingContext()
+    context.setProject(project)
+    for name, value in values.items():
+        dialog.mainWidget().wrappers[name].setParameterValue(value, context)
+    finished = []
+    dialog.algorithmFinished.connect(lambda done, results: finished.append(results))
+    dialog.runButton().click()
+    wait_for(lambda: finished)
+    pause(0.5)
+    shoot(dialog.algorithm().name(), dialog)
+    dialog.close()
+    return finished[0]
+
+
+def teach(desktop, demo):
+    """Draft, delete a leaf and click it back, draw one, accept, train, and measure with the new model."""
+    from phenoscout_qgis.loading import show_true_colour
+
+    show_true_colour(ortho := project.addMapLayer(QgsRasterLayer(str(demo / "ortho.tif"), "Mosaic")))
+    desktop.actions[3].trigger()
+    run_dialog(desktop.dialog, INPUT=ortho, TILES=2, TILE=160, OUTPUT=str(folder / "labels.gpkg"))
+    leaves, clicks = (project.mapLayersByName(name)[0] for name in ("Leaf labels", "Clicks"))
+    panel = desktop.labels
+
+    def press(start):
+        next(button for text, button in panel.buttons.items() if text.startswith(start)).click()
+
+    press("Next area")
+    shoot("drafts", iface.mainWindow())
+    seen = iface.mapCanvas().extent()
+    inside = [leaf for leaf in leaves.getFeatures() if seen.contains(leaf.geometry().boundingBox())]
+    lost = max(inside, key=lambda leaf: leaf["confidence"])
+    leaves.deleteFeature(lost.id())
+    press("Click on")
+    spot = iface.mapCanvas().getCoordinateTransform().transform(lost.geometry().centroid().asPoint())
+    QTest.mouseClick(iface.mapCanvas().viewport(), Qt.MouseButton.LeftButton, pos=spot.toQPointF().toPoint())
+    wait_for(lambda: len(clicks))
+    press("Outline the")
+    wait_for(lambda: panel.task is None)
+    (back,) = (leaf.geometry() for leaf in leaves.editBuffer().addedFeatures().values())
+    overlap = back.intersection(lost.geometry()).area() / back.combine(lost.geometry()).area()
+    notes["clicked"] = [panel.note.text(), len(clicks), overlap > 0.7]
+    drawn = QgsVectorLayerUtils.createFeature(leaves, back.centroid().buffer(0.01, 4))
+    notes["drawn"] = [drawn["class"], drawn["status"]]
+    press("Accept this")
+    shoot("labels", iface.mainWindow())
+    press("Accept this")
+    notes["accepted"] = panel.note.text()
+    press("Save and train a leaf")
+    model = str(folder / "mine.safetensors")
+    notes["trained"] = run_dialog(desktop.dialog, STEPS=3, OUTPUT=model)["SUMMARY"]
+    (areas,) = project.mapLayersByName("Areas")
+    values = {"INPUT": ortho, "AREA": areas, "LEAF_MODEL": model, "OUTPUT": str(folder / "mine.gpkg")}
+    (dialog := processing.createAlgorithmDialog("phenoscout:leaves")).show()
+    run_dialog(dialog, **values)
+    project.clear()
+
+
 def simulate():
     dialog = processing.createAlgorithmDialog("phenoscout:simulate", {"WIDTH": 0.5, "LENGTH": 0.5})
     dialog.show()
@@ -195,6 +255,7 @@ def main():
         mosaic_to_spray(desktop, demo)
         use_the_panel(desktop, demo)
         heading(desktop, demo)
+        teach(desktop, demo)
         simulate()
         notes["reloaded"] = (
             utils.unloadPlugin("phenoscout_qgis")

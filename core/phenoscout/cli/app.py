@@ -37,19 +37,15 @@ for command in (
     simulate,
 ):
     app.command()(command)
-for name, purpose, *commands in (
-    ("train", "Train a model on your own labels.", train_leaves, train_pixels, train_flowers),
-    (
-        "evaluate",
-        "Score a model against your own labels.",
-        evaluate_leaves,
-        evaluate_pixels,
-        evaluate_flowers,
-    ),
-):
-    app.add_typer(group := typer.Typer(no_args_is_help=True, help=purpose), name=name)
-    for task, job in zip(("leaves", "pixels", "flowers"), commands, strict=True):
-        group.command(task)(job)
+app.add_typer(train := typer.Typer(no_args_is_help=True, help="Train a model on your labels."), name="train")
+train.command("leaves")(train_leaves)
+train.command("pixels")(train_pixels)
+train.command("flowers")(train_flowers)
+evaluate = typer.Typer(no_args_is_help=True, help="Score a model, or its results, against your labels.")
+app.add_typer(evaluate, name="evaluate")
+evaluate.command("leaves")(evaluate_leaves)
+evaluate.command("pixels")(evaluate_pixels)
+evaluate.command("flowers")(evaluate_flowers)
 
 
 def _show_version(wanted: bool) -> None:

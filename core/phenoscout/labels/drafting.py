@@ -1,5 +1,6 @@
 """Drafts labels on a few tiles of a mosaic, for a person to correct."""
 
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -138,10 +139,11 @@ def draft_labels(
         package = GeoPackage(drafts[output], grid.crs, [LEAVES, AREAS, PIXELS, CLICKS])
         for layer, rows in ((LEAVES, draft.leaves), (AREAS, draft.areas), (PIXELS, draft.samples)):
             package.append(layer, ((shape, {**fields, "status": MODEL_LABELLED}) for shape, fields in rows))
+        used = Path(leaf_model).absolute() if isinstance(leaf_model, str | os.PathLike) else None
         package.record("draft", {
             "inputs": {"ortho": [describe_file(path) for path in paths]},
             "reading": {"bands": bands, "crs": crs, "pixel_size_mm": pixel_size_mm, "encoding": encoding},
-            "settings": {"resolution_mm": resolution_mm, "composite": composite, "seed": seed},
+            "settings": {"resolution_mm": resolution_mm, "composite": composite, "leaf_model": used},
         })  # fmt: skip
     if len(boxes) < tiles:
         warn(f"There is room for only {len(boxes)} of the {tiles} tiles. A smaller --tile gives more.")

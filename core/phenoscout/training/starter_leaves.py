@@ -39,7 +39,7 @@ def train_leaf_network(
     rng = np.random.default_rng(schedule.seed)
     torch.manual_seed(schedule.seed)
     ready_to_learn(network)
-    draw = partial(random_scene, materials, _SCENE_PX, rng, dying_share=0.25)
+    draw = partial(random_scene, materials, _SCENE_PX, rng, dying_share=0.6)
     scenes = deque((draw() for _ in range(min(schedule.steps or 24, 24))), _SCENES_KEPT)
 
     def losses() -> dict[str, Tensor]:

@@ -1,0 +1,204 @@
+"""Steps through a draft's areas, outlines clicked leaves, and accepts what a person has checked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from qgis import core
+from qgis.gui import QgisInterface
+from qgis.PyQt.QtWidgets import QCheckBox, QFormLayout, QLabel, QPushButton, QWidget
+
+from .layer_picker import LayerPicker
+from .loading import DRAFT_LAYERS
+from .records import layers_of_file, record_of
+
+_DRAFTED, _ACCEPTED = "model-labelled", "accepted"
+
+
+class LabelPanel(QWidget):
+    """`open_dialog` takes an algorithm's name and its first values."""
+
+    def __init__(self, iface: QgisInterface, open_dialog: Callable[[str, dict[str, Any]], None]) -> None:
+        super().__init__()
+        self._iface, self._open_dialog, self._area_id = iface, open_dialog, -1
+        self.task: core.QgsTask | None = None
+        self.picker = LayerPicker(("class", "status", "drafted_by", "confidence"))
+        self.with_sam, self.note = QCheckBox("Outline with SAM"), QLabel()
+        self.note.setWordWrap(True)
+        self.note.setTextFormat(self.note.textFormat().PlainText)
+        form, self.buttons = QFormLayout(self), {}
+        form.addRow("Labels", self.picker)
+        for text, act in (
+            ("Next area to do", self._next_area),
+            ("Click on missed leaves", self._start_clicking),
+            ("Outline the clicks", self._outline_clicks),
+            ("Accept this area and its leaves", self._accept_area),
+            ("Accept the selected features", self._accept_selected),
+            ("Save and train a leaf model…", lambda layers: self._train(layers, "leaves")),
+            ("Save and train a pixel model…", lambda layers: self._train(layers, "pixels")),
+        ):
+            self.buttons[text] = button = QPushButton(text)
+            button.clicked.connect(lambda _checked, act=act: self._do(act))
+            form.addRow(button, self.with_sam) if text.startswith("Outline") else form.addRow(button)
+        form.addRow(self.note)
+        self.picker.currentIndexChanged.connect(self._begin)
+        self._begin()
+
+    def stop(self) -> None:
+        """Cancel the outlining, if it runs."""
+        if self.task:
+            self.task.cancel()
+
+    def _begin(self) -> None:
+        self._area_id = -1
+        self.note.setText("Go to the next area." if self.picker.layer() else "Start with 'Draft labels'.")
+
+    def _do(self, act: Callable[[dict[str, core.QgsVectorLayer]], str]) -> None:
+        layer = self.picker.layer()
+        layers = layers_of_file(layer) if layer is not None else {}
+        if not layers.keys() >= DRAFT_LAYERS.keys():
+            self.note.setText(f"Open all four layers of a draft: {', '.join(DRAFT_LAYERS)}.")
+            return
+        said = act(layers)
+        counts = (
+            f"{name} {len(layer) - len(_drafts(layer))} of {len(layer)}"
+            for name in ("areas", "leaves", "pixels")
+            for layer in [layers[name]]
+        )
+        self.note.setText(f"{said}\n\nAccepted: {', '.join(counts)}.")
+
+    def _next_area(self, layers: dict[str, core.QgsVectorLayer]) -> str:
+        if not (areas := _drafts(layers["areas"])):
+            self._area_id = -1
+            return "Every area is accepted."
+        area = next((area for area in areas if area.id() > self._area_id), areas[0])
+        self._area_id, canvas = area.id(), self._iface.mapCanvas()
+        extent = canvas.mapSettings().layerExtentToOutputExtent(
+            layers["areas"], area.geometry().boundingBox()
+        )
+        extent.scale(1.15)
+        canvas.setExtent(extent)
+        canvas.refresh()
+        self._edit(layers["leaves"])
+        return "Delete wrong outlines, mend poor ones, and add every leaf that is missing. Then accept."
+
+    def _start_clicking(self, layers: dict[str, core.QgsVectorLayer]) -> str:
+        form = layers["clicks"].editFormConfig()
+        form.setSuppress(core.QgsEditFormConfig.FeatureFormSuppress.SuppressOn)
+        layers["clicks"].setEditFormConfig(form)
+        self._edit(layers["clicks"])
+        self._iface.actionAddFeature().trigger()
+        return "Click once in the middle of each missed leaf, and then outline the clicks."
+
+    def _outline_clicks(self, layers: dict[str, core.QgsVectorLayer]) -> str:
+        if self.task or not len(layers["clicks"]):
+            return "The last clicks are still being outlined." if self.task else "There are no clicks yet."
+        if not (record := record_of(layers["leaves"], "draft")):
+            return "This file doesn't say which mosaic it was drafted on."
+        clicks = layers["clicks"].materialize(core.QgsFeatureRequest())
+        self._context, self._feedback = core.QgsProcessingContext(), core.QgsProcessingFeedback()
+        self._context.temporaryLayerStore().addMapLayer(clicks)
+        values = _as_drafted(record, Path(layers["leaves"].source().partition("|")[0]).parent)
+        values |= {
+            "POINTS": clicks.id(),
+            "METHOD": int(self.with_sam.isChecked()),
+            "OUTPUT": "TEMPORARY_OUTPUT",
+        }
+        algorithm = core.QgsApplication.processingRegistry().algorithmById("phenoscout:draft")
+        self.task = core.QgsProcessingAlgRunnerTask(algorithm, values, self._context, self._feedback)
+        used, leaves_id = layers["clicks"].allFeatureIds(), layers["leaves"].id()
+        self.task.executed.connect(
+            lambda done, result: self._add_outlines(result if done else {}, leaves_id, used)
+        )
+        core.QgsApplication.taskManager().addTask(self.task)
+        return "Outlining…"
+
+    def _add_outlines(self, result: dict[str, Any], leaves_id: str, used: list[int]) -> None:
+        """Only a click that gave a leaf is removed."""
+        self.task, leaves = None, core.QgsProject.instance().mapLayer(leaves_id)
+        if not result or leaves is None or (clicks := layers_of_file(leaves).get("clicks")) is None:
+            self.note.setText("\n".join(self._feedback.textLog().strip().splitlines()[-3:]))
+            return
+        found = list(core.QgsVectorLayer(f"{result['OUTPUT']}|layername=leaves").getFeatures())
+        for layer in (clicks, leaves):
+            self._edit(layer)
+        leaves.beginEditCommand("Outline the clicks")
+        for leaf in found:
+            own = {
+                index: leaf[name]
+                for name in leaf.fields().names()[1:]
+                if (index := leaves.fields().indexOf(name)) >= 0
+            }
+            leaves.addFeature(core.QgsVectorLayerUtils.createFeature(leaves, leaf.geometry(), own))
+        leaves.endEditCommand()
+        whole = core.QgsGeometry.collectGeometry([leaf.geometry().convexHull() for leaf in found])
+        done = [c.id() for c in clicks.getFeatures(used) if whole.distance(c.geometry()) == 0]
+        clicks.deleteFeatures(done)
+        self._iface.mapCanvas().refresh()
+        left = f" {len(used) - len(done)} clicks gave none: draw those, or try SAM." * (len(done) < len(used))
+        self.note.setText(f"Leaves added: {len(found)}.{left}")
+
+    def _accept_area(self, layers: dict[str, core.QgsVectorLayer]) -> str:
+        if not (area := layers["areas"].getFeature(self._area_id)).isValid():
+            return "Go to an area first."
+        _accept(layers["areas"], [area.id()])
+        inside = [
+            leaf.id() for leaf in _drafts(layers["leaves"]) if leaf.geometry().intersects(area.geometry())
+        ]
+        _accept(layers["leaves"], inside)
+        return self._next_area(layers)
+
+    def _accept_selected(self, layers: dict[str, core.QgsVectorLayer]) -> str:
+        selected = {name: layers[name].selectedFeatureIds() for name in ("areas", "leaves", "pixels")}
+        for name, ids in selected.items():
+            _accept(layers[name], ids)
+            layers[name].removeSelection()
+        return "" if any(selected.values()) else "Select some areas, leaves or pixel samples first."
+
+    def _train(self, layers: dict[str, core.QgsVectorLayer], task: str) -> str:
+        for layer in layers.values():
+            if layer.isEditable() and not layer.commitChanges():
+                return f"{layer.name()} can't be saved: {' '.join(layer.commitErrors())}"
+        self._open_dialog(f"train_{task}", {"INPUT": layers[task].id()})
+        return "The labels are saved."
+
+    def _edit(self, layer: core.QgsVectorLayer) -> None:
+        layer.startEditing()
+        self._iface.setActiveLayer(layer)
+
+
+def _drafts(layer: core.QgsVectorLayer) -> list[core.QgsFeature]:
+    return list(layer.getFeatures(f"\"status\" = '{_DRAFTED}'"))
+
+
+def _accept(layer: core.QgsVectorLayer, ids: Iterable[int]) -> None:
+    """As one edit that can be undone."""
+    if ids := list(ids):
+        layer.startEditing()
+        layer.beginEditCommand("Accept")
+        for number in ids:
+            layer.changeAttributeValue(number, layer.fields().indexOf("status"), _ACCEPTED)
+        layer.endEditCommand()
+        layer.triggerRepaint()
+
+
+def _as_drafted(record: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The values with which 'Draft labels' reads the same mosaic in the same way."""
+    paths = [Path(file["path"]) for file in record["inputs"]["ortho"]]
+    first, *others = (str(path if path.exists() else folder / path.name) for path in paths)
+    reading, settings = record["reading"], record["settings"]
+    bands, encoding = reading["bands"], reading["encoding"]
+    values = {
+        "INPUT": first,
+        "BAND_FILES": others,
+        "BANDS": ",".join(bands) if isinstance(bands, list) else bands,
+        "CRS": reading["crs"],
+        "PIXEL_SIZE": reading["pixel_size_mm"],
+        "ENCODING": encoding and ("linear", "gamma").index(encoding),
+        "RESOLUTION": settings["resolution_mm"],
+        "COMPOSITE": settings["composite"],
+        "LEAF_MODEL": settings["leaf_model"],
+    }
+    return {name: value for name, value in values.items() if value not in (None, [])}

@@ -1,0 +1,34 @@
+"""How a layer's GeoPackage was made."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import Any
+from xml.etree import ElementTree
+
+from qgis import core
+
+
+def record_of(layer: core.QgsVectorLayer, job: str) -> dict[str, Any]:
+    """From the file's metadata. It is empty for another job's file, and for an exported copy."""
+    ogr = core.QgsProviderRegistry.instance().providerMetadata("ogr")
+    path = ogr.decodeUri(layer.source()).get("path", "")
+    if layer.providerType() == "ogr" and path.lower().endswith(".gpkg"):
+        with suppress(core.QgsProviderConnectionException, ElementTree.ParseError):
+            for (text,) in ogr.createConnection(path, {}).executeSql("SELECT metadata FROM gpkg_metadata"):
+                for item in ElementTree.fromstring(text).findall(".//MDI[@key='PHENOSCOUT']"):
+                    record = json.loads(item.text or "{}")
+                    return dict(record) if record.get("job") == job else {}
+    return {}
+
+
+def layers_of_file(layer: core.QgsVectorLayer) -> dict[str, core.QgsVectorLayer]:
+    """The project's layers from the same file, by their names in it."""
+    decode, own = core.QgsProviderRegistry.instance().decodeUri, {}
+    for other in core.QgsProject.instance().mapLayers().values():
+        parts = decode("ogr", other.source())
+        if other.providerType() == "ogr" and parts["path"] == decode("ogr", layer.source())["path"]:
+            # A draft that is opened by its path alone shows its first layer.
+            own[parts.get("layerName") or "leaves"] = other
+    return own
