@@ -1,34 +1,31 @@
 """How well lesions are found on real coffee leaves."""
 
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from affine import Affine
 from scipy import ndimage
 
-from benchmarks.pictures import DATA, labelled, measure, share
-from phenoscout import PixelClass
+from benchmarks.pictures import DATA, labelled, measure, share, some_of
+from phenoscout import PixelClass, evaluate_pixels
 
 COFFEE_MM = 0.5
 _DIAMETERS_MM = (2, 3, 4, 5, 10, np.inf)
 
 
-def coffee(split: str, part: slice = slice(None)) -> dict:
+def coffee(split: str, part: slice = slice(None), model: Path | None = None) -> dict:
     """Pixel for pixel: IoU over all the pictures' pixels, and r² of each picture's severity."""
-    both = either = 0
-    severities = []
-    for picture, labels in labelled(DATA / "lesions" / split, part):
-        classes = measure(picture, with_masks=False, pixel_size_mm=COFFEE_MM, resolution_mm=COFFEE_MM).classes
-        true, found = labels == PixelClass.DISEASED, classes == PixelClass.DISEASED
-        both, either = both + (true & found).sum(), either + (true | found).sum()
-        tissue = found.sum() + (classes == PixelClass.HEALTHY).sum()
-        severities.append((100 * true.sum() / (labels > 0).sum(), 100 * found.sum() / tissue))
-    true_pct, found_pct = np.transpose(severities)
+    with some_of(DATA / "lesions" / split, part) as folder:
+        result = evaluate_pixels(folder, model=model, pixel_size_mm=COFFEE_MM, resolution_mm=COFFEE_MM)
+    lesions, healthy = (result.scores.classes[kind] for kind in ("diseased", "healthy"))
     return {
-        "pictures": len(severities),
-        "lesion_iou": round(float(both / either), 3),
-        "severity_r2": round(float(np.corrcoef(true_pct, found_pct)[0, 1] ** 2), 3),
-        "severity_bias_points": round(float(np.mean(found_pct - true_pct)), 2),
+        "pictures": result.areas,
+        "lesion_iou": round(lesions.iou, 3),
+        "lesion_recall": round(lesions.recall, 3),
+        "lesion_precision": round(lesions.precision, 3),
+        "healthy_iou": round(healthy.iou, 3),
+        "severity_r2": round(result.scores.severity_r2, 3),
     }
 
 

@@ -1,8 +1,11 @@
 """The public data sets, and the real pipeline run on one picture."""
 
 import os
+import shutil
 import tempfile
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +41,17 @@ def labelled(folder: Path, part: slice = slice(None)) -> list[tuple[Path, np.nda
     """Each picture of `images/` with its array from `labels/`."""
     pictures = sorted((folder / "images").glob("*.jpg"))[part]
     return [(path, read_labels(folder / "labels" / f"{path.stem}.png")) for path in pictures]
+
+
+@contextmanager
+def some_of(folder: Path, part: slice) -> Iterator[Path]:
+    """A folder of masks with only these of the pictures."""
+    with tempfile.TemporaryDirectory() as copy:
+        for name in ("images", "labels"):
+            Path(copy, name).mkdir()
+            for path in sorted((folder / name).iterdir())[part]:
+                shutil.copy(path, Path(copy, name))
+        yield Path(copy)
 
 
 def masks_of(shapes: list, picture: Path, pixel_size_mm: float | None = None) -> list[np.ndarray]:

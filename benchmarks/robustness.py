@@ -102,7 +102,10 @@ def main() -> None:
             sky: simulated(arguments.work or Path(folder), sky=sky, seed=seed + number, **sick)
             for number, sky in enumerate(("sun", "cloud"))
         }
-        print(json.dumps(damage_and_weeds(list(folders.values()), arguments.model)), flush=True)
+        print(f"closed: {json.dumps(damage_and_weeds(list(folders.values()), arguments.model))}", flush=True)
+        # A closed canopy hides most of its weeds.
+        rows = simulated(arguments.work or Path(folder), sky="sun", seed=seed + 2, **sick | {"growth": 0.6})
+        print(f"separate rows: {json.dumps(damage_and_weeds([rows], arguments.model))}", flush=True)
         for sky, own in folders.items():
             print(f"exposure, {sky}: {json.dumps(exposure(own, arguments.model))}", flush=True)
 

@@ -22,6 +22,12 @@ def data():
 
 
 @pytest.fixture
+def downloads():
+    if not (os.environ.get("CI") or os.environ.get("PHENOSCOUT_DOWNLOADS")):
+        pytest.skip("It downloads a published model; set PHENOSCOUT_DOWNLOADS=1.")
+
+
+@pytest.fixture
 def ortho(tmp_path):
     return garden.write(tmp_path / "ortho.tif")
 

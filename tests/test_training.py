@@ -1,7 +1,9 @@
 """A few steps of the real training code, on simulated materials alone."""
 
+import itertools
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,8 +14,9 @@ from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.leaf_network import build_leaf_network
 from phenoscout.models.pixel_model import PixelModel
 from phenoscout.models.weights import weights_of
+from phenoscout.training import loop
 from phenoscout.training.cutouts import cut_out
-from phenoscout.training.loop import Schedule, optimise
+from phenoscout.training.loop import History, Schedule, optimise
 from phenoscout.training.scenes import Materials
 from phenoscout.training.starter import starter_card
 from phenoscout.training.starter_leaves import train_leaf_network
@@ -71,3 +74,30 @@ def test_a_cutout_lies_from_base_to_tip():
     leaf = cut_out(np.full((100, 100, 3), 99, np.uint8), inside, diseased, base=(50, 90), tip=(50, 10))
     assert (leaf.inside.any(axis=1).sum(), leaf.inside.any(axis=0).sum()) == (20, 80)
     assert np.nonzero(leaf.diseased)[1].min() > 70
+
+
+def drifting(tmp_path, schedule):
+    """The loss pulls a weight from 0 to 10, but validation wants 2."""
+    line, history = torch.nn.Linear(1, 1, bias=False), History()
+    torch.nn.init.zeros_(line.weight)
+    kept = optimise(
+        line,
+        lambda: {"distance": (line.weight - 10).square().sum()},
+        schedule,
+        tmp_path / "checkpoint",
+        history=history,
+        validate=lambda network: {"nearness": -abs(network.weight.item() - 2)},
+    )
+    return kept.weight.item(), history
+
+
+def test_a_run_stops_early_and_keeps_its_best_weights(tmp_path):
+    weight, history = drifting(tmp_path, Schedule(1000, 0.01, patience=2))
+    assert (history.step, history.checks[history.best][0]) == (500, 300)
+    assert weight == pytest.approx(2, abs=0.3)
+
+
+def test_a_run_ends_with_its_time_budget(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    _, history = drifting(tmp_path, Schedule(None, 0.01, minutes=2))
+    assert 120 <= history.seconds < 125

@@ -53,6 +53,8 @@ def find_named(names: Sequence[str], labels: Path) -> list[Path]:
     for name in names:
         named = PureWindowsPath(name)
         files = [file for file in found[named.name] if file.match(named.as_posix())] or found[named.name]
+        # Masks often have their pictures' names.
+        files = [file for file in files if file.parent.name.lower() == "images"] or files
         if len(files) != 1:
             raise LabelError(
                 f"{labels} names the picture {name}, and {folder} holds {len(files)} of that name. "

@@ -16,8 +16,8 @@ from phenoscout.training.pixel_job import PixelTraining
 def describe_draft(draft: DraftSummary) -> str:
     """What there is to correct."""
     return "\n".join([
-        f"Drafts in {draft.output}: {draft.tiles} tiles, {draft.leaves:,} leaves by {draft.drafted_by}, "
-        f"and {draft.pixel_samples:,} samples of pixel classes.",
+        f"Drafts in {draft.output}: tiles {draft.tiles}, leaves {draft.leaves:,} (by {draft.drafted_by}), "
+        f"samples of pixel classes {draft.pixel_samples:,}.",
         *[f"Points that gave a leaf: {share(draft.outlined, draft.clicks)}"] * bool(draft.clicks),
         f"All are {MODEL_LABELLED}. Correct them, and set the status of each, and of its area, to accepted.",
     ])  # fmt: skip

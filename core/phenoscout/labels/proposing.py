@@ -21,6 +21,7 @@ Proposal = tuple[shapely.Geometry, float]
 
 _CLICK_REACH_PX, _CLICK_CONFIDENCE, _CLICK_ZOOMS = 128, 0.01, (1, 2, 0.6)
 _SMALLEST_PX, _MOST_PROMPTS, _LEAST_SOLIDITY = 30, 200, 0.8
+_BLADE_SOLIDITY, _SPOT_SHARE = 0.9, 0.25
 _SAMPLES, _SAMPLE_REACH_PX = 4, 6
 
 
@@ -103,6 +104,8 @@ class SamProposer:
             for mask, score in self._sam.masks((column, row))
             if mask[row, column] and self._valid[row, column] and mask.mean() < 0.4
         ]
+        blades = [mask for mask, score in offers if score > 0.5 and _solidity(mask) >= _BLADE_SOLIDITY]
+        offers = [offer for offer in offers if not any(_is_spot(offer[0], blade) for blade in blades)]
         nothing = np.zeros_like(self._valid), 0.0
         return max(offers, key=lambda o: (_solidity(o[0]) >= _LEAST_SOLIDITY, o[1]), default=nothing)
 
@@ -131,6 +134,11 @@ def class_samples(
 
 def _around(click: shapely.Point, grid: Grid) -> Box:
     return grid.box_around(click.bounds).padded(_CLICK_REACH_PX)
+
+
+def _is_spot(mask: NDArray[np.bool_], blade: NDArray[np.bool_]) -> bool:
+    """A click on a lesion means the leaf around it."""
+    return bool(mask.sum() < _SPOT_SHARE * blade.sum() and blade[mask].all())
 
 
 def _solidity(mask: NDArray[np.bool_]) -> float:
