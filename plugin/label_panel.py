@@ -8,6 +8,7 @@ from typing import Any
 
 from qgis import core
 from qgis.gui import QgisInterface
+from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QCheckBox, QFormLayout, QLabel, QPushButton, QWidget
 
 from .layer_picker import LayerPicker
@@ -27,7 +28,7 @@ class LabelPanel(QWidget):
         self.picker = LayerPicker(("class", "status", "drafted_by", "confidence"))
         self.with_sam, self.note = QCheckBox("Outline with SAM"), QLabel()
         self.note.setWordWrap(True)
-        self.note.setTextFormat(self.note.textFormat().PlainText)
+        self.note.setTextFormat(Qt.TextFormat.PlainText)
         form, self.buttons = QFormLayout(self), {}
         form.addRow("Labels", self.picker)
         for text, act in (
@@ -97,12 +98,11 @@ class LabelPanel(QWidget):
             return "The last clicks are still being outlined." if self.task else "There are no clicks yet."
         if not (record := record_of(layers["leaves"], "draft")):
             return "This file doesn't say which mosaic it was drafted on."
-        clicks = layers["clicks"].materialize(core.QgsFeatureRequest())
         self._context, self._feedback = core.QgsProcessingContext(), core.QgsProcessingFeedback()
-        self._context.temporaryLayerStore().addMapLayer(clicks)
+        self._context.setProject(core.QgsProject.instance())
         values = _as_drafted(record, Path(layers["leaves"].source().partition("|")[0]).parent)
         values |= {
-            "POINTS": clicks.id(),
+            "POINTS": layers["clicks"].id(),
             "METHOD": int(self.with_sam.isChecked()),
             "OUTPUT": "TEMPORARY_OUTPUT",
         }
@@ -112,8 +112,9 @@ class LabelPanel(QWidget):
         self.task.executed.connect(
             lambda done, result: self._add_outlines(result if done else {}, leaves_id, used)
         )
+        self.note.setText("Outlining…")
         core.QgsApplication.taskManager().addTask(self.task)
-        return "Outlining…"
+        return self.note.text()  # A task that can't start has failed by now.
 
     def _add_outlines(self, result: dict[str, Any], leaves_id: str, used: list[int]) -> None:
         """Only a click that gave a leaf is removed."""

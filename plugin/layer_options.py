@@ -223,9 +223,12 @@ def _copy(source: Any, features: core.QgsFeatureIterator, run: Run) -> str:
         run.context.transformContext(),
         options,
     )
-    for feature in features:
+    # An unsaved feature has a negative id, and no key yet. It comes last, and gets a free one.
+    for feature in sorted(features, key=lambda feature: feature.id() < 0):
         if run.feedback.isCanceled():
             break
+        if keyed and feature.id() < 0:
+            feature["fid"] = None
         if feature.hasGeometry():
             straight = feature.geometry()
             straight.convertToStraightSegment()

@@ -18,6 +18,7 @@ from phenoscout.raster.outlines import burn, outlines
 
 Proposal = tuple[shapely.Geometry, float]
 """An outline on the map, and its confidence."""
+_Offer = tuple[NDArray[np.bool_], float]
 
 _CLICK_REACH_PX, _CLICK_CONFIDENCE, _CLICK_ZOOMS = 128, 0.01, (1, 2, 0.6)
 _SMALLEST_PX, _MOST_PROMPTS, _LEAST_SOLIDITY = 30, 200, 0.8
@@ -68,9 +69,8 @@ class SamProposer:
         plants = burn(tissue, box.shape, transform) & self._valid
         free, taken, leaves = plants.copy(), np.zeros(box.shape, bool), []
         for _ in range(_MOST_PROMPTS):
-            depth = ndimage.distance_transform_edt(np.pad(free, 1))[1:-1, 1:-1]
-            row, column = divmod(int(depth.argmax()), box.shape[1])
-            if (reach := int(depth[row, column])) < 3:
+            column, row, reach = _deepest(free)
+            if reach < 3:
                 break
             free[max(row - reach, 0) : row + reach, max(column - reach, 0) : column + reach] = False
             mask, score = self._leaf(column, row)
@@ -97,17 +97,23 @@ class SamProposer:
         self._box, self._valid = box, patch.valid
         self._sam.look_at(as_photo(patch))
 
-    def _leaf(self, column: int, row: int) -> tuple[NDArray[np.bool_], float]:
-        """SAM offers a part, a whole and more. A leaf is nearly convex; a plant and the soil are not."""
+    def _leaf(self, column: int, row: int) -> _Offer:
+        """A point on a lesion means the leaf around it. SAM is unsure of that until it is pointed there."""
+        best, *others = self._offers(column, row)
+        if blade := next((offer for offer in others if _surrounds(offer[0], best[0])), None):
+            again = self._offers(*_deepest(blade[0] & ~best[0])[:2])[0]
+            return again if _surrounds(again[0], best[0]) else best
+        return best
+
+    def _offers(self, column: int, row: int) -> list[_Offer]:
+        """The best first. A leaf is nearly convex; a plant and the soil are not."""
         offers = [
             (mask & self._valid, score)
             for mask, score in self._sam.masks((column, row))
             if mask[row, column] and self._valid[row, column] and mask.mean() < 0.4
         ]
-        blades = [mask for mask, score in offers if score > 0.5 and _solidity(mask) >= _BLADE_SOLIDITY]
-        offers = [offer for offer in offers if not any(_is_spot(offer[0], blade) for blade in blades)]
-        nothing = np.zeros_like(self._valid), 0.0
-        return max(offers, key=lambda o: (_solidity(o[0]) >= _LEAST_SOLIDITY, o[1]), default=nothing)
+        offers.sort(key=lambda offer: (_solidity(offer[0]) < _LEAST_SOLIDITY, -offer[1]))
+        return offers or [(np.zeros_like(self._valid), 0.0)]
 
 
 def as_photo(patch: Patch) -> NDArray[np.uint8]:
@@ -136,9 +142,16 @@ def _around(click: shapely.Point, grid: Grid) -> Box:
     return grid.box_around(click.bounds).padded(_CLICK_REACH_PX)
 
 
-def _is_spot(mask: NDArray[np.bool_], blade: NDArray[np.bool_]) -> bool:
-    """A click on a lesion means the leaf around it."""
-    return bool(mask.sum() < _SPOT_SHARE * blade.sum() and blade[mask].all())
+def _deepest(mask: NDArray[np.bool_]) -> tuple[int, int, int]:
+    """The column and row that lie farthest inside, and how far."""
+    depth = ndimage.distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
+    row, column = divmod(int(depth.argmax()), mask.shape[1])
+    return column, row, int(depth[row, column])
+
+
+def _surrounds(blade: NDArray[np.bool_], spot: NDArray[np.bool_]) -> bool:
+    is_inside = spot.sum() < _SPOT_SHARE * blade.sum() and blade[spot].all()
+    return bool(is_inside and _solidity(blade) >= _BLADE_SOLIDITY)
 
 
 def _solidity(mask: NDArray[np.bool_]) -> float:
