@@ -10,7 +10,7 @@ import numpy as np
 
 import phenoscout
 from benchmarks.lesion_accuracy import COFFEE_MM, coffee
-from benchmarks.pictures import DATA, share
+from benchmarks.pictures import DATA, share, some_of
 from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.reading import read_labels
 from phenoscout.labels.samples import read_samples
@@ -21,11 +21,11 @@ from phenoscout.training.pixel_fitting import Pixels, draw_pixels, fit
 
 
 def drawn(split: str, card: phenoscout.Card) -> Pixels:
-    """As `train pixels` draws them, so lesions have more than their share."""
-    areas = read_labels(
-        [DATA / "lesions" / split], "pixels", LabelOptions(pixel_size_mm=COFFEE_MM), ignore_progress
-    )
-    return draw_pixels(read_samples(areas, card, ignore_progress, "", CONTEXT_PX), range(len(areas)), card, 0)
+    """From 50 pictures, as `train pixels` draws them."""
+    with some_of(DATA / "lesions" / split, slice(None, None, 8 if split == "train" else 1)) as folder:
+        areas = read_labels([folder], "pixels", LabelOptions(pixel_size_mm=COFFEE_MM), ignore_progress)
+        samples = read_samples(areas, card, ignore_progress, "", CONTEXT_PX)
+        return draw_pixels(samples, range(len(areas)), card, seed=0)
 
 
 def against_scikit_learn(learned: Pixels, test: Pixels, method: str, setting: int) -> dict:
@@ -40,7 +40,6 @@ def against_scikit_learn(learned: Pixels, test: Pixels, method: str, setting: in
 
 
 def main() -> None:
-    pixels = []
     with (
         tempfile.TemporaryDirectory() as folder,
         warnings.catch_warnings(action="ignore", category=phenoscout.PhenoscoutWarning),
@@ -51,7 +50,7 @@ def main() -> None:
                 {"pixel_size_mm": COFFEE_MM, "resolution_mm": COFFEE_MM},
             )
             run = phenoscout.train_pixels(DATA / "lesions/train", model, method=method, **sizes)
-            pixels = pixels or [drawn(split, phenoscout.read_card(model)) for split in ("train", "test")]
+            pixels = [drawn(split, phenoscout.read_card(model)) for split in ("train", "test")]
             result = coffee("test", model=model) | against_scikit_learn(*pixels, method, run.setting)
             print(f"{method} ({run.setting}): {json.dumps(result)}", flush=True)
 

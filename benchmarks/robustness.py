@@ -18,7 +18,7 @@ from phenoscout.labels.areas import DAMAGED_PCT
 from phenoscout.raster.outlines import burn
 from phenoscout.vector.geopackage import read_rows
 
-WEEDS_PER_M2, PLANT_NDVI = 25, 0.5
+WEEDS_PER_M2, PLANT_NDVI, DEAD_PCT = 25, 0.5, 95
 
 
 def measured(ortho: Path, model: Path | None) -> list:
@@ -46,9 +46,9 @@ def damage_and_weeds(folders: list[Path], model: Path | None) -> dict:
         on_weeds, outlined = on_weeds + (ours & weeds).sum(), outlined + ours.sum()
         weeds_px, all_px = weeds_px + weeds.sum(), all_px + weeds.size
     severities, hits = np.array(severities), np.array(hits)
+    kinds = {"healthy": severities == 0, "damaged": severities > DAMAGED_PCT, "dead": severities >= DEAD_PCT}
     return {
-        "healthy leaves found": share(hits[severities == 0].sum(), (severities == 0).sum()),
-        "damaged leaves found": share(hits[severities > DAMAGED_PCT].sum(), (severities > DAMAGED_PCT).sum()),
+        **{f"{kind} leaves found": share(hits[own].sum(), own.sum()) for kind, own in kinds.items()},
         "outlined pixels on weeds": share(on_weeds, outlined),
         "ground under weeds": share(weeds_px, all_px),
     }

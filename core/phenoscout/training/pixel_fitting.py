@@ -19,8 +19,10 @@ from phenoscout.models.feature_model import Discriminant, Floats, standardised
 from phenoscout.models.pixel_features import pixel_features
 from phenoscout.progress import Progress, ProgressCallback
 
-_MOST_PIXELS, _LEAST_SHARE = 12_000, 0.12
-"""An SVM's time grows with the pixels that it learns from. A rare class gets at least this share of them."""
+_MOST_PIXELS = 12_000
+"""An SVM's time grows with the pixels that it learns from."""
+_LEAST_SHARES = {"svm": 0.05, "plsda": 0.12}
+"""Of those pixels, for a rare class. Lesions in held-out coffee leaves get their true area at these."""
 _KEPT_PIXELS = 600_000
 _SETTINGS = {"svm": (1, 10, 100), "plsda": (2, 4, 8, 16)}
 """The SVM's C, and PLS-DA's components, that cross-validation chooses among."""
@@ -50,10 +52,10 @@ def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, se
             parts.append((kept, np.full(len(kept), code), np.full(len(kept), group)))
             weights.append(np.full(len(kept), len(own) / len(kept)))
     pixels, weight = Pixels(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(weights)
-    chosen = []
+    chosen, least = [], _LEAST_SHARES[card.architecture]
     for code in np.unique(pixels.classes):
         rows = np.flatnonzero(pixels.classes == code)
-        wanted = round(_MOST_PIXELS * max(weight[rows].sum() / weight.sum(), _LEAST_SHARE))
+        wanted = round(_MOST_PIXELS * max(weight[rows].sum() / weight.sum(), least))
         chosen.append(rng.choice(rows, min(wanted, len(rows)), False, weight[rows] / weight[rows].sum()))
     return pixels[np.concatenate(chosen)]
 
