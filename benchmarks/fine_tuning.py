@@ -14,7 +14,7 @@ from phenoscout.training.leaf_plan import Strategy
 
 PLANT = "name_2"
 MINUTES = {100: 15, 20: 5, 5: 5}
-STRATEGY_STEPS = 200
+STRATEGY_STEPS = 150
 """Each step has two pictures."""
 
 
