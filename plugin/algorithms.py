@@ -104,7 +104,8 @@ def _call(name: str, arguments: list[str], run: Run) -> Parameters:
 _LEAF_STEP = [
     replace(option, name="LEAVES") if option.flag == "--output" else option
     for option in commands.LEAVES.options
-    if option.flag not in ("--area", "--date", "--preview", "--classes", "--pixel-size")
+    if option.flag
+    not in ("--area", "--date", "--preview", "--classes", "--pixel-size", "--plots", "--cell", "--direction")
 ]
 _SPRAY_STEP = [
     replace(option, label="Day of the flight", required=True, help="") if option.flag == "--date" else option
@@ -120,7 +121,8 @@ class MosaicToSpray(CommandAlgorithm):
         "mosaic_to_spray",
         "From orthomosaic to spray map",
         commands.SPRAY.group,
-        "Measures the leaves inside the field, and makes the spray map. The leaves take most of the time: "
+        "Measures the leaves inside the field, or scouts a sample in each cell, and makes the spray map. "
+        "The leaves take most of the time: "
         f"save them to a file, and try other settings with '{commands.SPRAY.title}'.\n{commands.SPRAY.help}",
         _LEAF_STEP + _SPRAY_STEP,
         commands.SPRAY.numbers,
@@ -133,11 +135,11 @@ class MosaicToSpray(CommandAlgorithm):
             for argument in spray
             if argument.startswith("--field=")
         ]
-        day = [argument for argument in spray if argument.startswith("--date=")]
+        shared = ("--date=", "--cell=", "--direction=") if run.is_given("SAMPLE") else ("--date=",)
         counted, waived = run.is_given("CALIBRATE"), "--uncalibrated" in spray
         if (run.is_given("ISOXML") or run.is_given("SHAPEFILE")) and counted == waived:
             raise child.Failed("A sprayer file needs either --calibrate or --uncalibrated.")
-        _call("leaves", leaves + area + day, run)
+        _call("leaves", leaves + area + [argument for argument in spray if argument.startswith(shared)], run)
         try:
             return _call("spray", [run.outputs["LEAVES"], *spray], run)
         except child.Failed as error:

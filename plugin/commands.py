@@ -48,6 +48,10 @@ REPAIRS = [
     ),
     Choice("--dsm-unit", "Unit of the heights", advanced=True, choices=("m", "ft")),
 ]
+WORKERS = [
+    Number("--workers", "Worker processes", advanced=True, whole=True),
+    Option("--scheduler", "Address of a Dask scheduler", advanced=True),
+]
 _PLOTS = [
     Features("--plots", "Plots", required=True),
     Field("--id", "Field that names each plot", required=True),
@@ -80,12 +84,23 @@ LEAVES = Command(
     "Measure leaves",
     "Leaves",
     "Outlines every leaf, and measures its disease severity, area and slope. The mosaic needs pixels of "
-    f"about 2.5 mm. On a large field try a small area first, and look at the result.\n{LIMITS}",
+    f"about 2.5 mm. On a large field try a small area first, and look at the result. After a cancel, "
+    f"run it again with the same output file, and it goes on.\n{LIMITS}",
     [
         MOSAIC,
         _DSM,
         Features("--area", "Measure only inside"),
         _FLOWN,
+        Number(
+            "--sample",
+            "Scout: leaves to sample in each plot or cell",
+            whole=True,
+            help="Empty measures every leaf. With 100, cells of 12 m take under a tenth of the time.",
+        ),
+        Features("--plots", "Plots to scout"),
+        Number("--cell", "Or cells to scout (m)"),
+        _DIRECTION,
+        Number("--seed", "Seed of the sample", 0, advanced=True, whole=True),
         *band_options(),
         Number(
             "--resolution", "Working pixel size (mm)", advanced=True, help="The default is the model's, 2.5."
@@ -94,8 +109,10 @@ LEAVES = Command(
         Number("--min-lesion", "Smallest lesion (mm²)", 3, advanced=True),
         LEAF_MODEL,
         PIXEL_MODEL,
-        Number("--tile", "Tile side (pixels)", 768, advanced=True, whole=True),
+        Number("--tile", "Tile side (pixels)", 1280, advanced=True, whole=True),
         Number("--overlap", "Tile overlap (pixels)", 96, advanced=True, whole=True),
+        Choice("--engine", "Engine", "auto", advanced=True, choices=("auto", "int8", "float", "half")),
+        *WORKERS,
         *REPAIRS,
         PIXEL_SIZE,
         _output("Leaves"),

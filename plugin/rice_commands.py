@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .commands import DATE_ORDER, MODELS, PICTURE, TABLE, Command
+from .commands import DATE_ORDER, MODELS, PICTURE, TABLE, WORKERS, Command
 from .layer_options import Features, Field, Rasters, Result
 from .options import Choice, Day, File, Folder, LayerOutput, Number, Option, Output, Switch
 
@@ -56,6 +56,7 @@ HEADING = Command(
         Choice("--method", "Method", "corrected", advanced=True, choices=("corrected", "paper")),
         *_SERIES,
         _COUNT_COLUMN,
+        *WORKERS,
         LayerOutput("--output", "Heading dates", required=True, polygons=False),
         Output("--report", "Report", filter="HTML files (*.html)"),
         TABLE,

@@ -48,6 +48,10 @@ class OutputError(PhenoscoutError):
     """An output can't be written without losing something."""
 
 
+class WorkerError(PhenoscoutError):
+    """A worker or a cluster failed, or isn't set up like this machine."""
+
+
 class MissingExtraError(PhenoscoutError):
     """An optional dependency isn't installed."""
 

@@ -14,6 +14,8 @@ LOCAL_METRES = pyproj.CRS(
 )
 """For pictures that have a scale but no place on Earth."""
 WGS84 = pyproj.CRS("EPSG:4326")
+_EARTH_RADIUS_M = 6.371e6
+_NUDGE_M = np.array([1e-6, 0.7e-6])
 
 Shapes = TypeVar("Shapes", shapely.Geometry, NDArray[np.object_])
 
@@ -70,6 +72,12 @@ def reprojected(shapes: Shapes, source: pyproj.CRS, target: pyproj.CRS) -> Shape
     """The shapes in another CRS. Points that it can't hold become infinite."""
     convert = pyproj.Transformer.from_crs(source, target, always_xy=True).transform
     return shapely.transform(shapes, convert, interleaved=False)  # type: ignore[no-any-return]
+
+
+def inner_points(shapes: NDArray[np.object_], crs: pyproj.CRS) -> NDArray[np.object_]:
+    """The point by which a leaf belongs to a plot. It is nudged off round coordinates, where lines lie."""
+    unit_m = crs.axis_info[0].unit_conversion_factor * (_EARTH_RADIUS_M if crs.is_geographic else 1)
+    return np.asarray(shapely.transform(shapely.point_on_surface(shapes), lambda xy: xy + _NUDGE_M / unit_m))
 
 
 def polygons_of(shape: shapely.Geometry) -> shapely.MultiPolygon:

@@ -9,11 +9,18 @@ from pathlib import Path
 from phenoscout.errors import OutputError
 
 StrPath = str | os.PathLike[str]
+DRAFT_PREFIX = ".phenoscout-"
 
 
 def as_paths(given: StrPath | Sequence[StrPath] | None) -> list[Path]:
     """One path, several or none, as a list."""
     return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given or ()]
+
+
+def file_key(path: Path) -> str:
+    """Changes when the file does."""
+    status = path.stat()
+    return f"{path.resolve()} {status.st_size} {status.st_mtime_ns}"
 
 
 def require_suffix(path: Path, *suffixes: str) -> None:
@@ -42,7 +49,7 @@ def staged(
         for output in outputs:
             try:
                 output.parent.mkdir(parents=True, exist_ok=True)
-                folder = tempfile.TemporaryDirectory(prefix=".phenoscout-", dir=output.parent)
+                folder = tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=output.parent)
             except OSError as error:
                 raise OutputError(
                     f"Can't write in {output.parent}: {error.strerror}. Choose another folder."
@@ -89,6 +96,6 @@ def _publish(draft: Path, output: Path, overwrite: bool) -> str | None:
             pass
         else:
             return None
-    kept = output.with_stem(f"{output.stem}-{draft.parent.name.removeprefix('.phenoscout-')}")
+    kept = output.with_stem(f"{output.stem}-{draft.parent.name.removeprefix(DRAFT_PREFIX)}")
     draft.replace(kept)
     return f"{output} is in use by another program, so the new result is in {kept}."

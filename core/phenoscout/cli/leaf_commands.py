@@ -9,6 +9,8 @@ import phenoscout
 from phenoscout.cli import summaries
 from phenoscout.cli.options import (
     REPAIRS,
+    SCOUTING,
+    SPEED,
     TUNING,
     Bands,
     Crs,
@@ -20,9 +22,13 @@ from phenoscout.cli.options import (
     Output,
     Overwrite,
     PixelEncoding,
+    Scheduler,
+    Workers,
 )
 from phenoscout.cli.reporting import call, run
+from phenoscout.leaves.scouting import Sampling
 from phenoscout.leaves.settings import LeafSettings
+from phenoscout.models.loading import Engine
 
 PixelSize = Annotated[
     float | None,
@@ -97,8 +103,47 @@ def leaves(
     dsm_unit: DsmUnit = None,
     area_layer: LayerName = None,
     area_crs: LayerCrs = None,
+    sample: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="Read only enough for N leaves in each plot or cell.", rich_help_panel=SCOUTING
+        ),
+    ] = None,
+    plots: Annotated[
+        Path | None, Option(metavar="LAYER", help="The plots to sample.", rich_help_panel=SCOUTING)
+    ] = None,
+    cell_m: Annotated[
+        float | None,
+        Option(
+            "--cell",
+            metavar="METRES",
+            help="Or the side of the cells that --area is cut into.",
+            rich_help_panel=SCOUTING,
+        ),
+    ] = None,
+    direction_deg: Annotated[
+        float | None,
+        Option(
+            "--direction",
+            metavar="DEGREES",
+            help="Of the cells, as in `spray`.",
+            show_default="the long side",
+            rich_help_panel=SCOUTING,
+        ),
+    ] = None,
+    seed: Annotated[
+        int, Option(help="Another seed draws another sample.", rich_help_panel=SCOUTING)
+    ] = Sampling.seed,
+    plots_layer: LayerName = None,
+    plots_crs: LayerCrs = None,
+    engine: Annotated[
+        Engine,
+        Option(help="int8 on the processor, half on a GPU, or PyTorch's float.", rich_help_panel=SPEED),
+    ] = "auto",
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Outline and measure every leaf, and write them to a GeoPackage."""
+    """Outline and measure every leaf, or a sample. If it is interrupted, run it again to go on."""
     call(phenoscout.measure_leaves, summaries.describe_leaves, **locals())

@@ -12,6 +12,7 @@ from phenoscout.raster.mosaic import Encoding
 from phenoscout.vector.tables import DateOrder
 
 TUNING, REPAIRS, COUNTING = "Models and tuning", "When a file doesn't say", "Counting leaves"
+SCOUTING, SPEED = "Scouting", "Speed"
 
 Json = Annotated[bool, Option("--json", help="Print progress and the result as JSON lines.")]
 Overwrite = Annotated[
@@ -22,6 +23,14 @@ TableFile = Annotated[
     Path | None, Option(metavar="F.csv|F.xlsx", help="Also write the attributes as a table.")
 ]
 FlightDate = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day of the flight.")]
+
+Workers = Annotated[
+    int | None, Option(metavar="N", help="Processes to share the work among.", rich_help_panel=SPEED)
+]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Share it among a Dask cluster's workers.", rich_help_panel=SPEED),
+]
 
 Bands = Annotated[
     str | None,

@@ -18,6 +18,8 @@ from phenoscout.cli.options import (
     LayerName,
     Output,
     Overwrite,
+    Scheduler,
+    Workers,
 )
 from phenoscout.cli.reporting import call
 from phenoscout.heading.dating import Method, Signal
@@ -118,6 +120,8 @@ def heading(
         str | None,
         Option("--cameras-crs", "--plots-crs", metavar="CODE", help="Its true CRS.", rich_help_panel=REPAIRS),
     ] = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:

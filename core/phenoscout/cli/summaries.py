@@ -18,6 +18,10 @@ def describe_leaves(summary: LeafSummary) -> str:
         "Leaf area": f"{summary.leaf_area_m2:,.2f} m²"
         + ("" if summary.with_slope else " (plan area, with no slopes)"),
     }
+    if summary.scouted_cells:
+        rows["Scouted"] = f"{summary.scouted_cells:,} plots or cells; these totals are the sample's"
+    if summary.resumed_blocks:
+        rows["Resumed"] = f"after {summary.resumed_blocks:,} finished blocks"
     if summary.scored:
         rows["With a lesion"] = share(summary.with_lesions, summary.scored)
         rows["Mean severity"] = f"{summary.mean_ds_cover_pct:.2f} %"

@@ -17,18 +17,25 @@ class Cache:
     """Each answer is stored as soon as it is known, so an interrupted run loses one at most."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection, self.hits = connection, 0
+        self._connection = connection
         connection.execute("PRAGMA synchronous = OFF")
         connection.execute("CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer TEXT)")
 
+    def recall(self, question: Sequence[object]) -> Any:
+        """The stored answer, or None."""
+        key = json.dumps([_VERSION, *question])
+        row = self._connection.execute("SELECT answer FROM answers WHERE question = ?", [key]).fetchone()
+        return row and json.loads(row[0])
+
+    def store(self, question: Sequence[object], answer: object) -> None:
+        """For later runs."""
+        row = [json.dumps([_VERSION, *question]), json.dumps(answer)]
+        self._connection.execute("REPLACE INTO answers VALUES (?, ?)", row)
+
     def remember(self, question: Sequence[object], work: Callable[[], Any]) -> Any:
         """The stored answer, or else that of `work`."""
-        key = json.dumps([_VERSION, *question])
-        if row := self._connection.execute("SELECT answer FROM answers WHERE question = ?", [key]).fetchone():
-            self.hits += 1
-            return json.loads(row[0])
-        answer = work()
-        self._connection.execute("REPLACE INTO answers VALUES (?, ?)", [key, json.dumps(answer)])
+        if (answer := self.recall(question)) is None:
+            self.store(question, answer := work())
         return answer
 
 
@@ -44,9 +51,3 @@ def open_cache(path: Path | None) -> Iterator[Cache]:
         raise OutputError(
             f"The cache {path} can't be used: {error}. Delete it, or name another with --cache."
         ) from error
-
-
-def file_key(path: Path) -> str:
-    """Changes when the file does."""
-    status = path.stat()
-    return f"{path.resolve()} {status.st_size} {status.st_mtime_ns}"

@@ -1,17 +1,23 @@
 """Counts the flowering windows of each frame. One bad frame never ends a run."""
 
 import hashlib
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from phenoscout.cameras.boxes import Boxes
-from phenoscout.errors import PictureError
+from phenoscout.errors import PictureError, WorkerError
 from phenoscout.heading.cache import Cache
-from phenoscout.heading.series import Frame
+from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.windows import Shot, Sliding
+from phenoscout.models.card import starter_path
+from phenoscout.progress import Progress, ProgressCallback
+from phenoscout.workers import Kit, Workers
 
 if TYPE_CHECKING:
     from phenoscout.models.flower_model import FlowerModel
@@ -52,27 +58,87 @@ class Counter:
         boxes, windows = shot.windows(self.sliding)
         return boxes[self.model.chances(windows) >= self.threshold], len(boxes)
 
-    def count(self, frame: Frame, cache: Cache) -> str | None:
-        """Fill in the frame's count, or why it has none. Return a hash of the pixels that were counted."""
-        settings = (self.model.fingerprint, self.sliding.window_px, self.sliding.stride_px, self.threshold)
-        try:
-            answer = cache.remember(["count", frame.key, *settings], partial(self._answer, frame))
-        except PictureError:
-            # Not remembered: a file that is locked or still being copied may be fine next time.
-            answer = {"skipped": "damaged"}
-        frame.count, frame.windows, frame.skipped = map(answer.get, ("count", "windows", "skipped"))
-        return answer.get("digest")  # type: ignore[no-any-return]
+    def question(self, frame: Frame) -> list[object]:
+        """All that a frame's answer depends on."""
+        return [
+            "count",
+            frame.key,
+            self.model.fingerprint,
+            self.sliding.window_px,
+            self.sliding.stride_px,
+            self.threshold,
+        ]
 
-    def _answer(self, frame: Frame) -> dict[str, Any]:
-        if reason := unfit(shot := self.shoot(frame)):
+    def answer(self, frame: Frame) -> dict[str, Any]:
+        """The count and a hash of the pixels that were counted, or why there is none."""
+        try:
+            shot = self.shoot(frame)
+        except PictureError:
+            return {"skipped": "damaged"}
+        if reason := unfit(shot):
             return {"skipped": reason}
         boxes, windows = self.detect(shot)
-        digest = hashlib.sha256(shot.pixels.tobytes()).hexdigest()
-        return (
-            {"count": len(boxes), "windows": windows, "digest": digest}
-            if windows
-            else {"skipped": "too_small"}
-        )
+        if not windows:
+            return {"skipped": "too_small"}
+        return {
+            "count": len(boxes),
+            "windows": windows,
+            "digest": hashlib.sha256(shot.pixels.tobytes()).hexdigest(),
+        }
+
+
+def count_frames(
+    counted: Sequence[tuple[Series, Counter]],
+    model_path: Path | None,
+    cache: Cache,
+    workers: Workers,
+    progress: ProgressCallback,
+) -> int:
+    """Fill in each frame's count, or why it has none. Return how many usable ones were in the cache."""
+    work = [
+        (time, frame, counter, series.name) for series, counter in counted for time, frame in series.usable
+    ]
+    # In the order of time, so that the plots of one mosaic are read together.
+    work.sort(key=lambda row: row[0])
+    known = [cache.recall(counter.question(frame)) for _, frame, counter, _ in work]
+    model = counted[0][1].model
+    kit = Kit(model, partial(_load, model_path and model_path.absolute(), model.fingerprint))
+    tasks = (
+        (f, c.sliding, c.threshold) for (_, f, c, _), answer in zip(work, known, strict=True) if not answer
+    )
+    fresh, cached = workers.map(_answer, kit, tasks), 0
+    last_digests: dict[str, str] = {}
+    for done, ((_, frame, counter, name), stored) in enumerate(zip(work, known, strict=True)):
+        progress(Progress("Counting", done, len(work)))
+        answer = stored or next(fresh)
+        # A file that is locked or still being copied may be fine next time.
+        if not stored and answer.get("skipped") != "damaged":
+            cache.store(counter.question(frame), answer)
+        frame.count, frame.windows, frame.skipped = map(answer.get, ("count", "windows", "skipped"))
+        if digest := answer.get("digest"):
+            # A camera that hangs saves its last picture again and again.
+            frame.skipped = "duplicate" if last_digests.get(name) == digest else None
+            last_digests[name] = digest
+        cached += bool(stored) and not frame.skipped
+    return cached
+
+
+def _load(path: Path | None, fingerprint: str, stack: ExitStack, threads: int) -> "FlowerModel":
+    import torch
+
+    from phenoscout.models.flower_model import FlowerModel
+
+    torch.set_num_threads(threads)
+    if (model := FlowerModel(path or starter_path("flowers"))).fingerprint != fingerprint:
+        raise WorkerError("A worker has another flower model than this machine. Make them alike.")
+    return model
+
+
+def _answer(model: "FlowerModel", task: tuple[Frame, Sliding, float]) -> dict[str, Any]:
+    frame, sliding, threshold = task
+    if frame.path and not frame.path.parent.is_dir():
+        raise WorkerError(f"{frame.path.parent} can't be reached. Workers must see it at the same path.")
+    return Counter(model, sliding, threshold).answer(frame)
 
 
 def unfit(shot: Shot) -> str | None:

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from phenoscout.cameras.times import TimeSource
 from phenoscout.days import parse_day
 from phenoscout.errors import PictureError, SettingError, listed, require_choice, require_range, warn
-from phenoscout.heading.cache import Cache, open_cache
-from phenoscout.heading.counting import SKIPS, Counter
+from phenoscout.heading.cache import open_cache
+from phenoscout.heading.counting import SKIPS, Counter, count_frames
 from phenoscout.heading.dating import Dating, Method, Signal
 from phenoscout.heading.flowering import date_flowering
 from phenoscout.heading.layers import NAMES, Result, write_layers
@@ -24,11 +24,12 @@ from phenoscout.heading.tables import read_counts
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, Sliding
 from phenoscout.models.card import starter_path
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
-from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.progress import ProgressCallback, ignore_progress
 from phenoscout.vector.geopackage import describe_file
 from phenoscout.vector.layers import Source
 from phenoscout.vector.spreadsheets import table_paths
 from phenoscout.vector.tables import DateOrder, id_key
+from phenoscout.workers import check_workers, open_workers
 
 if TYPE_CHECKING:
     from phenoscout.models.flower_model import FlowerModel
@@ -77,6 +78,8 @@ def estimate_heading(
     date_order: DateOrder | None = None,
     cameras_layer: str | None = None,
     cameras_crs: str | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> HeadingSummary:
@@ -90,6 +93,9 @@ def estimate_heading(
     sources = Sources(as_paths(pictures), each_subfolder, time_source, dates, bands)
     if bool(sources.paths) == bool(counts):
         raise SettingError("Give either folders of pictures, or dated mosaics, or a table with --counts.")
+    check_workers(workers, scheduler)
+    if (scheduler or (workers or 1) > 1) and (counts or sources.are_mosaics):
+        raise SettingError("--workers and --scheduler are for folders of pictures. Leave them out.")
     require_range("--threshold", threshold, 0.01, 0.999)
     require_choice("--method", method, ("corrected", "paper"))
     require_choice("--signal", signal or "rise", ("flowering", "rise"))
@@ -126,7 +132,11 @@ def estimate_heading(
         if cameras:
             _check_names(all_series, stations, Path(cameras))
         if flowers:
-            cached = _count(all_series, counters, memory, progress)
+            counted = [
+                (series, counter) for series, counter in zip(all_series, counters, strict=True) if counter
+            ]
+            with open_workers(workers, scheduler, worthwhile=1) as crew:
+                cached = count_frames(counted, Path(model) if model else None, memory, crew, progress)
         skipped = collections.Counter(f.skipped for s in all_series for f in s.frames if f.skipped)
         if not any(series.usable for series in all_series):
             reasons = "; ".join(f"{count:,} {SKIPS[reason]}" for reason, count in skipped.items())
@@ -200,31 +210,6 @@ def _check_names(all_series: Sequence[Series], stations: Stations, path: Path) -
         warn(f"These cameras are not in {path}: {listed(unlisted)}.")
     if unused := [station.name for key, station in stations.by_key.items() if key not in keys]:
         warn(f"These rows of {path} have no pictures: {listed(unused)}.")
-
-
-def _count(
-    all_series: Sequence[Series], counters: Sequence[Counter | None], cache: Cache, progress: ProgressCallback
-) -> int:
-    """Return how many of the usable frames were in the cache."""
-    pairs = zip(all_series, counters, strict=True)
-    work = [
-        (time, frame, counter, series.name)
-        for series, counter in pairs
-        if counter
-        for time, frame in series.usable
-    ]
-    cached = 0
-    last_digests: dict[str, str] = {}
-    # In the order of time, so that the plots of one mosaic are read together.
-    for done, (_, frame, counter, name) in enumerate(sorted(work, key=lambda row: row[0])):
-        progress(Progress("Counting", done, len(work)))
-        hits = cache.hits
-        if digest := counter.count(frame, cache):
-            # A camera that hangs saves its last picture again and again.
-            frame.skipped = "duplicate" if last_digests.get(name) == digest else None
-            last_digests[name] = digest
-        cached += cache.hits > hits and not frame.skipped
-    return cached
 
 
 def _station(series: Series, stations: Stations, transplanted: datetime.date | None) -> Station:

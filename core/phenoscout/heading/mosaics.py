@@ -14,10 +14,10 @@ from phenoscout.cameras.pictures import resized
 from phenoscout.cameras.times import time_in_name
 from phenoscout.days import parse_day
 from phenoscout.errors import LayerError, SettingError, warn
-from phenoscout.heading.cache import file_key
 from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.stations import Stations
 from phenoscout.heading.windows import Shot
+from phenoscout.outputs import file_key
 from phenoscout.raster.composite import Composite
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.grid import Box

@@ -13,8 +13,9 @@ import numpy as np
 from phenoscout.cameras.pictures import Header, files_under, read_header, read_pixels
 from phenoscout.cameras.times import TimeSource, settle_times
 from phenoscout.errors import PictureError, listed
-from phenoscout.heading.cache import Cache, file_key
+from phenoscout.heading.cache import Cache
 from phenoscout.heading.windows import Shot
+from phenoscout.outputs import file_key
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.vector.tables import id_key
 
@@ -34,6 +35,7 @@ class Frame:
     windows: int | None = None
     key: str = ""
     read: Callable[[float], Shot] | None = None
+    path: Path | None = None
 
 
 @dataclass
@@ -109,7 +111,7 @@ def _read(
         if abs(scale * header.short_px / sides[1] - 1) > 0.02 or scale > 3:
             frame.skipped = "other_shape"
         frame.rescaled, frame.key = scale != 1 and not frame.skipped, f"{frame.key} {sides}"
-        frame.read = partial(_shot, path, sides, scale)
+        frame.path, frame.read = path.absolute(), partial(_shot, path.absolute(), sides, scale)
     if places := [(h.longitude, h.latitude) for *_, h in dated if h.longitude is not None]:
         series.place = tuple(np.median(np.array(places), axis=0).tolist())
     return series

@@ -71,11 +71,7 @@ def find_leaves(
     tiling = Tiling(whole, LeafSettings.tile_px, LeafSettings.overlap_px)
 
     def sight(tile: Tile) -> Sighting:
-        rows, columns = tiling.box(tile).within(whole)
-        part = Patch(
-            patch.box.part(rows, columns), patch.pixels[:, rows, columns], patch.valid[rows, columns]
-        )
-        return detector.detect(part, confidence)
+        return detector.detect(patch.part(tiling.box(tile).moved(*patch.box[:2])), confidence)
 
     seams = Seams(tiling, {tile: sight(tile) for tile in tiling}.__getitem__)
     corner = patch.box.top, patch.box.left

@@ -1,8 +1,9 @@
 """From an orthomosaic to a GeoPackage of measured leaves."""
 
 import datetime
+import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -10,24 +11,34 @@ from pathlib import Path
 import shapely
 
 from phenoscout.days import parse_day
-from phenoscout.errors import GeoreferenceError, warn
-from phenoscout.leaves.layers import LEAVES, SURVEYED
+from phenoscout.errors import GeoreferenceError, SettingError, warn
+from phenoscout.leaves.blocks import Block
+from phenoscout.leaves.cells import cells_to_scout, check_scouting, open_area, plots_to_scout
+from phenoscout.leaves.flight import Flight, Rasters
+from phenoscout.leaves.journal import Journal, open_journal
+from phenoscout.leaves.layers import leaf_layers
+from phenoscout.leaves.scouting import Sampling
 from phenoscout.leaves.settings import LeafSettings, check_pixel_model, check_pixel_size
+from phenoscout.leaves.sharing import engine_of, identity, kit_for, scout_cells, survey_tiles
 from phenoscout.leaves.summary import LeafSummary
 from phenoscout.leaves.survey import Survey
-from phenoscout.models.loading import card_of, load_detector, load_pixel_classifier
+from phenoscout.models.card import Card
+from phenoscout.models.loading import Engine, card_of, choose_engine, load_detector, load_pixel_classifier
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.raster.dsm import Dsm, HeightUnit, open_heights
+from phenoscout.raster.dsm import HeightUnit
 from phenoscout.raster.file import bounded_cache, tile_long_strips
-from phenoscout.raster.grid import Box, Grid
-from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Encoding
 from phenoscout.raster.writing import class_map
 from phenoscout.vector.geopackage import GeoPackage, describe_file
-from phenoscout.vector.layers import Source, read_area
+from phenoscout.vector.layers import Source
+from phenoscout.workers import check_workers, open_workers
 
 _COARSEST_DSM_MM = 20
+_PX_PER_WORKER, _CELLS_PER_WORKER = 4_000_000, 4
+"""Less work than this doesn't repay starting a process."""
 
 
 def measure_leaves(
@@ -53,96 +64,168 @@ def measure_leaves(
     dsm_unit: HeightUnit | None = None,
     area_layer: str | None = None,
     area_crs: str | None = None,
+    sample: int | None = None,
+    plots: StrPath | None = None,
+    cell_m: float | None = None,
+    direction_deg: float | None = None,
+    seed: int = Sampling.seed,
+    plots_layer: str | None = None,
+    plots_crs: str | None = None,
+    engine: Engine = "auto",
+    workers: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> LeafSummary:
-    """Outline and measure every leaf of a mosaic, and write the layers `leaves` and `surveyed`.
+    """Outline and measure every leaf of a mosaic, or a `sample`, and write the layers `leaves` and `surveyed`.
 
-    `ortho` is one file, or one file for each band. Memory does not grow with its size. The options
-    are those of `phenoscout leaves`, described in docs/leaves.md.
+    `ortho` is one file, or one file for each band. Memory does not grow with its size, and a call that
+    was interrupted goes on where it stopped. The options are those of `phenoscout leaves`, described in
+    docs/leaves.md.
 
     Raises:
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
     """
-    paths = as_paths(ortho)
-    targets = _targets(output, classes, preview)
-    inputs = paths + [
-        Path(p) for p in (dsm, area, leaf_model, pixel_model) if isinstance(p, str | os.PathLike)
-    ]
+    targets, models = _targets(output, classes, preview), (leaf_model, pixel_model)
+    files = [Path(model) if isinstance(model, str | os.PathLike) else None for model in models]
+    inputs = [*as_paths(ortho), *(Path(path) for path in (dsm, area, plots, *files) if path)]
     cards = [card_of(leaf_model, "leaves"), card_of(pixel_model, "pixels")]
     resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
-    settings, day = (
-        LeafSettings(resolution_mm, confidence, min_lesion_mm2, tile_px, overlap_px),
-        parse_day(date),
+    settings = LeafSettings(resolution_mm, confidence, min_lesion_mm2, tile_px, overlap_px)
+    day, sampling = parse_day(date), None if sample is None else Sampling(sample, seed)
+    check_scouting(
+        sample,
+        plots=bool(plots),
+        cell=cell_m is not None,
+        direction=direction_deg is not None,
+        classes=bool(classes),
     )
+    check_workers(workers, scheduler)
+    if any(model is not None and file is None for model, file in zip(models, files, strict=True)):
+        if scheduler or (workers or 1) > 1:
+            raise SettingError("Workers load models from files. Give files, or leave out the workers.")
+        workers = 1
+    heights = Path(dsm) if dsm else None
+    flight = Flight(as_paths(ortho), heights, resolution_mm, bands, crs, pixel_size_mm, encoding, dsm_unit)
 
-    with bounded_cache(), staged(targets, inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
-        files = open_files(stack, paths, crs=crs, pixel_size_mm=pixel_size_mm)
-        grid = files[0].grid.resampled(resolution_mm)
-        mosaic = Mosaic(files, bands=bands, encoding=encoding)
-        mosaic.require(cards[0].bands + cards[1].bands)
-        check_pixel_size(files, resolution_mm)
-        check_pixel_model(cards[1], resolution_mm, has_dsm=bool(dsm))
-        heights = _open_dsm(stack, Path(dsm), grid, dsm_unit) if dsm else None
-        outline = _open_area(Source(Path(area), "--area", area_layer, area_crs), grid) if area else None
-        draft = drafts[Path(output)]
-        window_m = 1.5 * tile_px * resolution_mm / 1000
-        tile_long_strips(files + ([heights.file] if heights else []), window_m, draft.parent, progress)
+    # The journal outlives the drafts: it is removed only when they are in place.
+    with (
+        bounded_cache(),
+        ExitStack() as outer,
+        staged(targets, inputs=inputs, overwrite=overwrite) as drafts,
+        ExitStack() as stack,
+    ):
+        draft, journal = drafts[Path(output)], outer.enter_context(open_journal(Path(output)))
+        journal.replace_drafts([path.parent for path in drafts.values()])
+        rasters, engine = flight.open(stack), choose_engine(engine)
+        _check(rasters, cards, resolution_mm)
+        grid, cells = rasters.grid, []
+        outline = open_area(Source(Path(area), "--area", area_layer, area_crs), grid) if area else None
+        if plots:
+            cells = list(
+                plots_to_scout(Source(Path(plots), "--plots", plots_layer, plots_crs), grid, outline)
+            )
+        elif cell_m is not None:
+            cells = list(cells_to_scout(grid, outline, cell_m, direction_deg))
+        pixels = int((outline or grid.footprint(grid.box)).area / abs(grid.transform.determinant))
+        worthwhile = len(cells) // _CELLS_PER_WORKER if sampling else pixels // _PX_PER_WORKER
+        crew = stack.enter_context(open_workers(workers, scheduler, 1 if engine == "half" else worthwhile))
+        tile_long_strips(rasters.files, 1.5 * tile_px * resolution_mm / 1000, draft.parent, progress)
 
-        detector, classifier = load_detector(leaf_model), load_pixel_classifier(pixel_model)
-        survey = Survey(
-            mosaic, grid, detector, classifier, settings, dsm=heights, area=outline, scratch=draft.parent
-        )
-        package = GeoPackage(draft, grid.crs, [LEAVES, SURVEYED])
+        detector, classifier = load_detector(leaf_model, engine), load_pixel_classifier(pixel_model, engine)
+        survey = Survey(rasters, detector, classifier, settings, area=outline, class_map=bool(classes))
+        kit, used = kit_for(survey, flight, files, engine), _settings(survey)
+        journal.begin(identity(survey) | {
+            "rasters": [file.stamps() for file in rasters.files],
+            "settings": [used, crs, pixel_size_mm, dsm_unit, bool(classes), sampling],
+            "area or cells": hashlib.sha256(shapely.GeometryCollection([outline, *cells]).wkb).hexdigest(),
+        })  # fmt: skip
+        first, tiles = len(journal.numbers("block")), [] if sampling else survey.tiles()
+        if sampling:
+            fresh = scout_cells(crew, kit, cells, sampling, first)
+        else:
+            fresh = survey_tiles(crew, kit, journal, tiles, first)
+
+        package = GeoPackage(draft, grid.crs, leaf_layers(scouted=bool(sampling)))
+        limits = list(dict.fromkeys(card.limits for card in cards if card.limits))
         summary = LeafSummary(
-            Path(output), resolution_mm, list(dict.fromkeys(c.limits for c in cards if c.limits))
+            Path(output), resolution_mm, limits, scouted_cells=len(cells), resumed_blocks=first
         )
-        busiest = _write_blocks(
-            survey, package, drafts[Path(classes)] if classes else None, day, summary, progress
-        )
-        _judge(summary, area=area, dsm=dsm)
-        reading = {"bands": mosaic.roles, "encoding": mosaic.encoding, "white": survey.view.white}
-        models = [asdict(model.card) | {"fingerprint": model.fingerprint} for model in (detector, classifier)]
+        blocks = _journalled(journal, first, fresh, len(cells or tiles), progress)
+        busiest = _write(blocks, survey, package, drafts[Path(classes)] if classes else None, day, summary)
+        _judge(summary, area=area or plots, dsm=dsm)
+        layout = {"cell_m": cell_m, "direction_deg": direction_deg, "cells": len(cells)}
         package.record("leaves", {
             "date": day,
             "inputs": {
-                "ortho": [describe_file(path) for path in paths],
-                "dsm": describe_file(Path(dsm)) | {"unit_m": heights.unit_m} if dsm and heights else None,
+                "ortho": [describe_file(path) for path in flight.ortho],
+                "dsm": rasters.dsm and describe_file(rasters.dsm.file.path) | {"unit_m": rasters.dsm.unit_m},
                 "area": describe_file(Path(area)) | {"layer": area_layer, "crs": area_crs} if area else None,
+                "plots": describe_file(Path(plots)) | {"layer": plots_layer, "crs": plots_crs} if plots else None,
             },
-            "settings": asdict(settings) | reading,
-            "models": {model["task"]: model for model in models},
+            "settings": used,
+            "scouting": sampling and asdict(sampling) | layout,
+            "models": {m.card.task: asdict(m.card) | {"fingerprint": m.fingerprint} for m in (detector, classifier)},
         })  # fmt: skip
         if preview:
             from phenoscout.leaves.preview import draw_preview
 
-            draw_preview(drafts[Path(preview)], survey, draft, busiest, paths[0].name)
+            draw_preview(drafts[Path(preview)], survey, draft, busiest, flight.ortho[0].name)
     return summary
 
 
-def _write_blocks(
+def _journalled(
+    journal: Journal, finished: int, fresh: Iterable[bytes], total: int, progress: ProgressCallback
+) -> Iterator[Block]:
+    """The blocks that an earlier run finished, and then the new ones, each stored before it is written."""
+    for number in range(finished):
+        progress(Progress("Taking up the interrupted run", number, finished))
+        yield Block.from_bytes(journal.get("block", number))
+    if left := total - finished:
+        progress(Progress("Measuring leaves", 0, left))
+    for done, data in enumerate(fresh, 1):
+        journal.put("block", finished + done - 1, data)
+        yield Block.from_bytes(data)
+        progress(Progress("Measuring leaves", done, left))
+
+
+def _write(
+    blocks: Iterable[Block],
     survey: Survey,
     package: GeoPackage,
     classes: Path | None,
     day: datetime.date | None,
     summary: LeafSummary,
-    progress: ProgressCallback,
 ) -> Box:
-    """Measure and write every tile, and return the core with the most leaves."""
-    tiles, busiest = survey.tiles(), (-1, survey.grid.box)
+    """Write every block, and return the core with the most leaves."""
+    busiest = (-1, survey.grid.box)
     with ExitStack() as stack:
         write_classes = stack.enter_context(class_map(classes, survey.grid)) if classes else None
-        progress(Progress("Measuring leaves", 0, len(tiles)))
-        for done, tile in enumerate(tiles, 1):
-            block = survey.measure(tile)
-            for layer, rows in ((LEAVES, block.leaves), (SURVEYED, block.surveyed)):
-                package.append(layer, ((shape, {**fields, "date": day}) for shape, fields in rows))
+        appenders = [stack.enter_context(package.in_bulk(layer, date=day)) for layer in package.layers]
+        for block in blocks:
+            for append, rows in zip(appenders, (block.leaves, block.surveyed), strict=True):
+                append(rows)
             if write_classes:
                 write_classes(block.core, block.classes)
             summary.add(block)
             busiest = max(busiest, (len(block.leaves), block.core))
-            progress(Progress("Measuring leaves", done, len(tiles)))
     return busiest[1]
+
+
+def _settings(survey: Survey) -> dict[str, object]:
+    mosaic = survey.rasters.mosaic
+    reading = {"bands": mosaic.roles, "encoding": mosaic.encoding, "white": survey.view.white}
+    return asdict(survey.settings) | reading | {"engine": engine_of(survey)}
+
+
+def _check(rasters: Rasters, cards: Sequence[Card], resolution_mm: float) -> None:
+    rasters.mosaic.require(cards[0].bands + cards[1].bands)
+    check_pixel_size(rasters.mosaic.files, resolution_mm)
+    check_pixel_model(cards[1], resolution_mm, has_dsm=bool(rasters.dsm))
+    if rasters.dsm and (pixel_mm := 1000 * max(rasters.dsm.file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
+        warn(
+            f"The DSM has pixels of {pixel_mm:.0f} mm, so its slopes are the canopy's more than the leaves'."
+        )
 
 
 def _targets(output: StrPath, classes: StrPath | None, preview: StrPath | None) -> list[Path]:
@@ -152,22 +235,6 @@ def _targets(output: StrPath, classes: StrPath | None, preview: StrPath | None) 
             require_suffix(Path(path), *suffixes)
             targets.append(Path(path))
     return targets
-
-
-def _open_dsm(stack: ExitStack, path: Path, grid: Grid, unit: HeightUnit | None) -> Dsm:
-    dsm = open_heights(stack, path, grid, unit)
-    if (pixel_mm := 1000 * max(dsm.file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
-        warn(
-            f"The DSM has pixels of {pixel_mm:.0f} mm, so its slopes are the canopy's more than the leaves'."
-        )
-    return dsm
-
-
-def _open_area(source: Source, grid: Grid) -> shapely.Geometry:
-    area = read_area(source, grid.crs, "the mosaic")
-    if not (area & grid.footprint(grid.box)).area:
-        raise source.misplaced("the mosaic")
-    return area
 
 
 def _judge(summary: LeafSummary, *, area: StrPath | None, dsm: StrPath | None) -> None:

@@ -1,5 +1,7 @@
 """The layers of a leaves GeoPackage."""
 
+from dataclasses import replace
+
 from phenoscout.vector.geopackage import Layer
 from phenoscout.vector.styles import SEVERITY_STYLE, rule_style
 
@@ -30,6 +32,15 @@ SURVEYED = Layer(
     {"area_m2": "float", "date": "date"},
     rule_style([("Surveyed", "TRUE", "70,130,220,35")], outline="0,0,0,0"),
 )
+
+SCOUTED_FIELDS = {"quadrat": "int64", "weight": "float"}
+
+
+def leaf_layers(*, scouted: bool) -> list[Layer]:
+    """`leaves` and `surveyed`. In a sample each row has its quadrat, and how many like it it stands for."""
+    extra = SCOUTED_FIELDS if scouted else {}
+    return [replace(layer, fields={**layer.fields, **extra}) for layer in (LEAVES, SURVEYED)]
+
 
 TRAITS = (
     "plan_area_cm2",

@@ -23,7 +23,7 @@ from phenoscout.models.protocols import Sighting
 from phenoscout.raster.grid import Box
 
 _SAME_LEAF_IOU = 0.5
-_IDS_PER_TILE = 100_000
+IDS_PER_TILE = 100_000
 
 Piece = tuple[Tile, int]
 """A tile and a label in its sighting."""
@@ -55,19 +55,22 @@ class Seams:
         self._links = lru_cache(64)(self._find_links)
         self._leaf = lru_cache(1024)(self._join)
 
-    def settle(self, tile: Tile) -> list[LeafMask]:
-        """The finished leaves that belong to `tile`."""
-        own = (self._leaf((tile, label)) for label in self._boxes(tile))
-        unique = {
-            leaf.leaf_id: leaf
-            for leaf in own
-            if leaf and leaf.leaf_id // _IDS_PER_TILE == self._tiling.number(tile)
-        }
-        return [kept for _, leaf in sorted(unique.items()) if (kept := self._yield_pixels(leaf))]
+    def settle(self, tile: Tile, wanted: Callable[[Box], bool] = bool) -> list[LeafMask]:
+        """The finished leaves that belong to `tile`, of those whose box in it is `wanted`."""
+        number, alone, leaves = self._tiling.number(tile), self._tiling.alone(tile), {}
+        for label, own in self._boxes(tile).items():
+            if not wanted(own):
+                continue
+            if (box := own.padded(1)).overlap(alone) == box:
+                confidence, mask = self._sight(tile).confidences[label - 1], self._labels(tile, box) == label
+                leaves[label] = LeafMask(number * IDS_PER_TILE + label, box, mask, float(confidence), False)
+            elif (leaf := self._leaf((tile, label))) and leaf.leaf_id == number * IDS_PER_TILE + label:
+                leaves[label] = self._yield_pixels(leaf)  # type: ignore[assignment]
+        return [leaf for leaf in leaves.values() if leaf]
 
     def _find_boxes(self, tile: Tile) -> dict[int, Box]:
-        seen, found = self._tiling.box(tile), ndimage.find_objects(self._sight(tile).labels)
-        return {label: seen.part(*at) for label, at in enumerate(found, 1) if at}
+        corner = self._tiling.box(tile)[:2]
+        return {label: box.moved(*corner) for label, box in self._sight(tile).boxes().items()}
 
     def _labels(self, tile: Tile, box: Box) -> NDArray[np.int32]:
         return self._sight(tile).labels[box.within(self._tiling.box(tile))]
@@ -79,9 +82,9 @@ class Seams:
         here, there = self._labels(tile, shared).ravel(), self._labels(other, shared).ravel()
         both = (here > 0) & (there > 0)
         pairs, common = np.unique(
-            here[both].astype(np.int64) * _IDS_PER_TILE + there[both], return_counts=True
+            here[both].astype(np.int64) * IDS_PER_TILE + there[both], return_counts=True
         )
-        ours, theirs = np.divmod(pairs, _IDS_PER_TILE)
+        ours, theirs = np.divmod(pairs, IDS_PER_TILE)
         agreed = common > _SAME_LEAF_IOU * (np.bincount(here)[ours] + np.bincount(there)[theirs] - common)
         return dict(zip(ours[agreed].tolist(), theirs[agreed].tolist(), strict=True))
 
@@ -117,7 +120,7 @@ class Seams:
             unseen[on_grid.within(box)] = ~seen[on_grid.within(box)]
         _, tile, label = max(owners)
         return LeafMask(
-            leaf_id=self._tiling.number(tile) * _IDS_PER_TILE + label,
+            leaf_id=self._tiling.number(tile) * IDS_PER_TILE + label,
             box=box,
             mask=mask,
             confidence=float(self._sight(tile).confidences[label - 1]),

@@ -20,14 +20,14 @@ class LeafSettings:
     resolution_mm: float
     confidence: float = 0.5
     min_lesion_mm2: float = 3.0
-    tile_px: int = 768
+    tile_px: int = 1280
     overlap_px: int = 96
 
     def __post_init__(self) -> None:
         require_range("--resolution", self.resolution_mm, FINEST_MM, COARSEST_MM)
         require_range("--confidence", self.confidence, 0.01, 1)
         require_range("--min-lesion", self.min_lesion_mm2, 0, 10_000)
-        require_range("--tile", self.tile_px, 96, 1024)
+        require_range("--tile", self.tile_px, 96, 2048)
         require_range("--overlap", self.overlap_px, 16, self.tile_px // 3)
 
 

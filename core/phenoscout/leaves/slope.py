@@ -1,14 +1,17 @@
 """The slope of a leaf's pixels, from a noisy DSM that has cliffs at the leaf's edge."""
 
+import math
+
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 STEEPEST_DEG = 70.0
 """Slopes are capped here, so that no pixel counts for more than about three times its plan area."""
 SMOOTHING_M = 0.005
 _LEAST_KNOWN = 0.75
-_CLIFF_DEG = 75.0
+_CLIFF = math.tan(math.radians(75))
+_FOUR_NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def pixel_slopes(
@@ -19,30 +22,41 @@ def pixel_slopes(
     Gradients are taken well inside the leaf, away from cliffs, and are then smoothed and carried out
     to its edge. Smoothing the heights instead would blend the leaf with the ground below it.
     """
-    known = mask & np.isfinite(heights_m)
-    if known.sum() < _LEAST_KNOWN * mask.sum():
+    known, step_m = mask & np.isfinite(heights_m), max(pixel_m)
+    if np.count_nonzero(known) < _LEAST_KNOWN * np.count_nonzero(mask):
         return None
-    spacing = pixel_m[::-1]
-    depth_m = ndimage.distance_transform_edt(np.pad(known, 1), spacing)[1:-1, 1:-1]
+    framed = cv2.copyMakeBorder(known.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
+    depth_px = cv2.distanceTransform(framed, cv2.DIST_L2, cv2.DIST_MASK_5)[1:-1, 1:-1]
     # The warp smears a cliff over a DSM pixel and a half, and the outline is a pixel or so out.
-    margin_m = min(max(1.5 * dsm_pixel_m, SMOOTHING_M) + max(pixel_m), depth_m.max() / 2)
-    inner = depth_m > max(margin_m, 1.01 * max(pixel_m))
+    margin_px = min(max(1.5 * dsm_pixel_m, SMOOTHING_M) / step_m + 1, float(depth_px.max()) / 2)
+    inner = depth_px > max(margin_px, 1) + 0.01
     if not inner.any():
         return None
-    gradients = np.array(np.gradient(np.where(known, heights_m, 0).astype(np.float64), *spacing))
-    sigma = [max(SMOOTHING_M / step, 1) for step in spacing]
-    steepness = _smoothed_steepness(gradients, inner, sigma)
-    cliffs = inner & (steepness > np.tan(np.radians(_CLIFF_DEG)))
-    if cliffs.any() and (calm := inner & ~ndimage.binary_dilation(cliffs)).any():
-        steepness = _smoothed_steepness(gradients, calm, sigma)
-    return np.asarray(np.minimum(np.arctan(steepness[mask]), np.radians(STEEPEST_DEG)))
+    terms = cv2.merge([
+        cv2.Sobel(heights_m, -1, 1, 0, ksize=1) * np.float32(0.5 / pixel_m[0]),
+        cv2.Sobel(heights_m, -1, 0, 1, ksize=1) * np.float32(0.5 / pixel_m[1]),
+        np.ones_like(heights_m),
+    ])  # fmt: skip
+    sigma_px = max(SMOOTHING_M / step_m, 1)
+    steepness = _smoothed_steepness(terms, inner, sigma_px)
+    if steepness.max() > _CLIFF:
+        cliffs = np.zeros(mask.shape, np.uint8)
+        cliffs[inner] = steepness > _CLIFF
+        if (calm := inner & (cv2.dilate(cliffs, _FOUR_NEIGHBOURS) == 0)).any():
+            inner, steepness = calm, _smoothed_steepness(terms, calm, sigma_px)
+    # OpenCV numbers the trusted pixels in reading order, and gives every pixel its nearest one's number.
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~inner).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    slopes = np.minimum(np.arctan(steepness).astype(float), math.radians(STEEPEST_DEG))
+    return np.asarray(slopes.take(nearest[mask] - 1))
 
 
 def _smoothed_steepness(
-    gradients: NDArray[np.float64], trusted: NDArray[np.bool_], sigma: list[float]
-) -> NDArray[np.float64]:
-    """The size of the mean gradient over nearby trusted pixels. Others take the nearest trusted value."""
-    weight = ndimage.gaussian_filter(trusted.astype(float), sigma, mode="constant")
-    sums = [ndimage.gaussian_filter(gradient * trusted, sigma, mode="constant") for gradient in gradients]
-    nearest = tuple(ndimage.distance_transform_edt(~trusted, return_distances=False, return_indices=True))
-    return np.asarray(np.hypot(*sums)[nearest] / weight[nearest])
+    terms: NDArray[np.generic], trusted: NDArray[np.bool_], sigma_px: float
+) -> NDArray[np.float32]:
+    """For each trusted pixel, the size of the mean gradient over the trusted ones near it."""
+    kept = cv2.copyTo(terms, trusted.view(np.uint8))  # type: ignore[call-overload]
+    sums = cv2.GaussianBlur(kept, (0, 0), sigma_px, borderType=cv2.BORDER_CONSTANT)
+    across, down, weight = sums.reshape(-1, 3).compress(trusted.ravel(), axis=0).T
+    return np.asarray(np.sqrt(across * across + down * down) / weight)

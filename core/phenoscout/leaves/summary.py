@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from phenoscout.leaves.survey import Block
+from phenoscout.leaves.blocks import Block
 
 
 @dataclass
@@ -20,6 +20,10 @@ class LeafSummary:
     surveyed_m2: float = 0.0
     leaf_area_m2: float = 0.0
     mean_ds_cover_pct: float | None = None
+    scouted_cells: int = 0
+    """If any, the totals are those of the sample."""
+    resumed_blocks: int = 0
+    """Tiles or cells that an interrupted run had finished."""
 
     def add(self, block: Block) -> None:
         """Count a block in."""

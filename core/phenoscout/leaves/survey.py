@@ -1,152 +1,173 @@
-"""The pipeline for one block: read, segment, settle seams, classify, measure."""
+"""The pipeline for one tile. `look` reads, segments and classifies; `measure` settles seams and measures."""
 
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
+import cv2
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.ground import polygons_of
+from phenoscout.leaves.blocks import NOT_CLASSED, Block, Look
+from phenoscout.leaves.flight import Rasters
 from phenoscout.leaves.seams import LeafMask, Seams
 from phenoscout.leaves.settings import LeafSettings
-from phenoscout.leaves.sightings import stored
 from phenoscout.leaves.slope import pixel_slopes
 from phenoscout.leaves.tiling import Tile, Tiling
 from phenoscout.leaves.traits import keep_lesions, measure_traits
 from phenoscout.models.protocols import LeafDetector, PixelClassifier, Sighting
-from phenoscout.raster.dsm import Dsm
-from phenoscout.raster.grid import Box, Grid
-from phenoscout.raster.mosaic import Mosaic, View
-from phenoscout.raster.outlines import burn, outlines
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Patch, View
+from phenoscout.raster.outlines import burn, mask_outlines, outlines
 from phenoscout.vector.geopackage import Row
 
+Classes = NDArray[np.uint8]
+
 _LEAF_REACH_M = 0.3
-
-
-@dataclass(frozen=True)
-class Block:
-    """What one tile contributes: its leaves, and the classes and surveyed ground of its core."""
-
-    core: Box
-    leaves: list[Row]
-    surveyed: list[Row]
-    classes: NDArray[np.uint8]
+_FOUR_NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class Survey:
-    """A mosaic, its models and settings. `measure` gives a tile the same result whenever it is called."""
+    """A mosaic, its models and settings. A tile gets the same result whenever and wherever it is run."""
 
     def __init__(
         self,
-        mosaic: Mosaic,
-        grid: Grid,
+        rasters: Rasters,
         detector: LeafDetector,
         classifier: PixelClassifier,
         settings: LeafSettings,
         *,
-        dsm: Dsm | None,
         area: shapely.Geometry | None,
-        scratch: Path,
+        class_map: bool,
+        whites: Sequence[float | None] = (None, None),
     ) -> None:
-        self.grid, self._settings, self._dsm, self._area = grid, settings, dsm, area
-        self._detector, self._classifier = detector, classifier
-        self.view = View(mosaic, grid, detector.card.bands, detector.card.composite)
-        pixel_view = View(mosaic, grid, classifier.card.bands, classifier.card.composite)
-        self._pixel_view = self.view if pixel_view == self.view else pixel_view
-        self._tiling = Tiling(grid.box, settings.tile_px, settings.overlap_px)
-        self._seams = Seams(self._tiling, stored(scratch / "sightings", self._detect))
+        self.rasters, self.grid, self.settings, self.area = rasters, rasters.grid, settings, area
+        self.detector, self.classifier, self.class_map = detector, classifier, class_map
+        self.view, pixel_view = (
+            View(rasters.mosaic, self.grid, model.card.bands, model.card.composite, white)
+            for model, white in zip((detector, classifier), whites, strict=True)
+        )
+        self.pixel_view = self.view if pixel_view == self.view else pixel_view
+        self.tiling = Tiling(self.grid.box, settings.tile_px, settings.overlap_px)
+        self._given: Mapping[Tile, bytes] = {}
+        self._look = lru_cache(12)(self._recall)
+        self._seams = Seams(self.tiling, lambda tile: self._look(tile).sighting)
+        self._pixel_m, self._pixel_m2 = self.grid.pixel_sides_m(), self.grid.pixel_area_m2()
         shapely.prepare(area)
-
-    def measure(self, tile: Tile) -> Block:
-        """Measure the leaves that belong to `tile`."""
-        core, leaves = self._tiling.core(tile), self._seams.settle(tile)
-        box = core.hull(*(leaf.box for leaf in leaves))
-        classes = self.classify(box)
-        heights_m = self._dsm.heights_m(box) if self._dsm and leaves else None
-        shapes = self._outlines(leaves, box)
-        rows: list[Row] = [
-            (shape, self._fields(leaf, box, classes, heights_m))
-            for leaf, shape in zip(leaves, shapes, strict=True)
-            if self._area is None or self._area.intersects(shape.point_on_surface())
-        ]
-        seen = self._class_map(classes, box)[core.within(box)]
-        return Block(core, rows, self._surveyed(classes[core.within(box)], core), seen)
 
     def tiles(self) -> list[Tile]:
         """The tiles that may hold a leaf of the area."""
-        if self._area is None:
-            return list(self._tiling)
-        reach_px = int(_LEAF_REACH_M / min(self.grid.pixel_sides_m()))
-        return [
-            t
-            for t in self._tiling
-            if self._area.intersects(self.grid.footprint(self._tiling.core(t).padded(reach_px)))
-        ]
+        return [tile for tile in self.tiling if self._near_area(self.tiling.core(tile))]
 
-    def classify(self, box: Box) -> NDArray[np.uint8]:
-        """The class of each pixel of `box`."""
-        patch = self._pixel_view.patch(self._classifier.context(box))
+    def look(self, tiles: Sequence[Tile]) -> list[Look]:
+        """Run the networks on these tiles. Each is read once."""
+        boxes, cores = [self.tiling.box(tile) for tile in tiles], [self.tiling.core(tile) for tile in tiles]
+        wide = [
+            self.view.patch(self.classifier.context(c).hull(b)) for b, c in zip(boxes, cores, strict=True)
+        ]
+        sightings = self.sight([patch.part(box) for patch, box in zip(wide, boxes, strict=True)])
+        looks = []
+        for patch, box, core, sighting in zip(wide, boxes, cores, sightings, strict=True):
+            pixels = patch if self.pixel_view is self.view else self.pixel_view.patch(patch.box)
+            classes = np.where(pixels.part(core).valid, np.uint8(NOT_CLASSED), np.uint8(NOT_SURVEYED))
+            leaves = [core] if self.class_map else [b.moved(*box[:2]) for b in sighting.boxes().values()]
+            if leaves and (needed := Box.hull(*leaves).overlap(core)):
+                classes[needed.within(core)] = self.classify(needed, pixels)
+            looks.append(Look(sighting, classes))
+        return looks
+
+    def measure(self, tile: Tile, looks: Mapping[Tile, bytes]) -> Block:
+        """Measure the leaves that belong to `tile`. A look that is needed and not given is made here."""
+        self._given = looks
+        core, leaves = self.tiling.core(tile), self._seams.settle(tile, self._near_area)
+        box = core.hull(*(leaf.box for leaf in leaves))
+        classes = np.full(box.shape, NOT_SURVEYED, np.uint8)
+        for other in self.tiling.touching(box):
+            theirs = self.tiling.core(other)
+            if (part := theirs.overlap(box)) and any(
+                part.overlap(b) for b in (core, *(x.box for x in leaves))
+            ):
+                classes[part.within(box)] = self._look(other).classes[part.within(theirs)]
+        shapes = self.outlines(leaves)
+        if self.area is not None:
+            inside = np.flatnonzero(shapely.intersects(self.area, shapely.point_on_surface(shapes)))
+            leaves, shapes = [leaves[index] for index in inside], shapes[inside]
+        rows = list(zip(shapes, self.fields(leaves, box, classes), strict=True))
+        shown = self._shown(classes, box)[core.within(box)] if self.class_map else classes[:0]
+        return Block(
+            core, rows, self.surveyed(classes[core.within(box)] != NOT_SURVEYED, core, self.area), shown
+        )
+
+    def sight(self, patches: Sequence[Patch]) -> list[Sighting]:
+        """The leaves in each patch. The void costs nothing."""
+        filled, confidence = [patch for patch in patches if patch.valid.any()], self.settings.confidence
+        if together := getattr(self.detector, "detect_all", None):
+            found = iter(together(filled, confidence))
+        else:
+            found = (self.detector.detect(patch, confidence) for patch in filled)
+        return [next(found) if patch.valid.any() else Sighting.nothing(patch.box.shape) for patch in patches]
+
+    def classify(self, box: Box, read: Patch | None = None) -> Classes:
+        """The class of each pixel of `box`. `read` is the pixel model's view of at least its context."""
+        context, dsm = self.classifier.context(box), self.rasters.dsm
+        patch = read.part(context) if read else self.pixel_view.patch(context)
         if not patch.valid.any():
             return np.full(box.shape, NOT_SURVEYED, np.uint8)
-        if self._dsm and self._classifier.card.needs_dsm:
-            patch = replace(patch, heights_px=self._dsm.heights_px(patch.box))
-        return np.where(patch.valid, self._classifier.classify(patch), NOT_SURVEYED)[
-            box.within(patch.box)
-        ].astype(np.uint8)
+        if dsm and self.classifier.card.needs_dsm:
+            patch = replace(patch, heights_px=dsm.heights_px(context))
+        classes = np.where(patch.valid, self.classifier.classify(patch), np.uint8(NOT_SURVEYED))
+        return classes[box.within(context)].astype(np.uint8)
 
-    def _detect(self, tile: Tile) -> Sighting:
-        patch = self.view.patch(self._tiling.box(tile))
-        if not patch.valid.any():
-            return Sighting(np.zeros(patch.box.shape, np.int32), np.zeros(0, np.float32))
-        return self._detector.detect(patch, self._settings.confidence)
+    def outlines(self, leaves: Sequence[LeafMask]) -> NDArray[np.object_]:
+        """The leaves on the map."""
+        return mask_outlines([(leaf.mask, leaf.box) for leaf in leaves], self.grid.transform)
 
-    def _outlines(self, leaves: list[LeafMask], box: Box) -> list[shapely.MultiPolygon]:
-        labels = np.zeros(box.shape, np.int32)
-        for number, leaf in enumerate(leaves, 1):
-            labels[leaf.box.within(box)][leaf.mask] = number
-        return [shape for _, shape in sorted(outlines(labels, self.grid.transform_of(box)).items())]
+    def fields(self, leaves: Sequence[LeafMask], box: Box, classes: Classes) -> list[dict[str, object]]:
+        """The attributes of leaves that lie in `box`, which `classes` cover."""
+        dsm, rows = self.rasters.dsm, []
+        if dsm and leaves:
+            heights_m, dsm_pixel_m = dsm.heights_m(box), max(dsm.file.grid.pixel_sides_m())
+        has_gaps = classes.max() >= NOT_CLASSED
+        for leaf in leaves:
+            at, truncated = leaf.box.within(box), leaf.cut
+            own = classes[at]
+            if has_gaps:
+                if (own[leaf.mask] == NOT_CLASSED).any():
+                    own = self.classify(leaf.box)
+                rim = cv2.dilate(leaf.mask.view(np.uint8), _FOUR_NEIGHBOURS).view(bool)
+                truncated |= bool((own[rim] == NOT_SURVEYED).any())
+            slopes = pixel_slopes(heights_m[at], leaf.mask, self._pixel_m, dsm_pixel_m) if dsm else None
+            traits = measure_traits(leaf.mask, own, slopes, self._pixel_m2, self.settings.min_lesion_mm2)
+            identity = {"leaf_id": leaf.leaf_id, "confidence": round(leaf.confidence, 4)}
+            rows.append(identity | vars(traits) | {"truncated": truncated})
+        return rows
 
-    def _fields(
-        self, leaf: LeafMask, box: Box, classes: NDArray[np.uint8], heights_m: NDArray[np.float32] | None
-    ) -> dict[str, object]:
-        at, slopes = leaf.box.within(box), None
-        if self._dsm and heights_m is not None:
-            dsm_pixel_m = max(self._dsm.file.grid.pixel_sides_m())
-            slopes = pixel_slopes(heights_m[at], leaf.mask, self.grid.pixel_sides_m(), dsm_pixel_m)
-        traits = measure_traits(
-            leaf.mask, classes[at], slopes, self.grid.pixel_area_m2(), self._settings.min_lesion_mm2
-        )
-        void = classes[at] == NOT_SURVEYED
-        truncated = leaf.cut or bool(void.any() and (ndimage.binary_dilation(leaf.mask) & void).any())
-        return {
-            "leaf_id": leaf.leaf_id,
-            "confidence": round(leaf.confidence, 4),
-            **asdict(traits),
-            "truncated": truncated,
-        }
+    def surveyed(self, seen: NDArray[np.bool_], box: Box, within: shapely.Geometry | None) -> list[Row]:
+        """The row for the `seen` pixels of `box`, or none."""
+        if seen.all():
+            ground = shapely.MultiPolygon([self.grid.footprint(box)])
+        else:
+            ground = outlines(seen.astype(np.int32), self.grid.transform_of(box)).get(1)
+        if ground and within is not None:
+            ground = polygons_of(ground & within)
+        m2_per_unit = self._pixel_m2 / abs(self.grid.transform.determinant)
+        return [(ground, {"area_m2": ground.area * m2_per_unit})] if ground else []
 
-    def _class_map(self, classes: NDArray[np.uint8], box: Box) -> NDArray[np.uint8]:
+    def _recall(self, tile: Tile) -> Look:
+        return Look.from_bytes(self._given[tile]) if tile in self._given else self.look([tile])[0]
+
+    def _near_area(self, box: Box) -> bool:
+        reach_px = int(_LEAF_REACH_M / min(self._pixel_m))
+        return self.area is None or bool(self.area.intersects(self.grid.footprint(box.padded(reach_px))))
+
+    def _shown(self, classes: Classes, box: Box) -> Classes:
         spotted, shown = classes == PixelClass.DISEASED, classes.copy()
-        lesions, _ = keep_lesions(spotted, self.grid.pixel_area_m2(), self._settings.min_lesion_mm2)
+        lesions, _ = keep_lesions(spotted, self._pixel_m2, self.settings.min_lesion_mm2)
         shown[spotted & ~lesions] = PixelClass.HEALTHY
-        if self._area is not None:
-            shown[~burn(self._area & self.grid.footprint(box), box.shape, self.grid.transform_of(box))] = (
-                NOT_SURVEYED
-            )
+        if self.area is not None:
+            inside = burn(self.area & self.grid.footprint(box), box.shape, self.grid.transform_of(box))
+            shown[~inside] = NOT_SURVEYED
         return shown
-
-    def _surveyed(self, classes: NDArray[np.uint8], core: Box) -> list[Row]:
-        ground = outlines((classes != NOT_SURVEYED).astype(np.int32), self.grid.transform_of(core)).get(1)
-        if ground and self._area is not None:
-            ground = polygons_of(ground & self._area)
-        if not ground:
-            return []
-        return [
-            (
-                ground,
-                {"area_m2": ground.area / abs(self.grid.transform.determinant) * self.grid.pixel_area_m2()},
-            )
-        ]

@@ -57,6 +57,10 @@ class Tiling:
             box.right - after * (column < columns - 1),
         )
 
+    def alone(self, tile: Tile) -> Box:
+        """A part of the tile that no other sees."""
+        return self.box(tile).padded(-self.overlap_px)
+
     def touching(self, box: Box) -> Iterator[Tile]:
         """The tiles that see some of `box`."""
         rows, columns = (

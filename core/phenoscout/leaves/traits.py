@@ -2,13 +2,11 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from phenoscout.classes import PixelClass
-
-_EIGHT_NEIGHBOURS = np.ones((3, 3))
 
 
 @dataclass(frozen=True)
@@ -30,11 +28,11 @@ def keep_lesions(
     diseased: NDArray[np.bool_], pixel_area_m2: float, min_lesion_mm2: float
 ) -> tuple[NDArray[np.bool_], int]:
     """The 8-connected clusters that are at least `min_lesion_mm2` in plan, and their number."""
-    clusters, _ = ndimage.label(diseased, _EIGHT_NEIGHBOURS)
+    _, clusters = cv2.connectedComponents(diseased.view(np.uint8), connectivity=8)
     # The slack keeps a projection's scale error from deciding about a cluster right on the limit.
     large = np.bincount(clusters.ravel()) * pixel_area_m2 * 1e6 >= 0.99 * min_lesion_mm2
     large[0] = False
-    return large[clusters], int(large.sum())
+    return large.take(clusters), int(large.sum())
 
 
 def measure_traits(
@@ -45,21 +43,27 @@ def measure_traits(
     min_lesion_mm2: float,
 ) -> Traits:
     """`slopes` are radians, one for each pixel of `mask`. A cluster too small for a lesion is healthy."""
-    spotted = mask & (classes == PixelClass.DISEASED)
-    lesion_pixels, lesions = keep_lesions(spotted, pixel_area_m2, min_lesion_mm2)
-    diseased = lesion_pixels[mask]
-    healthy = ((classes == PixelClass.HEALTHY) | spotted)[mask] & ~diseased
-    plan_cm2 = np.full(len(diseased), pixel_area_m2 * 1e4)
-    surface_cm2 = plan_cm2 if slopes is None else plan_cm2 / np.cos(slopes)
-    healthy_cm2, diseased_cm2 = float(surface_cm2[healthy].sum()), float(surface_cm2[diseased].sum())
-    tissue_px = int(healthy.sum() + diseased.sum())
+    own = classes[mask]
+    diseased, lesions = own == PixelClass.DISEASED.value, 0
+    tissue = diseased | (own == PixelClass.HEALTHY.value)
+    if diseased.any():
+        lesion_pixels, lesions = keep_lesions(
+            mask & (classes == PixelClass.DISEASED.value), pixel_area_m2, min_lesion_mm2
+        )
+        diseased = lesion_pixels[mask]
+    pixel_cm2, tissue_px = pixel_area_m2 * 1e4, int(np.count_nonzero(tissue))
+    surface_cm2 = np.full(len(own), pixel_cm2) if slopes is None else pixel_cm2 / np.cos(slopes)
+    healthy_cm2, diseased_cm2 = (
+        float(surface_cm2[tissue ^ diseased].sum()),
+        float(surface_cm2[diseased].sum()),
+    )
     return Traits(
-        plan_area_cm2=float(plan_cm2.sum()),
+        plan_area_cm2=len(own) * pixel_cm2,
         area_cm2=float(surface_cm2.sum()),
-        slope_deg=None if slopes is None else float(np.degrees(slopes.mean())),
+        slope_deg=None if slopes is None else float(np.degrees(slopes.sum() / len(own))),
         healthy_cm2=healthy_cm2,
         diseased_cm2=diseased_cm2,
-        ds_cover_pct=100 * int(diseased.sum()) / tissue_px if tissue_px else None,
+        ds_cover_pct=100 * int(np.count_nonzero(diseased)) / tissue_px if tissue_px else None,
         ds_area_pct=100 * diseased_cm2 / (diseased_cm2 + healthy_cm2) if tissue_px else None,
         lesions=lesions if tissue_px else None,
         lesion_mean_cm2=diseased_cm2 / lesions if lesions else None,

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -76,6 +76,14 @@ def read_card(path: str | Path, task: Task | None = None) -> Card:
     if task and card.task != task:
         raise ModelError(f"{path} is a model for {card.task}, and one for {task} is needed here.")
     return card
+
+
+def require_architecture(path: Path, card: Card, known: Container[str]) -> None:
+    """Refuse a network that a later release brought."""
+    if card.architecture not in known:
+        raise ModelError(
+            f"{path} has the architecture '{card.architecture}', which this Phenoscout lacks. Upgrade it."
+        )
 
 
 def read_weights(path: Path) -> Weights:

@@ -5,7 +5,7 @@ from collections import OrderedDict
 from torch import Tensor, nn
 from torchvision.models import resnet18, resnet50
 
-from phenoscout.models.leaf_network import IMAGENET_MEAN, IMAGENET_STD
+from phenoscout.models.leaf_layouts import IMAGENET_MEAN, IMAGENET_STD
 
 COMPACT, PAPER = "resnet18-compact", "resnet50"
 SIDES_PX = {COMPACT: 64, PAPER: 224}

@@ -12,11 +12,9 @@ from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredic
 from torchvision.ops import MultiScaleRoIAlign
 
 from phenoscout.models.card import Card
+from phenoscout.models.leaf_layouts import ARCHITECTURE, ASPECT_RATIOS, BOX_BINS, LAYOUTS, MASK_BINS
 
-ARCHITECTURE = "maskrcnn-compact"
-ARCHITECTURES = (ARCHITECTURE, "maskrcnn-resnet50", "maskrcnn-resnet101")
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_STD = (0.229, 0.224, 0.225)
+ARCHITECTURES = tuple(LAYOUTS)
 _WIDTH = 64
 
 
@@ -59,20 +57,20 @@ def _compact() -> MaskRCNN:
     """ResNet-18 up to its third stage, with narrow heads."""
     stages = {"layer1": "0", "layer2": "1", "layer3": "2"}
     backbone = BackboneWithFPN(resnet18(), stages, [64, 128, 256], _WIDTH, norm_layer=nn.BatchNorm2d)
-    sizes = ((14, 22), (32, 46), (64, 90), (128, 180))
-    levels = list(stages.values())
+    layout, levels = LAYOUTS[ARCHITECTURE], list(stages.values())
+    sizes, samples = layout.anchor_sizes_px, layout.samples_per_bin
     return MaskRCNN(
         backbone,
-        rpn_anchor_generator=AnchorGenerator(sizes, ((0.5, 1.0, 2.0),) * len(sizes)),
+        rpn_anchor_generator=AnchorGenerator(sizes, (ASPECT_RATIOS,) * len(sizes)),
         rpn_pre_nms_top_n_train=400,
         rpn_post_nms_top_n_train=300,
         rpn_fg_iou_thresh=0.6,
-        box_roi_pool=MultiScaleRoIAlign(levels, 7, 1, canonical_scale=128),
-        box_head=TwoMLPHead(_WIDTH * 7 * 7, 256),
+        box_roi_pool=MultiScaleRoIAlign(levels, BOX_BINS, samples, canonical_scale=layout.box_scale_px),
+        box_head=TwoMLPHead(_WIDTH * BOX_BINS**2, 256),
         box_predictor=FastRCNNPredictor(256, 2),
         box_batch_size_per_image=96,
         box_positive_fraction=0.33,
-        mask_roi_pool=MultiScaleRoIAlign(levels, 14, 1, canonical_scale=224),
+        mask_roi_pool=MultiScaleRoIAlign(levels, MASK_BINS, samples, canonical_scale=layout.mask_scale_px),
         mask_head=MaskRCNNHeads(_WIDTH, (48,) * 4, 1, norm_layer=nn.BatchNorm2d),
         mask_predictor=MaskRCNNPredictor(48, 24, 2),
     )

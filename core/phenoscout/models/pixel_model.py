@@ -1,17 +1,18 @@
 """Runs the pixel network on a patch."""
 
+from collections.abc import Callable
 from pathlib import Path
 
+import cv2
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.errors import ModelError
-from phenoscout.models.card import read_card
-from phenoscout.models.pixel_network import ARCHITECTURE, CONTEXT_PX, STRIDE_PX, PixelNetwork
-from phenoscout.models.weights import best_device, load_into
+from phenoscout.models.card import fingerprint, read_card, require_architecture
+from phenoscout.models.graph import Floats, Network, building
+from phenoscout.models.pixel_graph import ARCHITECTURE, CONTEXT_PX, STRIDE_PX, unet
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
@@ -19,10 +20,11 @@ _PEAK_REACH_PX = 16
 _SETTINGS = ("lesion_extent", "lesion_peak", "spot_extent")
 _SURROUND_PX, _SPOT_TO_PATCH = 7, (0.15, 0.35)
 """The mean chance of disease in a square of this side tells a lone spot from a patch."""
+_EIGHT_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class PixelModel:
-    """A pixel model file, ready to run.
+    """A pixel model file, ready to run. It always works in float, as one pixel can make a lesion.
 
     A lesion is a patch of pixels whose chance of disease passes the card's `lesion_extent`, and
     passes its `lesion_peak` somewhere. So doubt alone never makes a lesion, yet a sure lesion keeps
@@ -30,29 +32,34 @@ class PixelModel:
     vanish. Those would swell a spot's area, so around its peak they must pass `spot_extent`.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, threads: int = 0, in_torch: bool = False) -> None:
         self.card = read_card(path, "pixels")
         if not self.card.settings.keys() >= set(_SETTINGS):
             raise ModelError(f"The card of {path} lacks one of {', '.join(_SETTINGS)}. Copy the file again.")
-        self._network = PixelNetwork()
-        self.fingerprint = load_into(self._network, ARCHITECTURE, path, self.card)
+        require_architecture(path, self.card, [ARCHITECTURE])
+        with building(path) as weights:
+            self.fingerprint = fingerprint(weights)
+            self._network: Callable[[Floats], list[Floats]] = Network(unet, weights, threads)
+            self._network(np.zeros((1, 3, STRIDE_PX, STRIDE_PX), np.float32))
+        if in_torch:
+            from phenoscout.models.pixel_network import load_pixel_network
+
+            self._network = load_pixel_network(path, self.card)
 
     def context(self, box: Box) -> Box:
         """The box to read so that the classes in `box` don't depend on where it was cut."""
         return box.padded(CONTEXT_PX + _PEAK_REACH_PX, STRIDE_PX)
 
-    @torch.inference_mode()
-    def chances(self, patch: Patch) -> NDArray[np.float32]:
+    def chances(self, patch: Patch) -> Floats:
         """The chance of each class (4, rows, columns)."""
         pixels = patch.pixels
         if not patch.valid.all():
-            # A black void beside a leaf would look like a dark rim.
-            nearest = ndimage.distance_transform_edt(
-                ~patch.valid, return_distances=False, return_indices=True
-            )
-            pixels = pixels[:, nearest[0], nearest[1]]
-        batch = torch.from_numpy(pixels)[None].to(best_device(), memory_format=torch.channels_last)
-        return np.asarray(self._network(batch)[0].softmax(dim=0).cpu().numpy())
+            pixels = _filled(pixels, patch.valid)
+        (scores,) = self._network(np.ascontiguousarray(pixels)[None])[0]
+        scores -= scores.max(axis=0)
+        np.exp(np.maximum(scores, -50, out=scores), out=scores)
+        scores /= scores.sum(axis=0)
+        return np.asarray(scores)
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
         """The class of each pixel of a patch that covers a `context` box."""
@@ -61,15 +68,32 @@ class PixelModel:
         return classes
 
 
-def decide(chances: NDArray[np.float32], extent: float, peak: float, spot_extent: float) -> NDArray[np.uint8]:
+def decide(chances: Floats, extent: float, peak: float, spot_extent: float) -> NDArray[np.uint8]:
     """Classes from their chances. A doubtful lesion pixel counts as healthy leaf."""
-    disease = chances[PixelClass.DISEASED]
-    rest = chances.copy()
-    rest[PixelClass.HEALTHY] += disease
-    rest[PixelClass.DISEASED] = 0
-    classes = rest.argmax(axis=0).astype(np.uint8)
-    lesions = ndimage.binary_dilation(disease > peak, np.ones((3, 3)), _PEAK_REACH_PX, mask=disease > extent)
-    needed = np.interp(ndimage.uniform_filter(disease, _SURROUND_PX), _SPOT_TO_PATCH, (spot_extent, extent))
-    peaks = (disease > peak) & (disease == ndimage.maximum_filter(disease, 3))
-    classes[peaks | (lesions & (disease > needed))] = PixelClass.DISEASED
+    disease, soil, other = (chances[c] for c in (PixelClass.DISEASED, PixelClass.SOIL, PixelClass.OTHER))
+    leaf = chances[PixelClass.HEALTHY] + disease
+    classes = (leaf > soil).view(np.uint8) * np.uint8(PixelClass.HEALTHY)
+    classes[other > np.maximum(leaf, soil)] = PixelClass.OTHER
+    sure = disease > peak
+    if not sure.any():
+        return np.asarray(classes)
+    lesions, possible = sure.view(np.uint8), (sure | (disease > extent)).view(np.uint8)
+    for _ in range(_PEAK_REACH_PX):
+        lesions = cv2.dilate(lesions, _EIGHT_NEIGHBOURS) & possible
+    at = np.flatnonzero(lesions.view(bool))
+    around = cv2.blur(disease, (_SURROUND_PX,) * 2, borderType=cv2.BORDER_REFLECT).take(at)
+    own, highest = disease.take(at), cv2.dilate(disease, _EIGHT_NEIGHBOURS).take(at)
+    needed = np.interp(around, _SPOT_TO_PATCH, (spot_extent, extent))
+    classes.put(at[(own > needed) | ((own > peak) & (own == highest))], PixelClass.DISEASED)
     return np.asarray(classes)
+
+
+def _filled(pixels: Floats, valid: NDArray[np.bool_]) -> Floats:
+    """The void takes the nearest colour. Black, it would look like a dark rim on the leaf beside it."""
+    (rows,), (columns,) = (np.nonzero(valid.any(axis=axis)) for axis in (1, 0))
+    if len(rows) and valid[at := np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]].all():
+        # At a mosaic's straight edge the nearest pixel needs no search.
+        rims = [(part.start, side - part.stop) for part, side in zip(at, valid.shape, strict=True)]
+        return np.pad(pixels[:, at[0], at[1]], [(0, 0), *rims], mode="edge")
+    nearest = ndimage.distance_transform_edt(~valid, return_distances=False, return_indices=True)
+    return np.asarray(pixels[:, nearest[0], nearest[1]])

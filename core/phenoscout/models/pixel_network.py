@@ -4,17 +4,18 @@ One pixel's colour can't tell a 3 mm spot from a leaf's edge or a glint: both ar
 something pale or brown. The few pixels around it can.
 """
 
+from collections.abc import Callable
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from phenoscout.classes import PixelClass
-
-ARCHITECTURE = "unet-small"
-STRIDE_PX = 8
-"""Windows must start and end on multiples of this, to be classed alike wherever they are cut."""
-CONTEXT_PX = 48
-"""No pixel further away than this bears on a pixel's class."""
+from phenoscout.models.card import Card
+from phenoscout.models.graph import Floats
+from phenoscout.models.pixel_graph import ARCHITECTURE
+from phenoscout.models.weights import best_device, load_into
 
 
 def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
@@ -47,3 +48,15 @@ class PixelNetwork(nn.Module):
                 torch.cat([functional.interpolate(features, scale_factor=2.0), levels.pop()], dim=1)
             )
         return self.head(features)  # type: ignore[no-any-return]
+
+
+def load_pixel_network(path: Path, card: Card) -> Callable[[Floats], list[Floats]]:
+    """From arrays to arrays, like a graph, but on the best device."""
+    load_into(network := PixelNetwork(), ARCHITECTURE, path, card)
+
+    @torch.inference_mode()
+    def run(batch: Floats) -> list[Floats]:
+        scores = network(torch.from_numpy(batch).to(best_device(), memory_format=torch.channels_last))
+        return [scores.contiguous().cpu().numpy()]
+
+    return run

@@ -1,10 +1,11 @@
 """What the leaf job asks of its two models. Any object with these members can stand in for a file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from phenoscout.models.card import Card
 from phenoscout.raster.grid import Box
@@ -17,6 +18,19 @@ class Sighting:
 
     labels: NDArray[np.int32]
     confidences: NDArray[np.float32]
+    _boxes: dict[int, Box] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def nothing(cls, shape: tuple[int, int]) -> "Sighting":
+        """Of a patch with no leaves."""
+        return cls(np.zeros(shape, np.int32), np.zeros(0, np.float32))
+
+    def boxes(self) -> dict[int, Box]:
+        """Where each label lies in the patch."""
+        if len(self.confidences) and not self._boxes:
+            whole, found = Box(0, 0, *self.labels.shape), ndimage.find_objects(self.labels)
+            self._boxes.update({label: whole.part(*at) for label, at in enumerate(found, 1) if at})
+        return self._boxes
 
 
 class LeafDetector(Protocol):

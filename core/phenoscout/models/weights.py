@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from phenoscout.errors import ModelError
-from phenoscout.models.card import Card, Weights, fingerprint, read_weights
+from phenoscout.models.card import Card, Weights, fingerprint, read_weights, require_architecture
 
 
 def best_device() -> torch.device:
@@ -25,10 +25,7 @@ def weights_of(network: nn.Module) -> Weights:
 
 def load_into(network: nn.Module, architecture: str, path: Path, card: Card) -> str:
     """Make `network` ready to predict with the weights at `path`, and return their fingerprint."""
-    if card.architecture != architecture:
-        raise ModelError(
-            f"{path} has the architecture '{card.architecture}', which this Phenoscout lacks. Upgrade it."
-        )
+    require_architecture(path, card, [architecture])
     weights, wanted = read_weights(path), network.state_dict()
     tensors = {name: torch.from_numpy(value) for name, value in weights.items()}
     if tensors.keys() != wanted.keys() or not all(

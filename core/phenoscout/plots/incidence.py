@@ -21,6 +21,7 @@ VARIANTS = {
 }
 """The eight definitions of incidence in Barreto et al. (2023), each a trait and its least value."""
 _Z_95 = 1.959964
+_FEWEST_QUADRATS, _NEARLY_ALL_PCT = 6, 80
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,19 @@ class Counting:
         """For each leaf."""
         return leaves[_TRAIT_OF_RULE[self.rule]] >= self.at_least
 
-    def flags(self, n_leaves: float, surveyed_pct: float) -> str | None:
-        """Why a plot's figures are not to be trusted, or None."""
-        if not surveyed_pct > 0:
+    def flags(self, columns: Mapping[str, Numbers], index: int) -> str | None:
+        """Why the figures of one plot are not to be trusted, or None."""
+        n_leaves, surveyed_pct = columns["n_leaves"][index], round(columns["surveyed_pct"][index], 3)
+        if not columns["surveyed_pct"][index] > 0:
             return "not_surveyed"
         few = n_leaves < min(self.min_leaves, self.sample or self.min_leaves)
-        return flag_list(few_leaves=few, partly_surveyed=round(surveyed_pct, 3) < self.min_surveyed_pct)
+        if "n_quadrats" not in columns or surveyed_pct >= max(self.min_surveyed_pct, _NEARLY_ALL_PCT):
+            return flag_list(few_leaves=few, partly_surveyed=surveyed_pct < self.min_surveyed_pct)
+        return flag_list(
+            few_leaves=few,
+            few_quadrats=columns["n_quadrats"][index] < _FEWEST_QUADRATS,
+            partly_surveyed=round(columns["represented_pct"][index], 3) < self.min_surveyed_pct,
+        )
 
 
 def flag_list(**raised: object) -> str | None:

@@ -25,6 +25,8 @@ INCIDENCE_FIELDS = {
     "di_low_pct": "float",
     "di_high_pct": "float",
 }
+QUADRAT_FIELDS = {"n_quadrats": "int", "represented_pct": "float"}
+"""For scouted leaves."""
 
 
 def summarise_plots(
@@ -65,17 +67,23 @@ def summarise_plots(
             warn(f"{leaves} is dated {file.day}, but the plots get the --date {day}.")
         source = Source(Path(plots), "--plots", plots_layer, plots_crs)
         layer = PlotLayer(source, id_field, file.crs, str(leaves))
-        if not (seen_pct := surveyed_pct(file, layer.shapes)).any():
+        if not surveyed_pct(file, layer.shapes).any():
             raise source.misplaced(f"the ground surveyed in {leaves}")
         columns = tally(file, layer.shapes, counting, progress)
         values = [
-            {name: column[index] if seen else float("nan") for name, column in columns.items()}
-            | {"date": day, "surveyed_pct": seen, "flags": counting.flags(columns["n_leaves"][index], seen)}
-            for index, seen in enumerate(seen_pct)
+            {name: column[index] for name, column in columns.items()}
+            | {"date": day, "flags": counting.flags(columns, index)}
+            for index in range(len(layer.shapes))
         ]
         means = dict.fromkeys([*TRAITS, *(VARIANTS if variants else ())], "float")
         notes = [f"A diseased leaf has {counting.definition}. {INTERVAL_NOTE}", *file.limits]
-        fields = {"date": "date", **INCIDENCE_FIELDS, **means, "flags": "str"}
+        fields = {
+            "date": "date",
+            **INCIDENCE_FIELDS,
+            **(QUADRAT_FIELDS if file.scouted else {}),
+            **means,
+            "flags": "str",
+        }
         result = Layer("plots", "MultiPolygon", fields, banded_style("di_pct", (5, 15, 45)), " ".join(notes))
         return layer.write(drafts, result, values, {
             "date": day,

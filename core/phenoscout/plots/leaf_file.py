@@ -6,7 +6,7 @@ from typing import Any
 
 from phenoscout.days import parse_day
 from phenoscout.errors import warn
-from phenoscout.leaves.layers import LEAVES, SURVEYED, TRAITS
+from phenoscout.leaves.layers import LEAVES, SCOUTED_FIELDS, SURVEYED, TRAITS
 from phenoscout.vector.chunks import LargeLayer
 from phenoscout.vector.geopackage import read_result, read_rows
 
@@ -16,8 +16,11 @@ class LeafFile:
 
     def __init__(self, path: Path) -> None:
         self.path, self._record = path, read_result(path, "leaves", or_copy=True)
-        self.leaves = LargeLayer(path, LEAVES.name, ["leaf_id", *TRAITS])
-        self.surveyed = LargeLayer(path, SURVEYED.name)
+        marked = "quadrat" in LargeLayer(path, LEAVES.name).all_fields
+        self.scouted = bool(self._record.get("scouting") if self._record else marked)
+        extra = list(SCOUTED_FIELDS) if self.scouted else []
+        self.leaves = LargeLayer(path, LEAVES.name, ["leaf_id", *TRAITS, *extra])
+        self.surveyed = LargeLayer(path, SURVEYED.name, extra)
         self.crs = self.leaves.crs
         self.models: dict[str, Any] = self._record.get("models", {})
         if not self._record:

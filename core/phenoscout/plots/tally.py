@@ -7,8 +7,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.ground import metres_per_unit
+from phenoscout.ground import inner_points
 from phenoscout.leaves.layers import TRAITS
+from phenoscout.plots.clusters import Quadrats
 from phenoscout.plots.incidence import VARIANTS, Counting, Numbers, ratio, wilson_pct
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.progress import Progress, ProgressCallback
@@ -16,16 +17,14 @@ from phenoscout.progress import Progress, ProgressCallback
 Members = tuple[NDArray[np.int_], dict[str, Numbers]]
 """For each leaf in a shape, the shape's index and the leaf's fields."""
 
-_NUDGE_M = (1e-6, 0.7e-6)
-"""Points are moved off round coordinates, so that none lies on the line between two plots."""
 
-
-def surveyed_pct(file: LeafFile, shapes: NDArray[np.object_]) -> Numbers:
-    """The share of each shape that was looked at."""
+def surveyed_pct(file: LeafFile, shapes: NDArray[np.object_], *, weighted: bool = False) -> Numbers:
+    """The share of each shape that was looked at. If `weighted`, the share that its quadrats stand for."""
     tree, seen = shapely.STRtree(shapes), np.zeros(len(shapes))
     for chunk in file.surveyed:
         piece, shape = tree.query(chunk.shapes)
-        np.add.at(seen, shape, shapely.area(shapely.intersection(chunk.shapes[piece], shapes[shape])))
+        areas = shapely.area(shapely.intersection(chunk.shapes[piece], shapes[shape]))
+        np.add.at(seen, shape, areas * chunk.columns["weight"][piece] if weighted else areas)
     return np.nan_to_num(100 * ratio(seen, shapely.area(shapes))).round(4).clip(0, 100)
 
 
@@ -34,28 +33,36 @@ def tally(
 ) -> dict[str, Numbers]:
     """Counts, mean traits and incidences, each as a column with a value for every shape. NaN is unknown."""
     sums: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
-    members = _members(file, shapes, counting, progress)
+    members, quadrats = _members(file, shapes, counting, progress), Quadrats()
     for index, leaves in _sampled(members, counting.sample, counting.seed) if counting.sample else members:
-        columns = {
-            "n_leaves": np.ones(len(index)),
-            "n_diseased": counting.is_diseased(leaves),
+        diseased, weight = counting.is_diseased(leaves), leaves.get("weight", np.ones(len(index)))
+        weighted = {
+            "leaves": 1,
+            "di_pct": diseased,
             **{name: leaves[trait] >= least for name, (trait, least) in VARIANTS.items()},
             **{trait: np.nan_to_num(leaves[trait]) for trait in TRAITS},
             **{f"with {trait}": np.isfinite(leaves[trait]) for trait in TRAITS},
         }
-        for name, values in columns.items():
+        columns = {name: weight * values for name, values in weighted.items()}
+        for name, values in (columns | {"n_leaves": np.ones(len(index)), "n_diseased": diseased}).items():
             sums[name] += np.bincount(index, values, len(shapes))
-    count, diseased = sums["n_leaves"], sums["n_diseased"]
-    low, high = wilson_pct(diseased, count)
-    return {
-        "n_leaves": count,
-        "n_diseased": diseased,
-        "di_pct": ratio(100 * diseased, count),
-        "di_low_pct": low,
-        "di_high_pct": high,
+        if file.scouted:
+            quadrats.add(index, leaves["quadrat"], weight, diseased)
+    seen_pct = surveyed_pct(file, shapes)
+    result = {
+        "n_leaves": sums["n_leaves"],
+        "n_diseased": sums["n_diseased"],
         **{trait: ratio(sums[trait], sums[f"with {trait}"]) for trait in TRAITS},
-        **{name: ratio(100 * sums[name], count) for name in VARIANTS},
+        **{name: ratio(100 * sums[name], sums["leaves"]) for name in ("di_pct", *VARIANTS)},
     }
+    if file.scouted:
+        result["n_quadrats"], worth = quadrats.worth(seen_pct / 100)
+        result["represented_pct"] = surveyed_pct(file, shapes, weighted=True)
+        interval = wilson_pct(worth * (result["di_pct"] / 100).clip(0, 1), worth)
+    else:
+        interval = wilson_pct(sums["n_diseased"], sums["n_leaves"])
+    result["di_low_pct"], result["di_high_pct"] = interval
+    return {name: np.where(seen_pct, v, np.nan) for name, v in result.items()} | {"surveyed_pct": seen_pct}
 
 
 def _members(
@@ -64,12 +71,10 @@ def _members(
     """A leaf without a severity is neither healthy nor diseased, and is left out."""
     tree, done = shapely.STRtree(shapes), 0
     shapely.prepare(shapes)
-    corner = shapely.total_bounds(shapes)[:2]
-    nudge = np.linalg.solve(metres_per_unit(file.crs, *corner), _NUDGE_M)
     for chunk in file.leaves:
         progress(Progress("Counting leaves", done, file.leaves.count))
         done += len(chunk.shapes)
-        points = shapely.transform(shapely.point_on_surface(chunk.shapes), lambda xy: xy + nudge)
+        points = inner_points(chunk.shapes, file.crs)
         leaf, shape = tree.query(points)
         counted = np.isfinite(chunk.columns["ds_cover_pct"]) & ~(
             chunk.columns["area_cm2"] < counting.min_leaf_cm2

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
@@ -20,8 +20,10 @@ from scipy import ndimage
 
 from phenoscout.errors import GeoreferenceError, RasterError, require_range
 from phenoscout.ground import LOCAL_METRES, is_on_earth, parse_crs
+from phenoscout.outputs import file_key
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.resampling import resample
 
 _CACHE_BYTES = 48 << 20
 _LARGEST_READ_PX = 1536
@@ -42,6 +44,7 @@ class RasterFile:
         if not path.is_file():
             raise RasterError(f"There is no file {path}. Check the path.")
         self.dataset = self._open(path)
+        self.tiled_copy: Path | None = None
         if not self.dataset.count:
             raise RasterError(f"{path} holds several rasters or none. Export the one you want as a GeoTIFF.")
         rows, columns = self.dataset.shape
@@ -112,8 +115,20 @@ class RasterFile:
             rasterio.shutil.copy(
                 self.dataset, copy, driver="GTiff", tiled=True, compress="zstd", zstd_level=1, bigtiff="yes"
             )
+        self.read_from(copy)
+
+    def read_from(self, copy: Path) -> None:
+        """Use a copy that `read_from_tiled_copy` made, here or in another process."""
         self.dataset.close()
-        self.dataset = self._open(copy)
+        self.dataset, self.tiled_copy = self._open(copy), copy
+
+    def stamps(self) -> list[str]:
+        """They change when the raster does: in its own file, a sidecar, or the sources of a VRT."""
+        # QGIS writes statistics to an .aux.xml just for showing a layer. What else it may hold is read here.
+        with closing(self._open(self.path)) as dataset:
+            paths = [Path(name) for name in dataset.files if not name.endswith((".aux.xml", ".ovr"))]
+            reading = f"{dataset.profile} {dataset.scales} {dataset.offsets} {dataset.units}"
+        return [reading, *(file_key(path) for path in paths if path.exists())]
 
     def read_onto(
         self,
@@ -138,7 +153,13 @@ class RasterFile:
             if window is None:
                 continue
             source = self._read(window, bands, alpha)
-            source[:, ((source < plausible[0]) | (source > plausible[1])).any(axis=0)] = np.nan
+            if (absurd := (source < plausible[0]) | (source > plausible[1])).any():
+                np.copyto(source, np.nan, where=absurd.any(axis=0))
+            at, average = (slice(None), *part.within(box)), ratio > 1.2
+            to_source = ~self.grid.transform_of(window) @ grid.transform_of(part)
+            if same_crs and to_source.b == to_source.d == 0:
+                values[at] = resample(source, to_source, part.shape, average=average)
+                continue
             warped = np.full((len(bands), *part.shape), np.nan, np.float32)
             reproject(
                 source,
@@ -149,12 +170,12 @@ class RasterFile:
                 dst_transform=grid.transform_of(part),
                 dst_crs=crs,
                 dst_nodata=np.nan,
-                resampling=Resampling.average if ratio > 1.2 else Resampling.bilinear,
+                resampling=Resampling.average if average else Resampling.bilinear,
                 # Left to itself, GDAL sizes its kernel window by window, which shows at seams.
                 XSCALE=1,
                 YSCALE=1,
             )
-            values[(slice(None), *part.within(box))] = warped
+            values[at] = warped
         return values
 
     def _window(self, bounds: tuple[float, float, float, float]) -> Box | None:
@@ -169,12 +190,14 @@ class RasterFile:
                 void |= ~(dataset.read(alpha, window=window) > 0)
             if dataset.mask_flag_enums[bands[0] - 1] == [MaskFlags.per_dataset]:
                 void |= dataset.read_masks(bands[0], window=window) == 0
-        stored[:, void] = 0
+        if any_void := void.any():
+            np.copyto(stored, 0, where=void)
         values = stored.astype(np.float32)
         for plane, band in zip(values, bands, strict=True):
             plane *= dataset.scales[band - 1]
             plane += dataset.offsets[band - 1]
-        values[:, void] = np.nan
+        if any_void:
+            np.copyto(values, np.nan, where=void)
         return np.asarray(values)
 
     def _open(self, path: Path) -> rasterio.DatasetReader:

@@ -88,7 +88,7 @@ class Grid:
 
     def pixel_sides_m(self) -> tuple[float, float]:
         """A pixel's true width and height."""
-        width, height = np.linalg.norm(self._pixel_vectors_m, axis=0)
+        width, height = np.hypot(*self._pixel_vectors_m)
         return float(width), float(height)
 
     def pixel_area_m2(self) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -33,6 +33,12 @@ class Patch:
     pixels: NDArray[np.float32]
     valid: NDArray[np.bool_]
     heights_px: NDArray[np.float32] | None = None
+
+    def part(self, box: Box) -> "Patch":
+        """A view of the pixels in `box`, which must lie in the patch."""
+        rows, columns = at = box.within(self.box)
+        heights_px = None if self.heights_px is None else self.heights_px[at]
+        return Patch(box, self.pixels[:, rows, columns], self.valid[at], heights_px)
 
 
 class Mosaic:
@@ -108,10 +114,13 @@ class View:
     grid: Grid
     roles: tuple[str, ...]
     composite: Composite
+    known_white: float | None = field(default=None, compare=False)
 
     @cached_property
     def white(self) -> float:
         """V for the whole mosaic, from small windows scattered over it in a fixed order."""
+        if self.known_white:
+            return self.known_white
         across = -(-self.grid.box.right // _SAMPLE_PX)
         down = -(-self.grid.box.bottom // _SAMPLE_PX)
         samples: list[NDArray[np.float32]] = []
@@ -135,7 +144,8 @@ class View:
         """The composite over `box`."""
         values = self.mosaic.read(self.grid, box, self.roles)
         valid = np.asarray(np.isfinite(values).all(axis=0))
-        values[:, ~valid] = 0
+        if not valid.all():
+            np.copyto(values, 0, where=~valid)
         return Patch(
             box, self.composite.apply(values, self.white, linear=self.mosaic.encoding == "linear"), valid
         )

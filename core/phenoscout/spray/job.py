@@ -109,7 +109,7 @@ def prescribe_spray(
 
         progress(Progress("Writing the map", 0, 1))
         notes = [status(scouting.calibration), *file.limits, INTERVAL_NOTE]
-        layer = prescription_layer(bool(calibrate), " ".join(notes))
+        layer = prescription_layer(bool(calibrate), " ".join(notes), scouted=file.scouted)
         package = GeoPackage(drafts[Path(output)], file.crs, [layer])
         package.append(layer, rows)
         ground = {"cell_m": cell_m, "direction_deg": direction_deg, "exclude_buffer_m": exclude_buffer_m}

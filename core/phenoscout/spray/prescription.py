@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from phenoscout.errors import TableError, warn
 from phenoscout.ground import WGS84, polygons_of, reprojected
 from phenoscout.plots.incidence import Counting, Numbers
-from phenoscout.plots.job import INCIDENCE_FIELDS
+from phenoscout.plots.job import INCIDENCE_FIELDS, QUADRAT_FIELDS
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.plots.tally import surveyed_pct, tally
 from phenoscout.progress import ProgressCallback
@@ -73,13 +73,16 @@ def scout(
     """Count the leaves in the open part of each cell, and calibrate if there are ground counts."""
     shapes = cells.layout.frame.to_map(cells.open)
     whole = cells.layout.frame.to_map(cells.layout.shapes)
-    if not (seen_pct := surveyed_pct(file, shapes)).any() and not surveyed_pct(file, whole).any():
+    if not surveyed_pct(file, whole).any():
         raise field.misplaced(f"the ground surveyed in {file.path}")
-    columns = {
-        name: np.where(seen_pct, v, np.nan) for name, v in tally(file, shapes, counting, progress).items()
-    }
-    columns |= {"surveyed_pct": seen_pct, "seen_di_pct": columns["di_pct"], "counted_pct": np.nan * seen_pct}
-    flags = [counting.flags(*pair) for pair in zip(columns["n_leaves"], seen_pct, strict=True)]
+    columns = tally(file, shapes, counting, progress)
+    columns |= {"seen_di_pct": columns["di_pct"], "counted_pct": np.full(len(shapes), np.nan)}
+    flags = [counting.flags(columns, index) for index in range(len(shapes))]
+    if thin := sum("few_quadrats" in (flag or "") for flag in flags):
+        warn(
+            f"{thin:,} cells hold too few quadrats with leaves. If they aren't bare or cut by an exclusion, "
+            "give the field, --cell and --direction that the leaves were scouted with."
+        )
     if counts is None:
         return Scouting(columns, flags, None)
 
@@ -103,7 +106,7 @@ def scout(
     return Scouting(columns | {"counted_pct": counted}, flags, curve)
 
 
-def prescription_layer(calibrated: bool, description: str) -> Layer:
+def prescription_layer(calibrated: bool, description: str, *, scouted: bool = False) -> Layer:
     """The legend of an uncalibrated map says so."""
     mark = "" if calibrated else " (uncalibrated)"
     rules = [
@@ -114,7 +117,8 @@ def prescription_layer(calibrated: bool, description: str) -> Layer:
         )
         for (name, sprayed), (label, (r, g, b)) in LEGEND.items()
     ]
-    return Layer("prescription", "MultiPolygon", FIELDS, rule_style(rules), description)
+    fields = FIELDS | (QUADRAT_FIELDS if scouted else {})
+    return Layer("prescription", "MultiPolygon", fields, rule_style(rules), description)
 
 
 def prescription_rows(
@@ -127,6 +131,7 @@ def prescription_rows(
 ) -> Iterator[Row]:
     """A row for the open part of each cell and one for its excluded part. All have the `shared` values."""
     to_map, to_count = cells.layout.frame.to_map, cells_to_count(scouting.known("seen_di_pct"))
+    names = FIELDS | QUADRAT_FIELDS
     for parts, is_open in ((cells.open, True), (cells.excluded, False)):
         shapes, areas_m2 = to_map(parts), shapely.area(parts)
         filled = np.flatnonzero(areas_m2)
@@ -137,11 +142,11 @@ def prescription_rows(
             else shapely.get_coordinates(reprojected(inner, crs, WGS84))
         )
         for index, (lon, lat) in zip(filled, degrees.round(8), strict=True):
-            values = dict.fromkeys(FIELDS) | shared | {"cell_id": index + 1, "area_m2": areas_m2[index]}
+            values = dict.fromkeys(names) | shared | {"cell_id": index + 1, "area_m2": areas_m2[index]}
             values |= {"decision": "excluded", "rate_l_ha": 0.0, "to_count": False, "lon": lon, "lat": lat}
             if is_open:
                 flags, reason = scouting.flags[index], str(reasons[index])
-                values |= {name: column[index] for name, column in scouting.columns.items() if name in FIELDS}
+                values |= {name: column[index] for name, column in scouting.columns.items() if name in names}
                 values |= {"flags": flags, "reason": reason or None, "to_count": to_count[index]}
                 values["decision"] = "unknown" if flags else "spray" if reason else "skip"
                 values["rate_l_ha"] = rate_l_ha if reason else 0.0

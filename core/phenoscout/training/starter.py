@@ -13,7 +13,7 @@ from torch import nn
 from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels
 from phenoscout.heading.windows import Shot, Sliding
-from phenoscout.models import leaf_network, pixel_network
+from phenoscout.models import leaf_layouts, pixel_graph
 from phenoscout.models.card import Card, Task, save_model
 from phenoscout.models.flower_network import COMPACT, FlowerNetwork
 from phenoscout.models.weights import weights_of
@@ -31,8 +31,8 @@ from phenoscout.training.starter_leaves import imagenet_start, train_leaf_networ
 from phenoscout.training.starter_pixels import train_pixel_network
 
 _ARCHITECTURES = {
-    "leaves": leaf_network.ARCHITECTURE,
-    "pixels": pixel_network.ARCHITECTURE,
+    "leaves": leaf_layouts.ARCHITECTURE,
+    "pixels": pixel_graph.ARCHITECTURE,
     "flowers": COMPACT,
 }
 

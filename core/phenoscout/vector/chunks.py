@@ -35,7 +35,7 @@ class LargeLayer:
         if missing := sorted(set(fields) - set(info["fields"])):
             raise LayerError(f"The layer {name} of {path} has lost its field {missing[0]}. Make it again.")
         self.crs, self.count = pyproj.CRS(info["crs"]), int(info["features"])
-        self._key = info["fid_column"]
+        self._key, self.all_fields = info["fid_column"], list(info["fields"])
 
     def __iter__(self) -> Iterator[Chunk]:
         last = -1

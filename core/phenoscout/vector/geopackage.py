@@ -2,7 +2,7 @@
 
 import datetime
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import fiona
+import numpy as np
+import pyogrio
 import pyproj
 import shapely
 from fiona._err import CPLE_BaseError
@@ -22,6 +24,8 @@ from phenoscout.vector.styles import with_aliases
 FORMAT_VERSION = 1
 _RECORD_TAG = "PHENOSCOUT"
 _CASTS: dict[str, Any] = {"int": int, "int64": int, "float": float, "bool": bool, "bytes": bytes}
+_BULK_TYPES = {"int": "int32", "int64": "int64", "float": "float64", "bool": "bool", "date": "datetime64[D]"}
+_BULK_ROWS = 5000
 
 Row = tuple[shapely.Geometry, Mapping[str, Any]]
 """A shape, or None in a table, and the values of the fields. None and NaN are both stored as NULL."""
@@ -42,8 +46,8 @@ class GeoPackage:
     """A new file with these layers, empty at first. Failures to write raise `OSError`."""
 
     def __init__(self, path: Path, crs: pyproj.CRS, layers: Iterable[Layer]) -> None:
-        self.path, self._layers = path, list(layers)
-        for layer in self._layers:
+        self.path, self.layers, self._crs = path, list(layers), crs
+        for layer in self.layers:
             schema = {"geometry": layer.geometry, "properties": dict(layer.fields)}
             with self._open(
                 layer.name,
@@ -63,10 +67,38 @@ class GeoPackage:
             with self._open(layer.name, "a") as features:
                 features.writerecords(records)
 
+    @contextmanager
+    def in_bulk(self, layer: Layer, **shared: object) -> Iterator[Callable[[Iterable[Row]], None]]:
+        """A much faster `append` for a layer of numbers and dates. Every row gets the `shared` values."""
+        waiting: list[Row] = []
+
+        def flush() -> None:
+            values = [[shared[n] if n in shared else row[n] for _, row in waiting] for n in layer.fields]
+            nulls = [np.array([value is None for value in column]) for column in values]
+            columns = [
+                np.array([value or 0 for value in column], _BULK_TYPES[kind])
+                for column, kind in zip(values, layer.fields.values(), strict=True)
+            ]
+            with writing():
+                pyogrio.raw.write(
+                    self.path, shapely.to_wkb([shape for shape, _ in waiting]), columns, list(layer.fields), nulls,
+                    layer.name, "GPKG", layer.geometry, self._crs.to_wkt(), append=True,
+                )  # fmt: skip
+            waiting.clear()
+
+        def append(rows: Iterable[Row]) -> None:
+            waiting.extend(rows)
+            if len(waiting) >= _BULK_ROWS:
+                flush()
+
+        yield append
+        if waiting:
+            flush()
+
     def record(self, job: str, record: Mapping[str, Any]) -> None:
         """Store how the file was made, in the metadata of its first layer."""
         header = {"format_version": FORMAT_VERSION, "phenoscout_version": version("phenoscout"), "job": job}
-        with self._open(self._layers[0].name, "a") as features:
+        with self._open(self.layers[0].name, "a") as features:
             features.update_tag_item(_RECORD_TAG, json.dumps({**header, **record}, default=str))
 
     def _write_styles(self) -> None:
@@ -86,7 +118,7 @@ class GeoPackage:
                 "ui": "",
                 "update_time": None,
             }
-            for layer in self._layers
+            for layer in self.layers
             if layer.style
         ]
         if not rows:

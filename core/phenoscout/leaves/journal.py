@@ -1,0 +1,115 @@
+"""What a run has finished, kept beside its output so that the same command can go on from there."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any, Literal
+
+from phenoscout.errors import OutputError, listed, warn
+from phenoscout.outputs import DRAFT_PREFIX
+
+Kind = Literal["look", "block"]
+
+_APPLICATION_ID = 0x5048454E
+
+
+class Journal:
+    """Numbered looks and blocks. Each is stored whole or not at all."""
+
+    def __init__(self, path: Path, database: sqlite3.Connection) -> None:
+        self._path, self._database = path, database
+
+    def begin(self, job: Mapping[str, object]) -> None:
+        """Forget the work of any other job. `job` holds all that bears on the result."""
+        job, earlier = json.loads(json.dumps(job, default=str)), self._recall("job") or {}
+        if changed := [name for name in job if job[name] != earlier.get(name)]:
+            if self.holds_work():
+                warn(f"The interrupted run differed in its {listed(changed)}, so this one starts afresh.")
+            self._database.execute("DELETE FROM work")
+        self._note("job", job)
+
+    def replace_drafts(self, folders: Sequence[Path]) -> None:
+        """Note this run's draft folders, and remove those that a killed run left."""
+        for folder in map(Path, self._recall("drafts") or []):
+            # A journal may have been copied along with its folder, while the first run still goes on.
+            if folder.name.startswith(DRAFT_PREFIX) and self._recall("place") == str(self._path.resolve()):
+                shutil.rmtree(folder, ignore_errors=True)
+        self._note("drafts", [str(folder) for folder in folders])
+        self._note("place", str(self._path.resolve()))
+
+    def holds_work(self) -> bool:
+        """Whether anything is finished."""
+        return bool(self._database.execute("SELECT 1 FROM work LIMIT 1").fetchone())
+
+    def numbers(self, kind: Kind) -> set[int]:
+        """Of what is stored."""
+        return {n for (n,) in self._database.execute("SELECT number FROM work WHERE kind = ?", [kind])}
+
+    def get(self, kind: Kind, number: int) -> bytes:
+        """One that is stored."""
+        query = "SELECT data FROM work WHERE kind = ? AND number = ?"
+        return bytes(self._database.execute(query, [kind, number]).fetchone()[0])
+
+    def put(self, kind: Kind, number: int, data: bytes) -> None:
+        """Store one."""
+        self._database.execute("REPLACE INTO work VALUES (?, ?, ?)", [kind, number, data])
+
+    def drop_looks(self, before: int) -> None:
+        """Free the room of looks that no block needs any more."""
+        self._database.execute("DELETE FROM work WHERE kind = 'look' AND number < ?", [before])
+
+    def _recall(self, name: str) -> Any:
+        row = self._database.execute("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
+        return row and json.loads(row[0])
+
+    def _note(self, name: str, value: object) -> None:
+        self._database.execute("REPLACE INTO notes VALUES (?, ?)", [name, json.dumps(value)])
+
+
+@contextmanager
+def open_journal(output: Path) -> Iterator[Journal]:
+    """Only one run can hold it. It is removed when the run succeeds, or fails with nothing finished."""
+    path, spent = output.with_name(f"{output.name}.resume"), False
+    try:
+        with closing(sqlite3.connect(path.absolute(), timeout=0, isolation_level=None)) as database:
+            journal = _locked(path, database)
+            try:
+                yield journal
+                spent = True
+            finally:
+                with suppress(sqlite3.Error):
+                    spent = spent or not journal.holds_work()
+    except sqlite3.Error as error:
+        raise _explained(error, output, path) from error
+    finally:
+        if spent:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _locked(path: Path, database: sqlite3.Connection) -> Journal:
+    """The system frees SQLite's lock however the process ends."""
+    database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; BEGIN EXCLUSIVE")
+    if database.execute("SELECT 1 FROM sqlite_master").fetchone() is None:
+        database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        database.execute("CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT)")
+        database.execute("CREATE TABLE work (kind TEXT, number INT, data BLOB, PRIMARY KEY (kind, number))")
+    if database.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
+        raise OutputError(f"{path} is not Phenoscout's. Move it away, or choose another name for the output.")
+    database.execute("COMMIT")
+    return Journal(path, database)
+
+
+def _explained(error: sqlite3.Error, output: Path, path: Path) -> OutputError:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_BUSY:
+        return OutputError(f"Another run is writing {output}. Wait for it, or choose another name.")
+    if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
+        return OutputError(f"{path}, from an interrupted run, is damaged. Delete it to start afresh.")
+    return OutputError(
+        f"Couldn't finish {output}: {error}. Check that its disk has room. "
+        "The same command goes on from what is finished."
+    )

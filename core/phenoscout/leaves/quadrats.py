@@ -1,0 +1,34 @@
+"""Where scouting looks: squares of one lattice, spread over a cell, each as likely as any other."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import shapely
+
+from phenoscout.raster.grid import Box, Grid
+
+QUADRAT_PX = 128
+"""About ten grown leaves. Many small quadrats tell more of a patchy disease than a few large ones."""
+LEAST_QUADRATS = 12
+
+_STEPS = 1.324717957244746 ** -np.arange(1.0, 3.0)
+"""Roberts' (2018) R2 sequence: however many of its points are taken, they lie evenly."""
+_DRAWS_AT_ONCE, _DRAWS_PER_SQUARE = 256, 8
+
+
+def quadrats(cell: shapely.Geometry, grid: Grid, seed: tuple[int, int]) -> Iterator[Box]:
+    """Every square that shares ground with `cell`, once, in an order that keeps the first ones spread."""
+    whole = grid.box_around(cell.bounds).padded(0, QUADRAT_PX)
+    shape = np.array(whole.shape) // QUADRAT_PX
+    start, taken = np.random.default_rng(seed).random(2), set()
+    shapely.prepare(cell)
+    for first in range(0, _DRAWS_PER_SQUARE * int(shape.prod()), _DRAWS_AT_ONCE):
+        points = (start + np.arange(first, first + _DRAWS_AT_ONCE)[:, None] * _STEPS) % 1
+        for row, column in (points * shape).astype(int).tolist():
+            if (row, column) not in taken:
+                taken.add((row, column))
+                square = Box(0, 0, QUADRAT_PX, QUADRAT_PX).moved(
+                    whole.top + row * QUADRAT_PX, whole.left + column * QUADRAT_PX
+                )
+                if cell.intersects(grid.footprint(square.padded(-1))):
+                    yield square

@@ -1,0 +1,106 @@
+"""Scouting: the leaves of a few quadrats stand for a whole plot or cell.
+
+A leaf counts if one inner point of it lies in the quadrat, and the network sees far enough around to
+outline it whole. So a large leaf is as likely to be drawn as a small one.
+"""
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from phenoscout.errors import require_range
+from phenoscout.ground import inner_points
+from phenoscout.leaves.blocks import Block
+from phenoscout.leaves.quadrats import LEAST_QUADRATS, quadrats
+from phenoscout.leaves.seams import IDS_PER_TILE, LeafMask
+from phenoscout.leaves.survey import Survey
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Patch
+from phenoscout.vector.geopackage import Row
+
+MOST_LEAVES = 10_000
+_MARGINS_PX = (80, 176, 368)
+"""With its quadrat, each fills a multiple of 32 pixels. The next is tried if a leaf runs out of view."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How many leaves each cell should give, and the seed of the draw."""
+
+    leaves: int
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_range("--sample", self.leaves, 1, MOST_LEAVES)
+        require_range("--seed", self.seed, 0, 2**31)
+
+    @property
+    def most_quadrats(self) -> int:
+        """Where the search ends on bare ground."""
+        return max(self.leaves, 2 * LEAST_QUADRATS)
+
+    def suffices(self, leaves: int, quadrats_with_leaves: int) -> bool:
+        """Whether a cell is done."""
+        return leaves >= self.leaves and quadrats_with_leaves >= LEAST_QUADRATS
+
+
+def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sampling) -> Block:
+    """The sample of one cell. Each row's `weight` is the cell's area over that of its quadrats."""
+    leaves: list[Row] = []
+    ground: list[Row] = []
+    drawn_area, scored, filled, busiest = 0.0, 0, 0, (-1, survey.grid.box)
+    squares = quadrats(cell, survey.grid, (sampling.seed, number)) if cell.area else iter(())
+    for place, square in enumerate(islice(squares, sampling.most_quadrats)):
+        piece, quadrat = cell & survey.grid.footprint(square), number * MOST_LEAVES + place
+        drawn_area += piece.area
+        if not square.overlap(survey.grid.box):
+            continue
+        found, seen = _count(survey, square, piece, quadrat)
+        leaves += [(shape, {**fields, "quadrat": quadrat}) for shape, fields in found]
+        ground += [(shape, {**fields, "quadrat": quadrat}) for shape, fields in seen]
+        new = sum(fields["ds_cover_pct"] is not None for _, fields in found)
+        scored, filled, busiest = scored + new, filled + (new > 0), max(busiest, (new, square))
+        if sampling.suffices(scored, filled):
+            break
+    weighted = [
+        [(shape, {**fields, "weight": cell.area / drawn_area}) for shape, fields in rows]
+        for rows in (leaves, ground)
+    ]
+    return Block(busiest[1], weighted[0], weighted[1], np.zeros((0, 0), np.uint8))
+
+
+def _count(survey: Survey, square: Box, piece: shapely.Geometry, quadrat: int) -> tuple[list[Row], list[Row]]:
+    """The rows of the leaves and of the ground in `piece`, which is the cell's part of `square`."""
+    for margin_px in _MARGINS_PX:
+        window = square.padded(margin_px)
+        patch = survey.view.patch(window)
+        if not (seen := survey.surveyed(patch.part(square).valid, square, piece)):
+            return [], []
+        leaves, shapes = _leaves_in(survey, patch, square, piece, quadrat)
+        if not any(leaf.cut for leaf in leaves):
+            break
+    if not leaves:
+        return [], seen
+    box = Box.hull(*(leaf.box for leaf in leaves))
+    return list(zip(shapes, survey.fields(leaves, box, survey.classify(box)), strict=True)), seen
+
+
+def _leaves_in(
+    survey: Survey, patch: Patch, square: Box, piece: shapely.Geometry, quadrat: int
+) -> tuple[list[LeafMask], NDArray[np.object_]]:
+    view = patch.box.overlap(survey.grid.box)
+    assert view is not None
+    (sighting,), near = survey.sight([patch.part(view)]), []
+    labels = np.pad(sighting.labels, 1)
+    for label, own in sighting.boxes().items():
+        box = own.moved(*view[:2]).padded(1)
+        if box.overlap(square):
+            cut = box.overlap(survey.grid.box) != box.overlap(view)
+            mask, confidence = labels[box.within(view.padded(1))] == label, sighting.confidences[label - 1]
+            near.append(LeafMask(quadrat * IDS_PER_TILE + label, box, mask, float(confidence), cut))
+    shapes = survey.outlines(near)
+    inside = np.flatnonzero(shapely.contains(piece, inner_points(shapes, survey.grid.crs)))
+    return [near[index] for index in inside], shapes[inside]

@@ -1,0 +1,80 @@
+"""Mask R-CNN's steps between its networks, on arrays. Boxes are (left, top, right, bottom)."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from phenoscout.models.leaf_layouts import ASPECT_RATIOS
+
+Floats = NDArray[np.float32]
+
+_LARGEST_GROWTH = np.float32(np.log(1000 / 16))
+
+
+def anchor_sides(sizes_px: Sequence[int]) -> Floats:
+    """The width and height of each anchor of a level, in the order of the network's outputs."""
+    roots = np.sqrt(np.repeat(ASPECT_RATIOS, len(sizes_px)))
+    sizes = np.tile(sizes_px, len(ASPECT_RATIOS))
+    return np.asarray(2 * np.round(np.column_stack([sizes / roots, sizes * roots]) / 2), np.float32)
+
+
+def shifted(centres: Floats, sides: Floats, shifts: Floats, shape: tuple[int, int]) -> Floats:
+    """Boxes after the network's corrections (Girshick et al. 2014), cut to a picture of `shape`."""
+    centres = centres + shifts[:, :2] * sides
+    half = sides * np.exp(np.minimum(shifts[:, 2:], _LARGEST_GROWTH)) / 2
+    return np.asarray(np.hstack([centres - half, centres + half]).clip(0, shape[::-1] * 2), np.float32)
+
+
+def unrivalled(boxes: Floats, scores: Floats, most_iou: float) -> NDArray[np.int_]:
+    """Non-maximum suppression: the indices of the boxes that no better one overlaps, the best first."""
+    sides = boxes[:, 2:] - boxes[:, :2]
+    sound = np.flatnonzero((sides >= 0.01).all(axis=1))
+    kept = cv2.dnn.NMSBoxes(np.hstack([boxes[:, :2], sides])[sound].astype(float), scores[sound], 0, most_iou)  # type: ignore[arg-type]
+    return sound[np.asarray(kept, int)]
+
+
+def pooled(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, scale_px: int) -> Floats:
+    """RoIAlign, as torchvision does it, from maps (rows, columns, channels) of stride 4, 8 and so on.
+
+    Every bin is a weighted sum of a few cells, so all boxes of a level are one sparse matrix product.
+    """
+    side = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)).clip(1e-3)
+    levels = (np.floor(np.log2(side / scale_px) + 1e-6) + 2).clip(0, len(maps) - 1).astype(int)
+    parts, cells_per_bin = [], (2 * samples) ** 2
+    for level in np.unique(levels):
+        rows, columns, channels = maps[level].shape
+        own = boxes[levels == level] / np.float32(4 << level)
+        down, down_weights = _taps(own[:, 1], own[:, 3], bins, samples, rows)
+        across, across_weights = _taps(own[:, 0], own[:, 2], bins, samples, columns)
+        cells = _for_rows(down * columns, bins) + _for_columns(across)
+        weights = _for_rows(down_weights, bins) * _for_columns(across_weights)
+        starts = np.arange(0, cells.size + 1, cells_per_bin, dtype=np.int32)
+        matrix = sparse.csr_array((weights.ravel(), cells.ravel(), starts), (len(starts) - 1, rows * columns))
+        parts.append((matrix @ maps[level].reshape(-1, channels)).reshape(-1, bins, bins, channels))
+    if len(parts) == 1:
+        return np.asarray(parts[0])
+    return np.concatenate(parts)[np.argsort(np.argsort(levels, kind="stable"))]
+
+
+def _taps(
+    start: Floats, stop: Floats, bins: int, samples: int, cells: int
+) -> tuple[NDArray[np.int32], Floats]:
+    """Along one axis, the cells that each bin reads and their weights: (boxes, bins, 2 * samples)."""
+    shares = (np.arange(bins * samples, dtype=np.float32) + 0.5) / (bins * samples)
+    at = start[:, None] + np.maximum(stop - start, 1)[:, None] * shares
+    inside, at = at <= cells, np.minimum(at, cells - 1)
+    low = np.floor(at)
+    taps = np.stack([low, np.minimum(low + 1, cells - 1)], axis=-1).astype(np.int32)
+    weights = np.stack([1 - (at - low), at - low], axis=-1) * inside[..., None] / samples
+    return taps.reshape(len(at), bins, -1), weights.reshape(len(at), bins, -1)
+
+
+def _for_rows(values: NDArray[np.generic], bins: int) -> NDArray[np.float32]:
+    return np.tile(np.repeat(values, values.shape[2], axis=2), bins)  # type: ignore[return-value]
+
+
+def _for_columns(values: NDArray[np.generic]) -> NDArray[np.float32]:
+    return np.tile(values, values.shape[2]).reshape(len(values), 1, -1)  # type: ignore[return-value]

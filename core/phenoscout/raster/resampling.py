@@ -1,0 +1,61 @@
+"""Resampling between north-up grids of one CRS: GDAL's result, as two sparse matrix products."""
+
+import numpy as np
+from affine import Affine
+from numpy.typing import NDArray
+from scipy import sparse
+
+Floats = NDArray[np.float32]
+
+_ALIGNED_PX = 1e-4
+
+
+def resample(source: Floats, to_source: Affine, shape: tuple[int, int], *, average: bool) -> Floats:
+    """Bands (n, rows, columns) with one void of NaN, on a grid whose pixels `to_source` maps onto theirs.
+
+    Bilinear values are void where the pixel under the centre is, and averages where all pixels are.
+    """
+    (down, rows), (across, columns) = (
+        _weights(start, step, count, size, average)
+        for start, step, count, size in zip(
+            (to_source.f, to_source.c), (to_source.e, to_source.a), shape, source.shape[1:], strict=True
+        )
+    )
+    if (down.nnz, across.nnz) == shape and all(
+        (np.diff(at) == 1).all() and at[0] >= 0 for at in (rows, columns)
+    ):
+        return source[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+
+    def spread(plane: NDArray[np.generic]) -> Floats:
+        return np.asarray((across @ (down @ plane).T).T)
+
+    valid = ~np.isnan(source[0])
+    if whole := valid.all():
+        weight = np.outer(down.sum(axis=1), across.sum(axis=1))
+    else:
+        weight, source = spread(valid.astype(np.float32)), np.nan_to_num(source)
+    if not average:
+        weight[rows < 0], weight[:, columns < 0] = 0, 0
+        if not whole:
+            weight *= valid[rows][:, columns]
+    weight[weight < 1e-5] = np.nan
+    return np.stack([spread(plane) / weight for plane in source])
+
+
+def _weights(
+    start: float, step: float, count: int, size: int, average: bool
+) -> tuple[sparse.csr_array, NDArray[np.int_]]:
+    """Along one axis: each source pixel's share in each new one, and the one under its centre or -1."""
+    centres = start + step * (np.arange(count) + 0.5)
+    width = abs(step) if average else 1.0
+    taps = np.floor(centres - width / 2).astype(int)[:, None] + np.arange(int(np.ceil(width)) + 1)
+    # Interpolating linearly is averaging over the width of one source pixel.
+    shares = np.minimum(taps + 1, centres[:, None] + width / 2) - np.maximum(
+        taps, centres[:, None] - width / 2
+    )
+    used = (shares > _ALIGNED_PX) & (taps >= 0) & (taps < size)
+    matrix = sparse.csr_array(
+        ((shares[used] / width).astype(np.float32), (np.nonzero(used)[0], taps[used])), (count, size)
+    )
+    under = np.floor(centres + _ALIGNED_PX).astype(int)
+    return matrix, np.where((under >= 0) & (under < size), under, -1)

@@ -1,0 +1,156 @@
+"""Runs a job's tasks in this process, in several, or on a Dask cluster. Results come back in order."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import loky
+
+from phenoscout.errors import MissingExtraError, SettingError, WorkerError, require_range
+
+Tool = TypeVar("Tool")
+Argument = TypeVar("Argument")
+Result = TypeVar("Result")
+
+MOST_WORKERS, _MOST_UNASKED = 256, 6
+_TASKS_AHEAD = 3
+_CONNECT_S, _IDLE_S = 10, 120
+_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+_opened = threading.local()
+
+
+@dataclass(frozen=True)
+class Kit(Generic[Tool]):
+    """What tasks work with. `tool` is this process's. A worker makes its own with `make(stack, threads)`."""
+
+    tool: Tool
+    make: Callable[[ExitStack, int], Tool]
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclass(frozen=True)
+class Workers:
+    """With no executor, a task is run here when its result is asked for."""
+
+    executor: Executor | None = None
+    count: int = 1
+    threads: int = 1
+
+    def map(
+        self, task: Callable[[Tool, Argument], Result], kit: Kit[Tool], arguments: Iterable[Argument]
+    ) -> Iterator[Result]:
+        """Only a few tasks are begun ahead of the results that were taken, so memory stays flat."""
+        if self.executor is None:
+            yield from (task(kit.tool, argument) for argument in arguments)
+            return
+        begun: deque[Future[Result]] = deque()
+        for argument in arguments:
+            begun.append(self.executor.submit(_run, task, kit.make, kit.name, self.threads, argument))
+            if len(begun) >= _TASKS_AHEAD * self.count:
+                yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()
+
+
+def check_workers(count: int | None, scheduler: str | None) -> None:
+    """Before any work."""
+    if count is not None:
+        require_range("--workers", count, 1, MOST_WORKERS)
+        if scheduler:
+            raise SettingError("Give --workers or --scheduler, not both. A cluster has its own workers.")
+
+
+@contextmanager
+def open_workers(count: int | None, scheduler: str | None, worthwhile: int) -> Iterator[Workers]:
+    """By default a process for each core, but no more than are `worthwhile` for a job of this size."""
+    cores = loky.cpu_count(only_physical_cores=True)
+    if count is None:
+        # A daemon, such as a worker of multiprocessing.Pool, may start no processes.
+        count = 1 if multiprocessing.current_process().daemon else min(cores, _MOST_UNASKED, worthwhile)
+    if scheduler or count > 1:
+        with _cluster(scheduler) if scheduler else _processes(count, max(cores // count, 1)) as workers:
+            yield workers
+    else:
+        yield Workers()
+
+
+@contextmanager
+def _processes(count: int, threads: int) -> Iterator[Workers]:
+    """Unlike multiprocessing, loky doesn't run the user's script again in each worker."""
+    executor = loky.ProcessPoolExecutor(
+        count, timeout=_IDLE_S, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+    )
+    try:
+        executor.submit(int)  # Starts them, while this process loads its models.
+        yield Workers(executor, count, threads)
+    except BrokenExecutor as error:
+        raise WorkerError(
+            "A worker was killed, perhaps for lack of memory. Run the command again, with fewer --workers: "
+            "it goes on from what is finished."
+        ) from error
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Workers]:
+    try:
+        import distributed
+    except ImportError as error:
+        raise MissingExtraError("--scheduler", "dask") from error
+    try:
+        client: Any = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise WorkerError(
+            f"No Dask scheduler answers at {address}. Give the address that `dask scheduler` prints."
+        ) from error
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=6 * _CONNECT_S)
+        except TimeoutError as error:
+            raise WorkerError(f"The scheduler at {address} has no workers. Start some.") from error
+        try:
+            yield Workers(client.get_executor(pure=False), sum(client.nthreads().values()))
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise WorkerError(
+                f"The cluster at {address} lost its scheduler, or worker after worker. Look at its logs. "
+                "The same command goes on from what is finished."
+            ) from error
+
+
+def _follow(parent: int) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends if that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == first:
+            time.sleep(0.5)
+        os._exit(1)
+
+    # On Windows a launcher stands between the two, and it is the idle timeout that ends an orphan.
+    first = parent if os.name == "posix" else os.getppid()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+def _run(
+    task: Callable[[Tool, Argument], Result],
+    make: Callable[[ExitStack, int], Tool],
+    name: str,
+    threads: int,
+    argument: Argument,
+) -> Result:
+    """Each thread keeps its tool until another job comes. Threads can't share GDAL's datasets."""
+    if getattr(_opened, "name", None) != name:
+        getattr(_opened, "stack", ExitStack()).close()
+        _opened.name, _opened.stack = None, ExitStack()
+        _opened.tool, _opened.name = make(_opened.stack, threads), name
+    return task(_opened.tool, argument)
