@@ -13,7 +13,7 @@ import shapely
 from affine import Affine
 
 import phenoscout
-from benchmarks.memory import peak_mb_and_seconds
+from benchmarks.memory import watch_phenoscout
 from phenoscout.leaves.layers import LEAVES, SURVEYED, TRAITS
 from phenoscout.raster.outlines import outlines
 from phenoscout.vector.geopackage import GeoPackage
@@ -59,7 +59,7 @@ def main() -> None:
             }
             jobs["spray"] += ("--uncalibrated", "--isoxml", name, "--shapefile", Path(name, "rates.shp"))
             for label, arguments in jobs.items():
-                peak_mb, seconds = peak_mb_and_seconds(*arguments, leaves, "-o", output, "--overwrite")
+                seconds, (peak_mb, *_) = watch_phenoscout(*arguments, leaves, "-o", output)
                 print(f"  {label}: {seconds:.1f} s, {peak_mb:.0f} MB", flush=True)
 
 

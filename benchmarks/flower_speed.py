@@ -15,7 +15,7 @@ from PIL import Image
 from torchvision.models import resnet50
 
 import phenoscout
-from benchmarks.memory import peak_mb_and_seconds
+from benchmarks.memory import watch_phenoscout
 from phenoscout.heading.windows import Sliding
 from phenoscout.simulation.paddy import paddy_frames
 
@@ -70,7 +70,7 @@ def main() -> None:
             f"{ours:.2f} s, ResNet-50 {theirs:.1f} s, {theirs / ours:.1f} times as fast "
             f"({torch.get_num_threads()} threads)"
         )
-        peaks = [peak_mb_and_seconds("heading", f, "-o", f.with_suffix(".gpkg"))[0] for f in (few, many)]
+        peaks = [watch_phenoscout("heading", f, "-o", f.with_suffix(".gpkg"))[1][0] for f in (few, many)]
         print(f"Peak memory: {peaks[0]:.0f} MB for {FRAMES[0]} frames, {peaks[1]:.0f} MB for {FRAMES[1]}")
 
 

@@ -25,12 +25,10 @@ def seedlings() -> dict:
     return scored(labels, ortho=mosaic, whole=True, resolution_mm=1)
 
 
-def komatsuna(
-    split: str, resolution_mm: float | None, part: slice = slice(None), model: Path | None = None
-) -> dict:
+def komatsuna(split: str, resolution_mm: float | None, part: slice = slice(None), **options) -> dict:
     """Only the central plant is labelled, so a neighbour's leaf counts against the model."""
     with some_of(DATA / "komatsuna" / split, part) as folder:
-        return scored(folder, model=model, pixel_size_mm=1, resolution_mm=resolution_mm)
+        return scored(folder, pixel_size_mm=1, resolution_mm=resolution_mm, **options)
 
 
 def healthy_rows(mosaic: Path, green: np.ndarray | None = None) -> dict:

@@ -7,7 +7,7 @@ import rasterio
 from PIL import Image
 
 import phenoscout
-from phenoscout.models.tuned_leaf_model import CALIBRATION
+from phenoscout.models.tuning import CALIBRATION
 from phenoscout.raster.composite import Composite, white_level
 
 QUARTERS = [

@@ -19,7 +19,7 @@ from phenoscout.leaves.journal import Journal, open_journal
 from phenoscout.leaves.layers import leaf_layers
 from phenoscout.leaves.scouting import Sampling
 from phenoscout.leaves.settings import LeafSettings, check_pixel_model, check_pixel_size
-from phenoscout.leaves.sharing import engine_of, identity, kit_for, scout_cells, survey_tiles
+from phenoscout.leaves.sharing import engines_of, identity, kit_for, scout_cells, survey_tiles
 from phenoscout.leaves.summary import LeafSummary
 from phenoscout.leaves.survey import Survey
 from phenoscout.models.card import Card
@@ -215,7 +215,7 @@ def _write(
 def _settings(survey: Survey) -> dict[str, object]:
     mosaic = survey.rasters.mosaic
     reading = {"bands": mosaic.roles, "encoding": mosaic.encoding, "white": survey.view.white}
-    return asdict(survey.settings) | reading | {"engine": engine_of(survey)}
+    return asdict(survey.settings) | reading | {"engines": engines_of(survey)}
 
 
 def _check(rasters: Rasters, cards: Sequence[Card], resolution_mm: float) -> None:

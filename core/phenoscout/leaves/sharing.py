@@ -62,14 +62,14 @@ def identity(survey: Survey) -> dict[str, object]:
     return {
         "version of Phenoscout": version("phenoscout"),
         "models": [(model.fingerprint, asdict(model.card)) for model in (survey.detector, survey.classifier)],
-        "engine": engine_of(survey),
+        "engine": engines_of(survey),
         "file sizes": [file.path.stat().st_size for file in survey.rasters.files],
     }
 
 
-def engine_of(survey: Survey) -> str | None:
-    """What the leaf model really runs in. A stand-in need not say."""
-    return getattr(survey.detector, "engine", None)
+def engines_of(survey: Survey) -> list[str | None]:
+    """What the leaf and the pixel model really run in. Only networks say."""
+    return [getattr(model, "engine", None) for model in (survey.detector, survey.classifier)]
 
 
 def kit_for(survey: Survey, flight: Flight, models: Sequence[Path | None], engine: Engine) -> Kit[Survey]:
@@ -99,7 +99,7 @@ def survey_tiles(
         return [other for other in near if other in listed_tiles]
 
     wanted = sorted({t for tile in tiles[first:] for t in around(tile) if tiling.number(t) not in stored})
-    size = _TILES_AT_ONCE_ON_GPU if engine_of(kit.tool) == "half" else 1
+    size = _TILES_AT_ONCE_ON_GPU if engines_of(kit.tool)[0] == "half" else 1
     looks = workers.map(_look, kit, (wanted[start : start + size] for start in range(0, len(wanted), size)))
 
     def with_looks(tile: Tile) -> tuple[Tile, dict[Tile, bytes]]:

@@ -43,7 +43,7 @@ class Graph:
         name = name or f"{kind}{next(self._numbers)}"
         names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
         self._nodes.append(helper.make_node(kind, names, [name], **attributes))
-        if kind in ("MaxPool", "Resize", "Transpose") and names[0] in self._steps:
+        if kind in ("MaxPool", "Transpose") and names[0] in self._steps:
             self._steps[name] = self._steps[names[0]]
         return name
 
@@ -109,8 +109,17 @@ class Graph:
 
     def doubled(self, tensor: str) -> str:
         """Twice the rows and columns, by repeating them."""
-        rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        return self.node("Resize", tensor, "", np.array([1, 1, 2, 2], np.float32), name="", **rule)
+        if not self._integers:
+            rule = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
+            return self.node("Resize", tensor, "", np.array([1, 1, 2, 2], np.float32), name="", **rule)
+        # Resize takes integers one by one. Joining copies whole pixels, and then whole rows.
+        pixels = self.node("Transpose", tensor, perm=[0, 2, 3, 1])
+        shape = self.node("Mul", self.node("Shape", pixels), np.array([1, 2, 2, 1]))
+        for axis in (3, 2):
+            pixels = self.node("Concat", pixels, pixels, axis=axis)
+        result = self.node("Transpose", self.node("Reshape", pixels, shape), perm=[0, 3, 1, 2])
+        self._steps[result] = self._steps[tensor]
+        return result
 
     def session(self, outputs: Sequence[str], threads: int) -> onnxruntime.InferenceSession:
         """Ready to run on the processor."""
@@ -136,33 +145,6 @@ class Graph:
     def _constant(self, values: NDArray[Any]) -> str:
         self._constants.append(numpy_helper.from_array(values, f"constant{len(self._constants)}"))
         return str(self._constants[-1].name)
-
-
-class Network:
-    """A graph that is ready to run. With `threads` 0 it uses every core."""
-
-    def __init__(self, wiring: Wiring, weights: Weights, threads: int, steps: Steps | None = None) -> None:
-        graph = Graph(weights, steps)
-        self._session = graph.session(wiring(graph, "input"), threads)
-
-    def __call__(self, batch: Floats) -> list[Floats]:
-        return list(self._session.run(None, {"input": batch}))
-
-
-def calibrate(wiring: Wiring, weights: Weights, batch: Floats, threads: int) -> tuple[Steps, list[Floats]]:
-    """Steps that span what each tensor holds on `batch`, and the network's float outputs there."""
-    graph = Graph(weights)
-    outputs = list(wiring(graph, "input"))
-    values = graph.session(outputs + graph.measured, threads).run(None, {"input": batch})
-    steps = {}
-    for name, tensor in zip(graph.measured, values[len(outputs) :], strict=True):
-        # Rounded up to an eighth of an octave, so that all processors find the same steps.
-        below, above = (
-            2 ** (np.ceil(8 * np.log2(end)) / 8) if end > 0 else 0.0
-            for end in (-float(tensor.min()), max(float(tensor.max()), 1e-6))
-        )
-        steps[name] = (below + above) / 255, round(255 * below / (below + above))
-    return steps, values[: len(outputs)]
 
 
 @contextmanager

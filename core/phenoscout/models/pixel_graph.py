@@ -3,6 +3,7 @@
 import numpy as np
 
 from phenoscout.models.graph import Graph
+from phenoscout.raster.composite import HEADROOM
 
 ARCHITECTURE = "unet-small"
 STRIDE_PX = 8
@@ -12,7 +13,7 @@ CONTEXT_PX = 48
 
 
 def unet(graph: Graph, composite: str) -> list[str]:
-    """A score for each class: (n, 4, rows, columns)."""
+    """A score for each class: (4, pixels)."""
 
     def layer(tensor: str, name: str, stride: int = 1) -> str:
         return graph.layer(tensor, f"{name}.0", f"{name}.1", stride)
@@ -21,8 +22,9 @@ def unet(graph: Graph, composite: str) -> list[str]:
     chromaticity = graph.node("Div", lifted, graph.node("ReduceSum", lifted, np.array([1])))
     # The first layer is 1 by 1, so it can take in the scaling of its inputs.
     kernel, bias = graph.parameters("fine.0.0", "fine.0.1")
-    gains, shifts = np.repeat(np.array([[2, 12], [-1, -4]], np.float32), 3, axis=1)
-    both = graph.node("Concat", composite, chromaticity, axis=1)
+    gains, shifts = np.repeat(np.array([[2 * HEADROOM, 12], [-1, -4]], np.float32), 3, axis=1)
+    scaled = graph.node("Mul", composite, np.array(1 / HEADROOM, np.float32))
+    both = graph.begin(graph.node("Concat", scaled, chromaticity, axis=1))
     first = graph.convolve(both, "first", kernel * gains[:, None, None], bias + kernel[..., 0, 0] @ shifts)
     levels = [layer(first, "fine.1")]
     for level in range(3):
@@ -37,4 +39,6 @@ def unet(graph: Graph, composite: str) -> list[str]:
         below = graph.convolve(below, f"{name} below", kernel[:, :width], 0 * bias, relu=False)
         beside = graph.convolve(levels.pop(), f"{name} beside", kernel[:, width:], bias, relu=False)
         features, width = graph.add(beside, graph.doubled(below) if early else below, name), len(kernel)
-    return [graph.layer(layer(features, "head.0"), "head.1", relu=False)]
+    hidden = graph.node("Flatten", graph.end(layer(features, "head.0")), axis=3)
+    kernel, bias = graph.parameters("head.1")
+    return [graph.node("Gemm", kernel[..., 0, 0], hidden, bias[:, None], transB=1)]

@@ -11,8 +11,10 @@ from scipy import ndimage
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.errors import ModelError
 from phenoscout.models.card import fingerprint, read_card, require_architecture
-from phenoscout.models.graph import Floats, Network, building
+from phenoscout.models.graph import Floats, building
 from phenoscout.models.pixel_graph import ARCHITECTURE, CONTEXT_PX, STRIDE_PX, unet
+from phenoscout.models.tuning import Network, calibration_picture, engine_name
+from phenoscout.raster.composite import HEADROOM
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
@@ -20,11 +22,12 @@ _PEAK_REACH_PX = 16
 _SETTINGS = ("lesion_extent", "lesion_peak", "spot_extent")
 _SURROUND_PX, _SPOT_TO_PATCH = 7, (0.15, 0.35)
 """The mean chance of disease in a square of this side tells a lone spot from a patch."""
+_EXPOSURES = np.array([1, HEADROOM], np.float32).reshape(2, 1, 1, 1)
 _EIGHT_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class PixelModel:
-    """A pixel model file, ready to run. It always works in float, as one pixel can make a lesion.
+    """A pixel model file, ready to run.
 
     A lesion is a patch of pixels whose chance of disease passes the card's `lesion_extent`, and
     passes its `lesion_peak` somewhere. So doubt alone never makes a lesion, yet a sure lesion keeps
@@ -37,14 +40,16 @@ class PixelModel:
         if not self.card.settings.keys() >= set(_SETTINGS):
             raise ModelError(f"The card of {path} lacks one of {', '.join(_SETTINGS)}. Copy the file again.")
         require_architecture(path, self.card, [ARCHITECTURE])
+        self._network: Callable[[Floats], list[Floats]]
         with building(path) as weights:
             self.fingerprint = fingerprint(weights)
-            self._network: Callable[[Floats], list[Floats]] = Network(unet, weights, threads)
-            self._network(np.zeros((1, 3, STRIDE_PX, STRIDE_PX), np.float32))
-        if in_torch:
-            from phenoscout.models.pixel_network import load_pixel_network
+            if in_torch:
+                from phenoscout.models.pixel_network import load_pixel_network
 
-            self._network = load_pixel_network(path, self.card)
+                self._network, self.engine = load_pixel_network(path, self.card), "float"
+            else:
+                self._network = Network(unet, weights, calibration_picture() * _EXPOSURES, threads)
+                self.engine = engine_name(self._network)
 
     def context(self, box: Box) -> Box:
         """The box to read so that the classes in `box` don't depend on where it was cut."""
@@ -55,7 +60,7 @@ class PixelModel:
         pixels = patch.pixels
         if not patch.valid.all():
             pixels = _filled(pixels, patch.valid)
-        (scores,) = self._network(np.ascontiguousarray(pixels)[None])[0]
+        scores = self._network(np.ascontiguousarray(pixels)[None])[0].reshape(-1, *patch.valid.shape)
         scores -= scores.max(axis=0)
         np.exp(np.maximum(scores, -50, out=scores), out=scores)
         scores /= scores.sum(axis=0)

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 from scipy.special import softmax
 
 from phenoscout.models import leaf_graphs
 from phenoscout.models.boxes import anchor_sides, pooled, shifted, unrivalled
-from phenoscout.models.card import Weights, fingerprint, read_card, require_architecture
-from phenoscout.models.graph import Floats, Network, Wiring, building, calibrate
+from phenoscout.models.card import fingerprint, read_card, require_architecture
+from phenoscout.models.graph import Floats, building
 from phenoscout.models.leaf_layouts import (
     BOX_BINS,
     BOX_NMS_IOU,
@@ -23,68 +22,51 @@ from phenoscout.models.leaf_layouts import (
 )
 from phenoscout.models.masks import label_leaves
 from phenoscout.models.protocols import Sighting
+from phenoscout.models.tuning import Network, calibration_picture, engine_name
 from phenoscout.raster.mosaic import Patch
-
-CALIBRATION = Path(__file__).with_name("calibration.png")
-"""Simulated beet, in several lights and false colours. `tools/draw_calibration.py` makes it."""
-MOST_ROUNDING = 0.15
-"""The error that integers may add to a network's outputs, as a share of their spread."""
 
 _LEAST_OBJECTNESS = 0.0
 _PX_PER_PROPOSAL = 100
+_DOUBTFUL = (0.2, 0.75)
+_PEAK = np.ones((3, 3), np.uint8)
 _BOXES_AT_ONCE, _MASKS_AT_ONCE = 128, 16
 _BOX_SHIFT_UNITS = np.array([10, 10, 5, 5], np.float32)
 
 
 class TunedLeafModel:
-    """A leaf model file, ready to run.
+    """A leaf model file, ready to run. With `threads` 0 it uses every core."""
 
-    Each of its three networks is tried in integers on a picture, on this processor. One that strays
-    from its float outputs there runs in float, and `engine` then says so.
-    """
-
-    def __init__(self, path: Path, *, threads: int = 0, most_rounding: float = MOST_ROUNDING) -> None:
-        self.card = read_card(path, "leaves")
+    def __init__(self, path: Path, *, threads: int = 0) -> None:
+        self.card, picture = read_card(path, "leaves"), calibration_picture()
         require_architecture(path, self.card, LAYOUTS)
         self._layout = LAYOUTS[self.card.architecture]
-        self._threads, self._most_rounding = threads, most_rounding
-        self.rounding: dict[str, float] = {}
-        with Image.open(CALIBRATION) as image:
-            pixels = np.asarray(image, np.float32).transpose(2, 0, 1) / 255
         with building(path) as weights:
             self.fingerprint = fingerprint(weights)
-            self._trunk, outputs = self._tuned(leaf_graphs.trunk, weights, _normalised(pixels))
-            maps = self._maps(outputs)
-            boxes = self._propose(outputs, pixels.shape[1:], -np.inf)[:_BOXES_AT_ONCE]
-            self._box_head, _ = self._tuned(leaf_graphs.box_head, weights, self._box_bins(maps, boxes))
-            self._mask_head, _ = self._tuned(
-                leaf_graphs.mask_head, weights, self._mask_bins(maps, boxes[::2])
+            self._trunk = Network(leaf_graphs.trunk, weights, _normalised(picture), threads)
+            outputs = self._trunk.calibration_outputs
+            maps, boxes = (
+                self._maps(outputs),
+                self._propose(outputs, picture.shape[1:], -np.inf)[:_BOXES_AT_ONCE],
             )
-
-    @property
-    def engine(self) -> str:
-        """What really runs."""
-        floats = [name for name, error in self.rounding.items() if not error <= self._most_rounding]
-        return f"int8, with float {' and '.join(floats)}" if floats else "int8"
+            self._box_head = Network(leaf_graphs.box_head, weights, self._box_bins(maps, boxes), threads)
+            self._mask_head = Network(
+                leaf_graphs.mask_head, weights, self._mask_bins(maps, boxes[::4]), threads
+            )
+        self.engine = engine_name(self._trunk, self._box_head, self._mask_head)
 
     def detect(self, patch: Patch, confidence: float) -> Sighting:
         """Every leaf in `patch` with at least this confidence."""
         shape, outputs = patch.box.shape, self._trunk(_normalised(patch.pixels))
         maps, proposals = self._maps(outputs), self._propose(outputs, shape, _LEAST_OBJECTNESS)
         boxes, scores = self._judge(maps, proposals, shape)
+        # In torch a leaf's score is the best of dozens of proposals. A second look makes up for having few.
+        again = np.flatnonzero(scores > _DOUBTFUL[0])
+        again = again[unrivalled(boxes[again], scores[again], BOX_NMS_IOU)]
+        second = self._judge(maps, boxes[again[scores[again] < _DOUBTFUL[1]]], shape)
+        boxes, scores = np.vstack([boxes, second[0]]), np.append(scores, second[1])
         boxes, scores = boxes[scores > confidence], scores[scores > confidence]
         kept = unrivalled(boxes, scores, BOX_NMS_IOU)[: max(shape[0] * shape[1] // PX_PER_LEAF, 100)]
         return label_leaves(boxes[kept], scores[kept], self._masks(maps, boxes[kept]), patch.valid)
-
-    def _tuned(self, wiring: Wiring, weights: Weights, batch: Floats) -> tuple[Network, list[Floats]]:
-        steps, exact = calibrate(wiring, weights, batch, self._threads)
-        network = Network(wiring, weights, self._threads, steps)
-        errors = [
-            np.sqrt(np.square(ours - true).mean()) / max(true.std(), 1e-9)
-            for ours, true in zip(network(batch), exact, strict=True)
-        ]
-        self.rounding[wiring.__name__] = error = float(np.max(errors))
-        return network if error <= self._most_rounding else Network(wiring, weights, self._threads), exact
 
     def _maps(self, outputs: Sequence[Floats]) -> list[Floats]:
         return [features[0] for features in outputs[2 * len(self._layout.anchor_sizes_px) :]]
@@ -94,7 +76,7 @@ class TunedLeafModel:
         boxes, logits = [], []
         for level, sizes_px in enumerate(self._layout.anchor_sizes_px):
             objectness, shifts = outputs[2 * level][0], outputs[2 * level + 1][0]
-            peaks = objectness >= cv2.dilate(objectness, np.ones((3, 3), np.uint8))
+            peaks = objectness >= cv2.dilate(objectness, _PEAK)
             at = np.unravel_index(np.flatnonzero(peaks & (objectness > least)), objectness.shape)
             centres = np.column_stack([at[1], at[0]]).astype(np.float32) * (4 << level)
             own = shifts.reshape(*objectness.shape, 4)[at]

@@ -1,0 +1,59 @@
+"""The simulated closed canopy on which speed is measured, and larger mosaics that repeat it."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import rasterio
+from rasterio.windows import Window
+
+from benchmarks.simulated_accuracy import simulated
+from phenoscout.raster.composite import Composite, white_level
+
+SIDE_M = 5.84
+"""Twice this is exactly 11 tiles of 512 pixels that overlap by 96, so the peers waste no part of a tile."""
+
+
+def closed_canopy(work: Path, side_m: float = SIDE_M, seed: int = 970) -> Path:
+    """The field's folder, with an 8-bit `rgb.tif` too, as the peers read nothing else."""
+    disease = {"severity_pct": 10, "focus_radius_m": side_m / 4}
+    folder = simulated(work, width_m=side_m, length_m=side_m, growth=1, **disease, seed=seed)
+    with rasterio.open(folder / "ortho.tif") as ortho:
+        values, profile = ortho.read([3, 2, 1]).astype(np.float32), ortho.profile
+    picture = Composite().apply(values, white_level(values), linear=True).clip(0, 1)
+    with rasterio.open(folder / "rgb.tif", "w", **profile | {"count": 3, "dtype": "uint8"}) as rgb:
+        rgb.write((255 * picture).round().astype(np.uint8))
+    return folder
+
+
+def repeated(source: Path, target: Path, times: int) -> Path:
+    """A GeoTIFF of so many repeats a side."""
+    with rasterio.open(source) as small:
+        values, (rows, columns) = small.read(), small.shape
+        with rasterio.open(
+            target, "w", **small.profile | {"height": times * rows, "width": times * columns}
+        ) as large:
+            for top, left in np.ndindex(times, times):
+                large.write(values, window=Window(left * columns, top * rows, columns, rows))
+    return target
+
+
+def virtual(source: Path, target: Path, side_m: float) -> Path:
+    """A square VRT of repeats."""
+    with rasterio.open(source) as small:
+        side, (rows, columns) = round(side_m / small.res[0]), small.shape
+        root = ElementTree.Element("VRTDataset", rasterXSize=str(side), rasterYSize=str(side))
+        ElementTree.SubElement(root, "SRS").text = small.crs.to_wkt()
+        ElementTree.SubElement(root, "GeoTransform").text = ",".join(map(str, small.transform.to_gdal()))
+        kinds = [{"uint8": "Byte", "float32": "Float32"}[dtype] for dtype in small.dtypes]
+    size = {"xSize": str(columns), "ySize": str(rows)}
+    for number, kind in enumerate(kinds, 1):
+        band = ElementTree.SubElement(root, "VRTRasterBand", dataType=kind, band=str(number))
+        for top, left in np.ndindex(-(-side // rows), -(-side // columns)):
+            part = ElementTree.SubElement(band, "SimpleSource")
+            ElementTree.SubElement(part, "SourceFilename").text = str(source.absolute())
+            ElementTree.SubElement(part, "SourceBand").text = str(number)
+            ElementTree.SubElement(part, "SrcRect", size, xOff="0", yOff="0")
+            ElementTree.SubElement(part, "DstRect", size, xOff=str(left * columns), yOff=str(top * rows))
+    ElementTree.ElementTree(root).write(target)
+    return target
