@@ -1,4 +1,4 @@
-"""A whole hectare, a tenth of it, and scouting it: `python -m benchmarks.hectare WORK`. Needs 5 GB of disk."""
+"""A hectare, a tenth of it, and scouting it: `python -m benchmarks.hectare WORK`. Needs 5 GB of disk."""
 
 import argparse
 from pathlib import Path

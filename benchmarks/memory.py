@@ -24,7 +24,9 @@ def watched(*command: object) -> tuple[float, list[float]]:
                 lines = Path(f"/proc/{member.pid}/status").read_text().splitlines()
             except OSError:
                 continue
-            peaks |= {member.pid: int(line.split()[1]) * 1024 / 1e6 for line in lines if "VmHWM" in line}
+            for line in lines:
+                if line.startswith("VmHWM"):
+                    peaks[member.pid] = int(line.split()[1]) * 1024 / 1e6
 
 
 def watch_phenoscout(*arguments: object) -> tuple[float, list[float]]:

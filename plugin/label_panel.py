@@ -114,7 +114,7 @@ class LabelPanel(QWidget):
         )
         self.note.setText("Outlining…")
         core.QgsApplication.taskManager().addTask(self.task)
-        return self.note.text()  # A task that can't start has failed by now.
+        return str(self.note.text())  # A task that can't start has failed by now.
 
     def _add_outlines(self, result: dict[str, Any], leaves_id: str, used: list[int]) -> None:
         """Only a click that gave a leaf is removed."""

@@ -97,8 +97,9 @@ def test_an_output_is_replaced_only_on_request_and_never_by_a_job_that_stops(tmp
     with pytest.raises(KeyboardInterrupt):
         measure(ortho, overwrite=True, tile_px=96, overlap_px=16, classes=tmp_path / "c.tif", progress=cancel)
     assert output.read_text() == "earlier"
-    assert set(tmp_path.iterdir()) == {ortho, output}
-    assert_true_leaves(measure(ortho, overwrite=True))
+    assert set(tmp_path.iterdir()) == {ortho, output, tmp_path / "leaves.gpkg.resume"}
+    assert_true_leaves(measure(ortho, overwrite=True, tile_px=96, overlap_px=16, classes=tmp_path / "c.tif"))
+    assert set(tmp_path.iterdir()) == {ortho, output, tmp_path / "c.tif"}
 
 
 def test_an_input_is_never_overwritten(tmp_path, ortho):

@@ -10,7 +10,7 @@ from benchmarks import leaf_accuracy, lesion_accuracy
 from benchmarks.pictures import measure
 from phenoscout.demo.comparison import compare_with_truth
 from phenoscout.models.card import starter_path
-from phenoscout.models.leaf_model import label_leaves
+from phenoscout.models.masks import label_leaves
 from phenoscout.models.pixel_model import decide
 from phenoscout.vector.geopackage import read_rows
 from tests import garden

@@ -77,7 +77,7 @@ def measure_leaves(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> LeafSummary:
-    """Outline and measure every leaf of a mosaic, or a `sample`, and write the layers `leaves` and `surveyed`.
+    """Outline and measure every leaf of a mosaic, or a `sample`, into the layers `leaves` and `surveyed`.
 
     `ortho` is one file, or one file for each band. Memory does not grow with its size, and a call that
     was interrupted goes on where it stopped. The options are those of `phenoscout leaves`, described in
@@ -160,12 +160,12 @@ def measure_leaves(
             "inputs": {
                 "ortho": [describe_file(path) for path in flight.ortho],
                 "dsm": rasters.dsm and describe_file(rasters.dsm.file.path) | {"unit_m": rasters.dsm.unit_m},
-                "area": describe_file(Path(area)) | {"layer": area_layer, "crs": area_crs} if area else None,
-                "plots": describe_file(Path(plots)) | {"layer": plots_layer, "crs": plots_crs} if plots else None,
+                "area": _described(area, area_layer, area_crs),
+                "plots": _described(plots, plots_layer, plots_crs),
             },
             "settings": used,
             "scouting": sampling and asdict(sampling) | layout,
-            "models": {m.card.task: asdict(m.card) | {"fingerprint": m.fingerprint} for m in (detector, classifier)},
+            "models": {m.card.task: asdict(m.card) | {"fingerprint": m.fingerprint} for m in survey.models},
         })  # fmt: skip
         if preview:
             from phenoscout.leaves.preview import draw_preview
@@ -210,6 +210,10 @@ def _write(
             summary.add(block)
             busiest = max(busiest, (len(block.leaves), block.core))
     return busiest[1]
+
+
+def _described(path: StrPath | None, layer: str | None, crs: str | None) -> dict[str, object] | None:
+    return describe_file(Path(path)) | {"layer": layer, "crs": crs} if path else None
 
 
 def _settings(survey: Survey) -> dict[str, object]:

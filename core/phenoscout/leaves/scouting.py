@@ -65,7 +65,7 @@ def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sa
         scored, filled, busiest = scored + new, filled + (new > 0), max(busiest, (new, square))
         if sampling.suffices(scored, filled):
             break
-    weighted = [
+    weighted: list[list[Row]] = [
         [(shape, {**fields, "weight": cell.area / drawn_area}) for shape, fields in rows]
         for rows in (leaves, ground)
     ]

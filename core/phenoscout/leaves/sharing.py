@@ -61,7 +61,7 @@ def identity(survey: Survey) -> dict[str, object]:
     """What must be the same on every worker."""
     return {
         "version of Phenoscout": version("phenoscout"),
-        "models": [(model.fingerprint, asdict(model.card)) for model in (survey.detector, survey.classifier)],
+        "models": [(model.fingerprint, asdict(model.card)) for model in survey.models],
         "engine": engines_of(survey),
         "file sizes": [file.path.stat().st_size for file in survey.rasters.files],
     }
@@ -69,7 +69,7 @@ def identity(survey: Survey) -> dict[str, object]:
 
 def engines_of(survey: Survey) -> list[str | None]:
     """What the leaf and the pixel model really run in. Only networks say."""
-    return [getattr(model, "engine", None) for model in (survey.detector, survey.classifier)]
+    return [getattr(model, "engine", None) for model in survey.models]
 
 
 def kit_for(survey: Survey, flight: Flight, models: Sequence[Path | None], engine: Engine) -> Kit[Survey]:

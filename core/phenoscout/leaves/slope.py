@@ -53,10 +53,10 @@ def pixel_slopes(
 
 
 def _smoothed_steepness(
-    terms: NDArray[np.generic], trusted: NDArray[np.bool_], sigma_px: float
+    terms: cv2.typing.MatLike, trusted: NDArray[np.bool_], sigma_px: float
 ) -> NDArray[np.float32]:
     """For each trusted pixel, the size of the mean gradient over the trusted ones near it."""
-    kept = cv2.copyTo(terms, trusted.view(np.uint8))  # type: ignore[call-overload]
+    kept = cv2.copyTo(terms, trusted.view(np.uint8))
     sums = cv2.GaussianBlur(kept, (0, 0), sigma_px, borderType=cv2.BORDER_CONSTANT)
     across, down, weight = sums.reshape(-1, 3).compress(trusted.ravel(), axis=0).T
     return np.asarray(np.sqrt(across * across + down * down) / weight)

@@ -46,9 +46,10 @@ class Survey:
     ) -> None:
         self.rasters, self.grid, self.settings, self.area = rasters, rasters.grid, settings, area
         self.detector, self.classifier, self.class_map = detector, classifier, class_map
+        self.models: Sequence[LeafDetector | PixelClassifier] = (detector, classifier)
         self.view, pixel_view = (
-            View(rasters.mosaic, self.grid, model.card.bands, model.card.composite, white)
-            for model, white in zip((detector, classifier), whites, strict=True)
+            View(rasters.mosaic, self.grid, card.bands, card.composite, white)
+            for card, white in zip((detector.card, classifier.card), whites, strict=True)
         )
         self.pixel_view = self.view if pixel_view == self.view else pixel_view
         self.tiling = Tiling(self.grid.box, settings.tile_px, settings.overlap_px)
@@ -95,7 +96,7 @@ class Survey:
         if self.area is not None:
             inside = np.flatnonzero(shapely.intersects(self.area, shapely.point_on_surface(shapes)))
             leaves, shapes = [leaves[index] for index in inside], shapes[inside]
-        rows = list(zip(shapes, self.fields(leaves, box, classes), strict=True))
+        rows: list[Row] = list(zip(shapes, self.fields(leaves, box, classes), strict=True))
         shown = self._shown(classes, box)[core.within(box)] if self.class_map else classes[:0]
         return Block(
             core, rows, self.surveyed(classes[core.within(box)] != NOT_SURVEYED, core, self.area), shown

@@ -32,7 +32,7 @@ def keep_lesions(
     # The slack keeps a projection's scale error from deciding about a cluster right on the limit.
     large = np.bincount(clusters.ravel()) * pixel_area_m2 * 1e6 >= 0.99 * min_lesion_mm2
     large[0] = False
-    return large.take(clusters), int(large.sum())
+    return large.take(np.asarray(clusters)), int(large.sum())
 
 
 def measure_traits(

@@ -33,7 +33,7 @@ def unrivalled(boxes: Floats, scores: Floats, most_iou: float) -> NDArray[np.int
     sides = boxes[:, 2:] - boxes[:, :2]
     sound = np.flatnonzero((sides >= 0.01).all(axis=1))
     kept = cv2.dnn.NMSBoxes(np.hstack([boxes[:, :2], sides])[sound].astype(float), scores[sound], 0, most_iou)  # type: ignore[arg-type]
-    return sound[np.asarray(kept, int)]
+    return np.take(sound, np.asarray(kept, int))
 
 
 def pooled(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, scale_px: int) -> Floats:
@@ -73,8 +73,8 @@ def _taps(
 
 
 def _for_rows(values: NDArray[np.generic], bins: int) -> NDArray[np.float32]:
-    return np.tile(np.repeat(values, values.shape[2], axis=2), bins)  # type: ignore[return-value]
+    return np.tile(np.repeat(values, values.shape[2], axis=2), bins)
 
 
 def _for_columns(values: NDArray[np.generic]) -> NDArray[np.float32]:
-    return np.tile(values, values.shape[2]).reshape(len(values), 1, -1)  # type: ignore[return-value]
+    return np.tile(values, values.shape[2]).reshape(len(values), 1, -1)

@@ -30,7 +30,7 @@ class Quadrats:
         """
         shape, quadrat, weight, diseased = np.hstack(self._leaves)
         (owners, _), cluster = np.unique([shape, quadrat], axis=1, return_inverse=True)
-        sizes, sick = (np.bincount(cluster, values) for values in (weight, weight * diseased))
+        sizes, sick = (np.bincount(cluster, values).astype(float) for values in (weight, weight * diseased))
 
         def total(values: Numbers) -> Numbers:
             return np.bincount(owners.astype(int), values, len(seen_share)).astype(float)

@@ -36,8 +36,8 @@ def tally(
     members, quadrats = _members(file, shapes, counting, progress), Quadrats()
     for index, leaves in _sampled(members, counting.sample, counting.seed) if counting.sample else members:
         diseased, weight = counting.is_diseased(leaves), leaves.get("weight", np.ones(len(index)))
-        weighted = {
-            "leaves": 1,
+        weighted: dict[str, NDArray[np.bool_] | Numbers] = {
+            "leaves": np.ones(len(index)),
             "di_pct": diseased,
             **{name: leaves[trait] >= least for name, (trait, least) in VARIANTS.items()},
             **{trait: np.nan_to_num(leaves[trait]) for trait in TRAITS},

@@ -25,7 +25,8 @@ def outlines(labels: NDArray[np.int32], transform: Affine) -> dict[int, shapely.
 
 def mask_outlines(masks: Sequence[tuple[NDArray[np.bool_], Box]], transform: Affine) -> NDArray[np.object_]:
     """Like `outlines` for many small masks, none empty, each with its box on the grid of `transform`."""
-    rings, polygon_of_ring, mask_of_polygon = [], [], []
+    rings, polygon_of_ring = [], []
+    mask_of_polygon: list[int] = []
     for number, (mask, box) in enumerate(masks):
         # OpenCV traces the centres of pixels. At twice the size, each of those lies by a true corner.
         doubled = cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)

@@ -79,9 +79,10 @@ class GeoPackage:
                 np.array([value or 0 for value in column], _BULK_TYPES[kind])
                 for column, kind in zip(values, layer.fields.values(), strict=True)
             ]
+            shapes = shapely.to_wkb([shape for shape, _ in waiting])
             with writing():
                 pyogrio.raw.write(
-                    self.path, shapely.to_wkb([shape for shape, _ in waiting]), columns, list(layer.fields), nulls,
+                    self.path, shapes, columns, list(layer.fields), nulls,
                     layer.name, "GPKG", layer.geometry, self._crs.to_wkt(), append=True,
                 )  # fmt: skip
             waiting.clear()
