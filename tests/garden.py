@@ -74,10 +74,10 @@ def rectangle(left, top, right, bottom):
 
 
 def write_layer(path, shapes, *, crs=UTM, **options):
-    with fiona.open(path, "w", schema={"geometry": "Unknown", "properties": {}}, crs=crs, **options) as layer:
-        layer.writerecords(
-            {"geometry": shapely.geometry.mapping(shape), "properties": {}} for shape in shapes
-        )
+    schema = {"geometry": "Unknown", "properties": {"number": "int"}}
+    with fiona.open(path, "w", schema=schema, crs=crs, **options) as layer:
+        for number, shape in enumerate(shapes, 1):
+            layer.write({"geometry": shapely.geometry.mapping(shape), "properties": {"number": number}})
     return path
 
 

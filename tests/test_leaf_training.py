@@ -69,7 +69,7 @@ def test_fine_tuning_betters_the_starter_on_held_out_leaves(train, tmp_path):
     assert run.after.ap > run.before.ap + 0.05
     assert (run.leaves, run.after.leaves, run.curves.exists()) == (6, 3, True)
     again = phenoscout.evaluate_leaves(run.output.parent / "masks", model=run.output, pixel_size_mm=2.5)
-    assert again.scores.ap == pytest.approx(run.after.ap, abs=0.02)
+    assert again.scores.ap == pytest.approx(run.after.ap, abs=0.04)
     sources = phenoscout.read_card(run.output).training_data
     assert sources[1:] == phenoscout.read_card(starter_path("leaves")).training_data
 

@@ -73,7 +73,7 @@ def test_progress_counts_up_to_its_total(ortho):
     assert [(step.done, step.total) for step in steps] == [(done, 6) for done in range(7)]
 
 
-@pytest.mark.parametrize("name", ["Rübe 北 50% #1", "-dash", "it's a & b!"])
+@pytest.mark.parametrize("name", ["Rübe 北 50% #1", "-dash", "it's a & b!", 'a;b?c:d "e"'])
 def test_any_name_serves_for_folders_and_files(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     (tmp_path / name).mkdir()
@@ -82,7 +82,11 @@ def test_any_name_serves_for_folders_and_files(tmp_path, monkeypatch, name):
         ortho.with_suffix(".gpkg")
     )
     extras = {"classes": ortho.with_name(f"{name} c.tif"), "preview": ortho.with_suffix(".png")}
-    assert_true_leaves(measure(ortho, ortho.with_name(f"{name} out.gpkg"), area=area, **extras))
+    leaves = ortho.with_name(f"{name} out.gpkg")
+    assert_true_leaves(measure(ortho, leaves, area=area, **extras))
+    plots, loose = ortho.with_name(f"{name} plots.gpkg"), {"min_leaves": 1, "min_surveyed_pct": 1}
+    phenoscout.summarise_plots(leaves, plots, plots=area, id_field="number", **loose)
+    assert [fields["n_leaves"] for _, fields in read_rows(plots.absolute(), "plots")] == [3]
 
 
 def test_an_output_is_replaced_only_on_request_and_never_by_a_job_that_stops(tmp_path, ortho):

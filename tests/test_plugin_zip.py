@@ -28,6 +28,7 @@ def test_the_zip_keeps_the_repositorys_rules(plugin_zip):
         ".md",
         ".toml",
         ".svg",
+        ".png",
         ".html",
         ".css",
         ".typed",

@@ -34,9 +34,11 @@ def scout(field, tmp_path, **options):
     return garden.measure(field[0], tmp_path / "leaves.gpkg", overwrite=True, **options)
 
 
-def plot_rows(tmp_path, layer, **options):
+def plot_rows(tmp_path, layer):
     output = tmp_path / "plots.gpkg"
-    phenoscout.summarise_plots(tmp_path / "leaves.gpkg", output, plots=layer, overwrite=True, **options)
+    phenoscout.summarise_plots(
+        tmp_path / "leaves.gpkg", output, plots=layer, id_field="number", overwrite=True
+    )
     return [values for _, values in read_rows(output, "plots")]
 
 
@@ -77,6 +79,7 @@ def test_a_plot_with_few_leaves_is_counted_in_full(tmp_path, field):
     assert [fields["weight"] for _, fields in rows] == pytest.approx([1] * 24)
 
 
+@pytest.mark.filterwarnings("ignore:The pixel model's card gives no false-alarm rate")
 def test_spray_takes_the_cells_that_were_scouted(tmp_path, field, whole):
     scout(field, tmp_path, sample=60, cell_m=3, area=whole)
     options = {"field": whole, "threshold": 30, "rate_l_ha": 200}
@@ -91,6 +94,7 @@ def test_spray_takes_the_cells_that_were_scouted(tmp_path, field, whole):
     assert "skip" not in {cell["decision"] for _, cell in read_rows(tmp_path / "fine.gpkg", "prescription")}
 
 
+@pytest.mark.filterwarnings("ignore:Flagged partly_surveyed")
 def test_a_plot_that_was_half_scouted_or_half_flown_is_flagged(tmp_path, field, whole):
     scout(
         field,

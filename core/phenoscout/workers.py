@@ -1,5 +1,6 @@
 """Runs a job's tasks in this process, in several, or on a Dask cluster. Results come back in order."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,7 +25,15 @@ Result = TypeVar("Result")
 MOST_WORKERS, _MOST_UNASKED = 256, 6
 _TASKS_AHEAD = 3
 _CONNECT_S, _IDLE_S = 10, 120
-_ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    # loky would take the loading of a model for a leak, and restart the worker.
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
+    # glibc would hand each tile's arrays back to the system, and fault them in again for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(512 << 20),
+}
 _opened = threading.local()
 
 
@@ -87,7 +96,7 @@ def open_workers(count: int | None, scheduler: str | None, worthwhile: int) -> I
 def _processes(count: int, threads: int) -> Iterator[Workers]:
     """Unlike multiprocessing, loky doesn't run the user's script again in each worker."""
     executor = loky.ProcessPoolExecutor(
-        count, timeout=_IDLE_S, initializer=_follow, initargs=(os.getpid(),), env=_ONE_THREAD
+        count, timeout=_IDLE_S, initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT
     )
     try:
         executor.submit(int)  # Starts them, while this process loads its models.
@@ -137,6 +146,7 @@ def _follow(parent: int) -> None:
 
     # On Windows a launcher stands between the two, and it is the idle timeout that ends an orphan.
     first = parent if os.name == "posix" else os.getppid()
+    gc.freeze()  # Without psutil, loky collects garbage every second. That need not go through the modules.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 

@@ -53,7 +53,8 @@ class Seams:
         self._sight = lru_cache(12)(sight)
         self._boxes = lru_cache(12)(self._find_boxes)
         self._links = lru_cache(64)(self._find_links)
-        self._leaf = lru_cache(1024)(self._join)
+        self._leaf = lru_cache(4096)(self._join)
+        self._box, self._core = lru_cache(64)(tiling.box), lru_cache(64)(tiling.core)
 
     def settle(self, tile: Tile, wanted: Callable[[Box], bool] = bool) -> list[LeafMask]:
         """The finished leaves that belong to `tile`, of those whose box in it is `wanted`."""
@@ -62,22 +63,26 @@ class Seams:
             if not wanted(own):
                 continue
             if (box := own.padded(1)).overlap(alone) == box:
-                confidence, mask = self._sight(tile).confidences[label - 1], self._labels(tile, box) == label
-                leaves[label] = LeafMask(number * IDS_PER_TILE + label, box, mask, float(confidence), False)
+                leaves[label] = self._drawn_by(tile, label, box)
             elif (leaf := self._leaf((tile, label))) and leaf.leaf_id == number * IDS_PER_TILE + label:
                 leaves[label] = self._yield_pixels(leaf)  # type: ignore[assignment]
         return [leaf for leaf in leaves.values() if leaf]
 
     def _find_boxes(self, tile: Tile) -> dict[int, Box]:
-        corner = self._tiling.box(tile)[:2]
+        corner = self._box(tile)[:2]
         return {label: box.moved(*corner) for label, box in self._sight(tile).boxes().items()}
 
     def _labels(self, tile: Tile, box: Box) -> NDArray[np.int32]:
-        return self._sight(tile).labels[box.within(self._tiling.box(tile))]
+        return self._sight(tile).labels[box.within(self._box(tile))]
+
+    def _drawn_by(self, tile: Tile, label: int, box: Box) -> LeafMask:
+        """A leaf that lies wholly in one tile's core."""
+        confidence, mask = self._sight(tile).confidences[label - 1], self._labels(tile, box) == label
+        return LeafMask(self._tiling.number(tile) * IDS_PER_TILE + label, box, mask, float(confidence), False)
 
     def _find_links(self, tile: Tile, other: Tile) -> dict[int, int]:
         """Labels of `tile` with their partners in `other`. Above an IoU of a half, there is at most one."""
-        shared = self._tiling.box(tile).overlap(self._tiling.box(other))
+        shared = self._box(tile).overlap(self._box(other))
         assert shared is not None
         here, there = self._labels(tile, shared).ravel(), self._labels(other, shared).ravel()
         both = (here > 0) & (there > 0)
@@ -101,18 +106,21 @@ class Seams:
         pieces = self._pieces(first)
         boxes = [self._boxes(tile)[label] for tile, label in pieces]
         box = Box.hull(*boxes).padded(1)
+        at_home = [piece for piece in pieces if box.overlap(self._core(piece[0])) == box]
+        if len(at_home) == 1:
+            return self._drawn_by(*at_home[0], box)
         anywhere, in_cores, cores, seen = np.zeros((4, *box.shape), bool)
         owners = []
         for (tile, label), own in zip(pieces, boxes, strict=True):
             anywhere[own.within(box)] |= self._labels(tile, own) == label
-            if view := box.overlap(self._tiling.box(tile)):
+            if view := box.overlap(self._box(tile)):
                 seen[view.within(box)] = True
-            if core := box.overlap(self._tiling.core(tile)):
+            if core := box.overlap(self._core(tile)):
                 inside = self._labels(tile, core) == label
                 cores[core.within(box)] = True
                 in_cores[core.within(box)] |= inside
-                if inside.any():
-                    owners.append((int(inside.sum()), tile, label))
+                if count := np.count_nonzero(inside):
+                    owners.append((count, tile, label))
         if not owners:
             return None
         mask, unseen = in_cores | (anywhere & ~cores), np.zeros(box.shape, bool)
@@ -129,12 +137,15 @@ class Seams:
 
     def _yield_pixels(self, leaf: LeafMask) -> LeafMask | None:
         """The leaf without the pixels of higher-ranking ones."""
-        mask, tiles = leaf.mask.copy(), list(self._tiling.touching(leaf.box))
-        for tile in tiles if len(tiles) > 1 else []:
-            view = leaf.box.overlap(self._tiling.box(tile))
+        if len(tiles := list(self._tiling.touching(leaf.box))) == 1:
+            return leaf
+        mask = leaf.mask.copy()
+        for tile in tiles:
+            view = leaf.box.overlap(self._box(tile))
             assert view is not None
-            for label in np.unique(self._labels(tile, view)[leaf.mask[view.within(leaf.box)]]).tolist():
+            under = self._labels(tile, view)[leaf.mask[view.within(leaf.box)]]
+            for label in np.flatnonzero(np.bincount(under)).tolist():
                 rival = self._leaf((tile, label)) if label else None
                 if rival and rival.rank > leaf.rank and (shared := leaf.box.overlap(rival.box)):
                     mask[shared.within(leaf.box)] &= ~rival.mask[shared.within(rival.box)]
-        return replace(leaf, mask=mask) if 2 * mask.sum() > leaf.mask.sum() else None
+        return replace(leaf, mask=mask) if 2 * np.count_nonzero(mask) > np.count_nonzero(leaf.mask) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 from phenoscout.raster.grid import Box
@@ -18,13 +19,13 @@ class Tiling:
     tile_px: int
     overlap_px: int
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         """Rows and columns of tiles."""
         rows, columns = (max(-(-(side - self.overlap_px) // self._stride), 1) for side in self.extent.shape)
         return rows, columns
 
-    @property
+    @cached_property
     def _stride(self) -> int:
         return self.tile_px - self.overlap_px
 
@@ -37,7 +38,7 @@ class Tiling:
 
     def box(self, tile: Tile) -> Box:
         """What the detector sees."""
-        top, left = (index * self._stride for index in tile)
+        top, left = tile[0] * self._stride, tile[1] * self._stride
         return Box(
             top,
             left,

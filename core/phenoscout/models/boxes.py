@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -30,10 +29,23 @@ def shifted(centres: Floats, sides: Floats, shifts: Floats, shape: tuple[int, in
 
 def unrivalled(boxes: Floats, scores: Floats, most_iou: float) -> NDArray[np.int_]:
     """Non-maximum suppression: the indices of the boxes that no better one overlaps, the best first."""
-    sides = boxes[:, 2:] - boxes[:, :2]
-    sound = np.flatnonzero((sides >= 0.01).all(axis=1))
-    kept = cv2.dnn.NMSBoxes(np.hstack([boxes[:, :2], sides])[sound].astype(float), scores[sound], 0, most_iou)  # type: ignore[arg-type]
-    return np.take(sound, np.asarray(kept, int))
+    sound = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] >= 0.01).all(axis=1))
+    order = sound[np.argsort(boxes[sound, 0] + boxes[sound, 2])]
+    left, top, right, bottom = np.ascontiguousarray(boxes[order].T)
+    areas, middles = (right - left) * (bottom - top), (left + right) / 2
+    # Only a strip of boxes is compared: those whose middles lie near enough for such an overlap.
+    reach = (right - left) * (1 / most_iou - 1) / 2 + 0.01
+    starts, stops = (np.searchsorted(middles, middles + side * reach).tolist() for side in (-1, 1))
+    beaten, kept = np.zeros(len(order), bool), []
+    for at in np.lexsort((order, -scores[order])).tolist():
+        if not beaten[at]:
+            kept.append(at)
+            near = slice(starts[at], stops[at])
+            wide = np.minimum(right[near], right[at]) - np.maximum(left[near], left[at])
+            high = np.minimum(bottom[near], bottom[at]) - np.maximum(top[near], top[at])
+            shared = np.maximum(wide, 0) * high
+            beaten[near] |= shared > most_iou * (areas[near] + areas[at] - shared)
+    return np.take(order, np.array(kept, int))
 
 
 def pooled(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, scale_px: int) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -130,6 +131,7 @@ class Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads, 4
         options.enable_mem_pattern = False
+        options.add_session_config_entry("session.use_env_allocators", _shared_arena())
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         model = helper.make_model(graph, opset_imports=versions, ir_version=8)
         return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
@@ -157,6 +159,14 @@ def building(path: Path) -> Iterator[Weights]:
         yield weights
     except (LookupError, ValueError, runtime_errors.Fail, runtime_errors.InvalidArgument) as error:
         raise ModelError(f"The weights in {path} are damaged. Copy the file again.") from error
+
+
+@cache
+def _shared_arena() -> str:
+    """The networks run in turn, so they can use the same memory."""
+    kind, place = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, onnxruntime.OrtMemType.DEFAULT
+    onnxruntime.create_and_register_allocator(onnxruntime.OrtMemoryInfo("Cpu", kind, 0, place), None)
+    return "1"
 
 
 def _rounded(kernel: Floats) -> NDArray[np.int8]:

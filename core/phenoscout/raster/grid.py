@@ -41,9 +41,18 @@ class Box(NamedTuple):
 
     def padded(self, pixels: int, multiple: int = 1) -> "Box":
         """Grown by `pixels` all round, and then until each side lies on a `multiple`."""
-        top, left = ((side - pixels) // multiple * multiple for side in self[:2])
-        bottom, right = (-(-(side + pixels) // multiple) * multiple for side in self[2:])
-        return Box(top, left, bottom, right)
+        top, left, bottom, right = (
+            self.top - pixels,
+            self.left - pixels,
+            self.bottom + pixels,
+            self.right + pixels,
+        )
+        return Box(
+            top - top % multiple,
+            left - left % multiple,
+            bottom + -bottom % multiple,
+            right + -right % multiple,
+        )
 
     def moved(self, down: int, right: int) -> "Box":
         """The same size in another place."""

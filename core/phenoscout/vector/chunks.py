@@ -30,8 +30,10 @@ class LargeLayer:
 
     def __init__(self, path: Path, name: str, fields: Sequence[str] = ()) -> None:
         self._path, self._name, self._fields = path, name, list(fields)
+        # pyogrio parses a plain path as a URL, in which ! and ; have a meaning.
+        self._source = 'GPKG:"{}"'.format(path.absolute().as_posix().replace('"', '\\"'))
         with self._reading():
-            info = pyogrio.read_info(path.absolute(), layer=name)
+            info = pyogrio.read_info(self._source, layer=name)
         if missing := sorted(set(fields) - set(info["fields"])):
             raise LayerError(f"The layer {name} of {path} has lost its field {missing[0]}. Make it again.")
         self.crs, self.count = pyproj.CRS(info["crs"]), int(info["features"])
@@ -42,7 +44,7 @@ class LargeLayer:
         while True:
             with self._reading():
                 meta, keys, shapes, values = pyogrio.raw.read(
-                    self._path.absolute(),
+                    self._source,
                     layer=self._name,
                     columns=self._fields,
                     where=f'"{self._key}" > {last}',

@@ -73,6 +73,9 @@ class GeoPackage:
         waiting: list[Row] = []
 
         def flush() -> None:
+            if pyogrio.util.vsi_path(self.path) != str(self.path):  # It takes ! and ; for parts of a URL.
+                self.append(layer, ((shape, {**row, **shared}) for shape, row in waiting))
+                return
             values = [[shared[n] if n in shared else row[n] for _, row in waiting] for n in layer.fields]
             nulls = [np.array([value is None for value in column]) for column in values]
             columns = [
@@ -85,12 +88,12 @@ class GeoPackage:
                     self.path, shapes, columns, list(layer.fields), nulls,
                     layer.name, "GPKG", layer.geometry, self._crs.to_wkt(), append=True,
                 )  # fmt: skip
-            waiting.clear()
 
         def append(rows: Iterable[Row]) -> None:
             waiting.extend(rows)
             if len(waiting) >= _BULK_ROWS:
                 flush()
+                waiting.clear()
 
         yield append
         if waiting:

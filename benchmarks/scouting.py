@@ -1,0 +1,68 @@
+"""How often a scouted interval holds the full survey's incidence: `python -m benchmarks.scouting WORK`."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+import numpy as np
+import rasterio
+import shapely
+
+import phenoscout
+from benchmarks.pictures import share
+from benchmarks.spraying import field
+from phenoscout.ground import parse_crs
+from phenoscout.vector.geopackage import GeoPackage, Layer, read_rows
+
+CELLS = Layer("cells", "Polygon", {"cell": "int"})
+CASES = {
+    "12 m cells": (12, [[(0, 0)], [(6, 0)], [(0, 3)], [(6, 3)]], 30),
+    "6 m cells": (6, [[(east, north) for east in (0, 6, 12) for north in (0, 6)]], 20),
+}
+"""A side, layouts of cells by their corners, and the draws of each. The field holds one 12 m cell at a time."""
+
+
+def write_cells(folder: Path, side_m: float, corners: list) -> Path:
+    (path := folder / "cells.gpkg").unlink(missing_ok=True)
+    with rasterio.open(folder / "ortho.tif") as ortho:
+        crs, places = parse_crs(ortho.crs.to_wkt()), np.add(corners, ortho.bounds[:2])
+    squares = shapely.box(*places.T, *(places + side_m).T)
+    GeoPackage(path, crs, [CELLS]).append(CELLS, ((square, {"cell": n}) for n, square in enumerate(squares)))
+    return path
+
+
+def incidence(leaves: Path, cells: Path) -> np.ndarray:
+    """For each cell: the estimate, its interval, and the leaves counted."""
+    output = leaves.with_name("scouted-plots.gpkg")
+    phenoscout.summarise_plots(leaves, output, plots=cells, id_field="cell", overwrite=True)
+    names = ("di_pct", "di_low_pct", "di_high_pct", "n_leaves")
+    return np.array([[fields[name] for name in names] for _, fields in read_rows(output, "plots")])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path)
+    folder = field(parser.parse_args().work, validation=False)
+    warnings.simplefilter("ignore", phenoscout.PhenoscoutWarning)
+    ortho, full, scouted = (folder / name for name in ("ortho.tif", "full.gpkg", "scouted.gpkg"))
+    phenoscout.measure_leaves(ortho, full, overwrite=True)
+    for name, (side_m, layouts, draws) in CASES.items():
+        rows = []
+        for number, corners in enumerate(layouts):
+            cells = write_cells(folder, side_m, corners)
+            true_pct = incidence(full, cells)[:, :1]
+            for seed in range(number * draws, (number + 1) * draws):
+                phenoscout.measure_leaves(ortho, scouted, sample=100, plots=cells, seed=seed, overwrite=True)
+                rows.append(np.hstack([true_pct, incidence(scouted, cells)]))
+        true, found, low, high, leaves = np.vstack(rows).T
+        print(
+            f"{name} of {true.min():.1f} to {true.max():.1f} %: "
+            f"held {share(int(((low <= true) & (true <= high)).sum()), len(true))}, "
+            f"width {np.mean(high - low):.1f}, bias {np.mean(found - true):+.1f}, "
+            f"mean absolute error {np.abs(found - true).mean():.1f}, {leaves.mean():.0f} leaves",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
