@@ -19,7 +19,7 @@ CASES = {
     "12 m cells": (12, [[(0, 0)], [(6, 0)], [(0, 3)], [(6, 3)]], 30),
     "6 m cells": (6, [[(east, north) for east in (0, 6, 12) for north in (0, 6)]], 20),
 }
-"""A side, layouts of cells by their corners, and the draws of each. The field holds one 12 m cell at a time."""
+"""A side, layouts of cells by their corners, and the draws of each. One 12 m cell fits at a time."""
 
 
 def write_cells(folder: Path, side_m: float, corners: list) -> Path:

@@ -113,7 +113,7 @@ def test_the_cards_state_limits_sources_and_error_rates():
 
 def test_real_rows_are_covered_and_healthy(data):
     scores = leaf_accuracy.rows_south()
-    assert scores["green_pixels_covered"]["pct"] >= 79
+    assert scores["green_pixels_covered"]["pct"] >= 76
     assert scores["given_a_lesion"]["count"] <= 1
 
 

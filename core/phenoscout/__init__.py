@@ -15,11 +15,15 @@ from phenoscout.leaves.inspection import RasterReport, inspect_raster
 from phenoscout.leaves.job import measure_leaves
 from phenoscout.leaves.summary import LeafSummary
 from phenoscout.models.card import Card, read_card
+from phenoscout.models.protocols import LeafDetector, PixelClassifier, Sighting
 from phenoscout.plots.canopy import measure_canopy
 from phenoscout.plots.grid import GridSummary, lay_out_grid
 from phenoscout.plots.job import summarise_plots
 from phenoscout.plots.plot_layer import PlotSummary
 from phenoscout.progress import Progress
+from phenoscout.raster.composite import Composite
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Patch
 from phenoscout.season.job import SeasonSummary, follow_season
 from phenoscout.simulation.job import SimulatedField, simulate_field
 from phenoscout.spray.job import prescribe_spray
@@ -31,7 +35,9 @@ from phenoscout.vector.geopackage import read_record
 
 __version__ = version("phenoscout")
 __all__ = [
+    "Box",
     "Card",
+    "Composite",
     "DemoResult",
     "DraftSummary",
     "Explanation",
@@ -39,18 +45,22 @@ __all__ = [
     "FlowerEvaluation",
     "GridSummary",
     "HeadingSummary",
+    "LeafDetector",
     "LeafEvaluation",
     "LeafSummary",
     "LeafTraining",
+    "Patch",
     "PhenoscoutError",
     "PhenoscoutWarning",
     "PixelClass",
+    "PixelClassifier",
     "PixelEvaluation",
     "PixelTraining",
     "PlotSummary",
     "Progress",
     "RasterReport",
     "SeasonSummary",
+    "Sighting",
     "SimulatedField",
     "SpraySummary",
     "TrainingSummary",

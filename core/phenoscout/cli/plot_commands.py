@@ -30,8 +30,8 @@ from phenoscout.cli.options import (
     TableFile,
 )
 from phenoscout.cli.reporting import call
+from phenoscout.layout import Order
 from phenoscout.plots.incidence import Counting
-from phenoscout.plots.layout import Order
 from phenoscout.season.results import SeasonSettings
 
 Plots = Annotated[Path, Option(metavar="LAYER", help="The plots' polygons.")]

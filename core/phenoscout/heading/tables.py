@@ -37,8 +37,9 @@ def read_counts(
             raise table.error(row, f"{camera} is empty. Name it in every row")
         if (first := spellings.setdefault(id_key(name).casefold().rstrip("."), id_key(name))) != id_key(name):
             raise table.error(row, f"'{name}' may be the same {camera} as '{first}'. Spell each in one way")
-        reason = "no_count" if count is None else "duplicate" if (first, time, pictures[row]) in met else None
-        if count is not None and met.setdefault((first, time, pictures[row]), count) != count:
+        key = first, time, pictures[row]
+        reason = "no_count" if count is None else "duplicate" if key in met else None
+        if count is not None and met.setdefault(key, count) != count:
             raise table.error(
                 row,
                 f"{time} has a second, different count. Give each row its hour, "

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import SettingError
 from phenoscout.ground import polygons_of
-from phenoscout.plots.layout import clipped, square_cells
+from phenoscout.layout import clipped, square_cells
 from phenoscout.raster.grid import Grid
 from phenoscout.vector.layers import Source, read_area, read_features
 

@@ -20,6 +20,7 @@ Task = Literal["leaves", "pixels", "flowers"]
 Weights = Mapping[str, NDArray[np.generic]]
 
 _CARD_KEY = "phenoscout"
+_LARGEST_BYTES = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ def read_card(path: str | Path, task: Task | None = None) -> Card:
     """The card of a model file, which must be for `task` if that is given."""
     if not Path(path).is_file():
         raise ModelError(f"There is no model file {path}. Check the path.")
+    if Path(path).stat().st_size > _LARGEST_BYTES:
+        raise ModelError(f"{path} is over the limit of {_LARGEST_BYTES / 1e9:g} GB. Give a Phenoscout model.")
     try:
         with safe_open(path, "numpy") as file:
             fields = json.loads((file.metadata() or {})[_CARD_KEY])
@@ -71,7 +74,9 @@ def read_card(path: str | Path, task: Task | None = None) -> Card:
         card = Card(
             **fields | {"bands": tuple(fields["bands"]), "composite": Composite(**fields["composite"])}
         )
-    except (SafetensorError, OSError, KeyError, TypeError, ValueError) as error:
+        if not np.isfinite([card.resolution_mm, card.composite.exponent, *card.settings.values()]).all():
+            raise ValueError("not a number")
+    except (SafetensorError, OSError, AttributeError, KeyError, TypeError, ValueError) as error:
         raise ModelError(f"{path} is not a Phenoscout model, or is damaged. Copy it again.") from error
     if task and card.task != task:
         raise ModelError(f"{path} is a model for {card.task}, and one for {task} is needed here.")

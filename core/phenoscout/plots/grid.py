@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import GeoreferenceError, LayerError, SettingError, require_choice, require_range
 from phenoscout.ground import is_on_earth, parse_crs, polygons_of
+from phenoscout.layout import SLIVER_M2, Layout, Order, square_cells, trial_plots
 from phenoscout.outputs import StrPath, require_suffix, staged
-from phenoscout.plots.layout import SLIVER_M2, Layout, Order, square_cells, trial_plots
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.vector.geopackage import GeoPackage, Layer
 from phenoscout.vector.layers import Source, read_features

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pyproj
 import rasterio
@@ -16,17 +17,17 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.warp import reproject, transform_bounds
 from rasterio.windows import Window
-from scipy import ndimage
 
 from phenoscout.errors import GeoreferenceError, RasterError, require_range
 from phenoscout.ground import LOCAL_METRES, is_on_earth, parse_crs
 from phenoscout.outputs import file_key
 from phenoscout.progress import Progress, ProgressCallback
-from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.grid import MOST_PIXELS, Box, Grid
 from phenoscout.raster.resampling import resample
 
 _CACHE_BYTES = 48 << 20
 _LARGEST_READ_PX = 1536
+_MOST_BANDS, _LARGEST_BLOCK_BYTES, _MOST_AVERAGED = 1000, 1 << 30, 500
 _SPECK_PX = 5
 _SAMPLES_A_SIDE = 6
 
@@ -47,6 +48,7 @@ class RasterFile:
         self.tiled_copy: Path | None = None
         if not self.dataset.count:
             raise RasterError(f"{path} holds several rasters or none. Export the one you want as a GeoTIFF.")
+        self._check_size()
         rows, columns = self.dataset.shape
         with self._reading():
             # A download that broke off lacks its end: find that out now, not hours into the job.
@@ -144,6 +146,11 @@ class RasterFile:
         """
         values = np.full((len(bands), *box.shape), np.nan, np.float32)
         ratio = max(grid.pixel_sides_m()) / min(self.grid.pixel_sides_m())
+        if ratio > _MOST_AVERAGED:
+            raise RasterError(
+                f"The pixels of {self.path} are {ratio:,.0f} times as fine as the job's, and the limit is "
+                f"{_MOST_AVERAGED}. Check its CRS, or export it coarser."
+            )
         same_crs = grid.crs == self.grid.crs
         # Within one CRS the warp is affine, and any stand-in serves; GDAL can't warp local ones.
         source_crs, crs = ("EPSG:3857",) * 2 if same_crs else (self.grid.crs.to_wkt(), grid.crs.to_wkt())
@@ -178,6 +185,21 @@ class RasterFile:
             values[at] = warped
         return values
 
+    def _check_size(self) -> None:
+        dataset, (rows, columns) = self.dataset, self.dataset.block_shapes[0]
+        if dataset.width * dataset.height > MOST_PIXELS or dataset.count > _MOST_BANDS:
+            raise RasterError(
+                f"{self.path} claims {dataset.width:,} by {dataset.height:,} pixels in {dataset.count:,} "
+                f"bands. The limits are {MOST_PIXELS / 1e9:g} gigapixels and {_MOST_BANDS:,} bands. "
+                "Cut it into fields, or copy it again."
+            )
+        if "complex" in dataset.dtypes[0] or len(set(dataset.dtypes)) > 1:
+            raise RasterError(
+                f"{self.path} has complex numbers, or bands of several types. Export it as float32."
+            )
+        if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > _LARGEST_BLOCK_BYTES:
+            raise RasterError(f"{self.path} is stored in blocks of over the limit of 1 GB. Export it tiled.")
+
     def _window(self, bounds: tuple[float, float, float, float]) -> Box | None:
         return self.grid.box_around(bounds).padded(_SPECK_PX + 2).overlap(self.grid.box)
 
@@ -185,10 +207,12 @@ class RasterFile:
         dataset, window = self.dataset, Window(box.left, box.top, *box.shape[::-1])
         with self._reading():
             stored = dataset.read(list(bands), window=window)
-            void = _nodata(stored, dataset.nodata)
+            void = _nodata(stored, [dataset.nodatavals[band - 1] for band in bands])
             if alpha is not None:
                 void |= ~(dataset.read(alpha, window=window) > 0)
-            if dataset.mask_flag_enums[bands[0] - 1] == [MaskFlags.per_dataset]:
+            # A mask band, or one colour that stands for nodata. An alpha tag may be on a band of light.
+            flags = dataset.mask_flag_enums[bands[0] - 1]
+            if MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags:
                 void |= dataset.read_masks(bands[0], window=window) == 0
         if any_void := void.any():
             np.copyto(stored, 0, where=void)
@@ -226,17 +250,19 @@ def tile_long_strips(
             file.read_from_tiled_copy(scratch / f"tiled-{number}.tif")
 
 
-def _nodata(stored: NDArray[np.generic], nodata: float | None) -> NDArray[np.bool_]:
-    """Where the file's nodata value, or NaN, marks the void."""
+def _nodata(stored: NDArray[np.generic], nodata: Sequence[float | None]) -> NDArray[np.bool_]:
+    """Where a band's nodata value, or NaN, marks the void."""
     void = np.asarray(~np.isfinite(stored).all(axis=0))
-    if nodata is None and len(stored) > 1:
-        nodata = 0  # Many exports have a black margin and don't say so.
-    if nodata is None:
+    if len(stored) > 1 and set(nodata) == {None}:
+        nodata = [0] * len(stored)  # Many exports have a black margin and don't say so.
+    marks = np.array(
+        [plane == value for plane, value in zip(stored, nodata, strict=True) if value is not None]
+    )
+    if not marks.any():
         return void
-    if nodata not in (0, 255, 65535):
-        return np.asarray(void | (stored == nodata).any(axis=0))
+    if set(nodata) - {None, 0, 255, 65535}:
+        return np.asarray(void | marks.any(axis=0))
     # These are colours too. Only all bands together mark the void, and a speck is a glint or a shadow.
-    marked = (stored == nodata).all(axis=0)
-    if marked.any():
-        void |= ndimage.maximum_filter(ndimage.minimum_filter(marked, _SPECK_PX), _SPECK_PX)
-    return np.asarray(void)
+    marked = np.asarray(marks.all(axis=0), np.uint8)
+    patches = cv2.morphologyEx(marked, cv2.MORPH_OPEN, np.ones((_SPECK_PX,) * 2))
+    return np.asarray(void | patches.view(bool))

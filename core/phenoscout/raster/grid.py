@@ -10,8 +10,11 @@ import pyproj
 import shapely
 from affine import Affine
 
+from phenoscout.errors import RasterError
 from phenoscout.ground import metres_per_unit
 
+MOST_PIXELS = 250 * 10**9
+"""Of a raster, and of the grid that it is read onto: 156 hectares at 2.5 mm."""
 _SNAP = 0.005
 
 
@@ -128,6 +131,11 @@ class Grid:
         step_x = _snapped(pixel_mm / 1000 / unit_m[0], abs(self.transform.a))
         step_y = _snapped(pixel_mm / 1000 / unit_m[1], abs(self.transform.e))
         rows, columns = round((north - south) / step_y), round((east - west) / step_x)
+        if rows * columns > MOST_PIXELS:
+            raise RasterError(
+                f"At {pixel_mm:g} mm a pixel the mosaic has {rows * columns / 1e9:,.0f} gigapixels, and the "
+                f"limit is {MOST_PIXELS / 1e9:g}. Cut it into fields, or check its CRS and --resolution."
+            )
         return Grid(
             self.crs, Affine(step_x, 0, west, 0, -step_y, north), Box(0, 0, max(rows, 1), max(columns, 1))
         )

@@ -19,7 +19,7 @@ from phenoscout.raster.grid import Box, Grid
 Encoding = Literal["linear", "gamma"]
 
 _SAMPLE_PX = 64
-_SAMPLES = 256
+_SAMPLES, _MOST_TRIES = 256, 8192
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class View:
         across = -(-self.grid.box.right // _SAMPLE_PX)
         down = -(-self.grid.box.bottom // _SAMPLE_PX)
         samples: list[NDArray[np.float32]] = []
-        for cell in np.random.default_rng(0).permutation(down * across):
+        for cell in np.random.default_rng(0).choice(down * across, min(down * across, _MOST_TRIES), False):
             top, left = (int(index) * _SAMPLE_PX for index in divmod(cell, across))
             values = self.mosaic.read(
                 self.grid, Box(top, left, top + _SAMPLE_PX, left + _SAMPLE_PX), self.roles
@@ -135,8 +135,8 @@ class View:
                 break
         if not samples or (white := white_level(np.concatenate(samples, axis=1))) <= 0:
             raise RasterError(
-                f"{self.mosaic.name} is empty: its pixels are all nodata, transparent or black. "
-                "Export it again."
+                f"{self.mosaic.name} is empty, or nearly: its pixels are nodata, transparent or black. "
+                "Export it again, cut to the field."
             )
         return white
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import warn
 from phenoscout.ground import WGS84, metres_per_unit, polygons_of, reprojected
-from phenoscout.plots.layout import SLIVER_M2
+from phenoscout.layout import SLIVER_M2
 from phenoscout.raster.outlines import burn
 from phenoscout.spray.ground import Cells
 from phenoscout.vector.isoxml import DEGREE_DIGITS, Task, write_task

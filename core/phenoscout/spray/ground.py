@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import LayerError, SettingError, require_range, warn
 from phenoscout.ground import polygons_of
-from phenoscout.plots.layout import SLIVER_M2, Layout, clipped, square_cells
+from phenoscout.layout import SLIVER_M2, Layout, clipped, square_cells
 from phenoscout.vector.layers import Source, read_area, read_features
 
 _FAR_M = 2000

@@ -21,6 +21,7 @@ from phenoscout.vector.tables import Table
 Kind = Literal["polygon", "point", "any"]
 
 _GEOMETRY_TYPES = {"polygon": ("Polygon",), "point": ("Point",), "any": ("Polygon", "Line", "Point", "Curve")}
+_MOST_FEATURES = 500_000
 _MIXED_TYPES = ("Unknown", "Collection", "Surface")
 
 
@@ -105,6 +106,11 @@ def read_features(source: Source, kind: Kind = "polygon") -> Features:
     """Every feature of the one layer that holds this kind of shape, or of the layer that was named."""
     path = source.path
     with _reading(path) as address, fiona.open(address, layer=_choose_layer(address, source, kind)) as layer:
+        if len(layer) > _MOST_FEATURES:
+            raise LayerError(
+                f"{path} has {len(layer):,} features, and the limit is {_MOST_FEATURES:,}. "
+                "Export those of one field."
+            )
         stated, fields, features = source.crs or layer.crs_wkt, layer.schema["properties"], list(layer)
     shapes = _mended([shape(f.geometry) if f.geometry else shapely.Polygon() for f in features], kind)
     if shapely.is_empty(shapes).all():

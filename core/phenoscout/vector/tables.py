@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ Lines = list[tuple[int, list[str]]]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 LONGITUDE, EAST = ("lon", "longitude", "long", "lng"), ("x", "easting")
-_LARGEST_BYTES = 50_000_000
+_LARGEST_BYTES, _MOST_CELLS = 50_000_000, 2_000_000
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "."}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _TIME = re.compile(r"[ T]\d{1,2}:\d\d.*")
@@ -226,12 +226,21 @@ def _splittings(path: Path) -> Iterator[Lines]:
 def _sheets(path: Path) -> Iterator[Lines]:
     import openpyxl
 
+    too_large = TableError(
+        f"{path} unpacks to over {_LARGEST_BYTES / 1e6:g} MB, or a sheet spans over {_MOST_CELLS:,} cells. "
+        "Copy just the table into a new workbook."
+    )
     try:
+        with ZipFile(path) as archive:
+            if sum(part.file_size for part in archive.infolist()) > _LARGEST_BYTES:
+                raise too_large
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             workbook = openpyxl.load_workbook(path, data_only=True)
     except (BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
         raise TableError(f"{path} is not an xlsx workbook, or is damaged. Save it again.") from error
     for sheet in workbook.worksheets:
+        if sheet.max_row * sheet.max_column > _MOST_CELLS:
+            raise too_large
         rows = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows()]
         for merged in sheet.merged_cells.ranges:
             # Cells merged downwards, as for a block, mean the same value in each row.
