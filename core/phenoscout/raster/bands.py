@@ -104,7 +104,8 @@ def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[st
         f"{name} ({','.join(order)})" for name, order in PRESETS.items() if 3 < len(order) <= spectral
     )
     raise BandError(
-        f"{file.path} has {spectral} bands and doesn't name them, and their order depends on the software. "
+        f"{file.path} has {spectral} bands{' and an alpha' * ends_in_alpha}, and doesn't name them. Their "
+        "order depends on the software. "
         f"List them in order with --bands{', or give it a preset: ' + presets if presets else ''}."
     )
 
