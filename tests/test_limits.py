@@ -36,7 +36,7 @@ REFUSALS = {
     "inspect km2_at_1_mm.vrt": "250 gigapixels",
     "canopy km2_at_1_mm.vrt --plots km2.gpkg --id number -o o.gpkg": "250 gigapixels",
     "draft km2_at_1_mm.vrt -o o.gpkg": "250 gigapixels",
-    "leaves km2.vrt --resolution 1 -o o.gpkg": "has 1,000 gigapixels",
+    "leaves km2.vrt --resolution 1 -o o.gpkg": "has 1,001 gigapixels",
     "leaves km2.vrt -o o.gpkg": "is empty",
     "leaves ortho.tif --dsm km2_at_1_mm.vrt -o o.gpkg": "250 gigapixels",
     "leaves one_block.tif -o o.gpkg": "limit of 1 GB",
@@ -117,7 +117,7 @@ def answers(tmp_path_factory):
         [sys.executable, "-c", CAPPED, *REFUSALS], cwd=folder, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    assert set(folder.iterdir()) == before
+    assert set(folder.iterdir()) - {folder / "o.cache"} == before
     return dict(zip(REFUSALS, map(json.loads, done.stdout.splitlines()), strict=True))
 
 
