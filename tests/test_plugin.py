@@ -119,6 +119,27 @@ def test_a_model_chains_the_outputs(qgis, field, tmp_path):
     run_the_model(qgis, field, tmp_path)
 
 
+def test_the_one_dialog_scouts_the_cells_that_it_sprays(qgis, field, tmp_path):
+    truth, leaves, spray = field / "truth.gpkg", tmp_path / "leaves.gpkg", tmp_path / "spray.gpkg"
+    inputs = {"INPUT": field / "ortho.tif", "FIELD": f"{truth}|layername=plots", "DATE": DAY}
+    succeeded(
+        qgis.process(
+            "phenoscout:mosaic_to_spray", **inputs, CELL=1, RATE=200, SAMPLE=10, LEAVES=leaves, OUTPUT=spray
+        )
+    )
+    scouted = phenoscout.measure_leaves(
+        field / "ortho.tif",
+        tmp_path / "s.gpkg",
+        area=truth,
+        area_layer="plots",
+        sample=10,
+        cell_m=1,
+        date=DAY,
+    ).output
+    assert_same(leaves, scouted, "leaves")
+    assert len(list(read_rows(spray, "prescription"))) == 2
+
+
 def test_the_trial_algorithms_run_with_picked_bands(qgis, field, tmp_path):
     with rasterio.open(field / "ortho.tif") as ortho:
         garden.write(tmp_path / "o.tif", ortho.read([5, 3, 4, 1, 2]), transform=ortho.transform)

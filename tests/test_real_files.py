@@ -22,6 +22,7 @@ def whole_canopy(tmp_path, ortho, **options):
     return next(read_rows(tmp_path / "c.gpkg", "canopy"))[1]
 
 
+@pytest.mark.filterwarnings("ignore:Flagged little_cover")
 @pytest.mark.parametrize("name", ["five_band_float.tif", "six_band_uint16.tif"])
 def test_unnamed_bands_are_asked_for_and_then_give_their_index(data, tmp_path, name):
     ortho = data / "mosaics" / name

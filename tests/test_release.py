@@ -1,4 +1,4 @@
-"""What a release promises. The files in format_1 are never made again, and names are only added to its list."""
+"""What a release promises. Files in format_1 are never made again, and its list of names only grows."""
 
 import dataclasses
 import inspect
@@ -103,7 +103,8 @@ def test_the_manuals_examples_run_and_print_what_it_says(demo, tmp_path, monkeyp
 def test_the_manuals_links_lead_somewhere():
     for page in [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
-            assert (target := page.parent / (file or page.name)).exists(), f"{page.name}: {file}"
+            target = page.parent / (file or page.name)
+            assert target.exists(), f"{page.name}: {file}"
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
                 slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
