@@ -289,3 +289,11 @@ def test_real_soybeans_ripen(tmp_path, data):
         [values["cover_pct"] for _, values in read_rows(tmp_path / "s.gpkg", "observations")], (40, 3)
     )
     assert cover[:, 0].mean() > cover[:, 2].mean() + 20
+
+
+def test_full_width_ids_dates_and_numbers_read_like_plain_ones(tmp_path, flights):
+    wide = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
+    rows = [("plot", "date", "severity"), *((n, DAYS[1], c[1] + 0.5) for n, c in enumerate(CURVES, 1))]
+    scores = csv(tmp_path / "scores.csv", [[str(cell).translate(wide) for cell in row] for row in rows])
+    season(tmp_path, flights, scores=scores)
+    assert (column(tmp_path, "n", "agreement")[0], column(tmp_path, "bias", "agreement")[0]) == (6, -0.5)

@@ -25,6 +25,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 LONGITUDE, EAST = ("lon", "longitude", "long", "lng"), ("x", "easting")
 _LARGEST_BYTES, _MOST_CELLS = 50_000_000, 2_000_000
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "."}
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+"""Full-width signs, as Japanese keyboards type them. NFKC would also turn 10² into 102."""
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _TIME = re.compile(r"[ T]\d{1,2}:\d\d.*")
 _CLOCK = re.compile(r"(?:^|[ T])(\d{1,2}):(\d\d)(?::(\d\d))?(?:\s*([ap])\.?m)?", re.IGNORECASE)
@@ -66,7 +68,7 @@ class Table:
     def numbers(self, column: str, least: float, most: float) -> list[float | None]:
         """A comma is a decimal mark: `counts` is for what runs into thousands."""
         numbers: list[float | None] = []
-        for row, text in enumerate(self.columns[column]):
+        for row, text in enumerate(self._narrow(column)):
             plain = text.removesuffix("%").strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
             if text.casefold() in _MISSING:
                 numbers.append(None)
@@ -78,7 +80,7 @@ class Table:
 
     def counts(self, column: str) -> list[float | None]:
         """Numbers that may run into thousands, so that 1,200 or 1.200 among whole numbers is in doubt."""
-        marked = {row: text for row, text in enumerate(self.columns[column]) if re.search(r"\d[.,]\d", text)}
+        marked = {row: text for row, text in enumerate(self._narrow(column)) if re.search(r"\d[.,]\d", text)}
         if marked and all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) for text in marked.values()):
             row, text = next(iter(marked.items()))
             raise self.error(row, f"'{text}' may hold a thousands separator. Save {column} without one")
@@ -86,7 +88,7 @@ class Table:
 
     def holds_numbers(self, column: str) -> bool:
         """Whether most of what is filled in reads as a number."""
-        texts = [text.replace(",", ".") for text in self.columns[column] if text.casefold() not in _MISSING]
+        texts = [text.replace(",", ".") for text in self._narrow(column) if text.casefold() not in _MISSING]
         return 2 * sum(bool(_NUMBER.fullmatch(text)) for text in texts) > len(texts)
 
     def coordinates(self) -> tuple[NDArray[np.float64], bool] | None:
@@ -102,7 +104,9 @@ class Table:
     def percentages(self, column: str) -> list[float | None]:
         """Numbers from 0 to 100. A column that stays within 1 could hold shares, unless it says percent."""
         numbers = self.numbers(column, 0, 100)
-        stated = re.search("%|pct|percent", " ".join([column, *self.columns[column]]), re.IGNORECASE)
+        stated = re.search(
+            "%|pct|percent", " ".join([column.translate(_NARROW), *self._narrow(column)]), re.IGNORECASE
+        )
         if not stated and 0 < max(filter(None, numbers), default=0) <= 1:
             raise TableError(
                 f"No value of {column} in {self.path} is over 1, so they may be shares. "
@@ -115,7 +119,7 @@ class Table:
         if order is not None:
             require_choice("--date-order", order, _ORDERED_DATES)
         texts = [
-            _TIME.sub("", text) if text.casefold() not in _MISSING else "" for text in self.columns[column]
+            _TIME.sub("", text) if text.casefold() not in _MISSING else "" for text in self._narrow(column)
         ]
         readings = [
             [_day(text, _PLAIN_DATES + formats) for text in texts]
@@ -137,7 +141,7 @@ class Table:
     def times(self, columns: Sequence[str], order: DateOrder | None) -> list[datetime.datetime | None]:
         """The day from the first column and the clock from the last, as written. A bare day is noon."""
         day_texts, clocks = (
-            [_PACKED.sub(r"\1-\2-\3 \4:\5", text) for text in self.columns[name]]
+            [_PACKED.sub(r"\1-\2-\3 \4:\5", text) for text in self._narrow(name)]
             for name in (columns[0], columns[-1])
         )
         days = replace(self, columns={columns[0]: day_texts}).days(columns[0], order)
@@ -162,6 +166,9 @@ class Table:
     def error(self, row: int, problem: str) -> TableError:
         """An error that points at a row."""
         return TableError(f"{self.path}, line {self.lines[row]}: {problem}.")
+
+    def _narrow(self, column: str) -> list[str]:
+        return [text.translate(_NARROW) for text in self.columns[column]]
 
 
 def read_table(path: Path, *headings: str) -> Table:
@@ -189,7 +196,7 @@ def read_table(path: Path, *headings: str) -> Table:
 
 def id_key(value: object) -> str:
     """What an id is matched by, so that 7, 7.0 and '007' are one plot. '1.10' is not '1.1'."""
-    text = unicodedata.normalize("NFC", "" if value is None else str(value)).strip()
+    text = unicodedata.normalize("NFC", "" if value is None else str(value)).translate(_NARROW).strip()
     whole = re.fullmatch(r"0*(\d+?)([.,]0+)?", text)
     return whole[1] if whole else text
 
@@ -257,7 +264,7 @@ def _cell_text(cell: Any) -> str:
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _day(text: str, formats: Sequence[str]) -> datetime.date | None:
