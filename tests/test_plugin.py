@@ -260,7 +260,7 @@ def test_the_proxy_is_passed_on_and_its_password_is_not_reported(qgis):
 
 
 def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path):
-    folder = Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path))
+    (folder := Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path), prefix.name)).mkdir(exist_ok=True)
     notes = (
         Qgis(prefix, tmp_path)
         .install(plugin_zip)

@@ -193,7 +193,9 @@ def teach(desktop, demo):
     """Draft, delete a leaf and click it back, draw one, accept, train, and measure with the new model."""
     from phenoscout_qgis.loading import show_true_colour
 
-    show_true_colour(ortho := project.addMapLayer(QgsRasterLayer(str(demo / "ortho.tif"), "Mosaic")))
+    show_true_colour(ortho := QgsRasterLayer(str(demo / "ortho.tif"), "Mosaic"))
+    project.addMapLayer(ortho)
+    project.setCrs(ortho.crs())
     desktop.actions[3].trigger()
     run_dialog(desktop.dialog, INPUT=ortho, TILES=2, TILE=160, OUTPUT=str(folder / "labels.gpkg"))
     leaves, clicks = (project.mapLayersByName(name)[0] for name in ("Leaf labels", "Clicks"))
