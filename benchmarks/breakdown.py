@@ -70,7 +70,7 @@ def matrix_rates(side: int = 1024) -> dict[str, float]:
     network, square = Network(chain, {}, values, 1), values.reshape(side, side)
     rates = {}
     for name, run, products in (("int8", lambda: network(values), 8), ("float", lambda: square @ square, 1)):
-        rates[name] = products * side**3 / min(timed(run) for _ in range(20))
+        rates[name] = products * side**3 / min(timed(run) for _ in range(60))
     return rates
 
 

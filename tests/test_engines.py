@@ -1,5 +1,6 @@
 """The tuned path against torch."""
 
+import os
 import platform
 import shutil
 import subprocess
@@ -184,3 +185,14 @@ def test_damaged_weights_are_named(tmp_path, damage):
     save_model(tmp_path / "m.safetensors", card, weights)
     with pytest.raises(ModelError, match="damaged"):
         TunedLeafModel(tmp_path / "m.safetensors")
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
+def test_a_process_that_was_given_one_core_runs_one_thread():
+    graph, cores = Graph({}), os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        session = graph.session([graph.node("Relu", "input")], 0)
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert session.get_session_options().intra_op_num_threads == 1

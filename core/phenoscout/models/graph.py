@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import loky
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
@@ -129,7 +130,9 @@ class Graph:
         versions = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         graph = helper.make_graph(self._nodes, "phenoscout", [start], ends, self._constants)
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
+        # Left to choose, ONNX Runtime also takes the cores that this process was told to keep off.
+        options.intra_op_num_threads = threads or loky.cpu_count(only_physical_cores=True)
+        options.log_severity_level = 4
         options.enable_mem_pattern = False
         options.add_session_config_entry("session.use_env_allocators", _shared_arena())
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
