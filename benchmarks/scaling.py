@@ -74,7 +74,7 @@ def jobs(canopy: Path, folder: Path, times: int) -> dict[str, tuple]:
         "evaluate leaves, 4 tiles": ("evaluate", "leaves", *labels),
         "evaluate pixels, 4 tiles": ("evaluate", "pixels", *labels),
         "train leaves, 4 tiles": ("train", "leaves", *labels, "--steps=2", *model),
-        "train pixels, 4 tiles": ("train", "pixels", *labels, *model),
+        "train pixels, 4 tiles": ("train", "pixels", *labels, "--classes=other=skip", *model),
         "evaluate flowers, 40 patches": ("evaluate", "flowers", folder / "patches"),
         "train flowers, 40 patches": ("train", "flowers", folder / "patches", "--epochs=1", *model),
     }
