@@ -68,7 +68,13 @@ def test_a_run_that_is_killed_at_random_points_gives_the_same_leaves(tmp_path, d
     command = [sys.executable, "-m", "phenoscout", "leaves", demo[0] / "ortho.tif", "-o", output, "--json"]
     command += ["--dsm", demo[0] / "dsm.tif", f"--tile={TILE_PX}"]
     for count, how in ((2, signal.SIGKILL), (1, signal.SIGKILL), (2, signal.SIGINT)):
-        with psutil.Popen([*command, f"--workers={count}"], stdout=subprocess.PIPE, text=True) as process:
+        with psutil.Popen(
+            [*command, f"--workers={count}"],
+            stdout=subprocess.PIPE,
+            text=True,
+            # A shell's background job ignores Ctrl-C, and so would its children.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
             steps = map(json.loads, process.stdout)
             next(step for step in steps if step.get("stage") == "Measuring leaves" and step["done"])
             time.sleep(rng.uniform(0, 0.1))
