@@ -10,6 +10,7 @@ import pickle
 import subprocess
 import venv
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -141,8 +142,8 @@ def main() -> None:
         print(
             f"{faster / times['Phenoscout']:.1f} times as fast as the faster peer with {weights}", flush=True
         )
-    for engine in ("int8", "float"):
-        print(f"KOMATSUNA in {engine}: {komatsuna('test', 2.5, model=load_detector(None, engine))}")
+    for split, engine in product(("test", "train"), ("int8", "float")):
+        print(f"KOMATSUNA {split} in {engine}: {komatsuna(split, 2.5, model=load_detector(None, engine))}")
 
 
 if __name__ == "__main__":
