@@ -53,6 +53,12 @@ def simulate(
     sun_elevation_deg: Annotated[
         float | None, Option("--sun-elevation", metavar="DEGREES", show_default="45 to 60, by the seed")
     ] = Field.sun_elevation_deg,
+    camera: Annotated[
+        str | None,
+        Option(
+            metavar="FAULTS", help="Such as jpeg=90,shift=0.5,blur=1; or random.", show_default="no faults"
+        ),
+    ] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from scipy import ndimage
 
@@ -105,7 +106,7 @@ class Canvas:
         """The light on each pixel (1 on open, level ground) and the glint that it adds."""
         rows, columns = np.indices(self.height_mm.shape, sparse=True)
         # Steep leaves leave pinholes in the sun's view.
-        blockers = ndimage.grey_closing(self._sun_view, size=3).ravel()
+        blockers = cv2.morphologyEx(self._sun_view, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)).ravel()
         above = blockers[self._sun_cells(rows, columns, self.height_mm)] - self.height_mm
         sunlit = ndimage.uniform_filter((above < 4 + 3 * self.pixel_mm).astype(np.float32), 3)
         sky = np.ones_like(sunlit)

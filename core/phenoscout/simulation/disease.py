@@ -1,8 +1,8 @@
 """Cercospora leaf spot: round spots with a pale centre and a dark rim, which merge as the leaf dies."""
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import cKDTree
 from scipy.special import ndtri
 
 from phenoscout.simulation.blade import Leaf, half_width_mm
@@ -47,7 +47,7 @@ def symptoms(leaf: Leaf, u: Floats, v: Floats, colour: Floats) -> tuple[Floats, 
         colour = np.where(diseased[:, None], (rim + (centre * [1, 0.85, 0.6] - rim) * blotch) * shade, colour)
     if len(leaf.spots):
         reach = float(leaf.spots[:, 2].max()) / 2
-        tree = cKDTree(leaf.spots[:, :2])
+        tree = scipy.spatial.cKDTree(leaf.spots[:, :2])
         distance, nearest = tree.query(np.stack([u, v], axis=1), distance_upper_bound=reach)
         radial = distance / np.append(leaf.spots[:, 2] / 2, 1)[nearest]
         spot = radial < 1

@@ -18,6 +18,7 @@ from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.writing import geotiff
+from phenoscout.simulation.camera import GAMMA, Camera
 from phenoscout.simulation.canvas import MARGIN_MM, Canvas
 from phenoscout.simulation.field import Field, Sky
 from phenoscout.simulation.texture import Floats
@@ -31,6 +32,8 @@ DEFAULT_PIXEL_MM = 2.5
 _CRS = "EPSG:32632"
 _TO_MAP = Affine(0.001, 0, 564_000, 0, -0.001, 5_710_000)
 _FULL_REFLECTANCE = 32768
+_CAMERA_WHITE = 0.45
+"""The reflectance at which a camera's JPEG clips."""
 _FINEST_DETAIL_MM = 0.85
 """The field is drawn at least this finely, so that a 2 mm spot has a shape before it is averaged."""
 _FIELD_BOOK = Layer("book", "None", {"plot_id": "int", "variety": "str", "treatment": "str", "block": "int"})
@@ -65,6 +68,7 @@ def simulate_field(
     foci: int = Field.foci,
     trial: bool = Field.trial,
     sun_elevation_deg: float | None = Field.sun_elevation_deg,
+    camera: str | None = None,
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> SimulatedField:
@@ -78,6 +82,7 @@ def simulate_field(
         foci, trial, sun_elevation_deg,
     )  # fmt: skip
     require_range("--resolution", resolution_mm, 0.5, 30)
+    faults = Camera.parse(camera, seed) if camera else None
     extent = Box(0, 0, round(1000 * length_m / resolution_mm), round(1000 * width_m / resolution_mm))
     grid = Grid(pyproj.CRS(_CRS), _TO_MAP @ Affine.scale(resolution_mm), extent)
     fine = ceil(resolution_mm / _FINEST_DETAIL_MM)
@@ -100,7 +105,10 @@ def simulate_field(
             )
             rows, columns = (slice(side.start * fine, side.stop * fine) for side in box.within(drawn))
             rng = np.random.default_rng([seed, 4, done])
-            bands = _averaged(_five_bands(canvas)[:, rows, columns], fine)
+            bands = _averaged(_five_bands(canvas), fine)
+            if faults:
+                bands = _photographed(bands, faults, drawn, extent, rng)
+            bands = bands[:, *box.within(drawn)]
             bands += rng.normal(0, _SENSOR_NOISE, bands.shape)
             write_bands(box, np.clip(np.rint(bands * _FULL_REFLECTANCE), 1, 65534).astype(np.uint16))
             heights_m = _averaged(canvas.height_mm[None, rows, columns], fine) / 1000
@@ -119,7 +127,7 @@ def simulate_field(
         package.append(PLOTS, plots)
         if book:
             write_tables([drafts[book]], [(_FIELD_BOOK, plots)])
-        settings = asdict(field) | {"resolution_mm": resolution_mm}
+        settings = asdict(field) | {"resolution_mm": resolution_mm, "camera": faults and asdict(faults)}
         package.record("simulate", {"settings": settings, "foci": [_TO_MAP @ at for at in field.foci_mm]})
         progress(Progress("Simulating", len(boxes), len(boxes)))
     return SimulatedField(ortho, dsm, truth_path, len(leaves), lesions, book)
@@ -131,6 +139,15 @@ def _five_bands(canvas: Canvas) -> Floats:
     red, green, blue = canvas.reflectance.transpose(2, 0, 1)
     nir = np.where(canvas.classes == PixelClass.HEALTHY, 0.35 + 1.2 * green, 0.05 + 1.25 * red)
     return np.asarray(np.stack([blue, green, red, 0.5 * (red + nir), nir]) * light + glint)
+
+
+def _photographed(bands: Floats, camera: Camera, box: Box, extent: Box, rng: np.random.Generator) -> Floats:
+    """The five bands over `box` with a camera's faults. A cloud's shadow lies on the field's eastern half."""
+    red_first = [2, 1, 0, 3, 4]
+    scene = (bands[red_first].transpose(1, 2, 0) / _CAMERA_WHITE) ** (1 / GAMMA)
+    shaded = (np.arange(box.left, box.right) >= extent.right / 2).astype(np.float32)
+    picture = camera.photograph(scene.astype(np.float32), rng, shaded[None])
+    return np.asarray((_CAMERA_WHITE * picture**GAMMA).transpose(2, 0, 1)[red_first])
 
 
 def _averaged(planes: Floats, fine: int) -> Floats:
