@@ -21,8 +21,9 @@ from phenoscout.outputs import file_key
 from phenoscout.raster.composite import Composite
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.grid import Box
-from phenoscout.raster.mosaic import Mosaic, View, open_files
+from phenoscout.raster.mosaic import Mosaic, open_files
 from phenoscout.raster.outlines import burn
+from phenoscout.raster.view import View
 
 _COLOURS = ("red", "green", "blue")
 _LARGEST_PLOT_PX, _LEAST_COVERED, _COARSEST_MM = 25_000_000, 0.8, 15

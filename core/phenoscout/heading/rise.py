@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from phenoscout.heading.dating import Dating, raised
 
@@ -18,7 +18,7 @@ def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least
         [time.toordinal() for time in times], return_inverse=True, return_counts=True
     )
     levels = np.bincount(at, values) / n_images
-    fit = isotonic_regression(levels).x
+    fit = scipy.optimize.isotonic_regression(levels).x
     top = fit[-2:][0]  # The last day by itself could be an outlier.
     before = fit < top / 3
     base = float(np.median(fit[before])) if before.any() else 0.0

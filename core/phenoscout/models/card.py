@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Container, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,9 +13,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from phenoscout.errors import ModelError
+from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.composite import Composite
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Task = Literal["leaves", "pixels", "flowers"]
 Weights = Mapping[str, NDArray[np.generic]]
 
@@ -43,6 +44,22 @@ class Card:
     def needs_dsm(self) -> bool:
         """Whether the model reads heights as well as light."""
         return bool(self.settings.get("dsm"))
+
+    @property
+    def leaf_px(self) -> float | None:
+        """The side, in pixels, of the leaves that a leaf model outlines best. None if its scale is fixed."""
+        return self.settings.get("leaf_px")
+
+    @property
+    def finest_mm(self) -> float | None:
+        """The finest pixels that a pixel model gains from. None if its scale is fixed."""
+        return self.settings.get("finest_mm")
+
+    def reading(self, bands: tuple[str, ...]) -> "Card":
+        """The card for other bands. The crop's exposure can be taken only in natural colours."""
+        if bands != VISIBLE and self.composite.white == "crop":
+            return replace(self, bands=bands, composite=replace(self.composite, white="mosaic"))
+        return replace(self, bands=bands)
 
 
 def starter_path(task: Task) -> Path:

@@ -20,16 +20,14 @@ from phenoscout.models.leaf_layouts import (
     PX_PER_LEAF,
 )
 from phenoscout.models.leaf_network import network_for
-from phenoscout.models.masks import label_leaves
-from phenoscout.models.protocols import Sighting
+from phenoscout.models.masks import Detections, Floats, MaskFinder
 from phenoscout.models.weights import best_device, load_into
-from phenoscout.raster.mosaic import Patch
 
 _PX_PER_PROPOSAL = 24
 _BOXES_AT_ONCE, _MASKS_AT_ONCE = {"cpu": 512, "cuda": 4096}, {"cpu": 64, "cuda": 512}
 
 
-class LeafFinder:
+class LeafFinder(MaskFinder):
     """A network, ready to run. It is changed, and can't be trained afterwards."""
 
     def __init__(self, network: MaskRCNN, card: Card, fingerprint: str = "", *, half: bool = False) -> None:
@@ -41,40 +39,36 @@ class LeafFinder:
         network.rpn.score_thresh = PROPOSAL_SCORE
         network.roi_heads.nms_thresh = BOX_NMS_IOU
 
-    def detect(self, patch: Patch, confidence: float) -> Sighting:
-        """Every leaf in `patch` with at least this confidence."""
-        return self.detect_all([patch], confidence)[0]
-
-    def detect_all(self, patches: Sequence[Patch], confidence: float) -> list[Sighting]:
-        """Patches of one size that follow each other go through the backbone as one batch."""
-        batches = groupby(patches, lambda patch: patch.box.shape)
-        return [found for _, batch in batches for found in self._detect_batch(list(batch), confidence)]
+    def find_masks(self, pictures: Sequence[Floats], confidence: float) -> list[Detections]:
+        """Pictures of one size that follow each other go through the backbone as one batch."""
+        batches = groupby(pictures, lambda picture: picture.shape)
+        return [found for _, batch in batches for found in self._find_in_batch(list(batch), confidence)]
 
     @torch.inference_mode()
-    def _detect_batch(self, patches: Sequence[Patch], confidence: float) -> list[Sighting]:
-        network, (rows, columns) = self._network, patches[0].box.shape
+    def _find_in_batch(self, pictures: Sequence[Floats], confidence: float) -> list[Detections]:
+        network, (_, rows, columns) = self._network, pictures[0].shape
         network.roi_heads.score_thresh = confidence
         network.rpn._pre_nms_top_n["testing"] = max(rows * columns // _PX_PER_PROPOSAL, 100)
         network.roi_heads.detections_per_img = max(rows * columns // PX_PER_LEAF, 100)
         # The parts are called one by one because the whole would rescale the patch, and would
         # blow up each mask to its full size.
         mean, spread = (torch.tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
-        pictures = torch.stack([torch.from_numpy(patch.pixels) for patch in patches]).clamp(max=1)
-        batch = functional.pad((pictures - mean) / spread, (0, -columns % 32, 0, -rows % 32))
+        stacked = torch.stack([torch.from_numpy(picture) for picture in pictures]).clamp(max=1)
+        batch = functional.pad((stacked - mean) / spread, (0, -columns % 32, 0, -rows % 32))
         batch = batch.to(best_device(), memory_format=torch.channels_last)
         with self._precision():
             levels = network.backbone(batch)
         # Boxes stay in float32: half precision would place them only to the nearest pixel.
         levels = {name: level.float() for name, level in levels.items()}
-        proposals, _ = network.rpn(ImageList(batch, [(rows, columns)] * len(patches)), levels)
-        sightings = []
-        for index, patch in enumerate(patches):
+        proposals, _ = network.rpn(ImageList(batch, [(rows, columns)] * len(pictures)), levels)
+        detections = []
+        for index in range(len(pictures)):
             features = {name: level[index : index + 1] for name, level in levels.items()}
             # The padded size lets the pooler work out each level's stride exactly, even for a sliver.
             found = self._run_heads(features, proposals[index], [batch.shape[2:]])
             boxes, scores, masks = (part.cpu().numpy() for part in found)
-            sightings.append(label_leaves(boxes, scores, masks, patch.valid))
-        return sightings
+            detections.append((boxes, scores, masks))
+        return detections
 
     def _run_heads(
         self, features: dict[str, Tensor], proposals: Tensor, sizes: list[torch.Size]

@@ -20,10 +20,8 @@ from phenoscout.models.leaf_layouts import (
     MASK_BINS,
     PX_PER_LEAF,
 )
-from phenoscout.models.masks import label_leaves
-from phenoscout.models.protocols import Sighting
+from phenoscout.models.masks import Detections, MaskFinder
 from phenoscout.models.tuning import Network, calibration_picture, engine_name
-from phenoscout.raster.mosaic import Patch
 
 _LEAST_OBJECTNESS = 0.0
 _PX_PER_PROPOSAL = 100
@@ -33,7 +31,7 @@ _BOXES_AT_ONCE, _MASKS_AT_ONCE = 128, 16
 _BOX_SHIFT_UNITS = np.array([10, 10, 5, 5], np.float32)
 
 
-class TunedLeafModel:
+class TunedLeafModel(MaskFinder):
     """A leaf model file, ready to run. With `threads` 0 it uses every core."""
 
     def __init__(self, path: Path, *, threads: int = 0) -> None:
@@ -54,9 +52,13 @@ class TunedLeafModel:
             )
         self.engine = engine_name(self._trunk, self._box_head, self._mask_head)
 
-    def detect(self, patch: Patch, confidence: float) -> Sighting:
-        """Every leaf in `patch` with at least this confidence."""
-        shape, outputs = patch.box.shape, self._trunk(_normalised(patch.pixels))
+    def find_masks(self, pictures: Sequence[Floats], confidence: float) -> list[Detections]:
+        """One picture at a time."""
+        return [self._find(picture, confidence) for picture in pictures]
+
+    def _find(self, picture: Floats, confidence: float) -> Detections:
+        shape = picture.shape[1], picture.shape[2]
+        outputs = self._trunk(_normalised(picture))
         maps, proposals = self._maps(outputs), self._propose(outputs, shape, _LEAST_OBJECTNESS)
         boxes, scores = self._judge(maps, proposals, shape)
         # In torch a leaf's score is the best of dozens of proposals. A second look makes up for having few.
@@ -66,7 +68,7 @@ class TunedLeafModel:
         boxes, scores = np.vstack([boxes, second[0]]), np.append(scores, second[1])
         boxes, scores = boxes[scores > confidence], scores[scores > confidence]
         kept = unrivalled(boxes, scores, BOX_NMS_IOU)[: max(shape[0] * shape[1] // PX_PER_LEAF, 100)]
-        return label_leaves(boxes[kept], scores[kept], self._masks(maps, boxes[kept]), patch.valid)
+        return boxes[kept], scores[kept], self._masks(maps, boxes[kept])
 
     def _maps(self, outputs: Sequence[Floats]) -> list[Floats]:
         return [features[0] for features in outputs[2 * len(self._layout.anchor_sizes_px) :]]

@@ -6,9 +6,13 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from phenoscout.raster.exposure import CROP_LEVEL, crop_level, exposure_gains
+
 HEADROOM = 2.0
 """Composites go up to this, not 1: a glint clipped in one band takes on the colour of a spot."""
 _WHITE_PERCENTILE = 99
+
+White = Literal["mosaic", "pixel", "crop"]
 
 
 @dataclass(frozen=True)
@@ -16,18 +20,35 @@ class Composite:
     """(band / V) ** exponent, where V is the largest of the three bands.
 
     The paper takes V for each pixel, which also removes the shading that parts one leaf from the
-    next. `white="mosaic"` takes one V for the whole mosaic and keeps it.
+    next. `white="mosaic"` takes one V for the whole mosaic and keeps it. `white="crop"` takes V from
+    the green leaves nearby, and needs the bands red, green and blue.
     """
 
-    white: Literal["mosaic", "pixel"] = "mosaic"
+    white: White = "mosaic"
     exponent: float = 0.7
 
-    def apply(self, bands: NDArray[np.float32], mosaic_white: float, *, linear: bool) -> NDArray[np.float32]:
-        """White becomes 1. Bands that aren't `linear` are gamma-coded already, and only scaled."""
+    def mosaic_white(self, samples: NDArray[np.float32], *, linear: bool) -> float:
+        """The V of a whole mosaic, from `samples` (bands, pixels) of it."""
+        exponent = self.exponent if linear else 1
+        if self.white == "crop" and (level := crop_level(np.maximum(samples, 0) ** np.float32(exponent))):
+            return float((level / CROP_LEVEL) ** (1 / exponent))
+        return white_level(samples)
+
+    def apply(
+        self, bands: NDArray[np.float32], mosaic_white: float, *, linear: bool, cell_px: int = 0
+    ) -> NDArray[np.float32]:
+        """White becomes 1. Bands that aren't `linear` are gamma-coded already, and only scaled.
+
+        With `cell_px`, V follows the crop from cell to cell, and `bands` must hold whole cells.
+        """
         white = np.maximum(bands.max(axis=0), 1e-12) if self.white == "pixel" else np.float32(mosaic_white)
-        scaled = np.maximum(bands / white, 0)
-        coded = scaled ** np.float32(self.exponent) if linear else scaled
-        return np.asarray(np.minimum(coded, HEADROOM), np.float32)
+        coded = np.asarray(bands / white, np.float32)
+        np.maximum(coded, 0, out=coded)
+        if linear:
+            coded **= np.float32(self.exponent)
+        if cell_px:
+            coded *= exposure_gains(coded, cell_px)
+        return np.minimum(coded, HEADROOM, out=coded)
 
 
 def white_level(samples: NDArray[np.float32]) -> float:

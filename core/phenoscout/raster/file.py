@@ -160,7 +160,8 @@ class RasterFile:
             if window is None:
                 continue
             source = self._read(window, bands, alpha)
-            if (absurd := (source < plausible[0]) | (source > plausible[1])).any():
+            if not plausible[0] <= source.min() <= source.max() <= plausible[1]:
+                absurd = (source < plausible[0]) | (source > plausible[1])
                 np.copyto(source, np.nan, where=absurd.any(axis=0))
             at, average = (slice(None), *part.within(box)), ratio > 1.2
             to_source = ~self.grid.transform_of(window) @ grid.transform_of(part)
@@ -218,8 +219,10 @@ class RasterFile:
             np.copyto(stored, 0, where=void)
         values = stored.astype(np.float32)
         for plane, band in zip(values, bands, strict=True):
-            plane *= dataset.scales[band - 1]
-            plane += dataset.offsets[band - 1]
+            if (scale := dataset.scales[band - 1]) != 1:
+                plane *= scale
+            if offset := dataset.offsets[band - 1]:
+                plane += offset
         if any_void:
             np.copyto(values, np.nan, where=void)
         return np.asarray(values)
@@ -252,7 +255,8 @@ def tile_long_strips(
 
 def _nodata(stored: NDArray[np.generic], nodata: Sequence[float | None]) -> NDArray[np.bool_]:
     """Where a band's nodata value, or NaN, marks the void."""
-    void = np.asarray(~np.isfinite(stored).all(axis=0))
+    is_float = stored.dtype.kind == "f"
+    void = np.asarray(~np.isfinite(stored).all(axis=0)) if is_float else np.zeros(stored.shape[1:], bool)
     if len(stored) > 1 and set(nodata) == {None}:
         nodata = [0] * len(stored)  # Many exports have a black margin and don't say so.
     marks = np.array(

@@ -1,9 +1,8 @@
-"""An orthomosaic, in one file or one file a band, seen as composites on the working grid."""
+"""An orthomosaic, in one file or one file a band, and a patch of it as a model sees it."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -12,14 +11,10 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import BandError, GeoreferenceError, RasterError, SettingError
 from phenoscout.raster.bands import VISIBLE, band_roles
-from phenoscout.raster.composite import Composite, white_level
 from phenoscout.raster.file import RasterFile
 from phenoscout.raster.grid import Box, Grid
 
 Encoding = Literal["linear", "gamma"]
-
-_SAMPLE_PX = 64
-_SAMPLES, _MOST_TRIES = 256, 8192
 
 
 @dataclass(frozen=True)
@@ -27,18 +22,21 @@ class Patch:
     """A composite (3, rows, columns) over `box` of the working grid. It is 0 where not `valid`.
 
     A pixel model may ask for more bands, and for heights, which come in pixel widths.
+    `stored` has the same bands before they were made a composite.
     """
 
     box: Box
     pixels: NDArray[np.float32]
     valid: NDArray[np.bool_]
     heights_px: NDArray[np.float32] | None = None
+    stored: NDArray[np.float32] | None = None
 
     def part(self, box: Box) -> "Patch":
         """A view of the pixels in `box`, which must lie in the patch."""
         rows, columns = at = box.within(self.box)
         heights_px = None if self.heights_px is None else self.heights_px[at]
-        return Patch(box, self.pixels[:, rows, columns], self.valid[at], heights_px)
+        stored = None if self.stored is None else self.stored[:, rows, columns]
+        return Patch(box, self.pixels[:, rows, columns], self.valid[at], heights_px, stored)
 
 
 class Mosaic:
@@ -67,6 +65,11 @@ class Mosaic:
     def bands(self) -> list[str]:
         """The roles of the bands that hold light or heat."""
         return [role for file in self.roles for role in file if role not in ("alpha", "skip")]
+
+    @property
+    def pixel_sides_mm(self) -> list[float]:
+        """The width and the height of the pixels of each file."""
+        return [1000 * side for file in self.files for side in file.grid.pixel_sides_m()]
 
     def require(self, roles: Sequence[str], cure: str = "") -> None:
         """Refuse a mosaic that lacks a band."""
@@ -104,48 +107,3 @@ def open_files(
                 f"{file.path} and {paths[0]} differ in place or CRS. Give the bands of one flight."
             )
     return files
-
-
-@dataclass(frozen=True)
-class View:
-    """A mosaic as one model wants to see it."""
-
-    mosaic: Mosaic
-    grid: Grid
-    roles: tuple[str, ...]
-    composite: Composite
-    known_white: float | None = field(default=None, compare=False)
-
-    @cached_property
-    def white(self) -> float:
-        """V for the whole mosaic, from small windows scattered over it in a fixed order."""
-        if self.known_white:
-            return self.known_white
-        across = -(-self.grid.box.right // _SAMPLE_PX)
-        down = -(-self.grid.box.bottom // _SAMPLE_PX)
-        samples: list[NDArray[np.float32]] = []
-        for cell in np.random.default_rng(0).choice(down * across, min(down * across, _MOST_TRIES), False):
-            top, left = (int(index) * _SAMPLE_PX for index in divmod(cell, across))
-            values = self.mosaic.read(
-                self.grid, Box(top, left, top + _SAMPLE_PX, left + _SAMPLE_PX), self.roles
-            )
-            if (valid := np.isfinite(values).all(axis=0)).any():
-                samples.append(values[:, valid])
-            if len(samples) == _SAMPLES:
-                break
-        if not samples or (white := white_level(np.concatenate(samples, axis=1))) <= 0:
-            raise RasterError(
-                f"{self.mosaic.name} is empty, or nearly: its pixels are nodata, transparent or black. "
-                "Export it again, cut to the field."
-            )
-        return white
-
-    def patch(self, box: Box) -> Patch:
-        """The composite over `box`."""
-        values = self.mosaic.read(self.grid, box, self.roles)
-        valid = np.asarray(np.isfinite(values).all(axis=0))
-        if not valid.all():
-            np.copyto(values, 0, where=~valid)
-        return Patch(
-            box, self.composite.apply(values, self.white, linear=self.mosaic.encoding == "linear"), valid
-        )

@@ -5,6 +5,8 @@ from affine import Affine
 from numpy.typing import NDArray
 from scipy import sparse
 
+from phenoscout.raster.grid import Box
+
 Floats = NDArray[np.float32]
 
 _ALIGNED_PX = 1e-4
@@ -15,16 +17,14 @@ def resample(source: Floats, to_source: Affine, shape: tuple[int, int], *, avera
 
     Bilinear values are void where the pixel under the centre is, and averages where all pixels are.
     """
+    if (whole_pixels := _whole_pixels(source, to_source, shape)) is not None:
+        return whole_pixels
     (down, rows), (across, columns) = (
         _weights(start, step, count, size, average)
         for start, step, count, size in zip(
             (to_source.f, to_source.c), (to_source.e, to_source.a), shape, source.shape[1:], strict=True
         )
     )
-    if (down.nnz, across.nnz) == shape and all(
-        (np.diff(at) == 1).all() and at[0] >= 0 for at in (rows, columns)
-    ):
-        return source[:, rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
 
     def spread(plane: NDArray[np.generic]) -> Floats:
         return np.asarray((across @ (down @ plane).T).T)
@@ -40,6 +40,24 @@ def resample(source: Floats, to_source: Affine, shape: tuple[int, int], *, avera
             weight *= valid[rows][:, columns]
     weight[weight < 1e-5] = np.nan
     return np.stack([spread(plane) / weight for plane in source])
+
+
+def _whole_pixels(source: Floats, to_source: Affine, shape: tuple[int, int]) -> Floats | None:
+    """If the two grids have the same pixels, those of the source, with NaN beyond it."""
+    left, top = round(to_source.c), round(to_source.f)
+    box = Box(0, 0, *shape).moved(top, left)
+    corners = (*(to_source @ (0, 0)), *(to_source @ shape[::-1]))
+    if any(
+        abs(a - b) > _ALIGNED_PX for a, b in zip(corners, (left, top, box.right, box.bottom), strict=True)
+    ):
+        return None
+    whole = Box(0, 0, *source.shape[1:])
+    if (shared := box.overlap(whole)) == box:
+        return source[:, *box.within(whole)]
+    values = np.full((len(source), *shape), np.nan, np.float32)
+    if shared:
+        values[:, *shared.within(box)] = source[:, *shared.within(whole)]
+    return values
 
 
 def _weights(

@@ -1,0 +1,55 @@
+"""Exposure taken from the crop nearby, so that a road, a margin or a cloud's shadow changes nothing."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+CROP_LEVEL = 0.45
+"""How bright the green of lit leaves is made."""
+REACH_CELLS = 3
+"""No cell further away than this bears on a pixel's exposure."""
+
+_CELL_MM = 80
+_SMOOTHING = np.array([1, 2, 3, 2, 1], np.float32) / 9
+_FALLBACK_SHARE = 0.001
+"""Where less of the ground than this is crop, the exposure stays near that of the whole mosaic."""
+
+
+def cell_px(pixel_mm: float) -> int:
+    """The side of the squares in which the crop's brightness is taken. It is even."""
+    return 2 * max(round(_CELL_MM / pixel_mm / 2), 1)
+
+
+def greenness(colours: Floats) -> Floats:
+    """From 0 for soil to 1 for the crop, by the excess green of gamma-coded (3, ...) red, green and blue."""
+    red, green, blue = colours
+    excess = (2 * green - red - blue) / (red + green + blue + np.float32(1e-9))
+    return np.asarray(np.clip((excess - 0.06) / 0.08, 0, 1), np.float32)
+
+
+def crop_level(colours: Floats) -> float | None:
+    """The green of the crop, or None if there is next to none. Pixels count by their brightness."""
+    weights = greenness(colours) * colours[1]
+    if not weights.sum() > _FALLBACK_SHARE * colours[1].sum():
+        return None
+    return float((weights * colours[1]).sum() / weights.sum())
+
+
+def exposure_gains(colours: Floats, side_px: int) -> Floats:
+    """For each pixel of (3, rows, columns), the factor that brings the crop around it to `CROP_LEVEL`.
+
+    The picture must start on a corner of the cells, which are `side_px` wide, and hold whole ones.
+    """
+    rows, columns = colours.shape[1:]
+    sample = colours[:, ::2, ::2]
+    weights = greenness(sample) * sample[1]
+
+    def nearby(values: Floats) -> Floats:
+        cells = cv2.resize(values, (columns // side_px, rows // side_px), interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.sepFilter2D(cells, -1, _SMOOTHING, _SMOOTHING, borderType=cv2.BORDER_CONSTANT))
+
+    fallback = np.float32(_FALLBACK_SHARE * CROP_LEVEL)
+    levels = (nearby(weights * sample[1]) + fallback * CROP_LEVEL) / (nearby(weights) + fallback)
+    return np.asarray(cv2.resize(CROP_LEVEL / levels, (columns, rows), interpolation=cv2.INTER_LINEAR))
