@@ -26,13 +26,21 @@ def crop(west, south, side, diseased, leaves=100, **fields):
 
 
 def write_leaves(
-    path, leaves, surveyed, *, crs=CRS, date="2026-07-20", model="a", dsm=None, false_alarm_pct=1
+    path,
+    leaves,
+    surveyed,
+    *,
+    crs=CRS,
+    date="2026-07-20",
+    model="a",
+    dsm=None,
+    false_alarm_pct=1,
+    quality="good",
 ):
     package = GeoPackage(path, crs, [LEAVES, SURVEYED])
     shapes = reprojected(np.array([surveyed, *(shape for shape, _ in leaves)]), CRS, crs)
-    package.append(
-        SURVEYED, [(shapely.MultiPolygon(list(shapely.get_parts(shapes[0]))), {"area_m2": 0, "date": date})]
-    )
+    ground = dict.fromkeys(SURVEYED.fields) | {"area_m2": 0, "quality": quality, "date": date}
+    package.append(SURVEYED, [(shapely.MultiPolygon(list(shapely.get_parts(shapes[0]))), ground)])
     package.append(LEAVES, (
         (shapely.MultiPolygon([shape]), values | {"leaf_id": values["leaf_id"] or number})
         for number, (shape, (_, values)) in enumerate(zip(shapes[1:], leaves, strict=True), 1)

@@ -23,6 +23,7 @@ from phenoscout.cli.options import (
 from phenoscout.cli.reporting import call
 from phenoscout.labels.drafting import DEFAULT_TILE_PX, DEFAULT_TILES, Drafter
 from phenoscout.leaves.settings import LeafSettings
+from phenoscout.raster.composite import White
 from phenoscout.training.leaf_plan import (
     DEFAULT_MINUTES,
     DEFAULT_VALIDATION_PCT,
@@ -30,7 +31,6 @@ from phenoscout.training.leaf_plan import (
     Plan,
     Preset,
     Strategy,
-    White,
 )
 from phenoscout.training.pixel_job import DEFAULT_FOLDS, Method
 
@@ -159,7 +159,9 @@ def train_leaves(
         str | None, _tuning("Start from these, not from a Phenoscout model.", metavar="coco|imagenet|F")
     ] = None,
     composite: Composite = None,
-    white: Annotated[White | None, _tuning("One white level, or the paper's for each pixel.")] = None,
+    white: Annotated[
+        White | None, _tuning("One white level, the paper's for each pixel, or the crop's.")
+    ] = None,
     resolution_mm: Annotated[float | None, _resolution("to suit the leaves")] = None,
     learning_rate: Annotated[float | None, _tuning("At its highest.", default="the preset's")] = None,
     batch: Annotated[int | None, _tuning("Pictures in a step.", metavar="N", default="the preset's")] = None,

@@ -49,6 +49,8 @@ def describe_leaf_training(run: LeafTraining) -> str:
 
 def describe_pixel_training(run: PixelTraining) -> str:
     """The model, and its cross-validation."""
+    alarms = run.false_alarms
+    false = alarms and share(alarms.with_a_lesion, alarms.leaves)
     model = f"A radial SVM (C {run.setting})" if run.method == "svm" else f"PLS-DA ({run.setting} components)"
     return "\n".join([
         f"Pixel model in {run.output}",
@@ -56,6 +58,7 @@ def describe_pixel_training(run: PixelTraining) -> str:
         f"Cross-validation in {run.folds} folds of {run.groups:,} polygons or groups, which also chose "
         "the setting:",
         _confusion(run.validation),
+        *([f"Healthy leaves that would get a lesion: {false}"] if false else []),
     ])  # fmt: skip
 
 

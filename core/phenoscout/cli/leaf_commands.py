@@ -50,12 +50,21 @@ def inspect(
     crs: Crs = None,
     pixel_size_mm: PixelSize = None,
     leaf_model: LeafModel = None,
+    height_m: Annotated[
+        float | None,
+        Option("--height", metavar="METRES", help="Of this flight above the crop, to get the height to fly."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Say what a raster is, and whether it suits."""
+    """Say what a raster is, whether it suits, and whether it could show young spots."""
     run(
         lambda _: phenoscout.inspect_raster(
-            raster, bands=bands, crs=crs, pixel_size_mm=pixel_size_mm, leaf_model=leaf_model
+            raster,
+            bands=bands,
+            crs=crs,
+            pixel_size_mm=pixel_size_mm,
+            leaf_model=leaf_model,
+            height_m=height_m,
         ),
         summaries.describe_raster,
         as_json,
@@ -78,8 +87,8 @@ def leaves(
         Option(
             "--resolution",
             metavar="MM",
-            help="Working pixel size.",
-            show_default="the leaf model's",
+            help="One pixel size for both outlines and lesions.",
+            show_default="chosen for each",
             rich_help_panel=TUNING,
         ),
     ] = None,

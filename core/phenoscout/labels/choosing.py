@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.grid import Box
-from phenoscout.raster.mosaic import View
 from phenoscout.raster.outlines import burn
+from phenoscout.raster.view import View
 
 _CANDIDATES = 150
 _GREEN, _LEAST_COVER = 0.05, 0.02

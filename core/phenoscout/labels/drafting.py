@@ -28,8 +28,9 @@ from phenoscout.raster.bands import VISIBLE, composite_bands
 from phenoscout.raster.dsm import Dsm, HeightUnit, open_heights
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.grid import Box, Grid
-from phenoscout.raster.mosaic import Encoding, Mosaic, View, open_files
+from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
 from phenoscout.raster.outlines import burn, outlines
+from phenoscout.raster.view import View
 from phenoscout.vector.geopackage import GeoPackage, Row, describe_file
 from phenoscout.vector.layers import Source, read_area, read_features
 
@@ -99,7 +100,7 @@ def draft_labels(
         require_sam()
     cards = [card_of(leaf_model, "leaves"), card_of(pixel_model, "pixels")]
     if composite:
-        cards = [replace(c, bands=composite_bands(composite)) if c.bands == VISIBLE else c for c in cards]
+        cards = [c.reading(composite_bands(composite)) if c.bands == VISIBLE else c for c in cards]
     resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
     LeafSettings(resolution_mm, confidence)
     check_pixel_model(cards[1], resolution_mm, has_dsm=bool(dsm))

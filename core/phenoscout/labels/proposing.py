@@ -13,8 +13,9 @@ from phenoscout.labels.matching import find_leaves
 from phenoscout.models.protocols import LeafDetector
 from phenoscout.models.sam import SAM_MODEL, Sam
 from phenoscout.raster.grid import Box, Grid
-from phenoscout.raster.mosaic import Patch, View
+from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.outlines import burn, outlines
+from phenoscout.raster.view import View
 
 Proposal = tuple[shapely.Geometry, float]
 """An outline on the map, and its confidence."""

@@ -15,8 +15,9 @@ from phenoscout.models.card import Card
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.dsm import open_heights
 from phenoscout.raster.grid import Box, Grid
-from phenoscout.raster.mosaic import Patch, View
+from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.outlines import burn, burn_numbers
+from phenoscout.raster.view import View
 
 _MOST_IN_AREA_PX, _MOST_PX = 4096**2, 250_000_000
 

@@ -3,13 +3,14 @@
 import io
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from phenoscout.leaves.quality import Quality
 from phenoscout.models.protocols import Sighting
 from phenoscout.raster.grid import Box
 from phenoscout.vector.geopackage import Row
@@ -20,23 +21,35 @@ NOT_CLASSED = 254
 
 @dataclass(frozen=True)
 class Look:
-    """What the networks saw: the leaves of a tile, and the classes of its core."""
+    """What the networks saw: the leaves of a tile, and the classes and quality of its core."""
 
     sighting: Sighting
     classes: NDArray[np.uint8]
+    qualities: dict[Box, Quality]
 
     def to_bytes(self) -> bytes:
         """With the leaves' boxes, which take longer to find than to store."""
         found = self.sighting
         boxes = np.array([(label, *box) for label, box in found.boxes().items()], np.int32)
-        return _packed(found.confidences, boxes, *_runs(found.labels), *_runs(self.classes))
+        text = json.dumps([(box, *astuple(quality)) for box, quality in self.qualities.items()]).encode()
+        return _packed(
+            np.frombuffer(text, np.uint8),
+            found.confidences,
+            boxes,
+            *_runs(found.labels),
+            *_runs(self.classes),
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Look":
         """The inverse of `to_bytes`."""
-        confidences, rows, *runs = _unpacked(data)
+        text, confidences, rows, *runs = _unpacked(data)
         boxes = {label: Box(*box) for label, *box in rows.tolist()}
-        return cls(Sighting(_picture(*runs[:3]), confidences, boxes), _picture(*runs[3:]))
+        qualities = {
+            Box(*box): Quality(detail_mm, colour_mm, tuple(faults))
+            for box, detail_mm, colour_mm, faults in json.loads(text.tobytes())
+        }
+        return cls(Sighting(_picture(*runs[:3]), confidences, boxes), _picture(*runs[3:]), qualities)
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,31 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from phenoscout.errors import PhenoscoutError, PhenoscoutWarning
+from phenoscout.errors import PhenoscoutError, PhenoscoutWarning, require_range, warn
+from phenoscout.leaves.flight import Rasters
+from phenoscout.leaves.quality import (
+    FAULTS,
+    GOOD_DETAIL_MM,
+    MOST_UNREADABLE_PCT,
+    NOTABLE_UNREADABLE_PCT,
+    median_mm,
+    unreadable_note,
+)
+from phenoscout.leaves.scales import lesion_pixel_mm
 from phenoscout.leaves.settings import check_pixel_size
-from phenoscout.models.card import read_card, starter_path
+from phenoscout.models.card import Card, read_card, starter_path
 from phenoscout.outputs import StrPath, as_paths
 from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.file import RasterFile, bounded_cache
-from phenoscout.raster.mosaic import Encoding, Mosaic, View, open_files
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
+from phenoscout.raster.view import View
+
+_PIECES = 40
 
 
 @dataclass
@@ -35,6 +50,17 @@ class RasterReport:
     problems: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     suitable: bool = False
+    detail_mm: float | None = None
+    """The pixel size of a sharp picture that shows as much in brightness."""
+    colour_detail_mm: float | None = None
+    unreadable_pct: float | None = None
+    """The share of some scattered pieces of ground that couldn't show a young spot."""
+    faults_pct: dict[str, float] = field(default_factory=dict)
+    """The share of those pieces with each fault."""
+    shows_young_spots: bool | None = None
+    fly_at_pct: float | None = None
+    """The height at which this camera and export would show young spots, as a share of this flight's."""
+    fly_at_m: float | None = None
 
 
 def inspect_raster(
@@ -44,13 +70,19 @@ def inspect_raster(
     crs: str | None = None,
     pixel_size_mm: float | None = None,
     leaf_model: StrPath | None = None,
+    height_m: float | None = None,
 ) -> RasterReport:
     """Describe a mosaic (one file, or one for each band) or a DSM, and list every reason it doesn't suit.
+
+    A mosaic is also judged for whether it could show young spots. With `height_m`, the height above the
+    crop at which it was flown, the report gives the height to fly in metres.
 
     Raises:
         PhenoscoutError: The file can't be read at all.
     """
     paths = as_paths(raster)
+    if height_m is not None:
+        require_range("--height", height_m, 0.1, 1000)
     card = read_card(Path(leaf_model or starter_path("leaves")), "leaves")
     with bounded_cache(), ExitStack() as stack:
         files = open_files(stack, paths, crs=crs, pixel_size_mm=pixel_size_mm)
@@ -73,9 +105,38 @@ def inspect_raster(
                 )
                 mosaic.require(card.bands)
                 if not report.problems:
-                    _ = View(mosaic, grid.resampled(card.resolution_mm), card.bands, card.composite).white
+                    _judge(report, mosaic, card, height_m)
     report.suitable = not report.problems
     return report
+
+
+def _judge(report: RasterReport, mosaic: Mosaic, leaf_card: Card, height_m: float | None) -> None:
+    """As `leaves` would with the starter pixel model, on scattered pieces of the ground."""
+    card = read_card(starter_path("pixels")).reading(leaf_card.bands)
+    pixel_mm = lesion_pixel_mm(card, min(mosaic.pixel_sides_mm[:2]))
+    rasters = Rasters(mosaic, mosaic.files[0].grid.resampled(pixel_mm), pixel_mm, dsm=None)
+    view, judge = View(mosaic, rasters.grid, card.bands, card.composite), rasters.judge(card)
+    _ = view.white  # It refuses an empty mosaic.
+    corners = dict.fromkeys(
+        (box.top // judge.piece_px, box.left // judge.piece_px) for box, _ in view.samples
+    )
+    square = Box(0, 0, judge.piece_px, judge.piece_px)
+    pieces = (square.moved(row * judge.piece_px, column * judge.piece_px) for row, column in corners)
+    patches = map(view.patch, islice(pieces, _PIECES))
+    judged = [(judge(patch), int(patch.valid.sum())) for patch in patches]
+    pct_per_px = 100 / sum(size for _, size in judged)
+    for fault in FAULTS:
+        if faulty_px := sum(size for quality, size in judged if fault in quality.faults):
+            report.faults_pct[fault] = round(pct_per_px * faulty_px, 1)
+    report.unreadable_pct = round(pct_per_px * sum(size for quality, size in judged if quality.faults), 1)
+    report.shows_young_spots = report.unreadable_pct <= MOST_UNREADABLE_PCT
+    report.detail_mm = median_mm(quality.detail_mm for quality, _ in judged)
+    report.colour_detail_mm = median_mm(quality.colour_detail_mm for quality, _ in judged)
+    if detail_mm := report.colour_detail_mm or report.detail_mm:
+        report.fly_at_pct = round(100 * GOOD_DETAIL_MM / detail_mm)
+        report.fly_at_m = height_m and round(height_m * GOOD_DETAIL_MM / detail_mm, 1)
+    if report.unreadable_pct > NOTABLE_UNREADABLE_PCT:
+        warn(unreadable_note(report.faults_pct, report.unreadable_pct, judge.finest_mm))
 
 
 def _header(files: list[RasterFile]) -> RasterReport:

@@ -16,7 +16,10 @@ from phenoscout.leaves.blocks import Block
 from phenoscout.leaves.cells import cells_to_scout, check_scouting, open_area, plots_to_scout
 from phenoscout.leaves.flight import Flight, Rasters
 from phenoscout.leaves.journal import Journal, open_journal
+from phenoscout.leaves.judging import Judge
 from phenoscout.leaves.layers import leaf_layers
+from phenoscout.leaves.quality import NOTABLE_UNREADABLE_PCT, unreadable_note
+from phenoscout.leaves.scales import has_two_scales, outline_pixel_mm
 from phenoscout.leaves.scouting import Sampling
 from phenoscout.leaves.settings import LeafSettings, check_pixel_model, check_pixel_size
 from phenoscout.leaves.sharing import engines_of, identity, kit_for, scout_cells, survey_tiles
@@ -24,6 +27,7 @@ from phenoscout.leaves.summary import LeafSummary
 from phenoscout.leaves.survey import Survey
 from phenoscout.models.card import Card
 from phenoscout.models.loading import Engine, card_of, choose_engine, load_detector, load_pixel_classifier
+from phenoscout.models.masks import MaskFinder
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
@@ -90,6 +94,8 @@ def measure_leaves(
     files = [Path(model) if isinstance(model, str | os.PathLike) else None for model in models]
     inputs = [*as_paths(ortho), *(Path(path) for path in (dsm, area, plots, *files) if path)]
     cards = [card_of(leaf_model, "leaves"), card_of(pixel_model, "pixels")]
+    is_network = leaf_model is None or bool(files[0]) or isinstance(leaf_model, MaskFinder)
+    is_chosen = has_two_scales(cards, resolution_mm, is_network=is_network)
     resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
     settings = LeafSettings(resolution_mm, confidence, min_lesion_mm2, tile_px, overlap_px)
     day, sampling = parse_day(date), None if sample is None else Sampling(sample, seed)
@@ -106,7 +112,8 @@ def measure_leaves(
             raise SettingError("Workers load models from files. Give files, or leave out the workers.")
         workers = 1
     heights = Path(dsm) if dsm else None
-    flight = Flight(as_paths(ortho), heights, resolution_mm, bands, crs, pixel_size_mm, encoding, dsm_unit)
+    working = cards[1] if is_chosen else resolution_mm
+    flight = Flight(as_paths(ortho), heights, working, bands, crs, pixel_size_mm, encoding, dsm_unit)
 
     # The journal outlives the drafts: it is removed only when they are in place.
     with (
@@ -118,7 +125,7 @@ def measure_leaves(
         draft, journal = drafts[Path(output)], outer.enter_context(open_journal(Path(output)))
         journal.replace_drafts([path.parent for path in drafts.values()])
         rasters, engine = flight.open(stack), choose_engine(engine)
-        _check(rasters, cards, resolution_mm)
+        _check(rasters, cards)
         grid, cells = rasters.grid, []
         outline = open_area(Source(Path(area), "--area", area_layer, area_crs), grid) if area else None
         if plots:
@@ -130,11 +137,13 @@ def measure_leaves(
         pixels = int((outline or grid.footprint(grid.box)).area / abs(grid.transform.determinant))
         worthwhile = len(cells) // _CELLS_PER_WORKER if sampling else pixels // _PX_PER_WORKER
         crew = stack.enter_context(open_workers(workers, scheduler, 1 if engine == "half" else worthwhile))
-        tile_long_strips(rasters.files, 1.5 * tile_px * resolution_mm / 1000, draft.parent, progress)
+        tile_long_strips(rasters.files, 1.5 * tile_px * rasters.pixel_mm / 1000, draft.parent, progress)
 
         detector, classifier = load_detector(leaf_model, engine), load_pixel_classifier(pixel_model, engine)
         survey = Survey(rasters, detector, classifier, settings, area=outline, class_map=bool(classes))
-        kit, used = kit_for(survey, flight, files, engine), _settings(survey)
+        if is_chosen and isinstance(detector, MaskFinder):
+            survey = survey.outlining_at(outline_pixel_mm(detector, survey.view, rasters.pixel_mm))
+        kit, used = kit_for(survey, flight, files, engine), _settings(survey, is_chosen)
         journal.begin(identity(survey) | {
             "rasters": [file.stamps() for file in rasters.files],
             "settings": [used, crs, pixel_size_mm, dsm_unit, bool(classes), sampling],
@@ -149,11 +158,17 @@ def measure_leaves(
         package = GeoPackage(draft, grid.crs, leaf_layers(scouted=bool(sampling)))
         limits = list(dict.fromkeys(card.limits for card in cards if card.limits))
         summary = LeafSummary(
-            Path(output), resolution_mm, limits, scouted_cells=len(cells), resumed_blocks=first
+            Path(output),
+            survey.settings.resolution_mm,
+            limits,
+            scouted_cells=len(cells),
+            resumed_blocks=first,
+            lesion_resolution_mm=rasters.pixel_mm,
         )
         blocks = _journalled(journal, first, fresh, len(cells or tiles), progress)
         busiest = _write(blocks, survey, package, drafts[Path(classes)] if classes else None, day, summary)
         _judge(summary, area=area or plots, dsm=dsm)
+        _caution_unreadable(summary, survey.judge)
         layout = {"cell_m": cell_m, "direction_deg": direction_deg, "cells": len(cells)}
         package.record("leaves", {
             "date": day,
@@ -216,16 +231,17 @@ def _described(path: StrPath | None, layer: str | None, crs: str | None) -> dict
     return describe_file(Path(path)) | {"layer": layer, "crs": crs} if path else None
 
 
-def _settings(survey: Survey) -> dict[str, object]:
+def _settings(survey: Survey, is_chosen: bool) -> dict[str, object]:
     mosaic = survey.rasters.mosaic
     reading = {"bands": mosaic.roles, "encoding": mosaic.encoding, "white": survey.view.white}
-    return asdict(survey.settings) | reading | {"engines": engines_of(survey)}
+    scales = {"lesion_resolution_mm": survey.rasters.pixel_mm, "scales_chosen": is_chosen}
+    return asdict(survey.settings) | scales | reading | {"engines": engines_of(survey)}
 
 
-def _check(rasters: Rasters, cards: Sequence[Card], resolution_mm: float) -> None:
+def _check(rasters: Rasters, cards: Sequence[Card]) -> None:
     rasters.mosaic.require(cards[0].bands + cards[1].bands)
-    check_pixel_size(rasters.mosaic.files, resolution_mm)
-    check_pixel_model(cards[1], resolution_mm, has_dsm=bool(rasters.dsm))
+    check_pixel_size(rasters.mosaic.files, rasters.pixel_mm)
+    check_pixel_model(cards[1], rasters.pixel_mm, has_dsm=bool(rasters.dsm))
     if rasters.dsm and (pixel_mm := 1000 * max(rasters.dsm.file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
         warn(
             f"The DSM has pixels of {pixel_mm:.0f} mm, so its slopes are the canopy's more than the leaves'."
@@ -253,4 +269,14 @@ def _judge(summary: LeafSummary, *, area: StrPath | None, dsm: StrPath | None) -
         warn(
             f"The DSM gives no slope for {without:,} of {summary.leaves:,} leaves. "
             "Their slope_deg is NULL and their area_cm2 is the plan area."
+        )
+
+
+def _caution_unreadable(summary: LeafSummary, judge: Judge) -> None:
+    if 100 * summary.unreadable_m2 > NOTABLE_UNREADABLE_PCT * summary.surveyed_m2:
+        shares_pct = {fault: 100 * m2 / summary.surveyed_m2 for fault, m2 in summary.faults_m2.items()}
+        unreadable_pct = 100 * summary.unreadable_m2 / summary.surveyed_m2
+        warn(
+            f"{unreadable_note(shares_pct, unreadable_pct, judge.finest_mm)} Incidence there may be far too "
+            "low, and `spray` won't skip it. `phenoscout inspect` says how low to fly."
         )

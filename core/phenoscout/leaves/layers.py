@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from phenoscout.leaves.quality import GOOD
 from phenoscout.vector.geopackage import Layer
 from phenoscout.vector.styles import SEVERITY_STYLE, rule_style
 
@@ -29,8 +30,21 @@ LEAVES = Layer(
 SURVEYED = Layer(
     "surveyed",
     "MultiPolygon",
-    {"area_m2": "float", "date": "date"},
-    rule_style([("Surveyed", "TRUE", "70,130,220,35")], outline="0,0,0,0"),
+    {
+        "area_m2": "float",
+        "pixel_mm": "float",
+        "detail_mm": "float",
+        "colour_detail_mm": "float",
+        "quality": "str",
+        "date": "date",
+    },
+    rule_style(
+        [
+            ("Surveyed", f"\"quality\" = '{GOOD}'", "70,130,220,35"),
+            ("Can't show young spots", f"\"quality\" <> '{GOOD}'", "240,228,66,110"),
+        ],
+        outline="0,0,0,0",
+    ),
 )
 
 SCOUTED_FIELDS = {"quadrat": "int64", "weight": "float"}

@@ -16,10 +16,10 @@ _STEPS = 1.324717957244746 ** -np.arange(1.0, 3.0)
 _DRAWS_AT_ONCE, _DRAWS_PER_SQUARE = 256, 8
 
 
-def quadrats(cell: shapely.Geometry, grid: Grid, seed: tuple[int, int]) -> Iterator[Box]:
+def quadrats(cell: shapely.Geometry, grid: Grid, side_px: int, seed: tuple[int, int]) -> Iterator[Box]:
     """Every square that shares ground with `cell`, once, in an order that keeps the first ones spread."""
-    whole = grid.box_around(cell.bounds).padded(0, QUADRAT_PX)
-    shape = np.array(whole.shape) // QUADRAT_PX
+    whole = grid.box_around(cell.bounds).padded(0, side_px)
+    shape = np.array(whole.shape) // side_px
     start, taken = np.random.default_rng(seed).random(2), set()
     shapely.prepare(cell)
     for first in range(0, _DRAWS_PER_SQUARE * int(shape.prod()), _DRAWS_AT_ONCE):
@@ -27,8 +27,8 @@ def quadrats(cell: shapely.Geometry, grid: Grid, seed: tuple[int, int]) -> Itera
         for row, column in (points * shape).astype(int).tolist():
             if (row, column) not in taken:
                 taken.add((row, column))
-                square = Box(0, 0, QUADRAT_PX, QUADRAT_PX).moved(
-                    whole.top + row * QUADRAT_PX, whole.left + column * QUADRAT_PX
+                square = Box(0, 0, side_px, side_px).moved(
+                    whole.top + row * side_px, whole.left + column * side_px
                 )
                 if cell.intersects(grid.footprint(square.padded(-1))):
                     yield square

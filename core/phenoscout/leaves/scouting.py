@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from phenoscout.errors import require_range
 from phenoscout.ground import inner_points
 from phenoscout.leaves.blocks import Block
-from phenoscout.leaves.quadrats import LEAST_QUADRATS, quadrats
+from phenoscout.leaves.quadrats import LEAST_QUADRATS, QUADRAT_PX, quadrats
 from phenoscout.leaves.seams import IDS_PER_TILE, LeafMask
 from phenoscout.leaves.survey import Survey
 from phenoscout.raster.grid import Box
@@ -52,7 +52,8 @@ def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sa
     leaves: list[Row] = []
     ground: list[Row] = []
     drawn_area, scored, filled, busiest = 0.0, 0, 0, (-1, survey.grid.box)
-    squares = quadrats(cell, survey.grid, (sampling.seed, number)) if cell.area else iter(())
+    side_px = survey.leaf_sized(QUADRAT_PX)
+    squares = quadrats(cell, survey.grid, side_px, (sampling.seed, number)) if cell.area else iter(())
     for place, square in enumerate(islice(squares, sampling.most_quadrats)):
         piece, quadrat = cell & survey.grid.footprint(square), number * MOST_LEAVES + place
         drawn_area += piece.area
@@ -74,18 +75,22 @@ def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sa
 
 def _count(survey: Survey, square: Box, piece: shapely.Geometry, quadrat: int) -> tuple[list[Row], list[Row]]:
     """The rows of the leaves and of the ground in `piece`, which is the cell's part of `square`."""
-    for margin_px in _MARGINS_PX:
-        window = square.padded(margin_px)
-        patch = survey.view.patch(window)
-        if not (seen := survey.surveyed(patch.part(square).valid, square, piece)):
-            return [], []
+    windows = [square.padded(survey.leaf_sized(margin_px)) for margin_px in _MARGINS_PX]
+    pixels = survey.pixel_view.patch(survey.classifier.context(windows[0]))
+    qualities = {square: survey.judge(pixels.part(windows[0]))}
+    if not (seen := survey.surveyed(pixels.part(square).valid, square, qualities, piece)):
+        return [], []
+    for window in windows:
+        is_read = window == windows[0] and survey.view is survey.pixel_view
+        patch = pixels.part(window) if is_read else survey.view.patch(window)
         leaves, shapes = _leaves_in(survey, patch, square, piece, quadrat)
         if not any(leaf.cut for leaf in leaves):
             break
     if not leaves:
         return [], seen
     box = Box.hull(*(leaf.box for leaf in leaves))
-    return list(zip(shapes, survey.fields(leaves, box, survey.classify(box)), strict=True)), seen
+    classes = survey.classify(box, pixels if box.overlap(windows[0]) == box else None)
+    return list(zip(shapes, survey.fields(leaves, box, classes), strict=True)), seen
 
 
 def _leaves_in(

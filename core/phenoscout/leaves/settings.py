@@ -9,13 +9,11 @@ from phenoscout.models.feature_model import METHODS
 from phenoscout.raster.file import RasterFile
 
 FINEST_MM, COARSEST_MM = 0.25, 8.0
-SPOTS_FADE_MM = 3.0
-"""Past this pixel size a good part of young spots go unseen; docs/accuracy.md has the figures."""
 
 
 @dataclass(frozen=True)
 class LeafSettings:
-    """Everything but the inputs and models that bears on the result."""
+    """What bears on the result, besides inputs and models. Leaves are outlined at `resolution_mm`."""
 
     resolution_mm: float
     confidence: float = 0.5
@@ -32,7 +30,7 @@ class LeafSettings:
 
 
 def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
-    """Refuse a mosaic that can't show leaves, and warn of one that hides small spots."""
+    """Refuse a mosaic that can't show leaves."""
     sides_mm = [1000 * side for file in files for side in file.grid.pixel_sides_m()]
     if max(sides_mm) > COARSEST_MM * 1.01:
         raise RasterError(
@@ -44,11 +42,6 @@ def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
         raise RasterError(
             f"{files[0].path} claims pixels of {min(sides_mm):.2g} mm, which no drone gives. "
             "Its CRS is probably wrong: name the true one with --crs."
-        )
-    if (seen_mm := max(*sides_mm, resolution_mm)) > SPOTS_FADE_MM * 1.01:
-        warn(
-            f"At {seen_mm:.1f} mm a pixel many young spots are too small to see, so lesion counts "
-            "and incidence will come out too low."
         )
 
 

@@ -1,9 +1,10 @@
 """The totals of a leaf job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from phenoscout.leaves.blocks import Block
+from phenoscout.leaves.quality import faults_among
 
 
 @dataclass
@@ -24,10 +25,21 @@ class LeafSummary:
     """If any, the totals are those of the sample."""
     resumed_blocks: int = 0
     """Tiles or cells that an interrupted run had finished."""
+    lesion_resolution_mm: float | None = None
+    """The pixels in which lesions were judged. Leaves were outlined in those of `resolution_mm`."""
+    unreadable_m2: float = 0.0
+    """The surveyed ground that couldn't show a young spot."""
+    faults_m2: dict[str, float] = field(default_factory=dict)
+    """The ground with each fault of the picture."""
 
     def add(self, block: Block) -> None:
         """Count a block in."""
-        self.surveyed_m2 += sum(fields["area_m2"] for _, fields in block.surveyed)
+        for _, fields in block.surveyed:
+            faults = faults_among(fields["quality"])
+            self.surveyed_m2 += fields["area_m2"]
+            self.unreadable_m2 += fields["area_m2"] * bool(faults)
+            for fault in faults:
+                self.faults_m2[fault] = self.faults_m2.get(fault, 0.0) + fields["area_m2"]
         for _, fields in block.leaves:
             self.leaves += 1
             self.with_slope += fields["slope_deg"] is not None

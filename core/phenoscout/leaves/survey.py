@@ -13,15 +13,18 @@ from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.ground import polygons_of
 from phenoscout.leaves.blocks import NOT_CLASSED, Block, Look
 from phenoscout.leaves.flight import Rasters
+from phenoscout.leaves.quality import Quality, median_mm
 from phenoscout.leaves.seams import LeafMask, Seams
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.leaves.slope import pixel_slopes
 from phenoscout.leaves.tiling import Tile, Tiling
 from phenoscout.leaves.traits import keep_lesions, measure_traits
+from phenoscout.models.masks import MaskFinder
 from phenoscout.models.protocols import LeafDetector, PixelClassifier, Sighting
 from phenoscout.raster.grid import Box
-from phenoscout.raster.mosaic import Patch, View
+from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.outlines import burn, mask_outlines, outlines
+from phenoscout.raster.view import View
 from phenoscout.vector.geopackage import Row
 
 Classes = NDArray[np.uint8]
@@ -52,12 +55,33 @@ class Survey:
             for card, white in zip((detector.card, classifier.card), whites, strict=True)
         )
         self.pixel_view = self.view if pixel_view == self.view else pixel_view
-        self.tiling = Tiling(self.grid.box, settings.tile_px, settings.overlap_px)
+        self.judge = rasters.judge(classifier.card)
+        self._ratio = settings.resolution_mm / rasters.pixel_mm
+        # A network that enlarges its tiles gets smaller ones, so that memory stays within bounds.
+        tile_px = round(settings.tile_px * min(self._ratio, 1))
+        overlap_px = min(self.leaf_sized(settings.overlap_px), tile_px // 3)
+        self.tiling = Tiling(self.grid.box, tile_px, overlap_px)
         self._given: Mapping[Tile, bytes] = {}
         self._look = lru_cache(12)(self._recall)
         self._seams = Seams(self.tiling, lambda tile: self._look(tile).sighting)
         self._pixel_m, self._pixel_m2 = self.grid.pixel_sides_m(), self.grid.pixel_area_m2()
         shapely.prepare(area)
+
+    def outlining_at(self, resolution_mm: float) -> "Survey":
+        """The same survey, with its leaves outlined in other pixels."""
+        return Survey(
+            self.rasters,
+            self.detector,
+            self.classifier,
+            replace(self.settings, resolution_mm=resolution_mm),
+            area=self.area,
+            class_map=self.class_map,
+            whites=(self.view.white, self.pixel_view.white),
+        )
+
+    def leaf_sized(self, length_px: int) -> int:
+        """A length that must hold whole leaves. It grows if the pixels are much finer than the outlines'."""
+        return round(length_px * max(self._ratio / 2, 1))
 
     def tiles(self) -> list[Tile]:
         """The tiles that may hold a leaf of the area."""
@@ -77,7 +101,8 @@ class Survey:
             leaves = [core] if self.class_map else [b.moved(*box[:2]) for b in sighting.boxes().values()]
             if leaves and (needed := Box.hull(*leaves).overlap(core)):
                 classes[needed.within(core)] = self.classify(needed, pixels)
-            looks.append(Look(sighting, classes))
+            qualities = {piece: self.judge(pixels.part(piece)) for piece in self.judge.pieces(core)}
+            looks.append(Look(sighting, classes, qualities))
         return looks
 
     def measure(self, tile: Tile, looks: Mapping[Tile, bytes]) -> Block:
@@ -98,14 +123,15 @@ class Survey:
             leaves, shapes = [leaves[index] for index in inside], shapes[inside]
         rows: list[Row] = list(zip(shapes, self.fields(leaves, box, classes), strict=True))
         shown = self._shown(classes, box)[core.within(box)] if self.class_map else classes[:0]
-        return Block(
-            core, rows, self.surveyed(classes[core.within(box)] != NOT_SURVEYED, core, self.area), shown
-        )
+        seen = classes[core.within(box)] != NOT_SURVEYED
+        return Block(core, rows, self.surveyed(seen, core, self._look(tile).qualities, self.area), shown)
 
     def sight(self, patches: Sequence[Patch]) -> list[Sighting]:
         """The leaves in each patch. The void costs nothing."""
         filled, confidence = [patch for patch in patches if patch.valid.any()], self.settings.confidence
-        if together := getattr(self.detector, "detect_all", None):
+        if isinstance(self.detector, MaskFinder):
+            found = iter(self.detector.detect_all(filled, confidence, self._ratio))
+        elif together := getattr(self.detector, "detect_all", None):
             found = iter(together(filled, confidence))
         else:
             found = (self.detector.detect(patch, confidence) for patch in filled)
@@ -146,16 +172,33 @@ class Survey:
             rows.append(identity | vars(traits) | {"truncated": truncated})
         return rows
 
-    def surveyed(self, seen: NDArray[np.bool_], box: Box, within: shapely.Geometry | None) -> list[Row]:
-        """The row for the `seen` pixels of `box`, or none."""
-        if seen.all():
-            ground = shapely.MultiPolygon([self.grid.footprint(box)])
-        else:
-            ground = outlines(seen.astype(np.int32), self.grid.transform_of(box)).get(1)
-        if ground and within is not None:
-            ground = polygons_of(ground & within)
-        m2_per_unit = self._pixel_m2 / abs(self.grid.transform.determinant)
-        return [(ground, {"area_m2": ground.area * m2_per_unit})] if ground else []
+    def surveyed(
+        self,
+        seen: NDArray[np.bool_],
+        box: Box,
+        qualities: Mapping[Box, Quality],
+        within: shapely.Geometry | None,
+    ) -> list[Row]:
+        """The `seen` pixels of `box`, in a row for each verdict on the pieces that fill it."""
+        verdicts = list(dict.fromkeys(quality.verdict for quality in qualities.values()))
+        grounds = {1: shapely.MultiPolygon([self.grid.footprint(box)])}
+        if len(verdicts) > 1 or not seen.all():
+            numbers = np.zeros(box.shape, np.int32)
+            for piece, quality in qualities.items():
+                numbers[piece.within(box)] = verdicts.index(quality.verdict) + 1
+            grounds = outlines(numbers * seen, self.grid.transform_of(box))
+        rows: list[Row] = []
+        for number, whole in sorted(grounds.items()):
+            own = [quality for quality in qualities.values() if quality.verdict == verdicts[number - 1]]
+            if ground := whole if within is None else polygons_of(whole & within):
+                rows.append((ground, {
+                    "area_m2": ground.area * self._pixel_m2 / abs(self.grid.transform.determinant),
+                    "pixel_mm": self.judge.source_mm,
+                    "detail_mm": median_mm(quality.detail_mm for quality in own),
+                    "colour_detail_mm": median_mm(quality.colour_detail_mm for quality in own),
+                    "quality": own[0].verdict,
+                }))  # fmt: skip
+        return rows
 
     def _recall(self, tile: Tile) -> Look:
         return Look.from_bytes(self._given[tile]) if tile in self._given else self.look([tile])[0]

@@ -11,7 +11,6 @@ from typing import Any
 
 import fiona
 import numpy as np
-import pyogrio
 import pyproj
 import shapely
 from fiona._err import CPLE_BaseError
@@ -24,7 +23,14 @@ from phenoscout.vector.styles import with_aliases
 FORMAT_VERSION = 1
 _RECORD_TAG = "PHENOSCOUT"
 _CASTS: dict[str, Any] = {"int": int, "int64": int, "float": float, "bool": bool, "bytes": bytes}
-_BULK_TYPES = {"int": "int32", "int64": "int64", "float": "float64", "bool": "bool", "date": "datetime64[D]"}
+_BULK_TYPES = {
+    "int": "int32",
+    "int64": "int64",
+    "float": "float64",
+    "bool": "bool",
+    "date": "datetime64[D]",
+    "str": "object",
+}
 _BULK_ROWS = 5000
 
 Row = tuple[shapely.Geometry, Mapping[str, Any]]
@@ -69,7 +75,9 @@ class GeoPackage:
 
     @contextmanager
     def in_bulk(self, layer: Layer, **shared: object) -> Iterator[Callable[[Iterable[Row]], None]]:
-        """A much faster `append` for a layer of numbers and dates. Every row gets the `shared` values."""
+        """A much faster `append` for numbers, dates and text. Every row gets the `shared` values."""
+        import pyogrio  # It loads pandas, which is slow, and of no use to a worker.
+
         waiting: list[Row] = []
 
         def flush() -> None:
@@ -79,7 +87,7 @@ class GeoPackage:
             values = [[shared[n] if n in shared else row[n] for _, row in waiting] for n in layer.fields]
             nulls = [np.array([value is None for value in column]) for column in values]
             columns = [
-                np.array([value or 0 for value in column], _BULK_TYPES[kind])
+                np.array([value or ("" if kind == "str" else 0) for value in column], _BULK_TYPES[kind])
                 for column, kind in zip(values, layer.fields.values(), strict=True)
             ]
             shapes = shapely.to_wkb([shape for shape, _ in waiting])

@@ -1,0 +1,171 @@
+"""Judges from the pixels whether a piece of ground could show a young spot. A file's tags don't tell.
+
+docs/picture-quality.md has the method, and the measurements behind the limits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from math import ceil
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.leaves.detail import Floats, faded_detail_mm, is_textured, repeats
+from phenoscout.leaves.quality import COARSEST_DETAIL_MM, FAULTS, Quality
+from phenoscout.raster.bands import VISIBLE
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Patch
+
+Mask = NDArray[np.bool_]
+
+_PIECE_MM, _LEAST_PIECE_PX = 640, 128
+_LINE_STEP_PX = 4
+_LEAST_VALID_PX = 1000
+_LEAST_CROP_SHARE = 0.02
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+_MOST_NOISE, _COARSEST_STEP, _LIGHTEST_BLACK = 0.035, 1 / 32, 0.75
+"""As shares of the crop's green."""
+_MOST_BURNT_SHARE = 0.25
+_BLUEST_SOIL, _BLUEST_CROP = 1.15, 1.3
+"""Blue over red."""
+_LEAST_SATURATION = 0.03
+_LEAST_BAND_CORRELATION = 0.15
+
+
+@dataclass(frozen=True)
+class _Lines:
+    """Some rows, or columns, of a patch: gamma-coded `colours` (3, lines, pixels) and their steps."""
+
+    colours: Floats
+    has_step: Mask
+    steps: Floats
+    brightness: Floats
+
+    @classmethod
+    def of(cls, stored: Floats, valid: Mask, bands: Sequence[int], is_linear: bool) -> "_Lines":
+        colours = np.maximum(stored[:, ::_LINE_STEP_PX][bands], 0)
+        colours = np.sqrt(colours) if is_linear else colours
+        has_step = valid[::_LINE_STEP_PX, 1:] & valid[::_LINE_STEP_PX, :-1]
+        steps = np.diff(colours) * has_step
+        return cls(colours[..., 1:], has_step, steps, np.einsum("b,blp->lp", _LUMA, steps))
+
+    @property
+    def redness(self) -> Floats:
+        """The steps of the colour that parts a spot from its leaf, which JPEG calls Cr."""
+        return np.asarray(self.steps[0] - self.brightness)
+
+    def sample(self, values: Floats) -> Floats:
+        """Some valid pixels of (..., lines, pixels)."""
+        flat = values[..., ::_LINE_STEP_PX].reshape(*values.shape[:-2], -1)
+        return flat.compress(self.has_step[:, ::_LINE_STEP_PX].ravel(), axis=-1)
+
+
+@dataclass(frozen=True)
+class Judge:
+    """For patches with these `roles` and pixels of `pixel_mm`, from a source with pixels of `source_mm`.
+
+    Only a model that takes its exposure from green leaves needs `natural_colours`.
+    """
+
+    roles: tuple[str, ...]
+    is_linear: bool
+    pixel_mm: float
+    source_mm: float
+    natural_colours: bool
+
+    @property
+    def finest_mm(self) -> float:
+        """No picture has more detail than the coarser of the two pixel sizes."""
+        return max(self.pixel_mm, self.source_mm)
+
+    @property
+    def piece_px(self) -> int:
+        """The side of a piece of ground that is judged as one."""
+        return max(round(_PIECE_MM / self.pixel_mm), _LEAST_PIECE_PX)
+
+    def pieces(self, box: Box) -> list[Box]:
+        """Boxes of about equal size that fill `box`."""
+        rows, columns = (
+            pairwise(np.linspace(start, stop, ceil((stop - start) / self.piece_px) + 1, dtype=int).tolist())
+            for start, stop in zip(box[:2], box[2:], strict=True)
+        )
+        return [Box(top, left, bottom, right) for (top, bottom), (left, right) in product(rows, columns)]
+
+    def __call__(self, patch: Patch) -> Quality:
+        """The worse of the two directions counts."""
+        faults = {"coarse": self.finest_mm > COARSEST_DETAIL_MM}
+        unmeasured = Quality(None, None, _raised(faults))
+        if np.count_nonzero(patch.valid) < _LEAST_VALID_PX or min(patch.box.shape) <= _LINE_STEP_PX:
+            return unmeasured
+        assert patch.stored is not None
+        has_colour = set(VISIBLE) <= set(self.roles)
+        bands = [self.roles.index(role) for role in VISIBLE] if has_colour else [0, 1, 2]
+        rows = _Lines.of(patch.stored, patch.valid, bands, self.is_linear)
+        both = (rows, _Lines.of(patch.stored.swapaxes(1, 2), patch.valid.T, bands, self.is_linear))
+        is_photograph = all(is_textured(lines.brightness, int(lines.has_step.sum())) for lines in both)
+        if not (is_photograph or self.natural_colours):
+            return unmeasured
+
+        repeated_mm = self.pixel_mm * min(repeats(lines.brightness) for lines in both) if is_photograph else 0
+        faded_mm = max(faded_detail_mm(lines.brightness, self.pixel_mm) for lines in both)
+        detail_mm = max(self.finest_mm, repeated_mm, faded_mm)
+        # Coarse pixels are not called blurred as well, unless they clearly are.
+        faults["blurred"] = detail_mm > (1.25 * self.finest_mm if faults["coarse"] else COARSEST_DETAIL_MM)
+        colour_mm = None
+        if has_colour and (pixels := rows.sample(rows.colours)).size:
+            if (crop := _crop(pixels)).mean() > _LEAST_CROP_SHARE:
+                colour_mm = max(detail_mm, *(faded_detail_mm(lines.redness, self.pixel_mm) for lines in both))
+                is_explained = detail_mm > COARSEST_DETAIL_MM and colour_mm < 1.5 * detail_mm
+                faults["blurred_colour"] = colour_mm > COARSEST_DETAIL_MM and not is_explained
+                faults |= _exposure_faults(pixels, crop, rows.sample(rows.redness)[crop])
+            if self.natural_colours:
+                faults |= {
+                    "odd_colours": _has_odd_colours(pixels, crop),
+                    "bands_apart": _are_apart(rows.steps),
+                }
+        return Quality(round(detail_mm, 2), colour_mm and round(colour_mm, 2), _raised(faults))
+
+
+def _raised(faults: dict[str, bool]) -> tuple[str, ...]:
+    return tuple(fault for fault in FAULTS if faults.get(fault))
+
+
+def _crop(pixels: Floats) -> Mask:
+    """Lit green pixels. Even under haze or a cast, leaves have more green than red."""
+    red, green, blue = pixels
+    return np.asarray((green > 0.5 * green.mean()) & (green > 1.02 * red) & (2 * green > 1.04 * (red + blue)))
+
+
+def _exposure_faults(pixels: Floats, crop: Mask, redness_steps: Floats) -> dict[str, bool]:
+    green = np.sort(pixels[1, crop])
+    level = float(green[len(green) // 2])
+    # A quarter of a normal distribution lies within 0.32 of its standard deviations.
+    noise = float(np.percentile(np.abs(redness_steps), 25)) / 0.32 / np.sqrt(2)
+    # In a dark picture, one step of the stored numbers is as large as a spot's contrast.
+    gaps = np.diff(green)
+    has_few_levels = gaps.any() and gaps[gaps > 0].min() > _COARSEST_STEP * level
+    return {
+        "noisy": bool(noise > _MOST_NOISE * level or has_few_levels),
+        "burnt": bool((green >= 0.99 * pixels.max()).mean() > _MOST_BURNT_SHARE),
+        "hazy": bool(np.percentile(pixels.min(axis=0), 1) > _LIGHTEST_BLACK * level),
+    }
+
+
+def _has_odd_colours(pixels: Floats, crop: Mask) -> bool:
+    """Soil is brown or grey, leaves are not blue, and a picture of them is not all grey."""
+    red, green, blue = pixels
+    soil = ~crop & (green > 0.5 * green.mean())
+    is_grey = np.percentile(np.ptp(pixels, axis=0), 99) < _LEAST_SATURATION * green.mean()
+    return bool(is_grey) or any(
+        part.mean() > 0.2 and blue[part].sum() > most * red[part].sum()
+        for part, most in ((soil, _BLUEST_SOIL), (crop, _BLUEST_CROP))
+    )
+
+
+def _are_apart(steps: Floats) -> bool:
+    """In register, red and blue step where green does, whether up or down."""
+    changes = np.diff(np.abs(steps.reshape(3, -1)))
+    products = changes @ changes.T
+    spreads = np.sqrt(products.diagonal())
+    return bool((products[1] < _LEAST_BAND_CORRELATION * spreads[1] * spreads).any())

@@ -1,0 +1,71 @@
+"""The two pixel sizes of a survey: one that suits the leaves' size, and the finest for their lesions."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from phenoscout.models.card import Card
+from phenoscout.models.masks import MaskFinder
+from phenoscout.raster.exposure import greenness
+from phenoscout.raster.grid import Box
+from phenoscout.raster.view import View
+
+OUTLINE_STEPS_MM = (1.25, 1.75, 2.5, 3.5, 5.0)
+"""Few, so that flights of one crop are mostly outlined alike."""
+_MOST_ENLARGED = 2
+_PROBES, _PROBE_MM = 6, 560
+_PROBE_CONFIDENCE = 0.5
+
+
+def has_two_scales(cards: Sequence[Card], resolution_mm: float | None, *, is_network: bool) -> bool:
+    """Whether we choose a scale. Not with `--resolution`, models of fixed scales, or a script's detector."""
+    return resolution_mm is None and is_network and bool(cards[0].leaf_px or cards[1].finest_mm)
+
+
+def lesion_pixel_mm(card: Card, source_mm: float) -> float:
+    """The source's own pixels, unless they are much finer than the pixel model needs."""
+    if not card.finest_mm:
+        return card.resolution_mm
+    return round(source_mm, 2) if source_mm > 0.8 * card.finest_mm else card.finest_mm
+
+
+def outline_pixel_mm(detector: MaskFinder, view: View, pixel_mm: float) -> float:
+    """The step at which the leaves of a few green places come nearest to the size that the model likes.
+
+    It depends on the mosaic alone. The view has pixels of `pixel_mm`.
+    """
+    card = detector.card
+    if not card.leaf_px:
+        return card.resolution_mm
+    steps = [mm for mm in OUTLINE_STEPS_MM[:-1] if mm * _MOST_ENLARGED >= pixel_mm] + [OUTLINE_STEPS_MM[-1]]
+    patches = [view.patch(box) for box in _green_places(view, round(_PROBE_MM / pixel_mm))]
+    outline_mm, tried = _nearest(steps, card.resolution_mm), set()
+    while outline_mm not in tried:
+        tried.add(outline_mm)
+        sightings = detector.detect_all(patches, _PROBE_CONFIDENCE, outline_mm / pixel_mm)
+        sizes_px = np.concatenate([np.bincount(found.labels.ravel())[1:] for found in sightings])
+        if sizes_px.any():
+            # The leaf that the middle pixel of all leaves belongs to: many seedlings don't outvote a plant.
+            typical_px = np.quantile(sizes_px, 0.5, weights=sizes_px, method="inverted_cdf")
+            outline_mm = _nearest(steps, pixel_mm * np.sqrt(typical_px) / card.leaf_px)
+        elif len(tried) == 1:
+            outline_mm = steps[-1]
+        else:
+            return _nearest(steps, card.resolution_mm)
+    return outline_mm
+
+
+def _nearest(steps: Sequence[float], wanted_mm: float) -> float:
+    return min(steps, key=lambda mm: abs(np.log(mm / wanted_mm)))
+
+
+def _green_places(view: View, side_px: int) -> list[Box]:
+    """Squares that don't overlap, around samples that are greener than most."""
+    amounts = np.array([greenness(values[:3]).sum() for _, values in view.samples])
+    places: list[Box] = []
+    for index in np.flatnonzero(amounts >= np.percentile(amounts, 90) / 2):
+        sample = view.samples[index][0]
+        box = sample.padded(max(side_px - sample.shape[0], 0) // 2).overlap(view.grid.box)
+        if box and len(places) < _PROBES and not any(box.overlap(other) for other in places):
+            places.append(box)
+    return places
