@@ -76,15 +76,24 @@ INSPECT = Command(
     "inspect",
     "Inspect a raster",
     "Leaves",
-    "Says what a mosaic or DSM is, and lists every reason why it doesn't suit.",
-    [Mosaic("", "Mosaic or DSM", required=True), *band_options(), _CRS, PIXEL_SIZE, LEAF_MODEL],
+    "Says what a mosaic or DSM is, and lists every reason why it doesn't suit. It also says whether a "
+    "mosaic could show young spots, and how low to fly for that.",
+    [
+        Mosaic("", "Mosaic or DSM", required=True),
+        Number("--height", "Height of this flight above the crop (m)"),
+        *band_options(),
+        _CRS,
+        PIXEL_SIZE,
+        LEAF_MODEL,
+    ],
 )
 LEAVES = Command(
     "leaves",
     "Measure leaves",
     "Leaves",
     "Outlines every leaf, and measures its disease severity, area and slope. The mosaic needs pixels of "
-    f"about 2.5 mm. On a large field try a small area first, and look at the result. After a cancel, "
+    "about 2.5 mm, or 1.25 mm from a camera that writes JPEG. "
+    "On a large field try a small area first, and look at the result. After a cancel, "
     f"run it again with the same output file, and it goes on.\n{LIMITS}",
     [
         MOSAIC,
@@ -103,7 +112,10 @@ LEAVES = Command(
         Number("--seed", "Seed of the sample", 0, advanced=True, whole=True),
         *band_options(),
         Number(
-            "--resolution", "Working pixel size (mm)", advanced=True, help="The default is the model's, 2.5."
+            "--resolution",
+            "One pixel size for outlines and lesions (mm)",
+            advanced=True,
+            help="Empty chooses one for each.",
         ),
         Number("--confidence", "Least confidence of a leaf", 0.5, advanced=True),
         Number("--min-lesion", "Smallest lesion (mm²)", 3, advanced=True),
@@ -220,7 +232,8 @@ SPRAY = Command(
     "Make a spray map",
     "Spraying",
     "Cuts the field into cells, and sprays those whose incidence reaches the threshold. Cells where too "
-    "little was seen are unknown, and are sprayed. Excluded ground and all outside the field get rate "
+    "little was seen are unknown, and are sprayed. So are those whose picture can't show young spots. "
+    "Excluded ground and all outside the field get rate "
     "0.\nWithout ground counts this is a scouting map. Count 100 leaves in each cell marked 'Count here', "
     f"and give a table with cell_id and counted_pct.\n{LIMITS}",
     [
@@ -286,6 +299,9 @@ SIMULATE = Command(
         Number("--straws", "Straws per m²", 15, advanced=True),
         Number("--sun-elevation", "Elevation of the sun (degrees)", advanced=True),
         Number("--resolution", "Pixel size (mm)", 2.5, advanced=True),
+        Option(
+            "--camera", "Camera faults", advanced=True, help="Such as jpeg=90,shift=0.5,blur=1; or random."
+        ),
         Number("--seed", "Seed", 0, advanced=True, whole=True),
         _FOLDER,
     ],

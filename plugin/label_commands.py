@@ -98,7 +98,7 @@ TRAIN_LEAVES = Command(
         Choice("--backbone", "Backbone", advanced=True, choices=("compact", "resnet50", "resnet101")),
         Option("--weights", "First weights: coco, imagenet or a file", advanced=True),
         _COMPOSITE,
-        Choice("--white", "White level", advanced=True, choices=("mosaic", "pixel")),
+        Choice("--white", "White level", advanced=True, choices=("mosaic", "pixel", "crop")),
         _RESOLUTION,
         Option("--learning-rate", "Learning rate", advanced=True),
         Number("--batch", "Pictures in a step", advanced=True, whole=True),

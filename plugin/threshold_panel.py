@@ -41,7 +41,7 @@ class ThresholdPanel(QWidget):
         for widget in (self.slider, self.on_map, self.figures):
             form.addRow(widget)
         self._preview_id = ""
-        self._cells: list[tuple[str, Any, float]] = []
+        self._cells: list[tuple[str, Any, float, float]] = []
         self._record: dict[str, Any] = {}
         self.picker.currentIndexChanged.connect(self._read)
         self.slider.valueChanged.connect(self._move)
@@ -62,7 +62,8 @@ class ThresholdPanel(QWidget):
             return
         request = core.QgsFeatureRequest().setFlags(core.QgsFeatureRequest.Flag.NoGeometry)
         self._cells = [
-            (cell["decision"], cell[self._field], cell["area_m2"]) for cell in layer.getFeatures(request)
+            (cell["decision"], cell[self._field], cell["area_m2"], cell["rate_l_ha"])
+            for cell in layer.getFeatures(request)
         ]
         self.slider.blockSignals(True)
         self.slider.setValue(round(self._record["settings"]["threshold_pct"] * _STEPS))
@@ -79,14 +80,11 @@ class ThresholdPanel(QWidget):
 
     def _show_figures(self, threshold: float) -> None:
         settings, sprayed, open_m2 = self._record["settings"], 0.0, 0.0
-        for decision, incidence, area_m2 in self._cells:
+        for decision, incidence, area_m2, rate_l_ha in self._cells:
             if decision != "excluded":
                 open_m2 += area_m2
-                due = (
-                    settings["unknown"] == "spray"
-                    if decision == "unknown"
-                    else incidence >= threshold - _TOLERANCE
-                )
+                # No threshold changes what becomes of an unknown cell.
+                due = rate_l_ha > 0 if decision == "unknown" else incidence >= threshold - _TOLERANCE
                 sprayed += area_m2 * due
         area = f"{sprayed / 1e4:,.2f} ha" if open_m2 > 1000 else f"{sprayed:,.1f} m²"
         lines = [

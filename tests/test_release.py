@@ -59,6 +59,8 @@ def test_leaves_of_format_1_open_whole_and_are_counted(tmp_path):
         leaves, tmp_path / "plots.gpkg", plots=layer, id_field="number", min_leaves=1
     )
     assert (plots.means["di_pct"], plots.means["surveyed_pct"]) == pytest.approx((100 / 3, 100))
+    assert "unreadable_pct" not in plots.means
+    assert "weren't judged" in plots.limits[-1]
 
 
 def test_plots_of_format_1_join_a_season_of_todays(tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.errors import require_choice, require_range
+from phenoscout.leaves.quality import FAULTS, MOST_UNREADABLE_PCT, main_faults
 
 Rule = Literal["lesions", "severity"]
 Numbers = NDArray[np.float64]
@@ -62,12 +63,18 @@ class Counting:
         if not columns["surveyed_pct"][index] > 0:
             return "not_surveyed"
         few = n_leaves < min(self.min_leaves, self.sample or self.min_leaves)
+        unreadable_pct = columns["unreadable_pct"][index]
+        faults = (
+            {fault: columns[fault][index] for fault in FAULTS} if unreadable_pct > MOST_UNREADABLE_PCT else {}
+        )
+        raised = dict.fromkeys(main_faults(faults, unreadable_pct), True)
         if "n_quadrats" not in columns or surveyed_pct >= max(self.min_surveyed_pct, _NEARLY_ALL_PCT):
-            return flag_list(few_leaves=few, partly_surveyed=surveyed_pct < self.min_surveyed_pct)
+            return flag_list(few_leaves=few, partly_surveyed=surveyed_pct < self.min_surveyed_pct, **raised)
         return flag_list(
             few_leaves=few,
             few_quadrats=columns["n_quadrats"][index] < _FEWEST_QUADRATS,
             partly_surveyed=round(columns["represented_pct"][index], 3) < self.min_surveyed_pct,
+            **raised,
         )
 
 

@@ -19,6 +19,7 @@ from phenoscout.vector.styles import banded_style
 
 INCIDENCE_FIELDS = {
     "surveyed_pct": "float",
+    "unreadable_pct": "float",
     "n_leaves": "int",
     "n_diseased": "int",
     "di_pct": "float",

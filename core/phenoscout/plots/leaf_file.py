@@ -7,8 +7,14 @@ from typing import Any
 from phenoscout.days import parse_day
 from phenoscout.errors import warn
 from phenoscout.leaves.layers import LEAVES, SCOUTED_FIELDS, SURVEYED, TRAITS
+from phenoscout.leaves.settings import LeafSettings
 from phenoscout.vector.chunks import LargeLayer
 from phenoscout.vector.geopackage import read_result, read_rows
+
+NOT_JUDGED = (
+    "The pictures of these leaves weren't judged, so blur or JPEG may have hidden young spots. "
+    "Run `phenoscout leaves` again to judge them."
+)
 
 
 class LeafFile:
@@ -20,7 +26,8 @@ class LeafFile:
         self.scouted = bool(self._record.get("scouting") if self._record else marked)
         extra = list(SCOUTED_FIELDS) if self.scouted else []
         self.leaves = LargeLayer(path, LEAVES.name, ["leaf_id", *TRAITS, *extra])
-        self.surveyed = LargeLayer(path, SURVEYED.name, extra)
+        self.surveyed = LargeLayer(path, SURVEYED.name, extra, texts=["quality"])
+        self.judged = "quality" in self.surveyed.all_fields
         self.crs = self.leaves.crs
         self.models: dict[str, Any] = self._record.get("models", {})
         if not self._record:
@@ -34,13 +41,19 @@ class LeafFile:
 
     @property
     def limits(self) -> list[str]:
-        """What the model cards warn of."""
-        return list(dict.fromkeys(card["limits"] for card in self.models.values() if card["limits"]))
+        """What the model cards warn of, and whether the pictures went unjudged."""
+        limits = dict.fromkeys(card["limits"] for card in self.models.values() if card["limits"])
+        return [*limits, *([] if self.judged else [NOT_JUDGED])]
 
     @property
     def false_alarm_pct(self) -> float | None:
         """The share of healthy leaves that get a lesion, if the pixel model's card gives it."""
         return self.models.get("pixels", {}).get("scores", {}).get("false_alarm_pct")  # type: ignore[no-any-return]
+
+    @property
+    def drops_small_lesions(self) -> bool:
+        """Whether `--min-lesion` was above the default, at which false alarms are measured."""
+        return bool(self._record and self._record["settings"]["min_lesion_mm2"] > LeafSettings.min_lesion_mm2)
 
     @property
     def method(self) -> dict[str, object]:
@@ -54,5 +67,7 @@ class LeafFile:
                 for task, card in self.models.items()
             },
             "DSM": "used" if self._record["inputs"]["dsm"] else "none",
-            **{name: settings[name] for name in ("resolution_mm", "confidence", "min_lesion_mm2")},
+            # Scales that were chosen to suit each flight are one method.
+            "resolution_mm": "chosen" if settings.get("scales_chosen") else settings["resolution_mm"],
+            **{name: settings[name] for name in ("confidence", "min_lesion_mm2")},
         }

@@ -10,6 +10,7 @@ import pyproj
 
 from phenoscout.errors import LayerError, listed, warn
 from phenoscout.ground import polygons_of
+from phenoscout.leaves.quality import FAULTS
 from phenoscout.outputs import StrPath, require_suffix
 from phenoscout.vector.geopackage import GeoPackage, Layer, describe_file, kept_fields
 from phenoscout.vector.layers import Source, read_features
@@ -94,7 +95,8 @@ class PlotLayer:
             for flag in filter(None, (ours["flags"] or "").split(",")):
                 flagged.setdefault(flag, []).append(key)
         for flag, keys in flagged.items():
-            warn(f"Flagged {flag}: {self._id} {listed(keys, 10)}.")
+            meaning = f" Young spots may be hidden: {FAULTS[flag]}." if flag in FAULTS else ""
+            warn(f"Flagged {flag}: {self._id} {listed(keys, 10)}.{meaning}")
         means, valued = {}, {}
         for name in (name for name, kind in layer.fields.items() if kind == "float"):
             if known := [float(ours[name]) for ours in values if ours[name] == ours[name]]:

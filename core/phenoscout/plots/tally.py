@@ -1,7 +1,7 @@
 """Adds up the leaves in each of many shapes, in one pass and in bounded memory."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import shapely
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from phenoscout.ground import inner_points
 from phenoscout.leaves.layers import TRAITS
+from phenoscout.leaves.quality import FAULTS, faults_among
 from phenoscout.plots.clusters import Quadrats
 from phenoscout.plots.incidence import VARIANTS, Counting, Numbers, ratio, wilson_pct
 from phenoscout.plots.leaf_file import LeafFile
@@ -20,12 +21,35 @@ Members = tuple[NDArray[np.int_], dict[str, Numbers]]
 
 def surveyed_pct(file: LeafFile, shapes: NDArray[np.object_], *, weighted: bool = False) -> Numbers:
     """The share of each shape that was looked at. If `weighted`, the share that its quadrats stand for."""
-    tree, seen = shapely.STRtree(shapes), np.zeros(len(shapes))
+    seen = sum(_areas_by_quality(file, shapes, weighted=weighted).values(), np.zeros(len(shapes)))
+    return np.nan_to_num(100 * ratio(seen, shapely.area(shapes))).round(4).clip(0, 100)
+
+
+def unreadable_pct(file: LeafFile, shapes: NDArray[np.object_]) -> dict[str, Numbers]:
+    """Of each shape's surveyed ground, the share that can't be read, and the share with each fault."""
+    if not file.judged:
+        return {name: np.full(len(shapes), np.nan) for name in ("unreadable_pct", *FAULTS)}
+    areas = _areas_by_quality(file, shapes, weighted=file.scouted)
+    nothing = np.zeros(len(shapes))
+
+    def share(faults: Collection[str]) -> Numbers:
+        faulty = (area for quality, area in areas.items() if set(faults_among(quality)) & set(faults))
+        return (100 * ratio(sum(faulty, nothing), sum(areas.values(), nothing))).round(4)
+
+    return {"unreadable_pct": share(FAULTS)} | {fault: share([fault]) for fault in FAULTS}
+
+
+def _areas_by_quality(file: LeafFile, shapes: NDArray[np.object_], *, weighted: bool) -> dict[str, Numbers]:
+    tree = shapely.STRtree(shapes)
+    seen: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
     for chunk in file.surveyed:
         piece, shape = tree.query(chunk.shapes)
         areas = shapely.area(shapely.intersection(chunk.shapes[piece], shapes[shape]))
-        np.add.at(seen, shape, areas * chunk.columns["weight"][piece] if weighted else areas)
-    return np.nan_to_num(100 * ratio(seen, shapely.area(shapes))).round(4).clip(0, 100)
+        areas = areas * chunk.columns["weight"][piece] if weighted else areas
+        qualities = chunk.texts.get("quality", np.full(len(chunk.shapes), "")).astype(str)[piece]
+        for quality in np.unique(qualities).tolist():
+            np.add.at(seen[quality], shape[qualities == quality], areas[qualities == quality])
+    return seen
 
 
 def tally(
@@ -52,6 +76,7 @@ def tally(
     result = {
         "n_leaves": sums["n_leaves"],
         "n_diseased": sums["n_diseased"],
+        **unreadable_pct(file, shapes),
         **{trait: ratio(sums[trait], sums[f"with {trait}"]) for trait in TRAITS},
         **{name: ratio(100 * sums[name], sums["leaves"]) for name in ("di_pct", *VARIANTS)},
     }

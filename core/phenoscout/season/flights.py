@@ -12,6 +12,7 @@ import shapely
 from phenoscout.days import parse_day
 from phenoscout.errors import LayerError, SettingError, listed, warn
 from phenoscout.ground import polygons_of
+from phenoscout.leaves.quality import MOST_UNREADABLE_PCT, faults_among
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.vector.geopackage import kept_fields, read_result
 from phenoscout.vector.layers import Source, read_features
@@ -78,10 +79,11 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
             flights, path, record, features.to_crs(flights.crs, str(paths[0])).shapes.tolist(), features.rows
         )
     assert flights
+    mixed += _poor_among_good(flights)
     if mixed and not allow_mixed:
         raise SettingError(
             f"The dates were not measured alike, so a curve would show the change. {' '.join(mixed)} "
-            "Measure them again in one way, or give --allow-mixed."
+            "Measure them again in one way, leave a date out, or give --allow-mixed."
         )
     for difference in mixed:
         warn(f"The dates were not measured alike. {difference}")
@@ -115,6 +117,28 @@ def _add(
         flights.mixed.append(
             f"In {path} these plots lie elsewhere than on another date: {listed(moved, 10)}."
         )
+
+
+def _poor_among_good(flights: Flights) -> list[str]:
+    """A date whose pictures hide young spots would show as a fall, or as a late start."""
+    faults: dict[datetime.date, dict[Any, list[str]]] = {day: {} for day in flights.days}
+    for plot in flights.plots.values():
+        for day, row in plot.seen.items():
+            if row["surveyed_pct"]:
+                faults[day][plot.id] = faults_among(row["flags"])
+    poor = {day: [name for name, own in plots.items() if own] for day, plots in faults.items()}
+    poor_days = [day for day in poor if 100 * len(poor[day]) > MOST_UNREADABLE_PCT * len(faults[day])]
+    is_mixed = 0 < len(poor_days) < len(poor)
+    differences = []
+    for day in (day for day in poor if poor[day]):
+        reasons = dict.fromkeys(fault for own in faults[day].values() for fault in own)
+        plots = listed(poor[day], 10)
+        text = f"On {day} the pictures can't show young spots ({listed(reasons)}) in the plots {plots}."
+        if is_mixed and day in poor_days:
+            differences.append(text)
+        else:
+            warn(f"{text} Their disease may read too low.")
+    return differences
 
 
 def _differences(paths: Sequence[Path], records: Sequence[dict[str, Any]]) -> list[str]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import isotonic_regression
 
 from phenoscout.errors import TableError
 from phenoscout.plots.incidence import Numbers
@@ -72,7 +72,7 @@ def _knots(seen_pct: Numbers, counted_pct: Numbers) -> tuple[Numbers, Numbers]:
     Beyond the counts the curve errs towards spraying: it is level below them, and rises to 100 % above.
     """
     seen, group, weights = np.unique(seen_pct, return_inverse=True, return_counts=True)
-    fit = isotonic_regression(np.bincount(group, counted_pct) / weights, weights=weights)
+    fit = scipy.optimize.isotonic_regression(np.bincount(group, counted_pct) / weights, weights=weights)
     starts = fit.blocks[:-1]
     x, y = np.add.reduceat(seen * weights, starts) / fit.weights, fit.x[starts]
     return (np.append(x, 100), np.append(y, 100)) if x[-1] < 100 else (x, y)

@@ -4,6 +4,8 @@ import datetime
 from collections.abc import Sequence
 
 from phenoscout.errors import GeoreferenceError, SettingError, listed, require_range, warn
+from phenoscout.leaves.quality import FAULTS, faults_among
+from phenoscout.plots.incidence import Counting
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.vector.geopackage import Row
 
@@ -26,7 +28,7 @@ def check_request(rate_l_ha: float, for_sprayer: bool, calibrated: bool, uncalib
 
 
 def check_leaves(
-    file: LeafFile, day: datetime.date | None, threshold_pct: float, *, for_sprayer: bool
+    file: LeafFile, day: datetime.date | None, threshold_pct: float, counting: Counting, *, for_sprayer: bool
 ) -> None:
     """Whether these leaves can decide this question."""
     if for_sprayer and file.crs.is_engineering:
@@ -35,10 +37,13 @@ def check_leaves(
         if file.models:
             warn("The pixel model's card gives no false-alarm rate, so the threshold isn't checked.")
     elif threshold_pct <= file.false_alarm_pct:
-        raise SettingError(
+        risk = (
             f"The pixel model gives {file.false_alarm_pct:g} % of healthy leaves a lesion, so a healthy "
-            f"field could reach {threshold_pct:g} %. Give a higher --threshold, or use a better model."
+            f"field could reach {threshold_pct:g} %."
         )
+        if counting.definition == Counting().definition and not file.drops_small_lesions:
+            raise SettingError(f"{risk} Give a higher --threshold, or use a better model.")
+        warn(f"{risk} Your stricter rule may prevent that: check it on a healthy plot.")
     if day and file.day and not 0 <= (day - file.day).days <= _STALE_DAYS:
         warn(f"The map is for {day}, but shows the disease as it was on the flight of {file.day}.")
 
@@ -47,8 +52,17 @@ def caution_unknown(rows: Sequence[Row], threshold_pct: float) -> None:
     """Of much unknown ground, and of unknown cells that are left unsprayed against the evidence."""
     unknown = [values for _, values in rows if values["decision"] == "unknown"]
     total_m2 = sum(values["area_m2"] for _, values in rows)
-    if (share := sum(values["area_m2"] for values in unknown) / total_m2) > 0.2:
-        unsprayed = sum(values["area_m2"] for values in unknown if not values["rate_l_ha"]) / total_m2
+    if unreadable := [values for values in unknown if faults_among(values["flags"])]:
+        faults = dict.fromkeys(fault for values in unreadable for fault in faults_among(values["flags"]))
+        share = sum(values["area_m2"] for values in unreadable) / total_m2
+        warn(
+            f"{len(unreadable):,} cells, {share:.0%} of the field, can't show young spots: "
+            f"{'; '.join(FAULTS[fault] for fault in faults)}. They are unknown, and sprayed. "
+            "`phenoscout inspect` says how low to fly."
+        )
+    thin = [values for values in unknown if not faults_among(values["flags"])]
+    if (share := sum(values["area_m2"] for values in thin) / total_m2) > 0.2:
+        unsprayed = sum(values["area_m2"] for values in thin if not values["rate_l_ha"]) / total_m2
         warn(
             f"{share:.0%} of the field is unknown: its cells have too few leaves, or too little was "
             "surveyed. "

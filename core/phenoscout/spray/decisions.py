@@ -34,8 +34,13 @@ class Policy:
         require_choice("--unknown", self.unknown, ("spray", "skip"))
 
 
-def reasons_to_spray(cells: Cells, di_pct: Numbers, policy: Policy) -> NDArray[np.str_]:
-    """For each cell `threshold`, `buffer`, `unknown` or `patch`; or nothing. NaN is an unknown incidence."""
+def reasons_to_spray(
+    cells: Cells, di_pct: Numbers, policy: Policy, unreadable: Mask | bool = False
+) -> NDArray[np.str_]:
+    """For each cell `threshold`, `buffer`, `unknown` or `patch`; or nothing. NaN is an unknown incidence.
+
+    A cell whose picture is `unreadable` is sprayed whatever the policy: it may be full of spots.
+    """
     reasons, is_open = np.full(len(di_pct), "", "U9"), ~shapely.is_empty(cells.open)
 
     def add(reason: str, where: Mask) -> None:
@@ -47,8 +52,7 @@ def reasons_to_spray(cells: Cells, di_pct: Numbers, policy: Policy) -> NDArray[n
         reach_m = max(policy.buffer_m - _TOLERANCE, _TOLERANCE)
         near, _ = foci.query_nearest(cells.open, max_distance=reach_m, all_matches=False)
         add("buffer", np.isin(np.arange(len(di_pct)), near))
-    if policy.unknown == "spray":
-        add("unknown", np.isnan(di_pct))
+    add("unknown", np.isnan(di_pct) & (unreadable | (policy.unknown == "spray")))
     if policy.min_patch_m2:
         add("patch", _without_small_patches(cells, reasons != "", is_open, policy.min_patch_m2))
     return reasons

@@ -95,14 +95,15 @@ def prescribe_spray(
         policy = Policy(
             threshold_on(day, threshold, treatment, date_order), upper_end, buffer_m, min_patch_m2, unknown
         )
-        check_leaves(file, day, policy.threshold_pct, for_sprayer=bool(isoxml or shapefile))
+        check_leaves(file, day, policy.threshold_pct, counting, for_sprayer=bool(isoxml or shapefile))
         boundary = Source(Path(field), "--field", field_layer, field_crs)
         excluded = sources(as_paths(exclude), "--exclude", exclude_layer, exclude_crs)
         counts = Source(Path(calibrate), "--calibrate", calibrate_layer, calibrate_crs) if calibrate else None
 
         cells = cut_cells(boundary, file.crs, cell_m, direction_deg, excluded, exclude_buffer_m)
         scouting = scout(file, boundary, cells, counting, counts, progress)
-        reasons = reasons_to_spray(cells, scouting.known("di_high_pct" if upper_end else "di_pct"), policy)
+        di_pct = scouting.known("di_high_pct" if upper_end else "di_pct")
+        reasons = reasons_to_spray(cells, di_pct, policy, scouting.unreadable)
         shared = {"threshold_pct": policy.threshold_pct, "calibrated": bool(calibrate), "date": day}
         rows = list(prescription_rows(cells, file.crs, scouting, reasons, rate_l_ha, dict(shared)))
         caution_unknown(rows, policy.threshold_pct)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import TableError, warn
 from phenoscout.ground import WGS84, polygons_of, reprojected
+from phenoscout.leaves.quality import faults_among
 from phenoscout.plots.incidence import Counting, Numbers
 from phenoscout.plots.job import INCIDENCE_FIELDS, QUADRAT_FIELDS
 from phenoscout.plots.leaf_file import LeafFile
@@ -56,6 +57,11 @@ class Scouting:
     columns: dict[str, Numbers]
     flags: list[str | None]
     calibration: Calibration | None
+
+    @property
+    def unreadable(self) -> NDArray[np.bool_]:
+        """The cells whose picture couldn't show a young spot."""
+        return np.array([bool(faults_among(flags)) for flags in self.flags], bool)
 
     def known(self, name: str) -> Numbers:
         """A column, with NaN in the flagged cells."""
