@@ -39,6 +39,7 @@ def test_a_model_from_polygons_measures_the_garden(ortho, tmp_path, method):
     model = tmp_path / "m.safetensors"
     run = phenoscout.train_pixels(labelled.class_polygons(tmp_path), model, ortho=ortho, method=method)
     assert [scores.iou for scores in run.validation.classes.values()] == [1, 1, 1, None]
+    assert phenoscout.read_card(model).scores["false_alarm_pct"] == 0
     garden.assert_true_leaves(garden.measure(ortho, pixel_model=model))
 
 
@@ -67,6 +68,7 @@ def test_heights_tell_apart_what_colour_cant(tmp_path):
     )
     with pytest.warns(PhenoscoutWarning, match="healthy pixels were taken for diseased"):
         phenoscout.train_pixels(labels, tmp_path / "flat.safetensors", ortho=ortho, features="bands")
+    assert phenoscout.read_card(tmp_path / "flat.safetensors").scores["false_alarm_pct"] == 100
     run = phenoscout.train_pixels(labels, model, ortho=ortho, dsm=dsm, features="bands,dsm")
     assert run.validation.classes["diseased"].iou == 1
     assert garden.measure(ortho, pixel_model=model, dsm=dsm)[1][1]["lesions"] == 1

@@ -8,24 +8,28 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from phenoscout.models.card import save_model
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.leaf_network import build_leaf_network
 from phenoscout.models.pixel_model import PixelModel
+from phenoscout.models.pixel_network import PixelNetwork
 from phenoscout.models.weights import weights_of
 from phenoscout.training import loop
+from phenoscout.training.batches import Feed
 from phenoscout.training.cutouts import cut_out
 from phenoscout.training.loop import History, Schedule, optimise
-from phenoscout.training.scenes import Materials
+from phenoscout.training.materials import Materials, Photo
+from phenoscout.training.partial_labels import mask_rcnn_losses
+from phenoscout.training.scene import UNLABELLED
 from phenoscout.training.starter import starter_card
-from phenoscout.training.starter_leaves import train_leaf_network
-from phenoscout.training.starter_pixels import train_pixel_network
+from phenoscout.training.starter_leaves import leaf_example, leaf_sources, train_leaf_network
+from phenoscout.training.starter_pixels import pixel_example, pixel_sources, train_pixel_network
 from tests import garden
 from tests.stand_ins import colour_classes
 
 RECIPE = tomllib.loads((Path(__file__).parents[1] / "recipes/starter.toml").read_text(encoding="utf-8"))
-NO_PHOTOS = Materials([], [], [])
 
 
 def test_the_loop_finds_a_minimum_and_resumes_from_its_checkpoint(tmp_path):
@@ -46,22 +50,53 @@ def test_the_loop_finds_a_minimum_and_resumes_from_its_checkpoint(tmp_path):
     assert len(calls) == 410
 
 
+def garden_materials():
+    """The garden stands in for every kind of photograph."""
+    picture = garden.photograph(shape=(300, 320))
+    classes = colour_classes(picture.astype(float)).astype(np.uint8)
+    photo = Photo(picture.transpose(1, 2, 0).copy(), ndimage.label(classes)[0], classes, 2.5)
+    return Materials(beet=[photo], spotted=[photo], close_ups=[photo])
+
+
+@pytest.mark.parametrize(
+    ("sources", "example"), [(leaf_sources, leaf_example), (pixel_sources, pixel_example)]
+)
+def test_every_kind_of_scene_gives_examples_of_one_shape(sources, example):
+    rng = np.random.default_rng(0)
+    examples = [example(source.make(rng), rng) for source in sources(garden_materials())]
+    assert len(examples) == 4
+    assert len({tuple((part.shape, part.dtype) for part in parts) for parts in examples}) == 1
+    assert all(0 < parts[0].max() <= 2 for parts in examples)
+
+
+def test_unlabelled_plants_are_not_taught_as_background():
+    """With nothing else in the picture, no anchor can be a false alarm."""
+    torch.manual_seed(0)
+    network, pictures, boxes = build_leaf_network(), torch.rand(1, 3, 64, 64), torch.zeros(1, 1, 4)
+    soil, plants = (
+        mask_rcnn_losses(network, pictures, torch.full((1, 64, 64), number), boxes)
+        for number in (0, UNLABELLED)
+    )
+    assert (soil["objectness"].item(), plants["objectness"].item()) == pytest.approx(
+        (2 * np.log(2), 0), abs=0.1
+    )
+    assert soil["classes"] > 0 == plants["classes"]
+
+
 def test_the_leaf_network_learns_saves_and_loads(tmp_path):
     network = build_leaf_network()
     before = network.roi_heads.mask_predictor.mask_fcn_logits.weight.detach().clone()
-    trained = train_leaf_network(network, NO_PHOTOS, Schedule(2, 0.1), tmp_path / "checkpoint")
+    trained = train_leaf_network(network, Materials(), Schedule(2, 0.1), Feed(2), tmp_path / "checkpoint")
     assert (trained.roi_heads.mask_predictor.mask_fcn_logits.weight - before).abs().max() > 1e-3
     save_model(tmp_path / "m", starter_card(RECIPE, "leaves"), weights_of(trained))
     assert LeafModel(tmp_path / "m").card.name == "starter-leaves"
 
 
 def test_the_pixel_network_learns_saves_and_loads(tmp_path):
-    picture = garden.photograph(shape=(300, 320))
-    photo, labels = picture.transpose(1, 2, 0), colour_classes(picture.astype(float)).astype(np.uint8)
     fingerprints = set()
     for steps in (1, 2):
         trained = train_pixel_network(
-            NO_PHOTOS, [(photo, labels)], [photo], Schedule(steps, 0.1), tmp_path / "c"
+            PixelNetwork(), garden_materials(), Schedule(steps, 0.1), Feed(4), tmp_path / "c"
         )
         save_model(tmp_path / "m", starter_card(RECIPE, "pixels"), weights_of(trained))
         fingerprints.add(PixelModel(tmp_path / "m").fingerprint)

@@ -13,8 +13,9 @@ from phenoscout.models.sam import Sam, largest_part
 from phenoscout.simulation.blade import Cutout
 from phenoscout.simulation.texture import Floats
 
-PHOTO_EXPONENT = 0.55
-"""Photographs enter the simulator through this curve, midway between sRGB's and the composite's."""
+PHOTO_EXPONENT = 0.5
+"""Between photographs and the simulator's linear light. It is that of the starters' composite."""
+_WHITE_REFLECTANCE = 0.35
 
 Point = tuple[float, float]
 
@@ -25,9 +26,14 @@ def read_photo(path: Path) -> NDArray[np.uint8]:
         return np.array(image.convert("RGB"))
 
 
-def as_reflectance(photo: NDArray[np.uint8]) -> Floats:
-    """A photograph on the simulator's linear scale."""
-    return (0.35 * (photo / 255) ** (1 / PHOTO_EXPONENT)).astype(np.float32)
+def as_reflectance(photo: NDArray[np.uint8] | Floats) -> Floats:
+    """A photograph, from 0 to 255, on the simulator's linear scale."""
+    return (_WHITE_REFLECTANCE * (photo / np.float32(255)) ** (1 / PHOTO_EXPONENT)).astype(np.float32)
+
+
+def as_picture(reflectance: Floats) -> Floats:
+    """The inverse of `as_reflectance`, but with white at 1."""
+    return np.asarray((np.maximum(reflectance, 0) / _WHITE_REFLECTANCE) ** PHOTO_EXPONENT, np.float32)
 
 
 def cut_out(
@@ -54,34 +60,36 @@ def cut_out(
     return Cutout(colour, turned(inside) > 0.5, turned(diseased) > 0.5, midrib_row)
 
 
-def prompted_cutouts(prompts: Path, data: Path, cache: Path) -> list[Cutout]:
+def prompted_leaves(
+    prompts: Path, data: Path, cache: Path
+) -> Iterator[tuple[str, NDArray[np.bool_], Cutout]]:
     """Healthy leaves that SAM outlines from the boxes and points in `prompts`: model-labelled.
 
-    The outlines are kept in `cache`, so that SAM runs once.
+    Each comes with its picture's name and its mask there. The masks are kept in `cache`, so SAM runs once.
     """
     with prompts.open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     if not cache.exists():
         np.savez_compressed(cache, *_outline(rows, data))
     with np.load(cache) as masks:
-        return [
-            cut_out(
-                read_photo(data / row["picture"]),
-                mask,
-                np.zeros_like(mask),
-                (float(row["base_x"]), float(row["base_y"])),
-                (float(row["tip_x"]), float(row["tip_y"])),
-            )
-            for row, mask in zip(rows, masks.values(), strict=True)
-        ]
+        for row, mask in zip(rows, masks.values(), strict=True):
+            base, tip = ((float(row[f"{end}_x"]), float(row[f"{end}_y"])) for end in ("base", "tip"))
+            photo = read_photo(data / row["picture"])
+            yield row["picture"], mask, cut_out(photo, mask, np.zeros_like(mask), base, tip)
 
 
 def labelled_cutout(photo: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Cutout:
-    """The one leaf of a picture labelled 0 for background, 1 for healthy and 2 for lesion."""
+    """The one leaf of a picture labelled 0 for background, 1 for healthy and 2 for lesion.
+
+    It is laid along its longest axis, with its heavier end as its base.
+    """
     inside = largest_part(labels > 0)
-    rows, columns = np.nonzero(inside)
-    middle = float(rows.mean())
-    return cut_out(photo, inside, labels == 2, (columns.min(), middle), (columns.max(), middle))
+    points = np.argwhere(inside)[:, ::-1]
+    centre = points.mean(axis=0)
+    axis = np.linalg.eigh(np.cov(points.T))[1][:, -1]
+    along = (points - centre) @ axis
+    base, tip = (centre + end * axis for end in sorted((along.min(), along.max()), key=abs))
+    return cut_out(photo, inside, labels == 2, (base[0], base[1]), (tip[0], tip[1]))
 
 
 def _outline(rows: list[dict[str, str]], data: Path) -> Iterator[NDArray[np.bool_]]:

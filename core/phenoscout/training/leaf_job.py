@@ -22,7 +22,7 @@ from phenoscout.models.loading import card_of
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import ProgressCallback, ignore_progress
 from phenoscout.raster.bands import VISIBLE, composite_bands
-from phenoscout.raster.composite import Composite
+from phenoscout.raster.composite import Composite, White
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.mosaic import Encoding
 from phenoscout.training.leaf_plan import (
@@ -32,7 +32,6 @@ from phenoscout.training.leaf_plan import (
     Plan,
     Preset,
     Strategy,
-    White,
     fitting_resolution,
     make_plan,
 )
@@ -198,9 +197,13 @@ def _first_card(
             raise ModelError(f"{origin} is a {card.architecture}. Leave out --backbone.")
     else:
         card = Card("", "leaves", f"maskrcnn-{backbone}", VISIBLE, Composite(), PAPER_MM)
+    card = card.reading(composite_bands(composite) if composite else card.bands)
+    if white == "crop" and card.bands != VISIBLE:
+        raise SettingError("--white crop needs the bands red, green and blue. Give --white mosaic.")
     white = white or ("pixel" if plan.paper and not start else card.composite.white)
-    bands = composite_bands(composite) if composite else card.bands
-    return origin, replace(card, bands=bands, composite=replace(card.composite, white=white))
+    # The new model learns at one pixel size, and so keeps to it.
+    settings = {name: value for name, value in card.settings.items() if name != "leaf_px"}
+    return origin, replace(card, composite=replace(card.composite, white=white), settings=settings)
 
 
 def _first_network(

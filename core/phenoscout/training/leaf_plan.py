@@ -13,7 +13,6 @@ from phenoscout.leaves.settings import COARSEST_MM, FINEST_MM
 Strategy = Literal["I", "II", "III", "IV", "V"]
 Backbone = Literal["compact", "resnet50", "resnet101"]
 Preset = Literal["compact", "paper"]
-White = Literal["mosaic", "pixel"]
 
 MIXTURES: dict[Strategy, tuple[int, int, int]] = {
     "I": (0, 10_000, 1),

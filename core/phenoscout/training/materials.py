@@ -1,6 +1,7 @@
-"""Gathers the photographs that a recipe names."""
+"""Gathers the photographs that a recipe names, with their labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -9,36 +10,131 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
+from phenoscout.classes import PixelClass
+from phenoscout.labels.options import LabelOptions
+from phenoscout.labels.reading import read_labels
+from phenoscout.progress import ignore_progress
+from phenoscout.raster.outlines import burn_numbers
 from phenoscout.simulation.blade import Cutout
-from phenoscout.training.cutouts import as_reflectance, labelled_cutout, prompted_cutouts, read_photo
-from phenoscout.training.scenes import Materials
+from phenoscout.simulation.texture import Floats
+from phenoscout.training.colour_labels import green_of, is_one_whole_leaf, spot_classes
+from phenoscout.training.cutouts import as_reflectance, labelled_cutout, prompted_leaves, read_photo
+from phenoscout.training.scene import UNLABELLED
 
 _WEED, _SMALLEST_WEED_PX = 2, 120
+_SMALLEST_CUTOUT_PX = 250
 
-LabelledPhoto = tuple[NDArray[np.uint8], NDArray[np.uint8]]
+
+@dataclass(frozen=True)
+class Photo:
+    """A photograph (rows, columns, 3) with its leaf numbers and classes, as in a `Scene`."""
+
+    pixels: NDArray[np.uint8]
+    leaf_ids: NDArray[np.int32]
+    classes: NDArray[np.uint8]
+    pixel_mm: float
 
 
-def labelled_photos(folder: Path, part: slice = slice(None)) -> Iterator[LabelledPhoto]:
-    """Pairs from `images/*.jpg` and `labels/*.png`, in the order of their names."""
-    for path in sorted((folder / "images").glob("*.jpg"))[part]:
-        with Image.open(folder / "labels" / f"{path.stem}.png") as labels:
-            yield read_photo(path), np.array(labels)
+@dataclass(frozen=True)
+class Materials:
+    """Photographs to build scenes from. Any of them may be lacking."""
+
+    beet: Sequence[Photo] = ()
+    """Rows of healthy beet."""
+    spotted: Sequence[Photo] = ()
+    """Single leaves on black, with spots or healthy."""
+    close_ups: Sequence[Photo] = ()
+    """Single leaves on a plain ground, with their lesions labelled by people."""
+    beet_leaves: Sequence[Cutout] = ()
+    other_leaves: Sequence[Cutout] = ()
+    soils: Sequence[Floats] = ()
+    """Reflectance at about 1 mm a pixel."""
+    weeds: Sequence[Cutout] = ()
 
 
 def gather_materials(recipe: Mapping[str, Any], recipe_folder: Path, data: Path, work: Path) -> Materials:
-    """Cut out the leaves and the bare soil that the recipe's `materials` table names."""
+    """What the recipe's `materials` table names, less what it holds out. Outlines are kept in `work`."""
     table = recipe["materials"]
     soils = []
     for soil in table["soils"]:
         left, top, right, bottom = soil["box"]
         soils.append(as_reflectance(read_photo(data / soil["picture"])[top:bottom, left:right]))
-    others = labelled_photos(data / table["lesions"], slice(1, None, table["hold_out_every"]))
+    prompted = list(prompted_leaves(recipe_folder / table["prompts"], data, work / "outlines.npz"))
+    beet = [
+        _beet(entry, [mask for name, mask, _ in prompted if name == entry["picture"]], data, work)
+        for entry in table["beet"]
+    ]
+    from_layers = [leaf for photo in beet if photo.pixel_mm > 1 for leaf in _beet_cutouts(photo)]
+    spotted = list(_spotted(table["spots"], data))
+    close_ups = list(_close_ups(table["close_ups"], data))
+    others = [photo for photo in spotted[::4] + close_ups[::6] if photo.leaf_ids.max() > 0]
     return Materials(
-        beet_leaves=prompted_cutouts(recipe_folder / table["prompts"], data, work / "outlines.npz"),
-        other_leaves=[labelled_cutout(photo[::2, ::2], labels[::2, ::2]) for photo, labels in others],
+        beet,
+        spotted,
+        close_ups,
+        beet_leaves=[leaf for _, _, leaf in prompted] + from_layers,
+        other_leaves=[_halved_cutout(photo) for photo in others],
         soils=soils,
         weeds=_weeds(data / table["weeds"]["picture"], data / table["weeds"]["classes"]),
     )
+
+
+def _beet(entry: Mapping[str, Any], masks: Sequence[NDArray[np.bool_]], data: Path, work: Path) -> Photo:
+    """Its leaves are those of the entry's layer, or else the prompted `masks`."""
+    pixels = read_photo(data / entry["picture"])[:, : entry.get("columns")]
+    green = green_of(pixels)
+    leaf_ids = _layer_of_leaves(entry, data, work) if "leaves" in entry else np.zeros(green.shape, np.int32)
+    for number, mask in enumerate(masks, 1):
+        leaf_ids[mask] = number
+    classes = (green | ndimage.binary_erosion(leaf_ids > 0)).astype(np.uint8)
+    # The green rim that an outline leaves is no further leaf.
+    leaf_ids[ndimage.binary_opening(green & (leaf_ids == 0))] = UNLABELLED
+    return Photo(pixels, leaf_ids, classes, entry["pixel_mm"])
+
+
+def _layer_of_leaves(entry: Mapping[str, Any], data: Path, work: Path) -> NDArray[np.int32]:
+    if not (cache := work / f"{Path(entry['leaves']).stem}.npz").exists():
+        options = LabelOptions(ortho=data / entry["picture"], whole=True, with_drafts=True)
+        (area,) = read_labels([data / entry["leaves"]], "leaves", options, ignore_progress)
+        shapes = [label.shape for label in area.labels]
+        np.savez_compressed(cache, burn_numbers(shapes, area.grid.box.shape, area.grid.transform))
+    with np.load(cache) as stored:
+        return np.asarray(stored["arr_0"])
+
+
+def _spotted(table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
+    """The last pictures of each folder are held out: neighbours may show the same leaf."""
+    for folder in (*table["sick"], *table["healthy"]):
+        paths = sorted((data / folder).glob("*.jpg"))
+        for path in paths[: round(len(paths) * (1 - table["held_share"]))]:
+            pixels = read_photo(path)
+            classes = spot_classes(pixels, sick=folder in table["sick"])
+            inside = classes > 0
+            # A few pictures have kept their background.
+            if inside.mean() < 0.8:
+                leaf_ids = inside * np.int32(1 if is_one_whole_leaf(inside) else UNLABELLED)
+                yield Photo(pixels, leaf_ids, classes, table["pixel_mm"])
+
+
+def _close_ups(table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
+    folder = data / table["folder"]
+    for number, path in enumerate(sorted((folder / "images").glob("*.jpg"))):
+        if number % table["hold_out_every"]:
+            with Image.open(folder / "labels" / f"{path.stem}.png") as image:
+                labels = np.array(image)
+            classes = np.where(labels == 0, PixelClass.OTHER, labels).astype(np.uint8)
+            yield Photo(read_photo(path), (labels > 0).astype(np.int32), classes, table["pixel_mm"])
+
+
+def _halved_cutout(photo: Photo) -> Cutout:
+    labels = np.where(photo.classes == PixelClass.DISEASED, 2, photo.leaf_ids > 0).astype(np.uint8)
+    return labelled_cutout(photo.pixels[::2, ::2], labels[::2, ::2])
+
+
+def _beet_cutouts(photo: Photo) -> Iterator[Cutout]:
+    for number, at in enumerate(ndimage.find_objects(photo.leaf_ids.clip(0)), 1):
+        if at and (inside := photo.leaf_ids[at] == number).sum() >= _SMALLEST_CUTOUT_PX:
+            yield labelled_cutout(photo.pixels[at], inside.astype(np.uint8))
 
 
 def _weeds(picture: Path, classes: Path) -> list[Cutout]:

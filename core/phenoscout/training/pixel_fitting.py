@@ -1,12 +1,13 @@
 """Fits PLS-DA or a radial SVM with scikit-learn, and cross-validates it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.model_selection import StratifiedGroupKFold
 from sklearn.svm import SVC
@@ -18,12 +19,17 @@ from phenoscout.models.card import Card
 from phenoscout.models.feature_model import Discriminant, Floats, standardised
 from phenoscout.models.pixel_features import pixel_features
 from phenoscout.progress import Progress, ProgressCallback
+from phenoscout.raster.mosaic import Patch
+from phenoscout.training.variations import through_a_camera
 
 _MOST_PIXELS = 12_000
 """An SVM's time grows with the pixels that it learns from."""
 _LEAST_SHARES = {"svm": 0.05, "plsda": 0.12}
 """Of those pixels, for a rare class. Lesions in held-out coffee leaves get their true area at these."""
 _KEPT_PIXELS = 600_000
+_VARIED_SHARE = 0.3
+_LEAST_SPREAD = 0.1
+"""A feature that hardly varies among the labels would put a leaf's rim far from every one of them."""
 _SETTINGS = {"svm": (1, 10, 100), "plsda": (2, 4, 8, 16)}
 """The SVM's C, and PLS-DA's components, that cross-validation chooses among."""
 
@@ -35,9 +41,12 @@ class Pixels:
     features: Floats
     classes: NDArray[np.int8]
     groups: NDArray[np.int64]
+    is_varied: NDArray[np.bool_] | None = None
+    """Those that went through a random camera. They are learned from, and not scored."""
 
     def __getitem__(self, rows: NDArray[np.int64]) -> "Pixels":
-        return Pixels(self.features[rows], self.classes[rows], self.groups[rows])
+        is_varied = None if self.is_varied is None else self.is_varied[rows]
+        return Pixels(self.features[rows], self.classes[rows], self.groups[rows], is_varied)
 
 
 def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, seed: int) -> Pixels:
@@ -46,10 +55,13 @@ def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, se
     parts, weights = [], []
     for sample, group in zip(samples, groups, strict=True):
         features, classes = pixel_features(sample.patch, card), sample.classes()
+        is_varied = _vary(features, classes, sample.patch, card, rng)
         for code in np.unique(classes[classes >= 0]):
             own = features[classes == code]
-            kept = own[rng.permutation(len(own))[:most]]
-            parts.append((kept, np.full(len(kept), code), np.full(len(kept), group)))
+            drawn = rng.permutation(len(own))[:most]
+            kept = own[drawn]
+            labels = np.full(len(kept), code), np.full(len(kept), group)
+            parts.append((kept, *labels, is_varied[classes == code][drawn]))
             weights.append(np.full(len(kept), len(own) / len(kept)))
     pixels, weight = Pixels(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(weights)
     chosen, least = [], _LEAST_SHARES[card.architecture]
@@ -60,10 +72,24 @@ def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, se
     return pixels[np.concatenate(chosen)]
 
 
+def _vary(
+    features: Floats, classes: NDArray[np.int8], patch: Patch, card: Card, rng: np.random.Generator
+) -> NDArray[np.bool_]:
+    """Give some pixels the features that a random camera would, and return which.
+
+    On the border of two classes a camera mixes their colours, so no pixel is varied there.
+    """
+    inner = ndimage.minimum_filter(classes, 3) == ndimage.maximum_filter(classes, 3)
+    is_varied = np.asarray(inner & (rng.random(classes.shape) < _VARIED_SHARE))
+    seen = replace(patch, pixels=through_a_camera(patch.pixels, rng))
+    features[is_varied] = pixel_features(seen, card)[is_varied]
+    return is_varied
+
+
 def fit(pixels: Pixels, method: str, setting: int) -> tuple[Discriminant, Any]:
     """Our form of the model, and scikit-learn's, which takes `standardised` features."""
     known = np.ma.masked_invalid(pixels.features)
-    mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0).clip(1e-4)
+    mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0).clip(_LEAST_SPREAD)
     mean, spread = mean.astype(np.float32), spread.astype(np.float32)
     rows, classes = standardised(pixels.features, mean, spread), np.unique(pixels.classes).astype(np.uint8)
     if method == "plsda":
@@ -84,8 +110,8 @@ def cross_validate(
     pixels: Pixels, method: str, folds: int, seed: int, progress: ProgressCallback
 ) -> tuple[int, Confusion]:
     """The setting with the best mean IoU, and its confusion. No group is ever on both sides."""
-    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
-    splits, confusions = list(splitter.split(pixels.features, pixels.classes, pixels.groups)), {}
+    splits, confusions = _splits(pixels, folds, seed), {}
+    scored = slice(None) if pixels.is_varied is None else ~pixels.is_varied
     for number, setting in enumerate(settings := _SETTINGS[method]):
         found = np.zeros(len(pixels.classes), np.uint8)
         for fold, (learned, held) in enumerate(splits):
@@ -94,9 +120,25 @@ def cross_validate(
                 found[held] = classes[0]
             elif len(held):
                 found[held] = fit(pixels[learned], method, setting)[0].predict(pixels.features[held])
-        confusions[setting] = confusion_of(pixels.classes, found)
+        confusions[setting] = confusion_of(pixels.classes[scored], found[scored])
     best = max(confusions, key=lambda setting: _mean_iou(confusions[setting]))
     return best, confusions[best]
+
+
+def held_out_models(
+    pixels: Pixels, method: str, setting: int, folds: int, seed: int
+) -> dict[int, Discriminant]:
+    """For each group, the model of the fold that didn't learn from it."""
+    models: dict[int, Discriminant] = {}
+    for learned, held in _splits(pixels, folds, seed):
+        if len(np.unique(pixels.classes[learned])) > 1:
+            models |= dict.fromkeys(pixels.groups[held].tolist(), fit(pixels[learned], method, setting)[0])
+    return models
+
+
+def _splits(pixels: Pixels, folds: int, seed: int) -> list[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    splitter = StratifiedGroupKFold(folds, shuffle=True, random_state=seed)
+    return list(splitter.split(pixels.features, pixels.classes, pixels.groups))
 
 
 def _mean_iou(confusion: Confusion) -> float:

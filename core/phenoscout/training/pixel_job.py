@@ -7,7 +7,6 @@ from typing import Literal
 
 import numpy as np
 
-from phenoscout.classes import PixelClass
 from phenoscout.errors import BandError, LabelError, SettingError, listed, require_choice, require_range, warn
 from phenoscout.labels.areas import Area
 from phenoscout.labels.confusion import PixelScores, score_pixels
@@ -28,14 +27,15 @@ from phenoscout.raster.dsm import HeightUnit
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.indices import indices_for
 from phenoscout.raster.mosaic import Encoding
+from phenoscout.training.false_alarms import LEAF_MM2, FalseAlarms, count_false_alarms
 from phenoscout.training.provenance import credits
 
 Method = Literal["svm", "plsda"]
 DEFAULT_FOLDS = 5
-_LEAF_MM2 = 5000
+_MOST_FALSE_ALARMS_PCT = 5
 _LIMITS = (
-    "The pixel model's false-alarm rate on whole leaves is not known, and colour classifiers often find "
-    "lesions on healthy ones. Check its incidence on a healthy plot."
+    "The pixel model's false-alarm rate comes from healthy labels the size of {leaves:,} leaves, and edges "
+    "and glints that nobody labelled may raise it. Check its incidence on a healthy plot."
 )
 
 
@@ -51,6 +51,7 @@ class PixelTraining:
     groups: int
     folds: int
     validation: PixelScores
+    false_alarms: FalseAlarms | None = None
 
 
 def train_pixels(
@@ -100,7 +101,7 @@ def train_pixels(
         card = Card(output.stem, "pixels", method, _shared_bands(areas, used), Composite(), resolution_mm)
         card = replace(card, settings=dict.fromkeys(used, 1), training_data=credits(areas, paths, "shapes"))
 
-        from phenoscout.training.pixel_fitting import cross_validate, draw_pixels, fit
+        from phenoscout.training.pixel_fitting import cross_validate, draw_pixels, fit, held_out_models
 
         samples = read_samples(areas, card, progress, "Reading pixels", CONTEXT_PX)
         pixels = draw_pixels(samples, groups.tolist(), card, seed)
@@ -112,11 +113,18 @@ def train_pixels(
         folds = min(folds, count, int(np.unique(pixels.classes, return_counts=True)[1].min()))
         setting, confusion = cross_validate(pixels, method, folds, seed, progress)
         scores, tensors = score_pixels([confusion]), vars(fit(pixels, method, setting)[0])
-        card = replace(card, scores={"cross-validation, which also chose the setting": asdict(scores)})
+        samples = read_samples(areas, card, progress, "Counting false alarms", CONTEXT_PX)
+        models = held_out_models(pixels, method, setting, folds, seed)
+        alarms = count_false_alarms(samples, groups.tolist(), models, card)
+        card = replace(card, limits=_LIMITS.format(leaves=alarms.leaves), scores={
+            "cross-validation, which also chose the setting": asdict(scores),
+            "false alarms, held-out healthy labels": asdict(alarms),
+            "false_alarm_pct": alarms.pct,
+        })  # fmt: skip
         weights = {name: tensor for name, tensor in tensors.items() if tensor is not None}
-        save_model(drafts[output], replace(card, limits=_LIMITS), weights)
-    _caution(scores, resolution_mm)
-    return PixelTraining(output, method, setting, used, resolution_mm, count, folds, scores)
+        save_model(drafts[output], card, weights)
+    _caution(scores, alarms)
+    return PixelTraining(output, method, setting, used, resolution_mm, count, folds, scores, alarms)
 
 
 def _features(given: str | None, has_dsm: bool) -> list[str]:
@@ -157,18 +165,12 @@ def _require_classes(members: Sequence[tuple[str, int]]) -> None:
         )
 
 
-def _caution(scores: PixelScores, resolution_mm: float) -> None:
+def _caution(scores: PixelScores, alarms: FalseAlarms) -> None:
     if not (scores.classes["soil"].pixels or scores.classes["other"].pixels):
         warn("No soil is labelled, so soil along a leaf's edge may pass for a lesion. Label some.")
-    false, healthy = (
-        scores.confusion[PixelClass.HEALTHY][PixelClass.DISEASED],
-        scores.classes["healthy"].pixels,
-    )
-    if (expected := false / healthy * _LEAF_MM2 / resolution_mm**2) > 0.05:
+    if alarms.pct > _MOST_FALSE_ALARMS_PCT:
         warn(
-            f"{false:,} of {healthy:,} healthy pixels were taken for diseased, which is about "
-            f"{expected:.2g} on "
-            f"a leaf of {_LEAF_MM2 // 100} cm². Incidence by lesion count will be too high: raise "
-            "--min-lesion "
-            "in `leaves`, or use --rule severity."
+            f"Some healthy pixels were taken for diseased: {alarms.pct:g} % of healthy leaves of "
+            f"{LEAF_MM2 // 100} cm² would get a lesion. Incidence by lesion count will be too high: raise "
+            "--min-lesion in `leaves`, or use --rule severity."
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+import torch
 import typer
 from torch import nn
 
@@ -14,19 +15,20 @@ from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels
 from phenoscout.heading.windows import Shot, Sliding
 from phenoscout.models import leaf_layouts, pixel_graph
-from phenoscout.models.card import Card, Task, save_model
+from phenoscout.models.card import Card, Task, read_card, save_model
 from phenoscout.models.flower_network import COMPACT, FlowerNetwork
-from phenoscout.models.weights import weights_of
+from phenoscout.models.leaf_network import build_leaf_network
+from phenoscout.models.pixel_network import PixelNetwork
+from phenoscout.models.weights import load_into, weights_of
 from phenoscout.progress import ignore_progress
 from phenoscout.raster.composite import Composite
 from phenoscout.simulation.paddy import open_water
-from phenoscout.training.cutouts import read_photo
+from phenoscout.training.batches import Feed
 from phenoscout.training.flower_examples import from_patches, some_windows
 from phenoscout.training.flower_fitting import Example, fit, kept_side_px
 from phenoscout.training.loop import Schedule
-from phenoscout.training.materials import gather_materials, labelled_photos
+from phenoscout.training.materials import Materials, gather_materials
 from phenoscout.training.published import load_published
-from phenoscout.training.scenes import Materials
 from phenoscout.training.starter_leaves import imagenet_start, train_leaf_network
 from phenoscout.training.starter_pixels import train_pixel_network
 
@@ -77,23 +79,24 @@ def train_starter(
         network = _flower_network(recipe["flowers"], data)
     else:
         materials = gather_materials(recipe, recipe_file.parent, data, work)
-        network = _beet_network(model, recipe, materials, data, work / f"{model}.checkpoint")
+        network = _beet_network(model, recipe[model], materials, work)
     save_model(work / f"{model}.safetensors", starter_card(recipe, model.value), weights_of(network))
 
 
-def _beet_network(
-    model: Starter, recipe: dict[str, Any], materials: Materials, data: Path, checkpoint: Path
-) -> nn.Module:
-    table, schedule = recipe[model], Schedule(**recipe[model]["schedule"])
-    if model is Starter.leaves:
-        return train_leaf_network(imagenet_start(table["backbone"]), materials, schedule, checkpoint)
-    photos, every = (
-        labelled_photos(data / recipe["materials"]["lesions"]),
-        recipe["materials"]["hold_out_every"],
-    )
-    lesions = [photo for number, photo in enumerate(photos) if number % every]
-    healthy = [read_photo(data / picture) for picture in table["healthy"]]
-    return train_pixel_network(materials, lesions, healthy, schedule, checkpoint)
+def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, work: Path) -> nn.Module:
+    """It goes on from the table's `start`, a model file in `work`, if there is one."""
+    is_leaves = model is Starter.leaves
+    if "start" in table:
+        network = build_leaf_network() if is_leaves else PixelNetwork()
+        load_into(
+            network, _ARCHITECTURES[model], start := work / table["start"], read_card(start, model.value)
+        )
+    else:
+        network = imagenet_start(table["backbone"]) if is_leaves else PixelNetwork()
+    # On most processors bfloat16 is slower than float32.
+    schedule = Schedule(**table["schedule"], bfloat16=torch.cuda.is_available())
+    train = train_leaf_network if is_leaves else train_pixel_network
+    return train(network, materials, schedule, Feed(**table["feed"]), work / f"{model}.checkpoint")
 
 
 def _flower_network(table: dict[str, Any], data: Path) -> nn.Module:

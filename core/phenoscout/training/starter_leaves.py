@@ -1,28 +1,27 @@
-"""Trains the leaf network on random scenes."""
+"""Trains the leaf network on real and simulated scenes, through random cameras."""
 
-from collections import deque
-from functools import partial
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from scipy import ndimage
-from torch import Tensor, nn
+from torch import nn
 
 from phenoscout.models.leaf_network import build_leaf_network
-from phenoscout.training.camera import photograph, shrink
-from phenoscout.training.leaf_fitting import leaf_losses, ready_to_learn
-from phenoscout.training.loop import Schedule, optimise
+from phenoscout.training.batches import Example, Feed, Source, batches
+from phenoscout.training.leaf_fitting import ready_to_learn
+from phenoscout.training.loop import History, Schedule, optimise
+from phenoscout.training.materials import Materials
+from phenoscout.training.partial_labels import mask_rcnn_losses
 from phenoscout.training.published import load_published
-from phenoscout.training.scenes import FINE, Materials, Scene, random_scene
-from phenoscout.training.strategies import targets_of
+from phenoscout.training.real_scenes import beet_scene, close_up, graft_lesions, laid_scene, paint_disease
+from phenoscout.training.scene import UNLABELLED, Scene
+from phenoscout.training.simulated_scenes import FINE, simulated_scene
 
-_SCENE_PX = 256
-_USUAL, _CLOSE_UP = (4, 192, (0.85, 1.15)), (2, 288, (1.3, 1.9))
-"""Pictures in a batch, their side, and the range of zoom. A grown leaf fits whole only in a close-up."""
-_SCENES_KEPT = 300
-_SMALLEST_LEAF_PX = 16
+_SCENE_PX, _SIDE_PX = 240, 192
+_SMALLEST_LEAF_PX, _MOST_LEAVES = 14, 320
+_SCRAP_SHARE = 0.3
 
 
 def imagenet_start(backbone: str) -> nn.Module:
@@ -33,65 +32,80 @@ def imagenet_start(backbone: str) -> nn.Module:
 
 
 def train_leaf_network(
-    network: nn.Module, materials: Materials, schedule: Schedule, checkpoint: Path
+    network: nn.Module, materials: Materials, schedule: Schedule, feed: Feed, checkpoint: Path
 ) -> nn.Module:
-    """Train on a CUDA device if there is one. Drawing a scene is slow, so each is seen about eight times."""
-    rng = np.random.default_rng(schedule.seed)
+    """Train on a CUDA device if there is one."""
     torch.manual_seed(schedule.seed)
     ready_to_learn(network)
-    draw = partial(random_scene, materials, _SCENE_PX, rng, dying_share=0.6)
-    scenes = deque((draw() for _ in range(min(schedule.steps or 24, 24))), _SCENES_KEPT)
-
-    def losses() -> dict[str, Tensor]:
-        if rng.random() < 0.5:
-            scenes.append(draw())
-        count, side_px, zooms = _CLOSE_UP if rng.random() < 0.25 else _USUAL
-        batch = [
-            _example(scenes[rng.integers(len(scenes))], side_px, rng.uniform(*zooms), rng)
-            for _ in range(count)
-        ]
-        return leaf_losses(network, batch)
-
-    return optimise(network, losses, schedule, checkpoint).cpu()
+    history = History()
+    examples = batches(leaf_sources(materials), leaf_example, feed, lambda: (schedule.seed, history.step))
+    return optimise(
+        network, lambda: mask_rcnn_losses(network, *next(examples)), schedule, checkpoint, history=history
+    ).cpu()
 
 
-def _example(
-    scene: Scene, side_px: int, zoom: float, rng: np.random.Generator
-) -> tuple[Tensor, dict[str, Tensor]]:
-    span = int(side_px * FINE / zoom)
-    top, left = rng.integers(_SCENE_PX * FINE - span + 1, size=2)
-    planes = scene.reflectance[top : top + span, left : left + span].transpose(2, 0, 1)
-    reflectance = shrink(planes, (side_px, side_px)).transpose(1, 2, 0)
-    steps = ((np.arange(side_px * FINE) + 0.5) * span / (side_px * FINE)).astype(int)
-    ids = scene.leaf_ids[np.ix_(top + steps, left + steps)]
-    turns, mirror = int(rng.integers(4)), int(rng.choice([1, -1]))
-    picture = photograph(np.rot90(reflectance, turns)[::mirror], rng)
-    masks = torch.from_numpy(_leaf_masks(np.rot90(ids, turns)[::mirror]))
-    if rng.random() < 0.12:
+def leaf_sources(materials: Materials) -> list[Source]:
+    """Only simulated scenes have every leaf labelled, and only real ones have real leaves."""
+    outlined = [photo for photo in materials.beet if photo.leaf_ids.max() > 0]
+
+    def simulated(rng: np.random.Generator) -> Scene:
+        return simulated_scene(materials, _SCENE_PX, rng, coarse_share=0.6, dying_share=0.5)
+
+    def beet(rng: np.random.Generator) -> Scene:
+        # Unlabelled beet still shows what soil, stones and shadows are.
+        photos = outlined if rng.random() < 0.9 else materials.beet
+        scene = beet_scene(photos, _SCENE_PX, FINE, 2 ** rng.uniform(-0.6, 0.7), rng)
+        if rng.random() < 0.15:
+            paint_disease(scene, rng.uniform(0, 0.8), rng)
+        elif materials.spotted and rng.random() < 0.15:
+            graft_lesions(scene, materials.spotted, rng)
+        return scene
+
+    def laid(rng: np.random.Generator) -> Scene:
+        return laid_scene(materials, _SCENE_PX, FINE, rng.uniform(2, 5.5), rng)
+
+    def lone(rng: np.random.Generator) -> Scene:
+        photo = materials.close_ups[int(rng.integers(len(materials.close_ups)))]
+        return close_up(photo, _SIDE_PX, FINE, rng.uniform(1.5, 5.5))
+
+    return [
+        Source(lambda rng: _without_scraps(simulated(rng)), 0.52, uses=45),
+        Source(lambda rng: _without_scraps(beet(rng)), 0.33 * bool(outlined), uses=8),
+        Source(lambda rng: _without_scraps(laid(rng)), 0.12 * bool(materials.spotted), uses=10),
+        Source(lone, 0.03 * bool(materials.close_ups), uses=2),
+    ]
+
+
+def leaf_example(scene: Scene, rng: np.random.Generator) -> Example:
+    """A composite, its leaves numbered from 1 on a finer grid, and their boxes."""
+    window = scene.window(
+        _SIDE_PX, rng.uniform(0.8, 1.2) if rng.random() < 0.85 else rng.uniform(1.2, 2), rng
+    )
+    picture = window.composite(rng)
+    size = (_SIDE_PX * FINE,) * 2
+    leaf_ids = np.asarray(cv2.resize(window.leaf_ids, size, interpolation=cv2.INTER_NEAREST_EXACT), np.int32)
+    if rng.random() < 0.1:
         # Mosaics have void margins, which the composite shows as black.
-        edge = int(rng.integers(10, 80))
-        picture[:, -edge:], masks[:, -edge:] = 0, 0
-    masks = masks[masks.sum(dim=(1, 2)) >= _SMALLEST_LEAF_PX]
-    return torch.from_numpy(picture), targets_of(masks)
+        edge_px = int(rng.integers(10, 80))
+        picture[:, -edge_px:] = 0
+        leaf_ids[-edge_px * FINE :] = 0
+    sizes = np.bincount(leaf_ids.ravel() + 1, minlength=2)[2:]
+    kept = np.flatnonzero(sizes >= _SMALLEST_LEAF_PX * FINE**2)[:_MOST_LEAVES]
+    numbers = np.full(len(sizes) + 2, UNLABELLED, np.int16)
+    numbers[1] = 0
+    numbers[kept + 2] = np.arange(1, len(kept) + 1)
+    numbered = numbers.take(leaf_ids + 1)
+    boxes = np.zeros((_MOST_LEAVES, 4), np.float32)
+    for index, (rows, columns) in enumerate(ndimage.find_objects(numbered.clip(0))):
+        boxes[index] = columns.start, rows.start, columns.stop, rows.stop
+    return picture, numbered, boxes / FINE
 
 
-def _leaf_masks(fine_ids: NDArray[np.int32]) -> NDArray[np.uint8]:
-    """One mask a leaf, without the stray scraps that show through gaps far from its main part."""
-    masks, side_px = [], len(fine_ids) // FINE
-    for number, box in enumerate(ndimage.find_objects(fine_ids), 1):
-        if box is None:
-            continue
-        rows, columns = (slice(side.start // FINE, -(-side.stop // FINE)) for side in box)
-        fine = (
-            fine_ids[rows.start * FINE : rows.stop * FINE, columns.start * FINE : columns.stop * FINE]
-            == number
-        )
-        inside = fine.reshape(-1, FINE, fine.shape[1] // FINE, FINE).mean(axis=(1, 3)) >= 0.5
-        if inside.sum() >= _SMALLEST_LEAF_PX:
-            parts, _ = ndimage.label(inside, np.ones((3, 3)))
+def _without_scraps(scene: Scene) -> Scene:
+    """Stray scraps of a leaf, which show through gaps far from its main part, lose their number."""
+    for number, at in enumerate(ndimage.find_objects(scene.leaf_ids.clip(0)), 1):
+        if at:
+            _, parts = cv2.connectedComponents((scene.leaf_ids[at] == number).view(np.uint8))
             sizes = np.bincount(parts.ravel())
-            sizes[0] = 0
-            mask = np.zeros((side_px, side_px), np.uint8)
-            mask[rows, columns] = (sizes >= 0.3 * sizes.max())[parts]
-            masks.append(mask)
-    return np.array(masks, np.uint8).reshape(-1, side_px, side_px)
+            scene.leaf_ids[at][(parts > 0) & (sizes < _SCRAP_SHARE * sizes[1:].max())[parts]] = 0
+    return scene

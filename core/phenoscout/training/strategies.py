@@ -20,12 +20,14 @@ from phenoscout.errors import LabelError
 from phenoscout.labels.areas import DAMAGED
 from phenoscout.labels.samples import Sample
 from phenoscout.training.leaf_plan import MIXTURES, Strategy
+from phenoscout.training.variations import through_a_camera
 
 _PASTED_SIDE_PX, _PASTED_LEAVES = 512, (70, 140)
 _LEAF_SCALES, _LEAF_STOPS = (0.75, 1.25), 0.3
 _ANY_ANGLE_CHANCE, _CROP_CHANCE, _SHIFT_CHANCE, _BRIGHTNESS_CHANCE = 0.5, 0.7, 0.5, 0.7
 _ZOOM_STOPS, _SHIFT, _BRIGHTNESS_STOPS = 0.35, 0.03, 0.3
 _ON_A_LEAF_CHANCE, _DAMAGED_WEIGHT = 0.85, 3
+_CAMERA_CHANCE = 0.5
 SMALLEST_LEAF_PX = 12
 
 
@@ -119,7 +121,7 @@ def targets_of(masks: Tensor, damaged: Tensor | None = None) -> dict[str, Tensor
 
 
 def _window(picture: Picture, side_px: int, rng: np.random.Generator, augment: bool) -> tuple[Tensor, Tensor]:
-    """A square, mostly around a leaf; with `augment` flipped, turned, cropped, shifted and brightened."""
+    """A square, mostly around a leaf; with `augment` in another pose, light and camera."""
     zoom = 2 ** (_ZOOM_STOPS * rng.uniform(-1, 1)) if augment and rng.random() < _CROP_CHANCE else 1.0
     centre, shape = rng.random(2) * picture.ids.shape, np.array(picture.ids.shape)
     if picture.boxes and rng.random() < _ON_A_LEAF_CHANCE:
@@ -147,6 +149,8 @@ def _window(picture: Picture, side_px: int, rng: np.random.Generator, augment: b
         if rng.random() < _BRIGHTNESS_CHANCE:
             pixels *= 2 ** (_BRIGHTNESS_STOPS * rng.uniform(-1, 1))
     pixels, ids = (functional.center_crop(planes, [side_px]) for planes in (pixels, ids))
+    if augment and rng.random() < _CAMERA_CHANCE:
+        pixels = torch.from_numpy(through_a_camera(pixels.clamp(min=0).numpy(), rng))
     return pixels.clamp(0, 1), ids[0].long()
 
 

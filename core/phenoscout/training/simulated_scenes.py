@@ -1,7 +1,7 @@
-"""Training pictures: simulated and photographed leaves, grown as rosettes on varied ground."""
+"""Simulated training scenes: drawn and photographed leaves, grown as rosettes on varied ground."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,10 @@ from phenoscout.simulation.canvas import Canvas, Light
 from phenoscout.simulation.disease import infect
 from phenoscout.simulation.ground import draw_soil, random_soil_colour, straw
 from phenoscout.simulation.plants import Habit, beet_size, rosette, weed
-from phenoscout.simulation.texture import Floats, noise
+from phenoscout.simulation.texture import noise
+from phenoscout.training.cutouts import as_picture
+from phenoscout.training.materials import Materials
+from phenoscout.training.scene import Scene
 
 FINE = 2
 """Scenes are drawn this many times finer than they are seen, which mixes edge pixels as a camera does."""
@@ -21,30 +24,12 @@ _YELLOWING = (2.6, 0.9, 0.2)
 """What a fully yellow leaf gains in red, green and blue, as a share of its green self."""
 
 
-@dataclass(frozen=True)
-class Materials:
-    """Photographs to build scenes from. Soils are reflectance at about 1 mm a pixel."""
-
-    beet_leaves: Sequence[Cutout]
-    other_leaves: Sequence[Cutout]
-    soils: Sequence[Floats]
-    weeds: Sequence[Cutout] = ()
-
-
-@dataclass(frozen=True)
-class Scene:
-    """Reflectance, leaf numbers (0 for none) and classes, on a grid `FINE` times as fine as asked for."""
-
-    reflectance: Floats
-    leaf_ids: NDArray[np.int32]
-    classes: NDArray[np.uint8]
-
-
-def random_scene(
+def simulated_scene(
     materials: Materials,
     side_px: int,
     rng: np.random.Generator,
     *,
+    coarse_share: float,
     beet_share: float = 0.72,
     diseased_share: float = 0.3,
     dying_share: float = 0.0,
@@ -52,31 +37,41 @@ def random_scene(
     """A square of beet at any stage, or of another rosette crop.
 
     `diseased_share` of the squares are sick. `dying_share` of grown beet has many dead or yellow leaves.
+    `coarse_share` of them have the large pixels in which leaves are outlined.
     """
+    is_coarse = rng.random() < coarse_share
     beet = rng.random() < beet_share
     if beet:
         growth = rng.choice(
-            [rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.28, 0.34, 0.38]
+            [rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.22, 0.36, 0.42]
         )
         blade_mm, count = beet_size(growth)
         count = max(2, round(count * rng.uniform(0.7, 1.1)))
-        pixel_mm = rng.uniform(0.7, 1.4) if growth < 0.2 else rng.uniform(1 + growth, 2.9)
+        if is_coarse:
+            pixel_mm = (1.1 + 4 * growth) * rng.uniform(0.75, 1.3)
+        else:
+            pixel_mm = rng.uniform(0.7, 1.4) if growth < 0.2 else rng.uniform(0.7 + 0.6 * growth, 3.1)
     else:
         count = int(rng.integers(2, 9))
         blade_mm, pixel_mm = rng.uniform(7, 14) * count, rng.uniform(0.6, 1.4) + 0.1 * count * rng.random()
+        pixel_mm *= rng.uniform(1.2, 2) if is_coarse else 1
     sunny = rng.random() < (0.62 if beet else 0.15)
     light = Light(
         rng.uniform(0, 6.3), rng.uniform(38, 70), rng.uniform(0.03, 0.25) if sunny else rng.uniform(0.6, 1)
     )
     canvas = Canvas(0, 0, (side_px * FINE,) * 2, pixel_mm / FINE, light)
     side_mm = side_px * pixel_mm
-    _draw_ground(canvas, materials, side_mm, rng, plain=rng.random() < (0.05 if beet else 0.65))
+    draw_ground(canvas, materials, side_mm, rng, plain=rng.random() < (0.05 if beet else 0.65))
     if beet:
         _draw_weeds(canvas, materials.weeds, side_mm, growth, rng)
 
     habit = _beet_habit(rng) if beet else _smooth_habit(rng)
     photographed = rng.random() < (0.5 if beet else 0.3)
-    photos = materials.beet_leaves if beet and rng.random() < 0.9 else materials.other_leaves
+    is_beet_photo = beet and rng.random() < 0.8
+    photos = materials.other_leaves
+    if is_beet_photo:
+        # A cut-out that is much enlarged is blurred.
+        photos = [leaf for leaf in materials.beet_leaves if leaf.inside.shape[1] > 0.6 * blade_mm / pixel_mm]
     severity = 10 ** rng.uniform(-2.7, -0.3) if rng.random() < diseased_share else 0
     dying = beet and growth > 0.3 and rng.random() < dying_share
     if dying:
@@ -88,10 +83,12 @@ def random_scene(
         spacing_mm = max(spacing_mm, side_mm * rng.uniform(0.35, 0.6))
     tint = rng.uniform(0.7, 1.25) * rng.uniform([0.7, 0.9, 0.8], [1.1, 1.1, 1.6])
     leaves: list[Leaf] = []
-    steps = np.arange(-0.5, side_mm / spacing_mm + 0.5)
-    for place in np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2) + rng.uniform(0, 1, 2):
-        if rng.random() < 0.85:
-            x_mm, y_mm = (place + rng.normal(0, 0.13, 2)) * spacing_mm
+    in_rows = rng.uniform(1, 1.6) if beet else 1
+    spacings_mm = spacing_mm * np.array([in_rows, 1 / in_rows])
+    steps = [np.arange(-0.5, side_mm / spacing + 0.5) for spacing in spacings_mm]
+    for place in np.stack(np.meshgrid(*steps), -1).reshape(-1, 2) + rng.uniform(-0.5, 0.5, 2):
+        if rng.random() < 0.88:
+            x_mm, y_mm = place * spacings_mm + rng.normal(0, 0.1, 2) * spacing_mm
             leaves += rosette(x_mm, y_mm, blade_mm * rng.uniform(0.75, 1.15), count, habit, rng)
             if potted:
                 canvas.draw(_plug(x_mm, y_mm, rng))
@@ -99,14 +96,14 @@ def random_scene(
         leaf.leaf_id = number
         if photographed and photos:
             _wear_photo(leaf, photos[int(rng.integers(len(photos)))], tint, rng)
-            leaf.photographed, leaf.gloss = photos is materials.beet_leaves, leaf.gloss / 2
+            leaf.photographed, leaf.gloss = is_beet_photo, leaf.gloss / 2
         if dying and rng.random() < 0.15:
             leaf.colour = tuple(np.multiply(leaf.colour, 1 + np.multiply(_YELLOWING, rng.uniform(0.3, 1))))
         if severity:
             infect(leaf, min(severity * rng.lognormal(0, 0.9), 1), rng)
     for leaf in sorted(leaves, key=lambda leaf: -leaf.height_mm):
         canvas.draw(leaf)
-    return Scene(canvas.picture(), canvas.leaf_ids, canvas.classes)
+    return Scene(as_picture(canvas.picture()), canvas.leaf_ids, canvas.classes, pixel_mm, FINE)
 
 
 def _wear_photo(leaf: Leaf, photo: Cutout, tint: NDArray[np.float64], rng: np.random.Generator) -> None:
@@ -152,9 +149,10 @@ def _smooth_habit(rng: np.random.Generator) -> Habit:
     )
 
 
-def _draw_ground(
+def draw_ground(
     canvas: Canvas, materials: Materials, side_mm: float, rng: np.random.Generator, plain: bool
 ) -> None:
+    """Real or simulated soil, or a `plain` bench, with litter."""
     seed, side = int(rng.integers(1 << 16)), len(canvas.x)
     if plain:
         cloud = 1 + rng.uniform(0, 0.2) * noise(canvas.x[None], canvas.y[:, None], rng.uniform(40, 300), seed)

@@ -1,0 +1,79 @@
+"""Batches of random examples, made by several processes while a network learns."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+from phenoscout.models.weights import best_device
+from phenoscout.training.scene import Scene
+
+Example = Sequence[NDArray[Any]]
+_SCENES_KEPT = 60
+
+
+@dataclass(frozen=True)
+class Source:
+    """One kind of scene, its weight among the kinds, and about how often each scene is used."""
+
+    make: Callable[[np.random.Generator], Scene]
+    weight: float
+    uses: float
+
+
+@dataclass(frozen=True)
+class Feed:
+    """The examples in a batch, and the processes that make them. With 0, the training process does."""
+
+    batch: int
+    workers: int = 0
+
+
+class _Examples(IterableDataset[Example]):
+    def __init__(
+        self, sources: Sequence[Source], example: Callable[[Scene, np.random.Generator], Example], *seed: int
+    ) -> None:
+        self._sources, self._example, self._seed = sources, example, seed
+
+    def __iter__(self) -> Iterator[Example]:
+        worker = get_worker_info()
+        rng = np.random.default_rng([*self._seed, worker.id if worker else 0])
+        weights = np.array([source.weight for source in self._sources])
+        pools: list[deque[Scene]] = [deque(maxlen=_SCENES_KEPT) for _ in self._sources]
+        while True:
+            kind = rng.choice(len(weights), p=weights / weights.sum())
+            source, pool = self._sources[kind], pools[kind]
+            if not pool or rng.random() < 1 / source.uses:
+                pool.append(source.make(rng))
+            yield self._example(pool[rng.integers(len(pool))], rng)
+
+
+def batches(
+    sources: Sequence[Source],
+    example: Callable[[Scene, np.random.Generator], Example],
+    feed: Feed,
+    seed: Callable[[], Sequence[int]],
+) -> Iterator[list[Tensor]]:
+    """Endless batches on the best device. `seed` is asked at the first, when a checkpoint has been read."""
+    # Only a forked process shares the photographs, instead of copying them.
+    workers = min(feed.workers, os.cpu_count() or 1) if hasattr(os, "fork") else 0
+    if workers:
+        cv2.setNumThreads(0)
+    loader = DataLoader(
+        _Examples([source for source in sources if source.weight], example, *seed()),
+        feed.batch,
+        num_workers=workers,
+        multiprocessing_context="fork" if workers else None,
+        prefetch_factor=6 if workers else None,
+        pin_memory=torch.cuda.is_available(),
+    )
+    for batch in loader:
+        yield [part.to(best_device(), non_blocking=True) for part in batch]

@@ -1,0 +1,62 @@
+"""Model-labels photographs by their colours: beet on soil, and single leaves on black with their lesions."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from phenoscout.classes import PixelClass
+from phenoscout.models.sam import largest_part
+from phenoscout.training.scene import DOUBTFUL
+
+_BLACK = 22
+_STALK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15))
+_SMALLEST_LESION_PX = 5
+
+
+def green_of(photo: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """The plants on brown soil, with the glints and ribs that their green encloses."""
+    red, green, blue = ndimage.gaussian_filter(photo.astype(np.float32), (0.5, 0.5, 0)).transpose(2, 0, 1)
+    plant = (green > 0.98 * red + 1) & (green > 1.08 * blue + 2)
+    holes, count = ndimage.label(~plant)
+    numbers = np.arange(count + 1)
+    is_small = np.bincount(holes.ravel()) < 60
+    is_brown = ndimage.mean(red - 1.12 * green, holes, numbers) > 0
+    return np.asarray(plant | (is_small & ~is_brown)[holes])
+
+
+def leaf_on_black(photo: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """The leaf with its stalk, less the outermost pixels, which are part black."""
+    lit = ndimage.binary_opening(photo.max(axis=2) > _BLACK)
+    return np.asarray(ndimage.binary_erosion(ndimage.binary_fill_holes(largest_part(lit))))
+
+
+def is_one_whole_leaf(inside: NDArray[np.bool_]) -> bool:
+    """Some photographs show a cluster of leaves, or have kept their background."""
+    on_edge = np.count_nonzero(inside) - np.count_nonzero(inside[3:-3, 3:-3])
+    blade = cv2.morphologyEx(inside.view(np.uint8), cv2.MORPH_OPEN, _STALK)
+    hull = cv2.convexHull(np.argwhere(blade).astype(np.int32))
+    return bool(on_edge < 60 and blade.sum() > 0.76 * cv2.contourArea(hull))
+
+
+def spot_classes(photo: NDArray[np.uint8], *, sick: bool) -> NDArray[np.uint8]:
+    """0 off the leaf, and on it healthy, diseased or `DOUBTFUL`. A lesion is redder than it is green."""
+    inside = leaf_on_black(photo)
+    classes = inside.astype(np.uint8)
+    # The cut-outs have lost some dark lesions and holes, which are black.
+    classes[inside & (photo.max(axis=2) <= _BLACK)] = DOUBTFUL
+    if not sick:
+        return classes
+    red, green, _ = ndimage.gaussian_filter(photo.astype(np.float32), (0.6, 0.6, 0)).transpose(2, 0, 1)
+    redness = np.log((red + 8) / (green + 8))
+    blade = cv2.morphologyEx(inside.view(np.uint8), cv2.MORPH_OPEN, _STALK).view(bool)
+    usual = min(float(np.percentile(redness[blade], 35)), -0.12)
+    sure = blade & (redness > max(0.0, usual + 0.18))
+    near = ndimage.binary_dilation(sure, iterations=2)
+    lesions, _ = ndimage.label(near & blade & (redness > (usual + 0.2) / 2))
+    is_large = np.bincount(lesions.ravel()) >= _SMALLEST_LESION_PX
+    classes[inside & (redness > 0.35 * usual)] = DOUBTFUL
+    classes[ndimage.binary_fill_holes((lesions > 0) & is_large[lesions]) & (redness > usual)] = (
+        PixelClass.DISEASED
+    )
+    return classes
