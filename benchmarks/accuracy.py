@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import leaf_accuracy, lesion_accuracy, simulated_accuracy
-from benchmarks.pictures import DATA
+from benchmarks import leaf_accuracy, lesion_accuracy, real_pictures, simulated_accuracy
+from benchmarks.pictures import DATA, share
 from phenoscout.models.card import read_card, read_weights, save_model, starter_path
 
 RESOLUTIONS_MM = (1, 2.5, 4)
@@ -18,6 +18,7 @@ TEST_SEED, VALIDATION_SEED = 900, 100
 def measures(validation: bool, work: Path) -> Iterator[tuple[str, str, dict]]:
     """The model that each figure is about, its name, and its value."""
     split, seed = ("train", VALIDATION_SEED) if validation else ("test", TEST_SEED)
+    part_name = "validation" if validation else "test"
     # The recipe keeps every eighth coffee leaf out of training, and all of KOMATSUNA.
     part = slice(None, None, 8 if validation else 1)
     if validation:
@@ -33,7 +34,10 @@ def measures(validation: bool, work: Path) -> Iterator[tuple[str, str, dict]]:
             leaf_accuracy.komatsuna(split, resolution_mm, part),
         )
     healthy = simulated_accuracy.healthy_fields(work, seed)
-    yield "pixels", "false alarms, real healthy beet", rows["given_a_lesion"]
+    real = [real_pictures.false_alarms(real_pictures.beet(name)) for name in real_pictures.HEALTHY[part_name]]
+    alarms = [rows["given_a_lesion"], *(scores["given a lesion"] for scores in real)]
+    pooled = share(*(sum(alarm[key] for alarm in alarms) for key in ("count", "of")))
+    yield "pixels", "false alarms, real healthy beet", pooled
     yield "pixels", "false alarms, simulated healthy beet", healthy.pop("given_a_lesion")
     yield "leaves", "simulated healthy beet", healthy
     yield "pixels", "simulated focus", simulated_accuracy.diseased_field(work, seed + 10)

@@ -10,15 +10,16 @@ import numpy as np
 
 import phenoscout
 from benchmarks.canopy import closed_canopy, repeated
+from phenoscout.leaves.judging import Judge
 from phenoscout.leaves.seams import Seams
 from phenoscout.leaves.survey import Survey
-from phenoscout.models import leaf_graphs, pixel_graph, tuned_leaf_model
+from phenoscout.models import leaf_graphs, masks, pixel_graph, tuned_leaf_model
 from phenoscout.models.card import read_weights, starter_path
 from phenoscout.models.graph import Graph
 from phenoscout.models.pixel_model import PixelModel
 from phenoscout.models.tuning import Network
 from phenoscout.raster.dsm import Dsm
-from phenoscout.raster.mosaic import View
+from phenoscout.raster.view import View
 
 NETWORKS = {
     "trunk": (leaf_graphs.trunk, "leaves", (1, 3, 256, 256)),
@@ -27,9 +28,10 @@ NETWORKS = {
     "unet": (pixel_graph.unet, "pixels", (1, 3, 256, 256)),
 }
 STEPS = {
-    "reading": [(View, "patch"), (Dsm, "heights_m")],
-    "proposals, RoIAlign and suppression": [(tuned_leaf_model.TunedLeafModel, "detect")],
-    "masks into labels": [(tuned_leaf_model, "label_leaves")],
+    "reading, registering and exposing": [(View, "patch"), (Dsm, "heights_m")],
+    "judging the picture": [(Judge, "__call__")],
+    "proposals, RoIAlign and suppression": [(tuned_leaf_model.TunedLeafModel, "find_masks")],
+    "masks into labels": [(masks, "label_leaves")],
     "deciding the classes": [(PixelModel, "classify")],
     "seams and outlines": [(Seams, "settle"), (Survey, "outlines")],
     "slopes and traits": [(Survey, "fields")],

@@ -68,7 +68,7 @@ def spot_recall(work: Path, seed: int, resolution_mm: float) -> dict:
         folder = simulated(
             work, sky=sky, severity_pct=0.3, focus_radius_m=100, resolution_mm=resolution_mm, seed=seed
         )
-        result = measure(folder / "ortho.tif", with_masks=False, resolution_mm=resolution_mm)
+        result = measure(folder / "ortho.tif", with_masks=False)
         rows, columns = np.nonzero(result.classes == phenoscout.PixelClass.DISEASED)
         diseased = KDTree(np.column_stack(result.classes_transform @ (columns + 0.5, rows + 0.5)))
         points, fields = zip(*read_rows(folder / "truth.gpkg", "lesions"), strict=True)
