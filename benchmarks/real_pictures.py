@@ -36,7 +36,7 @@ HEALTHY = {
     "validation": ["train/sun", "train/sun_coarse", "train/overcast_d"],
 }
 OUTLINED = {"test": ["test/overcast_b", "test/overcast_c"], "validation": ["train/overcast_d"]}
-_HELD_FROM_COLUMN = {"train/sun": 1680}
+_HELD_FROM_COLUMN = {"train/sun": 1680, "train/sun_coarse": 1000}
 _CRS, _WEST, _NORTH = "EPSG:32632", 564_000, 5_710_000
 _PART_SHARE = 0.25
 """A leaf is cut up if two outlines each cover this much. It is joined if one covers most of two leaves."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,11 @@ class Photo:
     leaf_ids: NDArray[np.int32]
     classes: NDArray[np.uint8]
     pixel_mm: float
+
+    @cached_property
+    def is_diseased(self) -> bool:
+        """Whether any of its pixels is labelled as a lesion."""
+        return bool((self.classes == PixelClass.DISEASED).any())
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,11 @@ from phenoscout.training.scene import DOUBTFUL, UNLABELLED, Scene
 from phenoscout.training.simulated_scenes import draw_ground
 
 _CLOUDY_FROM_MM = 4
-"""The photographs under cloud are the coarse ones."""
+"""Nearly all the coarse photographs were taken under cloud."""
 _REDDEST_GREEN = 1.12
 """A leaf that is recoloured gets no more red than this for its green, or it would be a dead one."""
+_HEALTHY_WEIGHT = 2
+"""Only a third of the single leaves are healthy, and they alone teach what a false alarm is."""
 
 
 def beet_scene(
@@ -56,15 +58,17 @@ def laid_scene(
         draw_ground(canvas, materials, side_px * pixel_mm, rng, plain=rng.random() < 0.15)
         scene = Scene(as_picture(canvas.reflectance), canvas.leaf_ids, canvas.classes, pixel_mm, fine)
     photos = materials.close_ups if materials.close_ups and rng.random() < 0.12 else materials.spotted
+    weights = np.array([1 if photo.is_diseased else _HEALTHY_WEIGHT for photo in photos])
     zoom = rng.uniform(0.6, 1.25)
     step = 256 * photos[0].pixel_mm * zoom * fine / pixel_mm * rng.uniform(0.6, 1.3)
     starts = np.arange(-rng.random() * step / 2, side_px * fine + step / 2, step)
     for centre in rng.permutation(np.stack(np.meshgrid(starts, starts), -1).reshape(-1, 2)):
-        photo, *others = (photos[number] for number in rng.integers(len(photos), size=7))
+        photo = photos[rng.choice(len(photos), p=weights / weights.sum())]
+        others = [photos[number] for number in rng.integers(len(photos), size=6)]
         scale = photo.pixel_mm * zoom * rng.uniform(0.85, 1.15) * fine / pixel_mm
         if placed := _placed(photo, scene, centre + rng.normal(0, step / 8, 2), scale, rng):
             leaf, at = placed
-            if rng.random() < 0.5:
+            if rng.random() < (0.4 if photo.is_diseased else 0.7):
                 _recolour(leaf.picture, _mean_colour(photo), _some_colour(others, rng), rng)
             leaf.picture[:] *= np.float32(rng.lognormal(0, 0.12))
             _lay_over(scene, leaf, at, rng)
@@ -222,7 +226,7 @@ def _some_colour(photos: Sequence[Photo], rng: np.random.Generator) -> Floats:
 
 def _recolour(picture: Floats, own: Floats, wanted: Floats, rng: np.random.Generator) -> None:
     wanted = np.minimum(wanted, np.array([_REDDEST_GREEN * wanted[1], 1, 1], np.float32))
-    if rng.random() < 0.6:
+    if rng.random() < 0.7:
         picture *= np.minimum(wanted / own, 3)
     else:
         np.maximum(picture + wanted - own, 0, out=picture)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import torch
 import typer
 from torch import nn
 
@@ -93,8 +92,7 @@ def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, w
         )
     else:
         network = imagenet_start(table["backbone"]) if is_leaves else PixelNetwork()
-    # On most processors bfloat16 is slower than float32.
-    schedule = Schedule(**table["schedule"], bfloat16=torch.cuda.is_available())
+    schedule = Schedule(**table["schedule"])
     train = train_leaf_network if is_leaves else train_pixel_network
     return train(network, materials, schedule, Feed(**table["feed"]), work / f"{model}.checkpoint")
 

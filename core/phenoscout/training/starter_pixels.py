@@ -43,7 +43,7 @@ def train_pixel_network(
 
 def pixel_sources(materials: Materials) -> list[Source]:
     """Every kind of scene is sometimes sick and sometimes healthy, so its look tells nothing."""
-    donors = [photo for photo in materials.spotted if (photo.classes == PixelClass.DISEASED).any()]
+    donors = [photo for photo in materials.spotted if photo.is_diseased]
 
     def simulated(rng: np.random.Generator) -> Scene:
         scene = simulated_scene(
@@ -60,7 +60,7 @@ def pixel_sources(materials: Materials) -> list[Source]:
         return scene
 
     def beet(rng: np.random.Generator) -> Scene:
-        zoom = 1 if rng.random() < 0.55 else rng.uniform(0.7, 1.5)
+        zoom = 1 if rng.random() < 0.55 else 2 ** rng.uniform(-0.8, 0.6)
         scene = beet_scene(materials.beet, _SCENE_PX, 3, zoom, rng)
         if rng.random() < 0.27:
             paint_disease(scene, rng.uniform(0, 0.6) * (rng.random() < 0.15), rng)
