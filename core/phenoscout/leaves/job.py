@@ -43,6 +43,10 @@ from phenoscout.workers import check_workers, open_workers
 _COARSEST_DSM_MM = 20
 _PX_PER_WORKER, _CELLS_PER_WORKER = 4_000_000, 4
 """Less work than this doesn't repay starting a process."""
+_UNREADABLE_ADVICE = (
+    "Incidence may be far too low, and `spray` won't skip such ground. "
+    "`phenoscout inspect` says how low to fly."
+)
 
 
 def measure_leaves(
@@ -141,6 +145,7 @@ def measure_leaves(
 
         detector, classifier = load_detector(leaf_model, engine), load_pixel_classifier(pixel_model, engine)
         survey = Survey(rasters, detector, classifier, settings, area=outline, class_map=bool(classes))
+        _caution_coarse(survey.judge)
         if is_chosen and isinstance(detector, MaskFinder):
             survey = survey.outlining_at(outline_pixel_mm(detector, survey.view, rasters.pixel_mm))
         kit, used = kit_for(survey, flight, files, engine), _settings(survey, is_chosen)
@@ -272,11 +277,14 @@ def _judge(summary: LeafSummary, *, area: StrPath | None, dsm: StrPath | None) -
         )
 
 
+def _caution_coarse(judge: Judge) -> None:
+    """This is known before the long run, so the user can still stop it."""
+    if judge.is_coarse:
+        warn(f"{judge.finest_mm:.1f} mm a pixel is too coarse to rule out young spots. {_UNREADABLE_ADVICE}")
+
+
 def _caution_unreadable(summary: LeafSummary, judge: Judge) -> None:
-    if 100 * summary.unreadable_m2 > NOTABLE_UNREADABLE_PCT * summary.surveyed_m2:
+    if not judge.is_coarse and 100 * summary.unreadable_m2 > NOTABLE_UNREADABLE_PCT * summary.surveyed_m2:
         shares_pct = {fault: 100 * m2 / summary.surveyed_m2 for fault, m2 in summary.faults_m2.items()}
         unreadable_pct = 100 * summary.unreadable_m2 / summary.surveyed_m2
-        warn(
-            f"{unreadable_note(shares_pct, unreadable_pct, judge.finest_mm)} Incidence there may be far too "
-            "low, and `spray` won't skip it. `phenoscout inspect` says how low to fly."
-        )
+        warn(f"{unreadable_note(shares_pct, unreadable_pct, judge.finest_mm)} {_UNREADABLE_ADVICE}")

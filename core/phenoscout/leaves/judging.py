@@ -80,6 +80,11 @@ class Judge:
         return max(self.pixel_mm, self.source_mm)
 
     @property
+    def is_coarse(self) -> bool:
+        """Whether the pixels are too large to show a young spot, however sharp they are."""
+        return self.finest_mm > COARSEST_DETAIL_MM
+
+    @property
     def piece_px(self) -> int:
         """The side of a piece of ground that is judged as one."""
         return max(round(_PIECE_MM / self.pixel_mm), _LEAST_PIECE_PX)
@@ -94,7 +99,7 @@ class Judge:
 
     def __call__(self, patch: Patch) -> Quality:
         """The worse of the two directions counts."""
-        faults = {"coarse": self.finest_mm > COARSEST_DETAIL_MM}
+        faults = {"coarse": self.is_coarse}
         unmeasured = Quality(None, None, _raised(faults))
         if np.count_nonzero(patch.valid) < _LEAST_VALID_PX or min(patch.box.shape) <= _LINE_STEP_PX:
             return unmeasured

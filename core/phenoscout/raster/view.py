@@ -37,21 +37,19 @@ class View:
     @cached_property
     def samples(self) -> list[tuple[Box, NDArray[np.float32]]]:
         """Small windows that are not void, scattered in a fixed order, with their (bands, valid pixels)."""
-        return list(islice(self._scattered(), _SAMPLES))
+        if samples := list(islice(self._scattered(), _SAMPLES)):
+            return samples
+        raise self._empty()
 
     @cached_property
     def white(self) -> float:
         """V for the whole mosaic."""
         if self.known_white:
             return self.known_white
-        if self.samples:
-            pixels = np.concatenate([values for _, values in self.samples], axis=1)
-            if (white := self.composite.mosaic_white(pixels, linear=self.is_linear)) > 0:
-                return white
-        raise RasterError(
-            f"{self.mosaic.name} is empty, or nearly: its pixels are nodata, transparent or black. "
-            "Export it again, cut to the field."
-        )
+        pixels = np.concatenate([values for _, values in self.samples], axis=1)
+        if (white := self.composite.mosaic_white(pixels, linear=self.is_linear)) > 0:
+            return white
+        raise self._empty()
 
     def patch(self, box: Box) -> Patch:
         """The composite over `box`."""
@@ -70,6 +68,12 @@ class View:
     def _registration(self) -> Registration:
         reference = self.roles.index("green") if "green" in self.roles else len(self.roles) // 2
         return Registration(partial(self.mosaic.read, self.grid, roles=self.roles), reference)
+
+    def _empty(self) -> RasterError:
+        return RasterError(
+            f"{self.mosaic.name} is empty, or nearly: its pixels are nodata, transparent or black. "
+            "Export it again, cut to the field."
+        )
 
     def _scattered(self) -> Iterator[tuple[Box, NDArray[np.float32]]]:
         down, across = (-(-side // _SAMPLE_PX) for side in self.grid.box.shape)
