@@ -41,16 +41,13 @@ class ThresholdPanel(QWidget):
         for widget in (self.slider, self.on_map, self.figures):
             form.addRow(widget)
         self._preview_id = ""
+        self._field = ""
         self._cells: list[tuple[str, Any, float, float]] = []
         self._record: dict[str, Any] = {}
         self.picker.currentIndexChanged.connect(self._read)
         self.slider.valueChanged.connect(self._move)
         self.on_map.toggled.connect(self._move)
         self._read()
-
-    @property
-    def _field(self) -> str:
-        return "di_high_pct" if self._record["settings"]["upper_end"] else "di_pct"
 
     def _read(self) -> None:
         self._drop_preview()
@@ -60,6 +57,9 @@ class ThresholdPanel(QWidget):
         if layer is None or not self._record:
             self.figures.setText("Open the GeoPackage that 'Make a spray map' wrote.")
             return
+        # Maps of release 0.1 don't store what was held against the threshold.
+        released = "di_high_pct" if self._record["settings"]["upper_end"] else "di_pct"
+        self._field = "deciding_pct" if "deciding_pct" in layer.fields().names() else released
         request = core.QgsFeatureRequest().setFlags(core.QgsFeatureRequest.Flag.NoGeometry)
         self._cells = [
             (cell["decision"], cell[self._field], cell["area_m2"], cell["rate_l_ha"])

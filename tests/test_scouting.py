@@ -13,6 +13,7 @@ from tests import garden
 
 SIDE_M, PITCH_PX = 6, 60
 SMALL_PX, LARGE_PX = 6, 27
+HEALTHY = garden.rectangle(3.6, 3, 6, 6)
 
 
 @pytest.fixture(scope="module")
@@ -92,6 +93,31 @@ def test_spray_takes_the_cells_that_were_scouted(tmp_path, field, whole):
         phenoscout.prescribe_spray(tmp_path / "leaves.gpkg", tmp_path / "fine.gpkg", cell_m=1, **options)
     assert any("too few quadrats" in str(warning.message) for warning in warned)
     assert "skip" not in {cell["decision"] for _, cell in read_rows(tmp_path / "fine.gpkg", "prescription")}
+
+
+@pytest.mark.filterwarnings("ignore:The pixel model's card gives no false-alarm rate")
+def test_a_cell_with_one_sharp_focus_is_not_skipped_but_a_healthy_one_is(tmp_path, field):
+    """The focus covers a ninth of the western cell, and none of the eastern one."""
+    boundary = garden.write_layer(tmp_path / "f.gpkg", [garden.rectangle(0, 3, 3, 6), HEALTHY])
+    options = {"field": boundary, "cell_m": 3, "threshold": 5, "rate_l_ha": 200, "overwrite": True}
+    for seed in range(8):
+        scout(field, tmp_path, sample=100, cell_m=3, area=boundary, seed=seed)
+        summary = phenoscout.prescribe_spray(tmp_path / "leaves.gpkg", tmp_path / "s.gpkg", **options)
+        cells = sorted(read_rows(summary.output, "prescription"), key=lambda row: row[0].centroid.x)
+        assert [cell["decision"] for _, cell in cells] == ["spray", "skip"]
+        assert cells[1][1]["n_quadrats"] >= 30
+    assert "1 cells are skipped on a sample. Up to 1 in 20" in summary.limits[1]
+
+
+@pytest.mark.filterwarnings("ignore:The pixel model's card gives no false-alarm rate")
+def test_a_sample_too_small_to_rule_out_the_threshold_is_sprayed(tmp_path, field):
+    healthy = garden.write_layer(tmp_path / "f.gpkg", [HEALTHY])
+    scout(field, tmp_path, sample=60, plots=healthy)
+    options = {"field": healthy, "cell_m": 3, "threshold": 5, "rate_l_ha": 200}
+    summary = phenoscout.prescribe_spray(tmp_path / "leaves.gpkg", tmp_path / "s.gpkg", **options)
+    ((_, cell),) = read_rows(summary.output, "prescription")
+    assert (cell["di_pct"], cell["decision"], cell["reason"]) == (0, "spray", "sample")
+    assert 5 < cell["deciding_pct"] < cell["di_high_pct"]
 
 
 @pytest.mark.filterwarnings("ignore:Flagged partly_surveyed")

@@ -1,17 +1,10 @@
 import datetime
 
-import numpy as np
-import openpyxl
-import pyproj
 import pytest
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
 
 import phenoscout
 from phenoscout import PhenoscoutError, PhenoscoutWarning
-from phenoscout.ground import WGS84, reprojected
-from phenoscout.spray.calibration import calibrate
 from phenoscout.spray.thresholds import threshold_on
 from phenoscout.vector.geopackage import read_rows
 from tests import farm
@@ -91,6 +84,48 @@ def test_a_users_table(tmp_path, text):
 def test_a_doubtful_threshold_is_refused(text):
     with pytest.raises(PhenoscoutError, match="--threshold"):
         threshold_on(datetime.date(2026, 7, 20), text, 1, None)
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "wanted"),
+    [
+        ("until,threshold\n01-08,5\n01-09,15\n,45", "dmy", [5, 5, 15, 45]),
+        ("until,threshold\n01.08.,5\n01.09.,15\n,45", "dmy", [5, 5, 15, 45]),
+        ("until,threshold\n08/01,5\n09/01,15\n,45", "mdy", [5, 5, 15, 45]),
+        ("until,threshold\n01/08/2026,5\n01/09/2026,15\n,45", "dmy", [5, 5, 15, 45]),
+        ("01-08:5,01-09:15,45", "dmy", [5, 5, 15, 45]),
+        ("07-31:5,08-15:15,45", "dmy", [5, 15, 45, 45]),
+        ("from,threshold\n2026-06-01,5\n2026-08-01,15\n2026-09-02,45", None, [5, 15, 15, 45]),
+        ("date,threshold\n,5\n2026-08-01,15", None, [5, 15, 15, 15]),
+        ("date,threshold\n2026-08-01,5\n,15", None, [5, 5, 15, 15]),
+    ],
+)
+def test_days_as_people_type_them(tmp_path, text, order, wanted):
+    (path := tmp_path / "t.csv").write_text(text)
+    days = [datetime.date(2026, *day) for day in ((7, 20), (8, 1), (9, 1), (9, 2))]
+    assert [threshold_on(day, path if "\n" in text else text, 1, order) for day in days] == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "words"),
+    [
+        ("until,threshold\n01-08,5\n01-09,15\n,45", None, "--date-order"),
+        ("01-08:5,01-09:15,45", None, "45 % with the month first, and 5 %"),
+        ("08-01:5,45", "dmy", "45 % with the day first, and 5 %"),
+        ("until,threshold\n01/08,5\n,45", None, "--date-order"),
+        ("date,threshold\n2026-06-01,5\n2026-08-01,15\n2026-08-16,45", None, "'until' or to 'from'"),
+        ("from,threshold\n2026-08-01,15", None, "no value for 2026-07-20"),
+    ],
+)
+def test_days_that_could_be_misread_are_refused(tmp_path, text, order, words):
+    (path := tmp_path / "t.csv").write_text(text)
+    with pytest.raises(PhenoscoutError, match=words):
+        threshold_on(datetime.date(2026, 7, 20), path if "\n" in text else text, 1, order)
+
+
+def test_a_day_that_fits_the_season_both_ways_is_warned_of():
+    with pytest.warns(PhenoscoutWarning, match="--date-order"):
+        assert threshold_on(datetime.date(2026, 7, 20), "07-08:5,45", 1, None) == 45
 
 
 def test_decisions_and_totals(tmp_path):
@@ -214,79 +249,3 @@ def test_an_exclusion_that_was_cut_short_is_refused(tmp_path):
 def test_skipping_a_thin_but_clearly_diseased_cell_is_warned_of(tmp_path):
     with pytest.warns(PhenoscoutWarning, match="clearly diseased: 6"):
         spray(sow(tmp_path, [[0] * 5 + [60]], surveyed=box(0, 0, 55, 10)), unknown="skip")
-
-
-SEEN = list(range(0, 24, 2))
-COUNTED = [3 * seen for seen in SEEN]
-CENTRES = shapely.points([(5 + 10 * n, 5) for n in range(12)])
-
-
-def counts_as(form, folder):
-    path = folder / "c.csv"
-    if form == "cells":
-        path.write_text("cell_id,incidence\n" + "\n".join(f"{n:03},{c}" for n, c in enumerate(COUNTED, 1)))
-    elif form == "leaves":
-        path.write_text(
-            "x;y;diseased;leaves\n"
-            + "\n".join(f"{p.x};5,0;{c // 2};50" for p, c in zip(CENTRES, COUNTED, strict=True))
-        )
-    elif form == "degrees":
-        points = reprojected(CENTRES, farm.CRS, WGS84)
-        path.write_text(
-            "Lat,Lon,Counted %\n"
-            + "\n".join(f"{p.y},{p.x},{c}%" for p, c in zip(points, COUNTED, strict=True))
-        )
-    elif form == "points":
-        return farm.write_layer(folder / "c.gpkg", CENTRES, crs=pyproj.CRS(3857), di_pct=COUNTED)
-    else:
-        spray(folder, table=(path := folder / "c.xlsx"))
-        sheet = (book := openpyxl.load_workbook(path)).active
-        for row, counted in enumerate(COUNTED, 2):
-            sheet.cell(row, [cell.value for cell in sheet[1]].index("counted_pct") + 1, counted)
-        book.save(path)
-    return path
-
-
-@pytest.mark.parametrize("form", ["cells", "leaves", "degrees", "points", "our table"])
-def test_calibration_decides_on_the_counted_scale(tmp_path, form):
-    sow(tmp_path, [[*SEEN, 3, 5]])
-    summary = spray(tmp_path, calibrate=counts_as(form, tmp_path), threshold=15)
-    assert column(tmp_path, "di_pct") == pytest.approx([*COUNTED, 9, 15])
-    assert column(tmp_path, "seen_di_pct") == pytest.approx([*SEEN, 3, 5])
-    assert (drawn(tmp_path), set(column(tmp_path, "calibrated"))) == ("...#########.#", {True})
-    # Only the ends are missed when left out: the first by 6, the last by 66 - (60 + 2 * 40 / 80).
-    assert (summary.calibration.cv_error, summary.calibration.raw_error) == pytest.approx(((6 + 5) / 12, 22))
-
-
-@pytest.mark.parametrize(
-    ("counted", "words"),
-    [
-        (COUNTED[:9], "needs 10"),
-        (COUNTED[::-1], "next to nothing"),
-        (SEEN, "the map's own incidence"),
-        ([""] * 12, "holds no counts"),
-        ([0] * 12, "next to nothing"),
-        ([c / 100 for c in COUNTED], "may be shares"),
-        ([*COUNTED[:11], 140], "line 13"),
-    ],
-)
-def test_counts_that_cannot_calibrate_are_refused(tmp_path, counted, words):
-    (path := tmp_path / "c.csv").write_text(
-        "cell,incidence\n" + "\n".join(f"{n},{c}" for n, c in enumerate(counted, 1))
-    )
-    with pytest.raises(PhenoscoutError, match=words):
-        spray(sow(tmp_path, [SEEN]), calibrate=path)
-
-
-def test_the_filled_in_table_holds_for_cells_that_are_numbered_otherwise(tmp_path):
-    counts = counts_as("our table", sow(tmp_path, [[*SEEN, 3, 5]]))
-    spray(tmp_path, calibrate=counts, direction_deg=180)
-    assert column(tmp_path, "di_pct")[::-1] == pytest.approx([*COUNTED, 9, 15])
-
-
-@given(st.integers(0, 10_000))
-def test_the_curve_never_falls_and_stays_a_percentage(seed):
-    rng = np.random.default_rng(seed)
-    seen = np.linspace(0, 10, 25).round() ** 2
-    curve = calibrate(seen, rng.binomial(50, (seen / 100) ** 0.7) * 2.0)(np.linspace(0, 100, 500))
-    assert (np.diff(curve, prepend=0, append=100) >= -1e-9).all()

@@ -4,7 +4,7 @@ from phenoscout.cli.wording import table
 from phenoscout.plots.grid import GridSummary
 from phenoscout.plots.plot_layer import PlotSummary
 from phenoscout.season.job import SeasonSummary
-from phenoscout.spray.summary import SpraySummary
+from phenoscout.spray.summary import DOUBTS, SpraySummary
 
 _MEANS = {
     "surveyed_pct": "Surveyed (%)",
@@ -67,6 +67,10 @@ def spray_figures(summary: SpraySummary) -> dict[str, str]:
     rows = {
         "Threshold": f"{summary.threshold_pct:g} % incidence",
         **{f"Cells: {name}": area(hectares) for name, hectares in summary.decided_ha.items() if hectares},
+        **{
+            f"Sprayed for doubt: {reason}": f"{area(hectares)}, where {DOUBTS[reason]}"
+            for reason, hectares in summary.doubt_ha.items()
+        },
         "Sprayed": area(summary.sprayed_ha),
         "Tank mix": f"{summary.litres:,.2f} litres",
         "Saving": f"{summary.saved_litres:,.2f} litres, {summary.saving_pct:.0f} % of spraying everything",
@@ -78,6 +82,8 @@ def spray_figures(summary: SpraySummary) -> dict[str, str]:
             f"{curve.cv_error:.1f} points cross-validated (bias {curve.cv_bias:+.1f}), "
             f"{curve.raw_error:.1f} before calibration"
         )
+    if summary.interval_width_pct is not None:
+        rows["95 % interval of a cell"] = f"{summary.interval_width_pct:.1f} points wide on average"
     return rows
 
 

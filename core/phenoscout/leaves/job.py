@@ -102,7 +102,8 @@ def measure_leaves(
     is_chosen = has_two_scales(cards, resolution_mm, is_network=is_network)
     resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
     settings = LeafSettings(resolution_mm, confidence, min_lesion_mm2, tile_px, overlap_px)
-    day, sampling = parse_day(date), None if sample is None else Sampling(sample, seed)
+    day = parse_day(date)
+    sampling = None if sample is None else Sampling(sample, seed, seeks_foci=cell_m is not None)
     check_scouting(
         sample,
         plots=bool(plots),

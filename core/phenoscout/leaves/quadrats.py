@@ -10,6 +10,8 @@ from phenoscout.raster.grid import Box, Grid
 QUADRAT_PX = 128
 """About ten grown leaves. Many small quadrats tell more of a patchy disease than a few large ones."""
 LEAST_QUADRATS = 12
+QUADRATS_TO_FIND_A_FOCUS = 30
+"""Three of so many fall on a focus that covers a tenth of the cell."""
 
 _STEPS = 1.324717957244746 ** -np.arange(1.0, 3.0)
 """Roberts' (2018) R2 sequence: however many of its points are taken, they lie evenly."""

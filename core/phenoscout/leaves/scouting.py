@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from phenoscout.errors import require_range
 from phenoscout.ground import inner_points
 from phenoscout.leaves.blocks import Block
-from phenoscout.leaves.quadrats import LEAST_QUADRATS, QUADRAT_PX, quadrats
+from phenoscout.leaves.quadrats import LEAST_QUADRATS, QUADRAT_PX, QUADRATS_TO_FIND_A_FOCUS, quadrats
 from phenoscout.leaves.seams import IDS_PER_TILE, LeafMask
 from phenoscout.leaves.survey import Survey
 from phenoscout.raster.grid import Box
@@ -22,16 +22,21 @@ from phenoscout.raster.mosaic import Patch
 from phenoscout.vector.geopackage import Row
 
 MOST_LEAVES = 10_000
+_PLAINLY_DISEASED_SHARE = 0.3
 _MARGINS_PX = (80, 176, 368)
 """With its quadrat, each fills a multiple of 32 pixels. The next is tried if a leaf runs out of view."""
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """How many leaves each cell should give, and the seed of the draw."""
+    """How many leaves each cell should give, and the seed of the draw.
+
+    With `seeks_foci`, a cell that shows little disease is sampled on, since it may be left unsprayed.
+    """
 
     leaves: int
     seed: int = 0
+    seeks_foci: bool = False
 
     def __post_init__(self) -> None:
         require_range("--sample", self.leaves, 1, MOST_LEAVES)
@@ -40,18 +45,22 @@ class Sampling:
     @property
     def most_quadrats(self) -> int:
         """Where the search ends on bare ground."""
-        return max(self.leaves, 2 * LEAST_QUADRATS)
+        return max(self.leaves, 2 * (QUADRATS_TO_FIND_A_FOCUS if self.seeks_foci else LEAST_QUADRATS))
 
-    def suffices(self, leaves: int, quadrats_with_leaves: int) -> bool:
+    def suffices(self, leaves: int, diseased: int, quadrats_with_leaves: int) -> bool:
         """Whether a cell is done."""
-        return leaves >= self.leaves and quadrats_with_leaves >= LEAST_QUADRATS
+        may_hide_a_focus = self.seeks_foci and diseased < _PLAINLY_DISEASED_SHARE * leaves
+        least_quadrats = QUADRATS_TO_FIND_A_FOCUS if may_hide_a_focus else LEAST_QUADRATS
+        return leaves >= self.leaves and quadrats_with_leaves >= least_quadrats
 
 
 def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sampling) -> Block:
     """The sample of one cell. Each row's `weight` is the cell's area over that of its quadrats."""
     leaves: list[Row] = []
     ground: list[Row] = []
-    drawn_area, scored, filled, busiest = 0.0, 0, 0, (-1, survey.grid.box)
+    drawn_area = 0.0
+    scored = diseased = filled = 0
+    busiest = (-1, survey.grid.box)
     side_px = survey.leaf_sized(QUADRAT_PX)
     squares = quadrats(cell, survey.grid, side_px, (sampling.seed, number)) if cell.area else iter(())
     for place, square in enumerate(islice(squares, sampling.most_quadrats)):
@@ -63,8 +72,11 @@ def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sa
         leaves += [(shape, {**fields, "quadrat": quadrat}) for shape, fields in found]
         ground += [(shape, {**fields, "quadrat": quadrat}) for shape, fields in seen]
         new = sum(fields["ds_cover_pct"] is not None for _, fields in found)
-        scored, filled, busiest = scored + new, filled + (new > 0), max(busiest, (new, square))
-        if sampling.suffices(scored, filled):
+        scored += new
+        diseased += sum(bool(fields["lesions"]) for _, fields in found)
+        filled += new > 0
+        busiest = max(busiest, (new, square))
+        if sampling.suffices(scored, diseased, filled):
             break
     weighted: list[list[Row]] = [
         [(shape, {**fields, "weight": cell.area / drawn_area}) for shape, fields in rows]

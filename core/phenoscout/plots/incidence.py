@@ -21,8 +21,11 @@ VARIANTS = {
     for least in (1, 5, 10, 25)
 }
 """The eight definitions of incidence in Barreto et al. (2023), each a trait and its least value."""
-_Z_95 = 1.959964
-_FEWEST_QUADRATS, _NEARLY_ALL_PCT = 6, 80
+Z_95 = 1.959964
+Z_95_ONE_SIDED = 1.644854
+NEARLY_ALL_PCT = 80
+"""Quadrats that cover this much of a plot are a survey of it, and no sample."""
+_FEWEST_QUADRATS = 6
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class Counting:
             {fault: columns[fault][index] for fault in FAULTS} if unreadable_pct > MOST_UNREADABLE_PCT else {}
         )
         raised = dict.fromkeys(main_faults(faults, unreadable_pct), True)
-        if "n_quadrats" not in columns or surveyed_pct >= max(self.min_surveyed_pct, _NEARLY_ALL_PCT):
+        if "n_quadrats" not in columns or surveyed_pct >= max(self.min_surveyed_pct, NEARLY_ALL_PCT):
             return flag_list(few_leaves=few, partly_surveyed=surveyed_pct < self.min_surveyed_pct, **raised)
         return flag_list(
             few_leaves=few,
@@ -88,8 +91,8 @@ def ratio(part: Numbers, whole: Numbers) -> Numbers:
     return np.asarray(part / np.where(whole > 0, whole, np.nan))
 
 
-def wilson_pct(diseased: Numbers, leaves: Numbers) -> tuple[Numbers, Numbers]:
+def wilson_pct(diseased: Numbers, leaves: Numbers, z: float = Z_95) -> tuple[Numbers, Numbers]:
     """Wilson's (1927) 95 % interval, which keeps a width when no leaf or every leaf is diseased."""
-    spread = _Z_95 * np.sqrt(ratio(diseased * (leaves - diseased), leaves) + _Z_95**2 / 4)
-    low, high = ((diseased + _Z_95**2 / 2 + side * spread) / (leaves + _Z_95**2) for side in (-1, 1))
+    spread = z * np.sqrt(ratio(diseased * (leaves - diseased), leaves) + z**2 / 4)
+    low, high = ((diseased + z**2 / 2 + side * spread) / (leaves + z**2) for side in (-1, 1))
     return 100 * low.round(12).clip(0, 1), 100 * high.round(12).clip(0, 1)

@@ -82,6 +82,7 @@ def tally(
     }
     if file.scouted:
         result["n_quadrats"], worth = quadrats.worth(seen_pct / 100)
+        result["effective_leaves"] = worth
         result["represented_pct"] = surveyed_pct(file, shapes, weighted=True)
         interval = wilson_pct(worth * (result["di_pct"] / 100).clip(0, 1), worth)
     else:

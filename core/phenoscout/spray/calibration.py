@@ -7,10 +7,15 @@ import scipy
 from numpy.typing import NDArray
 
 from phenoscout.errors import TableError
-from phenoscout.plots.incidence import Numbers
+from phenoscout.plots.incidence import Z_95, Numbers
 
 LEAST_COUNTS = 10
+USUAL_LEAVES = 100
+"""Of a count that doesn't say how many it had."""
 _SUGGESTED_COUNTS = 20
+_LEAST_ERROR_IN_COUNTS = 0.7
+"""A curve through ten or twenty counts is never much surer than one of them, however well they line up."""
+_RANGE_TOLERANCE_PCT = 1
 
 
 @dataclass(frozen=True)
@@ -26,22 +31,49 @@ class Calibration:
     cv_error: float
     cv_bias: float
     raw_error: float
+    margin_rad: float = 0.0
+    """Half the width of a cell's 95 % interval, on the angular scale: the arcsine of the root of a share."""
+    seen_range_pct: tuple[float, float] = (0.0, 100.0)
+    """The least and the most that was seen in a counted cell."""
 
     def __call__(self, seen_pct: Numbers) -> Numbers:
         return np.asarray(np.interp(seen_pct, self.seen_pct, self.counted_pct))
 
+    def is_above_counts(self, seen_pct: Numbers) -> NDArray[np.bool_]:
+        """Where more is seen than in any counted cell, so that nothing bounds the true incidence."""
+        return seen_pct > self.seen_range_pct[1] + _RANGE_TOLERANCE_PCT
 
-def calibrate(seen_pct: Numbers, counted_pct: Numbers) -> Calibration:
-    """Fit the curve. One that predicts no better than the counts' own mean is refused."""
+    def is_below_counts(self, seen_pct: Numbers) -> NDArray[np.bool_]:
+        """Where less is seen than in any counted cell."""
+        return seen_pct < self.seen_range_pct[0] - _RANGE_TOLERANCE_PCT
+
+    def interval(self, seen_pct: Numbers, low_pct: Numbers, high_pct: Numbers) -> tuple[Numbers, Numbers]:
+        """The 95 % interval of the incidence on the ground, from what was seen and its own interval.
+
+        The margin holds the sampling error of a cell like the counted ones. A cell with fewer leaves
+        keeps its own wider interval.
+        """
+        middle = _angle(self(seen_pct))
+        low = np.minimum(_percent(middle - self.margin_rad), self(low_pct))
+        high = np.maximum(_percent(middle + self.margin_rad), self(high_pct))
+        at_top = _percent(_angle(self(np.array(self.seen_range_pct[1]))) - self.margin_rad)
+        is_above = self.is_above_counts(seen_pct)
+        low = np.where(is_above, np.minimum(low, at_top), low)
+        return np.where(self.is_below_counts(seen_pct), 0, low), np.where(is_above, 100, high)
+
+
+def calibrate(seen_pct: Numbers, counted_pct: Numbers, leaves: Numbers | float = USUAL_LEAVES) -> Calibration:
+    """Fit the curve to counts of so many `leaves`. One that predicts no better than their mean is refused."""
     if (count := len(seen_pct)) < LEAST_COUNTS:
         raise TableError(
             f"Only {count} counts lie in cells with enough leaves, and --calibrate needs {LEAST_COUNTS}. "
             "Count the cells marked to_count in a map made without it."
         )
-    errors = np.array([
+    predicted_pct = np.array([
         np.interp(seen_pct[out], *_knots(np.delete(seen_pct, out), np.delete(counted_pct, out)))
         for out in range(count)
-    ]) - counted_pct  # fmt: skip
+    ])  # fmt: skip
+    errors = predicted_pct - counted_pct
     cv_error = float(np.abs(errors).mean())
     mean_error = np.abs(counted_pct - counted_pct.mean()).mean() * count / (count - 1)
     if cv_error >= 0.9 * mean_error:
@@ -51,8 +83,16 @@ def calibrate(seen_pct: Numbers, counted_pct: Numbers) -> Calibration:
             "span healthy to diseased ground."
         )
     seen, counted = _knots(seen_pct, counted_pct)
-    raw_error = float(np.abs(seen_pct - counted_pct).mean())
-    return Calibration(seen.tolist(), counted.tolist(), count, cv_error, float(errors.mean()), raw_error)
+    return Calibration(
+        seen.tolist(),
+        counted.tolist(),
+        count,
+        cv_error,
+        cv_bias=float(errors.mean()),
+        raw_error=float(np.abs(seen_pct - counted_pct).mean()),
+        margin_rad=_margin(predicted_pct, counted_pct, leaves),
+        seen_range_pct=(float(seen_pct.min()), float(seen_pct.max())),
+    )
 
 
 def cells_to_count(seen_pct: Numbers) -> NDArray[np.bool_]:
@@ -69,10 +109,35 @@ def cells_to_count(seen_pct: Numbers) -> NDArray[np.bool_]:
 def _knots(seen_pct: Numbers, counted_pct: Numbers) -> tuple[Numbers, Numbers]:
     """Centred isotonic regression (Oron and Flournoy 2017): a knot in the middle of each level step.
 
-    Beyond the counts the curve errs towards spraying: it is level below them, and rises to 100 % above.
+    Below the knots the curve is level. Above them it rises in proportion, or to 100 % if that is steeper.
     """
     seen, group, weights = np.unique(seen_pct, return_inverse=True, return_counts=True)
     fit = scipy.optimize.isotonic_regression(np.bincount(group, counted_pct) / weights, weights=weights)
     starts = fit.blocks[:-1]
     x, y = np.add.reduceat(seen * weights, starts) / fit.weights, fit.x[starts]
-    return (np.append(x, 100), np.append(y, 100)) if x[-1] < 100 else (x, y)
+    end = 100 * x[-1] / y[-1] if 0 < x[-1] < y[-1] else 100
+    return (np.append(x, end), np.append(y, 100)) if x[-1] < end else (x, y)
+
+
+def _margin(predicted_pct: Numbers, counted_pct: Numbers, leaves: Numbers | float) -> float:
+    """From the errors on counts that were left out.
+
+    They hold the curve's error, the error that the other counts gave it, and how cells differ. The
+    left-out count's own sampling error is no error of the map, and is taken off.
+    """
+    # Where both say none, or all, there is no error to learn from.
+    is_telling = (predicted_pct != counted_pct) | (counted_pct % 100 != 0)
+    errors = (_angle(predicted_pct) - _angle(counted_pct))[is_telling]
+    count_variance = float(np.mean(1 / (4 * leaves)))
+    variance = max(np.square(errors).sum() / max(len(errors), 1) - count_variance, 0)
+    spread = max(np.sqrt(variance), _LEAST_ERROR_IN_COUNTS * np.sqrt(count_variance))
+    return float(Z_95 * spread)
+
+
+def _angle(percent: Numbers) -> Numbers:
+    """On this scale a count of n leaves has a variance of 1 / 4n, whatever its incidence."""
+    return np.asarray(np.arcsin(np.sqrt(np.clip(percent / 100, 0, 1))))
+
+
+def _percent(angle: Numbers) -> Numbers:
+    return np.asarray(100 * np.sin(np.clip(angle, 0, np.pi / 2)) ** 2)

@@ -7,9 +7,9 @@ from phenoscout.errors import GeoreferenceError, SettingError, listed, require_r
 from phenoscout.leaves.quality import FAULTS, faults_among
 from phenoscout.plots.incidence import Counting
 from phenoscout.plots.leaf_file import LeafFile
+from phenoscout.spray.counts import STALE_DAYS
 from phenoscout.vector.geopackage import Row
 
-_STALE_DAYS = 7
 _LEAST_TANK_MIX_L_HA = 10
 
 
@@ -44,7 +44,7 @@ def check_leaves(
         if counting.definition == Counting().definition and not file.drops_small_lesions:
             raise SettingError(f"{risk} Give a higher --threshold, or use a better model.")
         warn(f"{risk} Your stricter rule may prevent that: check it on a healthy plot.")
-    if day and file.day and not 0 <= (day - file.day).days <= _STALE_DAYS:
+    if day and file.day and not 0 <= (day - file.day).days <= STALE_DAYS:
         warn(f"The map is for {day}, but shows the disease as it was on the flight of {file.day}.")
 
 

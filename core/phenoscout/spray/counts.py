@@ -1,6 +1,7 @@
 """Reads the user's ground counts, and finds the cell of each."""
 
-from collections.abc import Sequence
+import datetime
+from dataclasses import dataclass
 
 import numpy as np
 import pyproj
@@ -10,57 +11,114 @@ from numpy.typing import NDArray
 from phenoscout.errors import TableError, listed, warn
 from phenoscout.ground import WGS84, parse_crs, reprojected
 from phenoscout.plots.incidence import Numbers, ratio
+from phenoscout.spray.calibration import USUAL_LEAVES
 from phenoscout.vector.layers import Source, read_features
-from phenoscout.vector.tables import EAST, LONGITUDE, TABLE_SUFFIXES, Table, id_key, read_table
+from phenoscout.vector.tables import EAST, LONGITUDE, TABLE_SUFFIXES, DateOrder, Table, id_key, read_table
 
+STALE_DAYS = 7
+"""Further from the flight than this, the disease is no longer what the flight saw."""
 _INCIDENCE = ("counted_pct", "incidence_pct", "incidence", "counted", "di_pct")
 _DISEASED, _LEAVES = ("diseased", "diseased_leaves", "n_diseased"), ("leaves", "total", "n_leaves")
 _CELL = ("cell_id", "cell")
+_DAY = ("counted_on", "count_date", "date", "day", "datum", "datetime", "timestamp")
 
 
-def counted_incidence(
-    source: Source, cell_ids: Sequence[int], shapes: NDArray[np.object_], crs: pyproj.CRS
-) -> Numbers:
-    """The counted incidence of each cell: the mean of several counts, and NaN with none."""
-    if source.path.suffix.lower() in TABLE_SUFFIXES:
-        table = read_table(source.path, *_INCIDENCE, *_DISEASED)
-        # Coordinates come first: unlike cell numbers, they hold for any field and cell size.
-        placed = any(any(table.columns[name]) for name in map(table.find, (*LONGITUDE, *EAST)) if name)
-        if not placed and (column := table.find(*_CELL)):
-            places = {str(number): index for index, number in enumerate(cell_ids)}
-            cells = np.array([places.get(id_key(text), -1) for text in table.columns[column]])
-        else:
-            cells = _cells_at(_points(table, source, crs), shapes)
-    else:
+@dataclass(frozen=True)
+class Counts:
+    """Ground counts that are to calibrate the flight of `day`."""
+
+    source: Source
+    day: datetime.date | None
+    date_order: DateOrder | None
+
+    def by_cell(self, shapes: NDArray[np.object_], crs: pyproj.CRS) -> tuple[Numbers, Numbers]:
+        """Each cell's counted incidence, which is NaN with no count, and the leaves behind it.
+
+        The cells are numbered from 1. A cell's counts are averaged, if they are equally near the flight.
+        """
+        path = self.source.path
+        table, cells = _placed(self.source, shapes, crs)
+        counted, leaves = _incidence(table)
+        given = np.isfinite(counted)
+        if not (used := given & (cells >= 0)).any():
+            raise TableError(
+                f"No count in {path} lies in a cell of the field. Check its cell ids or coordinates, "
+                "or name their CRS with --calibrate-crs."
+            )
+        if (lost := np.flatnonzero(given & ~used)).size:
+            warn(f"These lines of {path} lie in no cell: {listed(table.lines[i] for i in lost)}.")
+        days_off = self._days_off(table, used)
+        nearest = np.full(len(shapes), STALE_DAYS)
+        np.minimum.at(nearest, cells[used], days_off[used])
+        used &= days_off == nearest[cells]
+
+        def total(values: Numbers) -> Numbers:
+            return np.bincount(cells[used], values[used], len(shapes)).astype(float)
+
+        counts = total(np.ones(len(cells)))
+        return ratio(total(counted), counts), ratio(counts**2, total(1 / leaves))
+
+    def _days_off(self, table: Table, used: NDArray[np.bool_]) -> NDArray[np.int_]:
+        """How far each count is from the flight. One with no date is taken to be of it."""
+        column = table.find(*_DAY)
+        days = table.days(column, self.date_order) if column else []
+        stated = sorted({day for day, is_used in zip(days, used, strict=False) if day and is_used})
+        if stated and not self.day:
+            warn(f"The counts are of {listed(stated)}, but the flight has no date to check. Give --date.")
+        if not (stated and self.day):
+            return np.zeros(len(used), int)
+        days_off = np.array([abs((day - self.day).days) if day else 0 for day in days])
+        if (stale := used & (days_off > STALE_DAYS)).any():
+            stale_days = sorted({str(days[row]) for row in np.flatnonzero(stale)})
+            problem = (
+                f"{table.path} has counts of {listed(stale_days)}, "
+                f"over {STALE_DAYS} days from the flight of {self.day}."
+            )
+            if stale.sum() == used.sum():
+                raise TableError(
+                    f"{problem} The disease has changed meanwhile, so count again. "
+                    f"If the counts are of this flight, correct their column {column}."
+                )
+            warn(f"{problem} Those {stale.sum()} are left out.")
+        return days_off
+
+
+def _placed(source: Source, shapes: NDArray[np.object_], crs: pyproj.CRS) -> tuple[Table, NDArray[np.int_]]:
+    """The counts, and the index of each one's cell, or -1."""
+    if source.path.suffix.lower() not in TABLE_SUFFIXES:
         features = read_features(source, "any").to_crs(crs, "the field")
-        table = features.as_table()
-        cells = _cells_at(shapely.point_on_surface(features.shapes), shapes)
-    counted = _incidence(table)
-    given = np.isfinite(counted)
-    if not (used := given & (cells >= 0)).any():
-        raise TableError(
-            f"No count in {source.path} lies in a cell of the field. Check its cell ids or coordinates, "
-            "or name their CRS with --calibrate-crs."
-        )
-    if (lost := np.flatnonzero(given & ~used)).size:
-        warn(f"These lines of {source.path} lie in no cell: {listed(table.lines[i] for i in lost)}.")
-    sums, counts = (np.bincount(cells[used], weights, len(shapes)) for weights in (counted[used], None))
-    return ratio(sums.astype(float), counts.astype(float))
+        return features.as_table(), _cells_at(shapely.point_on_surface(features.shapes), shapes)
+    table = read_table(source.path, *_INCIDENCE, *_DISEASED)
+    # Coordinates come first: unlike cell numbers, they hold for any field and cell size.
+    placed = any(any(table.columns[name]) for name in map(table.find, (*LONGITUDE, *EAST)) if name)
+    if not placed and (column := table.find(*_CELL)):
+        places = {str(index + 1): index for index in range(len(shapes))}
+        return table, np.array([places.get(id_key(text), -1) for text in table.columns[column]])
+    return table, _cells_at(_points(table, source, crs), shapes)
 
 
-def _incidence(table: Table) -> Numbers:
+def _incidence(table: Table) -> tuple[Numbers, Numbers]:
+    """In percent, and of how many leaves."""
     # A filled-in copy of the prescription also has our own di_pct and n_diseased: they are no counts.
-    ours = table.find("seen_di_pct")
-    column = table.find(*(_INCIDENCE[:-1] if ours else _INCIDENCE))
+    theirs = slice(-1 if table.find("seen_di_pct") else None)
+    column = table.find(*_INCIDENCE[theirs])
     if column and any(table.columns[column]):
-        return np.array(table.percentages(column), float)
-    if not (column := table.find(*(_DISEASED[:-1] if ours else _DISEASED))):
+        counted = np.array(table.numbers(column, 0, 100), float)
+        if 0 < np.nan_to_num(counted).max() <= 1:
+            raise TableError(
+                f"No value of {column} in {table.path} is over 1, so they may be shares of 1. Write them in "
+                "percent. If they are in percent, there is too little disease to calibrate on."
+            )
+        total = table.find(*_LEAVES[theirs])
+        stated = table.numbers(total, 0, 1e6) if total and table.holds_numbers(total) else [0] * len(counted)
+        return counted, np.array([leaves or USUAL_LEAVES for leaves in stated], float)
+    if not (column := table.find(*_DISEASED[theirs])):
         raise TableError(f"{table.path} holds no counts. Fill in counted_pct, or diseased and leaves.")
-    total = table.require(*(_LEAVES[:-1] if ours else _LEAVES))
+    total = table.require(*_LEAVES[theirs])
     diseased, leaves = (np.array(table.numbers(name, 0, 999), float) for name in (column, total))
     for row in np.flatnonzero(np.isfinite(diseased) & ~(diseased <= leaves)):
         raise table.error(int(row), f"{total} must be at least {column}")
-    return ratio(100 * diseased, leaves)
+    return ratio(100 * diseased, leaves), np.maximum(leaves, 1)
 
 
 def _points(table: Table, source: Source, crs: pyproj.CRS) -> NDArray[np.object_]:

@@ -1,5 +1,6 @@
 """Which cells to spray. Every option but `unknown="skip"` can only add to the sprayed ground."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,21 +35,30 @@ class Policy:
         require_choice("--unknown", self.unknown, ("spray", "skip"))
 
 
-def reasons_to_spray(
-    cells: Cells, di_pct: Numbers, policy: Policy, unreadable: Mask | bool = False
-) -> NDArray[np.str_]:
-    """For each cell `threshold`, `buffer`, `unknown` or `patch`; or nothing. NaN is an unknown incidence.
+def deciding_pct(grounds: Mapping[str, Numbers]) -> Numbers:
+    """The highest threshold at which each cell would be sprayed for its own incidence."""
+    return np.asarray(np.fmax.reduce(list(grounds.values())))
 
-    A cell whose picture is `unreadable` is sprayed whatever the policy: it may be full of spots.
+
+def reasons_to_spray(
+    cells: Cells, grounds: Mapping[str, Numbers], policy: Policy, unreadable: Mask | bool = False
+) -> NDArray[np.str_]:
+    """For each cell one of the `grounds`, or `buffer`, `unknown` or `patch`; or nothing.
+
+    `grounds` has the incidences that are held against the threshold. That of `threshold` is NaN if it is
+    unknown. A cell whose picture is `unreadable` is sprayed whatever the policy: it may be full of spots.
     """
-    reasons, is_open = np.full(len(di_pct), "", "U9"), ~shapely.is_empty(cells.open)
+    di_pct = grounds["threshold"]
+    reasons = np.full(len(di_pct), "", "U12")
+    is_open = ~shapely.is_empty(cells.open)
 
     def add(reason: str, where: Mask) -> None:
         reasons[where & is_open & (reasons == "")] = reason
 
-    add("threshold", di_pct >= policy.threshold_pct - _TOLERANCE)
+    for reason, percent in grounds.items():
+        add(reason, percent >= policy.threshold_pct - _TOLERANCE)
     if policy.buffer_m:
-        foci = shapely.STRtree(cells.open[reasons == "threshold"])
+        foci = shapely.STRtree(cells.open[reasons != ""])
         reach_m = max(policy.buffer_m - _TOLERANCE, _TOLERANCE)
         near, _ = foci.query_nearest(cells.open, max_distance=reach_m, all_matches=False)
         add("buffer", np.isin(np.arange(len(di_pct)), near))

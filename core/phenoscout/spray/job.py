@@ -11,11 +11,13 @@ from phenoscout.plots.incidence import INTERVAL_NOTE, Counting, Rule
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.spray.checks import caution_unknown, check_leaves, check_request
-from phenoscout.spray.decisions import Policy, Unknown, reasons_to_spray
+from phenoscout.spray.counts import Counts
+from phenoscout.spray.decisions import Policy, Unknown, deciding_pct, reasons_to_spray
 from phenoscout.spray.exports import Application
 from phenoscout.spray.ground import cut_cells
-from phenoscout.spray.prescription import prescription_layer, prescription_rows, scout
-from phenoscout.spray.summary import SpraySummary, add_up, status
+from phenoscout.spray.incidence import calibrated, seen_incidence
+from phenoscout.spray.prescription import prescription_layer, prescription_rows
+from phenoscout.spray.summary import CALIBRATED_INTERVAL_NOTE, SpraySummary, add_up, sample_risk, status
 from phenoscout.spray.thresholds import threshold_file, threshold_on
 from phenoscout.vector.geopackage import GeoPackage, describe_file
 from phenoscout.vector.isoxml import task_files
@@ -98,18 +100,26 @@ def prescribe_spray(
         check_leaves(file, day, policy.threshold_pct, counting, for_sprayer=bool(isoxml or shapefile))
         boundary = Source(Path(field), "--field", field_layer, field_crs)
         excluded = sources(as_paths(exclude), "--exclude", exclude_layer, exclude_crs)
-        counts = Source(Path(calibrate), "--calibrate", calibrate_layer, calibrate_crs) if calibrate else None
 
         cells = cut_cells(boundary, file.crs, cell_m, direction_deg, excluded, exclude_buffer_m)
-        scouting = scout(file, boundary, cells, counting, counts, progress)
-        di_pct = scouting.known("di_high_pct" if upper_end else "di_pct")
-        reasons = reasons_to_spray(cells, di_pct, policy, scouting.unreadable)
+        incidence = seen_incidence(file, boundary, cells, counting, progress)
+        if calibrate:
+            counts = Source(Path(calibrate), "--calibrate", calibrate_layer, calibrate_crs)
+            incidence = calibrated(incidence, Counts(counts, file.day or day, date_order), cells, file)
+        grounds = incidence.grounds(upper_end=upper_end)
+        reasons = reasons_to_spray(cells, grounds, policy, incidence.unreadable)
         shared = {"threshold_pct": policy.threshold_pct, "calibrated": bool(calibrate), "date": day}
-        rows = list(prescription_rows(cells, file.crs, scouting, reasons, rate_l_ha, dict(shared)))
+        deciding = deciding_pct(grounds)
+        rows = list(prescription_rows(cells, file.crs, incidence, deciding, reasons, rate_l_ha, dict(shared)))
         caution_unknown(rows, policy.threshold_pct)
 
         progress(Progress("Writing the map", 0, 1))
-        notes = [status(scouting.calibration), *file.limits, INTERVAL_NOTE]
+        notes = [
+            status(incidence.calibration),
+            *sample_risk(rows),
+            *file.limits,
+            CALIBRATED_INTERVAL_NOTE if calibrate else INTERVAL_NOTE,
+        ]
         layer = prescription_layer(bool(calibrate), " ".join(notes), scouted=file.scouted)
         package = GeoPackage(drafts[Path(output)], file.crs, [layer])
         package.append(layer, rows)
@@ -119,7 +129,7 @@ def prescribe_spray(
             "inputs": [describe_file(path) for path in inputs],
             "settings": asdict(counting) | asdict(policy) | ground | {"rate_l_ha": rate_l_ha},
             "models": file.models,
-            "calibration": asdict(scouting.calibration) if scouting.calibration else None,
+            "calibration": asdict(incidence.calibration) if incidence.calibration else None,
             "limits": notes,
         })  # fmt: skip
         write_tables([drafts[path] for path in tables], [(layer, rows)])
@@ -139,6 +149,6 @@ def prescribe_spray(
     exports = [*task[:1], *as_paths(shapefile), *tables, *as_paths(preview)]
     totals = add_up(rows, rate_l_ha)
     return SpraySummary(
-        Path(output), policy.threshold_pct, **totals, calibration=scouting.calibration,
+        Path(output), policy.threshold_pct, **totals, calibration=incidence.calibration,
         isoxml_sprayed_ha=grid_ha, exports=exports, limits=notes,
     )  # fmt: skip

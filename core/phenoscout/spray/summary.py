@@ -1,12 +1,24 @@
 """The totals of a spray map."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from phenoscout.plots.incidence import NEARLY_ALL_PCT
 from phenoscout.spray.calibration import Calibration
 from phenoscout.vector.geopackage import Row
+
+CALIBRATED_INTERVAL_NOTE = (
+    "The 95 % interval of incidence holds the errors of sampling, of the counts and of the curve."
+)
+DOUBTS = {
+    "above_counts": "more is seen than in any counted cell",
+    "sample": "the sample can't rule out the threshold",
+}
+"""The reasons to spray a cell that reads under the threshold."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +36,10 @@ class SpraySummary:
     isoxml_sprayed_ha: float | None
     exports: list[Path]
     limits: list[str]
+    interval_width_pct: float | None = None
+    """The mean width of the 95 % intervals of the cells that are known, in points of incidence."""
+    doubt_ha: dict[str, float] = field(default_factory=dict)
+    """The part of `spray` that is under the threshold but can't be trusted to be, by its `reason`."""
 
 
 def add_up(rows: Sequence[Row], rate_l_ha: float) -> dict[str, Any]:
@@ -35,7 +51,12 @@ def add_up(rows: Sequence[Row], rate_l_ha: float) -> dict[str, Any]:
             sprayed_ha += hectares
         elif values["decision"] != "excluded":
             saved_ha += hectares
+    known = [values for _, values in rows if values["decision"] in ("spray", "skip")]
+    widths = [values["di_high_pct"] - values["di_low_pct"] for values in known]
+    doubt_m2 = {reason: sum(v["area_m2"] for v in known if v["reason"] == reason) for reason in DOUBTS}
     return {
+        "interval_width_pct": float(np.mean(widths)) if widths else None,
+        "doubt_ha": {reason: float(m2) / 1e4 for reason, m2 in doubt_m2.items() if m2},
         "decided_ha": decided_ha,
         "sprayed_ha": sprayed_ha,
         "litres": rate_l_ha * sprayed_ha,
@@ -51,3 +72,18 @@ def status(calibration: Calibration | None) -> str:
     return (
         f"Calibrated on {calibration.counts} cells, to {calibration.cv_error:.1f} points (cross-validated)."
     )
+
+
+def sample_risk(rows: Sequence[Row]) -> list[str]:
+    """What may still hide in the cells that were skipped on a sample, if there are any."""
+    ground_m2 = [
+        values["area_m2"] / values["n_quadrats"]
+        for _, values in rows
+        if values["decision"] == "skip" and values["n_quadrats"] and values["surveyed_pct"] < NEARLY_ALL_PCT
+    ]
+    if not ground_m2:
+        return []
+    return [
+        f"{len(ground_m2):,} cells are skipped on a sample. Up to 1 in 20 cells that reach the threshold may "
+        f"be skipped so, and a focus of about {2 * np.median(ground_m2):.0f} m² can lie between the quadrats."
+    ]

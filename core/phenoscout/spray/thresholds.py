@@ -2,24 +2,29 @@
 
 import datetime
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from phenoscout.errors import SettingError, TableError, require_range
+from phenoscout.errors import SettingError, TableError, require_choice, require_range, warn
 from phenoscout.outputs import StrPath
-from phenoscout.vector.tables import TABLE_SUFFIXES, DateOrder, read_table
+from phenoscout.vector.tables import TABLE_SUFFIXES, DateOrder, Table, read_table
 
-Steps = list[tuple[tuple[int, int], float]]
-"""Thresholds in percent, each with the last month and day on which it holds."""
+MonthDay = tuple[int, int]
+Steps = list[tuple[MonthDay, float | None]]
+"""Thresholds in percent, each with the last month and day on which it holds. None is no threshold."""
 
 _YEAR_END = (12, 31)
+_LEAP_YEAR = 2000
 _GERMAN: list[Steps] = [
     [((7, 31), 5), ((8, 15), 15), (_YEAR_END, 45)],
     [((8, 15), 15), (_YEAR_END, 45)],
     [(_YEAR_END, 45)],
 ]
 """For the first, the second and later treatments against leaf diseases of sugar beet."""
-_MONTH_DAY = re.compile(r"(\d\d?)-(\d\d?)")
-_UNTIL = ("until", "to", "date")
+_TWO_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)\.?")
+_UNTIL, _FROM, _DATE = ("until", "to"), ("from", "since", "start"), "date"
+_SEASON_DAYS = 75
+"""Steps this near to the day of the map may well be meant."""
 
 
 def threshold_file(threshold: float | StrPath | None) -> Path | None:
@@ -35,59 +40,134 @@ def threshold_on(
     """The threshold that holds on `day`: from a number, steps in text, a table, or the German table."""
     require_range("--treatment", treatment, 1, 20)
     if threshold is None:
-        steps = _GERMAN[min(treatment, len(_GERMAN)) - 1]
-    elif treatment != 1:
+        return _checked(_GERMAN[min(treatment, len(_GERMAN)) - 1], day)
+    if treatment != 1:
         raise SettingError("--treatment chooses among the German thresholds. Leave it out, or --threshold.")
-    else:
-        steps = _read(path, order) if (path := threshold_file(threshold)) else _parse(str(threshold))
+    if order is not None:
+        require_choice("--date-order", order, ("dmy", "mdy"))
+    readings = _readings(threshold, day, order)
+    steps = readings.pop(order if order in readings else "mdy")
+    percent = _checked(steps, day)
+    if day and readings and (other := _checked(other_steps := readings.popitem()[1], day)) != percent:
+        doubt = (
+            f"On {day}, --threshold is {percent:g} % with the {'day' if order == 'dmy' else 'month'} first, "
+            f"and {other:g} % the other way round. Say which comes first with --date-order dmy or mdy."
+        )
+        if _days_away(steps, day) > max(_days_away(other_steps, day), _SEASON_DAYS) and order != "mdy":
+            raise SettingError(doubt)
+        if not order and _days_away(other_steps, day) < _SEASON_DAYS:
+            warn(doubt)
+    return percent
+
+
+def _readings(
+    threshold: float | StrPath, day: datetime.date | None, order: DateOrder | None
+) -> dict[str | None, Steps]:
+    """The steps with the month first and with the day first, as far as they make sense.
+
+    Days such as 07-31 are read whatever the `order`, which may be meant for the table of counts.
+    """
+    path = threshold_file(threshold)
+    readings: dict[str | None, Steps] = {}
+    errors = []
+    orders: dict[str, DateOrder | None] = {"mdy": "mdy" if order == "mdy" else None, "dmy": "dmy"}
+    for name, tried in orders.items():
+        try:
+            _checked(steps := _read(path, tried) if path else _parse(str(threshold), tried), day)
+        except (SettingError, TableError) as error:
+            errors.append(error)
+        else:
+            readings[name] = steps
+    if "mdy" in readings or order in readings:
+        return readings
+    raise errors[-1 if order == "dmy" else 0]
+
+
+def _checked(steps: Steps, day: datetime.date | None) -> float:
     ends = [end for end, _ in steps]
     if ends != sorted(set(ends)):
         raise SettingError(
-            "The days in --threshold must rise through one year, and only the last may be open."
+            "The days in --threshold must rise through one year, and only the last may be open. "
+            "If they are written day first, give --date-order dmy."
         )
     for _, percent in steps:
-        require_range("--threshold", percent, 0.01, 100)
-    if ends == [_YEAR_END]:
-        return float(steps[0][1])
-    if day is None:
+        if percent is not None:
+            require_range("--threshold", percent, 0.01, 100)
+    if day is None and ends != [_YEAR_END]:
         raise SettingError("The threshold depends on the day. Give --date YYYY-MM-DD.")
-    for end, percent in steps:
-        if (day.month, day.day) <= end:
-            return float(percent)
-    raise SettingError(f"--threshold has no value for {day}. End it with one that has no last day.")
+    percent = next((percent for end, percent in steps if not day or (day.month, day.day) <= end), None)
+    if percent is None:
+        raise SettingError(f"--threshold has no value for {day}. Add a step that holds on that day.")
+    return float(percent)
 
 
-def _parse(text: str) -> Steps:
+def _days_away(steps: Steps, day: datetime.date) -> int:
+    """From `day` to the furthest change of threshold."""
+    ends = [datetime.date(_LEAP_YEAR, *end) for end, _ in steps if end != _YEAR_END]
+    return max((abs((end - day.replace(year=_LEAP_YEAR)).days) for end in ends), default=0)
+
+
+def _parse(text: str, order: DateOrder | None) -> Steps:
     try:
         parts = [part.strip().rpartition(":") for part in text.split(",")]
         if sum(not until for until, _, _ in parts) > 1:
             raise ValueError(text)
-        return [(_month_day(until), float(percent.removesuffix("%"))) for until, _, percent in parts]
+        return [
+            (_month_day(until, order) or _YEAR_END, float(percent.removesuffix("%")))
+            for until, _, percent in parts
+        ]
     except ValueError as error:
         raise SettingError(
-            f"--threshold must be a number such as 7.5, steps such as 07-31:5,08-15:15,45 (month first), "
-            f"or a CSV or xlsx file, not '{text}'."
+            "--threshold must be a number such as 7.5, steps such as 07-31:5,08-15:15,45 (month first, or "
+            f"give --date-order dmy), or a CSV or xlsx file, not '{text}'."
         ) from error
 
 
 def _read(path: Path, order: DateOrder | None) -> Steps:
-    table = read_table(path, *_UNTIL)
-    until, column = table.require(*_UNTIL), table.require("threshold", "threshold_pct")
-    texts, steps = table.columns[until], []
-    if not all(_MONTH_DAY.fullmatch(text) for text in texts if text):
-        texts = [f"{day:%m-%d}" if day else "" for day in table.days(until, order)]
-    for row, (text, percent) in enumerate(zip(texts, table.percentages(column), strict=True)):
-        if percent is None:
-            raise table.error(row, f"{column} is empty")
-        try:
-            steps.append((_month_day(text), percent))
-        except ValueError as error:
-            raise TableError(f"{path} has the day '{text}'. Write the month first, as in 07-31.") from error
-    return sorted(steps)
+    table = read_table(path, *_UNTIL, *_FROM, _DATE)
+    when, column = table.require(*_UNTIL, *_FROM, _DATE), table.require("threshold", "threshold_pct")
+    days, percents = _month_days(table, when, order), table.percentages(column)
+    if None in percents:
+        raise table.error(percents.index(None), f"{column} is empty")
+    is_dated = when == table.find(_DATE)
+    if is_dated and days[0] and days[-1]:
+        raise TableError(
+            f"The days in {path} may be the last or the first on which each threshold holds. "
+            f"Rename the column {when} to 'until' or to 'from'."
+        )
+    if when == table.find(*_FROM) or (is_dated and days[-1]):
+        return _from_starts(days, percents)
+    return sorted(zip((day or _YEAR_END for day in days), percents, strict=True))
 
 
-def _month_day(text: str) -> tuple[int, int]:
+def _from_starts(starts: Sequence[MonthDay | None], percents: Sequence[float | None]) -> Steps:
+    """Each threshold holds until the day before the next starts. A blank start is that of the year."""
+    rows = sorted(zip((start or (1, 1) for start in starts), percents, strict=True))
+    eves = [datetime.date(_LEAP_YEAR, *start) - datetime.timedelta(1) for start, _ in rows]
+    ends = [*((eve.month, eve.day) for eve in eves), _YEAR_END]
+    steps = list(zip(ends, [None, *(percent for _, percent in rows)], strict=True))
+    return steps[1:] if rows[0][0] == (1, 1) else steps
+
+
+def _month_days(table: Table, column: str, order: DateOrder | None) -> list[MonthDay | None]:
+    texts = table.columns[column]
+    if not all(_TWO_NUMBERS.fullmatch(text) for text in texts if text):
+        return [(day.month, day.day) if day else None for day in table.days(column, order)]
+    try:
+        return [_month_day(text, order) for text in texts]
+    except ValueError as error:
+        raise TableError(
+            f"{table.path} has the days {', '.join(filter(None, texts))}. Write them month first, as in "
+            "07-31, or say which is first with --date-order dmy or mdy."
+        ) from error
+
+
+def _month_day(text: str, order: DateOrder | None) -> MonthDay | None:
+    """With a dash the month is first, unless `order` says otherwise. Other signs need an `order`."""
     if not text:
-        return _YEAR_END
-    day = datetime.datetime.strptime(f"2000-{text.strip()}", "%Y-%m-%d")
+        return None
+    if not (found := _TWO_NUMBERS.fullmatch(text.strip())) or (found[2] != "-" and not order):
+        raise ValueError(text)
+    numbers = int(found[1]), int(found[3])
+    day = datetime.date(_LEAP_YEAR, *(numbers[::-1] if order == "dmy" else numbers))
     return day.month, day.day

@@ -60,6 +60,7 @@ ALIASES = {
     "to_count": "Count here",
     "lon": "Longitude (°)",
     "lat": "Latitude (°)",
+    "deciding_pct": "Incidence held against the threshold (%)",
     "threshold_pct": "Threshold (%)",
     "calibrated": "Calibrated",
     "decision": "Decision",

@@ -1,0 +1,159 @@
+import numpy as np
+import openpyxl
+import pyproj
+import pytest
+import shapely
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks import calibration
+from phenoscout import PhenoscoutError, PhenoscoutWarning
+from phenoscout.cli.decision_summaries import describe_spray
+from phenoscout.ground import WGS84, reprojected
+from phenoscout.spray.calibration import calibrate
+from tests import farm
+from tests.test_spray import column, drawn, sow, spray
+
+SEEN = list(range(0, 24, 2))
+COUNTED = [3 * seen for seen in SEEN]
+CENTRES = shapely.points([(5 + 10 * n, 5) for n in range(12)])
+
+
+def counts_as(form, folder):
+    path = folder / "c.csv"
+    if form == "cells":
+        path.write_text("cell_id,incidence\n" + "\n".join(f"{n:03},{c}" for n, c in enumerate(COUNTED, 1)))
+    elif form == "leaves":
+        path.write_text(
+            "x;y;diseased;leaves\n"
+            + "\n".join(f"{p.x};5,0;{c // 2};50" for p, c in zip(CENTRES, COUNTED, strict=True))
+        )
+    elif form == "degrees":
+        points = reprojected(CENTRES, farm.CRS, WGS84)
+        path.write_text(
+            "Lat,Lon,Counted %\n"
+            + "\n".join(f"{p.y},{p.x},{c}%" for p, c in zip(points, COUNTED, strict=True))
+        )
+    elif form == "points":
+        return farm.write_layer(folder / "c.gpkg", CENTRES, crs=pyproj.CRS(3857), di_pct=COUNTED)
+    else:
+        spray(folder, table=(path := folder / "c.xlsx"))
+        sheet = (book := openpyxl.load_workbook(path)).active
+        for row, counted in enumerate(COUNTED, 2):
+            sheet.cell(row, [cell.value for cell in sheet[1]].index("counted_pct") + 1, counted)
+        book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("form", ["cells", "leaves", "degrees", "points", "our table"])
+def test_calibration_decides_on_the_counted_scale(tmp_path, form):
+    sow(tmp_path, [[*SEEN, 3, 5]])
+    summary = spray(tmp_path, calibrate=counts_as(form, tmp_path), threshold=15)
+    assert column(tmp_path, "di_pct") == pytest.approx([*COUNTED, 9, 15])
+    assert column(tmp_path, "seen_di_pct") == pytest.approx([*SEEN, 3, 5])
+    assert (drawn(tmp_path), set(column(tmp_path, "calibrated"))) == ("...#########.#", {True})
+    # Only the first is missed when it is left out, by 6: the curve is level below the counts.
+    assert (summary.calibration.cv_error, summary.calibration.raw_error) == pytest.approx((6 / 12, 22))
+
+
+@pytest.mark.parametrize(
+    ("counted", "words"),
+    [
+        (COUNTED[:9], "needs 10"),
+        (COUNTED[::-1], "next to nothing"),
+        (SEEN, "the map's own incidence"),
+        ([""] * 12, "holds no counts"),
+        ([0] * 12, "next to nothing"),
+        ([c / 100 for c in COUNTED], "may be shares"),
+        ([*COUNTED[:11], 140], "line 13"),
+    ],
+)
+def test_counts_that_cannot_calibrate_are_refused(tmp_path, counted, words):
+    (path := tmp_path / "c.csv").write_text(
+        "cell,incidence\n" + "\n".join(f"{n},{c}" for n, c in enumerate(counted, 1))
+    )
+    with pytest.raises(PhenoscoutError, match=words):
+        spray(sow(tmp_path, [SEEN]), calibrate=path)
+
+
+def test_the_filled_in_table_holds_for_cells_that_are_numbered_otherwise(tmp_path):
+    counts = counts_as("our table", sow(tmp_path, [[*SEEN, 3, 5]]))
+    spray(tmp_path, calibrate=counts, direction_deg=180)
+    assert column(tmp_path, "di_pct")[::-1] == pytest.approx([*COUNTED, 9, 15])
+
+
+@given(st.integers(0, 10_000))
+def test_the_curve_never_falls_and_stays_a_percentage(seed):
+    rng = np.random.default_rng(seed)
+    seen = np.linspace(0, 10, 25).round() ** 2
+    curve = calibrate(seen, rng.binomial(50, (seen / 100) ** 0.7) * 2.0)(np.linspace(0, 100, 500))
+    assert (np.diff(curve, prepend=0, append=100) >= -1e-9).all()
+
+
+def write_counts(folder, counted, *days):
+    """A count of each cell for each of the `days`, which are pairs of a date and a factor."""
+    lines = [f"{n},{factor * c},{day}" for day, factor in days or [("", 1)] for n, c in enumerate(counted, 1)]
+    (path := folder / "c.csv").write_text("\n".join(["cell,counted_pct,date", *lines]))
+    return path
+
+
+def test_no_cell_above_the_counted_range_is_skipped(tmp_path):
+    seen = list(range(11))
+    sow(tmp_path, [[*seen, 25, 13, *[0] * 10]])
+    summary = spray(tmp_path, calibrate=write_counts(tmp_path, [3 * s for s in seen]), threshold=45)
+    assert column(tmp_path, "di_pct")[10:13] == pytest.approx([30, 75, 39])
+    assert column(tmp_path, "reason")[10:13] == [None, "threshold", "above_counts"]
+    assert column(tmp_path, "di_high_pct")[11:13] == column(tmp_path, "deciding_pct")[11:13] == [100, 100]
+    assert summary.doubt_ha == {"above_counts": pytest.approx(0.01, rel=1e-3)}
+    assert "more is seen than in any counted cell" in describe_spray(summary)
+
+
+def test_an_interval_has_a_width_where_the_curve_is_level(tmp_path):
+    counted = [10] * 9 + [30, 50, 70]
+    summary = spray(sow(tmp_path, [SEEN]), calibrate=write_counts(tmp_path, counted))
+    low, high = (np.array(column(tmp_path, f"di_{end}_pct")) for end in ("low", "high"))
+    # One count of 100 leaves at 10 % has an interval 12 points wide.
+    assert (high - low).min() > 0.7 * 11.5
+    assert summary.interval_width_pct == pytest.approx((high - low).mean())
+    assert f"{summary.interval_width_pct:.1f} points wide" in describe_spray(summary)
+
+
+def test_small_counts_give_wider_intervals():
+    seen = np.array(SEEN, float)
+    assert calibrate(seen, 3 * seen, 25).margin_rad == pytest.approx(1.96 * 0.7 / (2 * 5), rel=1e-3)
+    assert calibrate(seen, 3 * seen, 25).margin_rad > calibrate(seen, 3 * seen, 100).margin_rad
+
+
+@pytest.mark.parametrize("case", ["usual", "a third shows", "late disease hides", "1,500 leaves seen"])
+def test_intervals_hold_the_truth_about_95_times_in_100(case):
+    assert 90 <= calibration.coverage(calibration.CASES[case], 60, seed=0)["held_pct"] <= 98
+
+
+@pytest.mark.parametrize("day", ["2026-06-28", "28.06.2026", "2026-08-10", "2025-07-20"])
+def test_counts_of_another_flight_are_refused(tmp_path, day):
+    with pytest.raises(PhenoscoutError, match=r"counts of 202.-0.-.0?8?, over 7 days from .* 2026-07-20"):
+        spray(sow(tmp_path, [SEEN]), calibrate=write_counts(tmp_path, COUNTED, (day, 1)))
+
+
+def test_a_layer_of_counts_is_dated_too(tmp_path):
+    counts = farm.write_layer(tmp_path / "c.gpkg", CENTRES, incidence=COUNTED, date=["2026-06-28"] * 12)
+    with pytest.raises(PhenoscoutError, match="counts of 2026-06-28"):
+        spray(sow(tmp_path, [SEEN]), calibrate=counts)
+
+
+def test_of_a_seasons_counts_those_nearest_to_the_flight_are_used(tmp_path):
+    counts = write_counts(tmp_path, COUNTED, ("2026-06-28", 0.1), ("2026-07-14", 0.5), ("2026-07-23", 1))
+    with pytest.warns(PhenoscoutWarning, match="counts of 2026-06-28.*Those 12 are left out"):
+        spray(sow(tmp_path, [SEEN]), calibrate=counts)
+    assert column(tmp_path, "counted_pct") == COUNTED
+
+
+def test_dated_counts_for_an_undated_flight_are_warned_of(tmp_path):
+    counts = write_counts(tmp_path, COUNTED, ("2026-06-28", 1))
+    with pytest.warns(PhenoscoutWarning, match="flight has no date"):
+        spray(sow(tmp_path, [SEEN], date=None), calibrate=counts, threshold=15)
+
+
+def test_shares_under_a_heading_in_percent_are_refused_as_shares(tmp_path):
+    with pytest.raises(PhenoscoutError, match="shares of 1"):
+        spray(sow(tmp_path, [SEEN]), calibrate=write_counts(tmp_path, COUNTED, ("", 0.01)))
