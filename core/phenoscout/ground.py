@@ -82,5 +82,13 @@ def inner_points(shapes: NDArray[np.object_], crs: pyproj.CRS) -> NDArray[np.obj
 
 def polygons_of(shape: shapely.Geometry) -> shapely.MultiPolygon:
     """Without the lines and points that clipping or mending leaves behind."""
-    parts = shapely.get_parts(shapely.get_parts(shape))
+    parts = simple_parts(shape)
     return shapely.MultiPolygon(list(parts[shapely.area(parts) > 0]))
+
+
+def simple_parts(shapes: Shapes) -> NDArray[np.object_]:
+    """The single points, lines and polygons, however deep the collections are nested."""
+    parts = shapely.get_parts(shapes)
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts = shapely.get_parts(parts)
+    return np.asarray(parts)

@@ -31,8 +31,9 @@ from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
 from phenoscout.raster.outlines import burn, outlines
 from phenoscout.raster.view import View
+from phenoscout.vector.boundaries import read_area
 from phenoscout.vector.geopackage import GeoPackage, Row, describe_file
-from phenoscout.vector.layers import Source, read_area, read_features
+from phenoscout.vector.layers import Source, read_features
 
 Drafter = Literal["model", "sam"]
 DEFAULT_TILES, DEFAULT_TILE_PX = 6, 256

@@ -8,7 +8,8 @@ from phenoscout.errors import SettingError
 from phenoscout.ground import polygons_of
 from phenoscout.layout import clipped, square_cells
 from phenoscout.raster.grid import Grid
-from phenoscout.vector.layers import Source, read_area, read_features
+from phenoscout.vector.boundaries import read_area
+from phenoscout.vector.layers import Source, read_features
 
 
 def check_scouting(sample: int | None, *, plots: bool, cell: bool, direction: bool, classes: bool) -> None:
@@ -33,7 +34,7 @@ def open_area(source: Source, grid: Grid) -> shapely.Geometry:
 
 def plots_to_scout(source: Source, grid: Grid, area: shapely.Geometry | None) -> NDArray[np.object_]:
     """Ground that two plots share goes to the first, so that no leaf is drawn twice."""
-    shapes = read_features(source).to_crs(grid.crs, "the mosaic").shapes
+    shapes = read_features(source, with_columns=False).to_crs(grid.crs, "the mosaic").shapes
     if not shapely.intersects(shapes, grid.footprint(grid.box)).any():
         raise source.misplaced("the mosaic")
     apart = shapes.copy()

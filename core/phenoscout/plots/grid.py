@@ -16,6 +16,7 @@ from phenoscout.ground import is_on_earth, parse_crs, polygons_of
 from phenoscout.layout import SLIVER_M2, Layout, Order, square_cells, trial_plots
 from phenoscout.outputs import StrPath, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.vector.boundaries import read_boundary
 from phenoscout.vector.geopackage import GeoPackage, Layer
 from phenoscout.vector.layers import Source, read_features
 from phenoscout.vector.styles import OUTLINE_STYLE
@@ -76,9 +77,9 @@ def lay_out_grid(
             points, system = _corners(corners, corners_layer, corners_crs or crs)
             layout = trial_plots(points, system, rows, columns, order)
         elif field and cell_m is not None and corners is None and not (rows or columns):
-            boundary = read_features(Source(Path(field), "--field", field_layer, field_crs or crs)).whole()
+            boundary = read_boundary(Source(Path(field), "--field", field_layer, field_crs or crs))
             system = boundary.crs
-            layout = square_cells(shapely.union_all(boundary.shapes), system, cell_m, direction_deg)
+            layout = square_cells(boundary.shapes[0], system, cell_m, direction_deg)
         else:
             raise SettingError("Give either --corners, --rows and --columns, or --field and --cell.")
         progress(Progress("Writing plots", 0, 1))
@@ -117,7 +118,7 @@ def _is_path(corners: object) -> bool:
 
 def _corners(corners: Corners, layer: str | None, crs: str | None) -> tuple[NDArray[np.float64], pyproj.CRS]:
     if isinstance(corners, str | Path) and _is_path(corners):
-        features = read_features(Source(Path(corners), "--corners", layer, crs), "any")
+        features = read_features(Source(Path(corners), "--corners", layer, crs), "any", with_columns=False)
         points = np.array(list(dict.fromkeys(map(tuple, shapely.get_coordinates(features.shapes)))))
         if len(points) != 4:
             raise LayerError(

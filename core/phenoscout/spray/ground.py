@@ -9,9 +9,10 @@ import shapely
 from numpy.typing import NDArray
 
 from phenoscout.errors import LayerError, SettingError, require_range, warn
-from phenoscout.ground import polygons_of
+from phenoscout.ground import polygons_of, simple_parts
 from phenoscout.layout import SLIVER_M2, Layout, clipped, square_cells
-from phenoscout.vector.layers import Source, read_area, read_features
+from phenoscout.vector.boundaries import read_area
+from phenoscout.vector.layers import Source, read_features
 
 _FAR_M = 2000
 _ARC_STEPS = 16
@@ -43,8 +44,9 @@ def cut_cells(
     layout = square_cells(boundary, crs, cell_m, direction_deg)
     outline, zones = layout.frame.to_metres(boundary), []
     for source in exclude:
-        shapes = layout.frame.to_metres(read_features(source, "any").whole().to_crs(crs, "the field").shapes)
-        parts = shapely.get_parts(shapely.get_parts(shapes[shapely.dwithin(shapes, outline, _FAR_M)]))
+        features = read_features(source, "any", with_columns=False).whole()
+        shapes = layout.frame.to_metres(features.to_crs(crs, "the field").shapes)
+        parts = simple_parts(shapes[shapely.dwithin(shapes, outline, _FAR_M)])
         if not len(parts):
             raise source.misplaced("the field")
         if not exclude_buffer_m and not shapely.area(parts).all():

@@ -1,28 +1,24 @@
 """Reads vector layers as users have them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
-import fiona
 import numpy as np
 import pyproj
 import shapely
-from fiona.errors import FionaError
 from numpy.typing import NDArray
-from shapely.geometry import shape
 
-from phenoscout.errors import GeoreferenceError, LayerError, SettingError, listed
-from phenoscout.ground import is_on_earth, parse_crs, polygons_of, reprojected
+from phenoscout.errors import GeoreferenceError, LayerError, SettingError, listed, warn
+from phenoscout.ground import is_on_earth, parse_crs, polygons_of, reprojected, simple_parts
+from phenoscout.vector.datasets import Entry, Stored, layers_in
 from phenoscout.vector.tables import Table
 
 Kind = Literal["polygon", "point", "any"]
 
-_GEOMETRY_TYPES = {"polygon": ("Polygon",), "point": ("Point",), "any": ("Polygon", "Line", "Point", "Curve")}
-_MOST_FEATURES = 500_000
-_MIXED_TYPES = ("Unknown", "Collection", "Surface")
+_DIMENSIONS = {"polygon": (2,), "point": (0,), "any": (0, 1, 2)}
+_TYPE_DIMENSIONS = {"Point": 0, "Line": 1, "Polygon": 2}
 
 
 @dataclass(frozen=True)
@@ -102,58 +98,72 @@ class Features:
         return replace(self, crs=crs, shapes=_valid(moved))
 
 
-def read_features(source: Source, kind: Kind = "polygon") -> Features:
-    """Every feature of the one layer that holds this kind of shape, or of the layer that was named."""
+def read_features(
+    source: Source, kind: Kind = "polygon", *, with_columns: bool = True, parts_apart: bool = False
+) -> Features:
+    """Every feature of the one layer that holds this kind of shape, or of the layer that was named.
+
+    With `parts_apart`, each part of a multipolygon is a feature, so that none is merged into another.
+    """
     path = source.path
-    with _reading(path) as address, fiona.open(address, layer=_choose_layer(address, source, kind)) as layer:
-        if len(layer) > _MOST_FEATURES:
-            raise LayerError(
-                f"{path} has {len(layer):,} features, and the limit is {_MOST_FEATURES:,}. "
-                "Export those of one field."
-            )
-        stated, fields, features = source.crs or layer.crs_wkt, layer.schema["properties"], list(layer)
-    shapes = _mended([shape(f.geometry) if f.geometry else shapely.Polygon() for f in features], kind)
+    with layers_in(path) as layers:
+        stored = _choose_layer(layers, source, kind).read(with_columns)
+    if not (stated := source.crs or stored.crs):
+        raise GeoreferenceError(f"{path} has no CRS. Name it, as in {source.option}-crs EPSG:32632.")
+    parts = [
+        (row, part)
+        for row, shape in enumerate(_sound_shapes(stored, source))
+        for part in (simple_parts(shape) if parts_apart and not shape.is_empty else [shape])
+    ]
+    if kind == "polygon":
+        parts = _without_points_and_lines(parts, stored, source, is_dropped=parts_apart)
+    shapes = _valid(np.array([part for _, part in parts], object))
+    if kind == "polygon":
+        shapes = np.array([polygons_of(shape) for shape in shapes], object)
     if shapely.is_empty(shapes).all():
         raise _no_shapes(source, kind)
-    if not stated:
-        raise GeoreferenceError(f"{path} has no CRS. Name it, as in {source.option}-crs EPSG:32632.")
-    crs, corner = parse_crs(stated).to_2d(), shapely.total_bounds(shapes)[:2]
+    crs = parse_crs(stated).to_2d()
+    corner = shapely.total_bounds(shapes)[:2]
     if not is_on_earth(crs, *corner):
         raise GeoreferenceError(
             f"{path} has coordinates ({corner[0]:.0f}, {corner[1]:.0f}) that can't be in {crs.name}. "
             f"Name its true CRS with {source.option}-crs."
         )
-    rows = [dict(feature.properties) for feature in features]
-    return Features(source, crs, shapes, dict(fields), rows, [int(feature.id) for feature in features])
-
-
-def read_area(source: Source, crs: pyproj.CRS, other: str) -> shapely.Geometry:
-    """All the polygons of a layer as one shape, in the CRS of `other`."""
-    return shapely.union_all(read_features(source).whole().to_crs(crs, other).shapes)
+    rows = [{name: values[row] for name, values in stored.columns.items()} for row, _ in parts]
+    feature_ids = [stored.feature_ids[row] for row, _ in parts]
+    return Features(source, crs, shapes, stored.fields, rows, feature_ids)
 
 
 def layer_sizes(path: Path) -> dict[str, int]:
     """The number of features in each layer that has shapes."""
-    sizes = {}
-    with _reading(path) as address:
-        for name in fiona.listlayers(address):
-            with fiona.open(address, layer=name) as layer:
-                if layer.schema["geometry"] != "None":
-                    sizes[name] = len(layer)
-    return sizes
+    with layers_in(path) as layers:
+        return {name: entry.count for name, entry in layers.items()}
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[str | Path]:
-    """Yields what GDAL calls the file."""
-    if not path.exists():
-        raise LayerError(f"There is no file {path}. Check the path.")
-    zipped = path.suffix.lower() == ".zip"
-    try:
-        yield f"zip://{path.absolute()}" if zipped else path.absolute()
-    except FionaError as error:
-        cure = "Unzip it" if zipped else "Save it as a GeoPackage"
-        raise LayerError(f"{path} is not a vector layer, or is damaged. {cure}.") from error
+def _sound_shapes(stored: Stored, source: Source) -> NDArray[np.object_]:
+    """A feature with no shape gets an empty one."""
+    shapes = np.where(shapely.is_missing(stored.shapes), shapely.Polygon(), stored.shapes)
+    coordinates, rows = shapely.get_coordinates(shapes, return_index=True)
+    if (broken := np.unique(rows[~np.isfinite(coordinates).all(axis=1)])).size:
+        raise LayerError(
+            f"These features of {source.path} have coordinates that are not numbers: "
+            f"{listed(stored.feature_ids[row] for row in broken)}. Draw them again."
+        )
+    return np.asarray(shapes)
+
+
+def _without_points_and_lines(
+    parts: list[tuple[int, shapely.Geometry]], stored: Stored, source: Source, *, is_dropped: bool
+) -> list[tuple[int, shapely.Geometry]]:
+    """Warns of them, as of a pin on a field in KML. If not `is_dropped`, their features stay."""
+    is_thin = [bool((shapely.get_dimensions(simple_parts(shape)) < 2).any()) for _, shape in parts]
+    if any(is_thin) and not all(shapely.get_dimensions([shape for _, shape in parts]) < 2):
+        ids = dict.fromkeys(
+            stored.feature_ids[row] for (row, _), thin in zip(parts, is_thin, strict=True) if thin
+        )
+        warn(f"{source.option} takes only polygons, so the points and lines in {source.path} are left out: "
+             f"features {listed(ids)}.")  # fmt: skip
+    return [part for part, thin in zip(parts, is_thin, strict=True) if not (thin and is_dropped)]
 
 
 def _valid(shapes: NDArray[np.object_]) -> NDArray[np.object_]:
@@ -161,24 +171,24 @@ def _valid(shapes: NDArray[np.object_]) -> NDArray[np.object_]:
     return np.asarray(shapely.make_valid(shapes, method="structure"))
 
 
-def _mended(shapes: Iterable[shapely.Geometry], kind: Kind) -> NDArray[np.object_]:
-    valid = _valid(shapely.force_2d(np.array(shapes, object)))
-    return np.array([polygons_of(one) for one in valid], object) if kind == "polygon" else np.asarray(valid)
-
-
-def _choose_layer(address: str | Path, source: Source, kind: Kind) -> str:
-    names = []
-    for name in fiona.listlayers(address):
-        with fiona.open(address, layer=name) as features:
-            if any(word in features.schema["geometry"] for word in _GEOMETRY_TYPES[kind] + _MIXED_TYPES):
-                names.append(str(name))
+def _choose_layer(layers: Mapping[str, Entry], source: Source, kind: Kind) -> Entry:
+    if source.layer in layers:
+        return layers[source.layer]
+    names = [name for name, entry in layers.items() if _may_hold(entry, kind, is_alone=len(layers) == 1)]
     if not names:
         raise _no_shapes(source, kind)
-    if source.layer in names or (source.layer is None and len(names) == 1):
-        return source.layer or names[0]
-    raise LayerError(
-        f"{source.path} has the layers {', '.join(names)}. Choose one with {source.option}-layer."
-    )
+    if source.layer is None and len(names) == 1:
+        return layers[names[0]]
+    raise LayerError(f"{source.path} has the layers {listed(names)}. Choose one with {source.option}-layer.")
+
+
+def _may_hold(entry: Entry, kind: Kind, *, is_alone: bool) -> bool:
+    """A layer that doesn't state one kind of shape, such as a folder of KML, is looked into."""
+    stated = [dimension for word, dimension in _TYPE_DIMENSIONS.items() if word in entry.geometry_type]
+    if not stated and is_alone:
+        return True
+    held = stated or shapely.get_dimensions(entry.read(False).shapes)
+    return bool(np.isin(held, _DIMENSIONS[kind]).any())
 
 
 def _no_shapes(source: Source, kind: Kind) -> LayerError:

@@ -1,0 +1,83 @@
+"""Reads field boundaries from ISO 11783-10 task data, in which a field is called a partfield."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, parse
+
+import shapely
+
+from phenoscout.errors import LayerError, warn
+
+_LARGEST_BYTES = 50_000_000
+_BOUNDARY, _MAIN_FIELD, _HEADLAND = "1", "9", "10"
+_OBSTACLES = ("3", "4", "5", "6", "11", "12")
+"""The polygon types for water, a building, a road, an obstacle, a buffer zone and a windbreak."""
+_INTERIOR_RING = "2"
+_UNBOUNDED_OBSTACLES = ("LSG[@A='9']", "PNT[@A='5']")
+
+
+def is_task_file(path: Path) -> bool:
+    """By its root element, since terminals name the file in several ways."""
+    if path.suffix.lower() != ".xml" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"<ISO11783_TaskData" in file.read(4096)
+
+
+def read_partfields(path: Path, given: Path) -> dict[str, Callable[[], shapely.Geometry]]:
+    """For each field that has polygons, its name and a function that gives its ground in WGS 84."""
+    root = _root(path, given)
+    # Large task sets keep their fields in further files, which the main one names.
+    beside = {other.name.upper(): other for other in path.parent.iterdir()}
+    names = [f"{link.get('A', '')}.XML".upper() for link in root.iter("XFR")]
+    if lost := [name for name in names if name.startswith("PFD") and name not in beside]:
+        raise LayerError(f"{given} keeps its fields in {lost[0]}. Copy the whole TASKDATA folder.")
+    roots = [root, *(_root(beside[name], given) for name in names if name.startswith("PFD"))]
+    fields: dict[str, Callable[[], shapely.Geometry]] = {}
+    for field in (field for part in roots for field in part.iter("PFD") if field.find("PLN") is not None):
+        name = field.get("C") or field.get("A", "")
+        fields[f"{name} ({field.get('A')})" if name in fields else name] = partial(_ground, field, given)
+    return fields
+
+
+def _root(path: Path, given: Path) -> Element:
+    if path.stat().st_size > _LARGEST_BYTES:
+        raise LayerError(f"{given} is over the limit of 50 MB. Export only the field's boundary.")
+    try:
+        return parse(path).getroot()
+    except (ParseError, ValueError) as error:
+        raise LayerError(f"{given} is damaged task data: {error}. Export it again.") from error
+
+
+def _ground(field: Element, given: Path) -> shapely.Geometry:
+    def polygons(*types: str) -> list[shapely.Geometry]:
+        return [_polygon(element, given) for element in field.findall("PLN") if element.get("A") in types]
+
+    parts = polygons(_BOUNDARY) or polygons(_MAIN_FIELD, _HEADLAND)
+    if any(field.find(kind) is not None for kind in _UNBOUNDED_OBSTACLES):
+        warn(
+            f"{given} marks obstacles as points or lines. They have no area, so nothing is left out for them."
+        )
+    if obstacles := polygons(*_OBSTACLES):
+        warn(f"{given} marks {len(obstacles)} obstacles, waters or buffer zones, which are left out.")
+        parts = [part - shapely.union_all(obstacles) for part in parts]
+    return shapely.GeometryCollection(parts)
+
+
+def _polygon(element: Element, given: Path) -> shapely.Geometry:
+    outer, inner = [], []
+    for line in element.findall("LSG"):
+        try:
+            ring = shapely.Polygon(
+                [(float(p.attrib["D"]), float(p.attrib["C"])) for p in line.findall("PNT")]
+            )
+        except (KeyError, ValueError) as error:
+            raise LayerError(
+                f"A polygon in {given} has too few points, or keeps them in a binary file. "
+                "Export the boundary as a Shapefile."
+            ) from error
+        (inner if line.get("A") == _INTERIOR_RING else outer).append(
+            shapely.make_valid(ring, method="structure")
+        )
+    return shapely.union_all(outer) - shapely.union_all(inner)
