@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from qgis import core
@@ -13,7 +14,8 @@ from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessin
 
 from . import child, commands, core_link, installer, label_commands, loading
 from .commands import Command
-from .options import Choice, LayerOutput, Option, Run
+from .options import REPLACE, Choice, LayerOutput, Option, Run
+from .reloading import reloading
 
 Parameters = dict[str, Any]
 
@@ -90,13 +92,25 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
 
 
 def _arguments(options: Sequence[Option], run: Run) -> list[str]:
-    return [argument for option in options for argument in option.arguments(run)]
+    arguments = [argument for option in options for argument in option.arguments(run)]
+    if "ISOXML" in run.outputs and not run.get("Boolean", REPLACE):
+        folder = Path(run.outputs["ISOXML"])
+        for task_data in [folder] * (folder.name == "TASKDATA") + [folder / "TASKDATA"]:
+            if task_data.is_dir() and any(task_data.iterdir()):
+                raise child.Failed(
+                    f"{task_data} holds a task already. Choose another folder, or give --overwrite."
+                )
+    return arguments
 
 
 def _call(name: str, arguments: list[str], run: Run) -> Parameters:
-    # QGIS has asked before it names an existing file, as for any algorithm.
-    overwrite = ["--overwrite"] * bool(run.outputs)
-    result = core_link.run_command(name, [*overwrite, *arguments], run.feedback, run.names)
+    # QGIS has asked before it names an existing file, as for any algorithm. It doesn't ask for a folder.
+    is_folder = isinstance(
+        run.algorithm.parameterDefinition("OUTPUT"), core.QgsProcessingParameterFolderDestination
+    )
+    overwrite = ["--overwrite"] * (bool(run.outputs) and (not is_folder or run.get("Boolean", REPLACE)))
+    with reloading([path for key, path in run.outputs.items() if key != "ISOXML"], run.context):
+        result = core_link.run_command(name, [*overwrite, *arguments], run.feedback, run.names)
     run.feedback.pushInfo(result["text"])
     return result
 
@@ -108,7 +122,9 @@ _LEAF_STEP = [
     not in ("--area", "--date", "--preview", "--classes", "--pixel-size", "--plots", "--cell", "--direction")
 ]
 _SPRAY_STEP = [
-    replace(option, label="Day of the flight", required=True, help="") if option.flag == "--date" else option
+    replace(option, label="Day of the flight", help="It sets the threshold.")
+    if option.flag == "--date"
+    else option
     for option in commands.SPRAY.options
     if option.flag
 ]
@@ -139,6 +155,9 @@ class MosaicToSpray(CommandAlgorithm):
         counted, waived = run.is_given("CALIBRATE"), "--uncalibrated" in spray
         if (run.is_given("ISOXML") or run.is_given("SHAPEFILE")) and counted == waived:
             raise child.Failed("A sprayer file needs either --calibrate or --uncalibrated.")
+        threshold = run.get("String", "THRESHOLD")
+        if not run.is_given("DATE") and not re.fullmatch(r"[\d.\s%]+", threshold):
+            raise child.Failed("The threshold depends on the day. Give --date, or one number as --threshold.")
         _call("leaves", leaves + area + [argument for argument in spray if argument.startswith(shared)], run)
         try:
             return _call("spray", [run.outputs["LEAVES"], *spray], run)

@@ -5,7 +5,19 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from .layer_options import Features, Field, MoreFeatures, Mosaic, Raster, Result, band_options
-from .options import Choice, Crs, Day, File, LayerOutput, Number, Option, Output, RasterOutput, Switch
+from .options import (
+    Choice,
+    Crs,
+    Day,
+    File,
+    LayerOutput,
+    Number,
+    Option,
+    Output,
+    RasterOutput,
+    Replace,
+    Switch,
+)
 
 MODELS, PICTURE = "Models (*.safetensors)", "PNG pictures (*.png)"
 LIMITS = (
@@ -70,7 +82,8 @@ _DIRECTION = Number(
 DATE_ORDER = Choice(
     "--date-order", "Order in dates such as 03/04/2026", advanced=True, choices=("dmy", "mdy")
 )
-_FOLDER = Output("", "Folder", required=True, name="OUTPUT")
+REPLACE_FILES = Replace("Replace files of the same names in the folder")
+_FOLDER = [REPLACE_FILES, Output("", "Folder", required=True, name="OUTPUT")]
 
 INSPECT = Command(
     "inspect",
@@ -251,9 +264,12 @@ SPRAY = Command(
         Features("--exclude", "Never spray (water, ditches)", any_shape=True),
         Number("--exclude-buffer", "Nor within (m)", 0),
         File(
-            "--calibrate", "Ground counts", filter="Tables and layers (*.csv *.xlsx *.gpkg *.shp *.geojson)"
+            "--calibrate",
+            "Ground counts",
+            filter="Tables and layers (*.csv *.xlsx *.gpkg *.shp *.geojson *.kml)",
         ),
         Switch("--uncalibrated", "Write sprayer files without ground counts", False),
+        Replace("Replace an existing TASKDATA"),
         MoreFeatures("--exclude", "More layers never to spray", advanced=True, name="EXCLUDE_MORE"),
         _DIRECTION,
         Number("--treatment", "Which treatment of the season", 1, advanced=True, whole=True),
@@ -279,7 +295,7 @@ DEMO = Command(
     "Simulated fields",
     "Simulates a strip of sugar beet on three dates, and takes it from mosaics to a report and a spray map. "
     "It also dates three simulated rice cameras: open heading.gpkg in its folder.",
-    [_FOLDER],
+    _FOLDER,
 )
 SIMULATE = Command(
     "simulate",
@@ -303,7 +319,7 @@ SIMULATE = Command(
             "--camera", "Camera faults", advanced=True, help="Such as jpeg=90,shift=0.5,blur=1; or random."
         ),
         Number("--seed", "Seed", 0, advanced=True, whole=True),
-        _FOLDER,
+        *_FOLDER,
     ],
 )
 COMMANDS = (INSPECT, LEAVES, GRID, PLOTS, CANOPY, SEASON, SPRAY, DEMO, SIMULATE)

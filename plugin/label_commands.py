@@ -4,7 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .commands import LEAF_MODEL, MODELS, MOSAIC, PICTURE, PIXEL_MODEL, PIXEL_SIZE, REPAIRS, Command
+from .commands import (
+    LEAF_MODEL,
+    MODELS,
+    MOSAIC,
+    PICTURE,
+    PIXEL_MODEL,
+    PIXEL_SIZE,
+    REPAIRS,
+    REPLACE_FILES,
+    Command,
+)
 from .layer_options import Features, Labels, Mosaic, Raster, Rasters, band_options
 from .options import Choice, File, Folder, LayerOutput, Number, Option, Output, Switch
 
@@ -74,7 +84,7 @@ EXPORT = Command(
     "Export leaf labels as COCO",
     _GROUP,
     "Writes annotations.json, and a picture of each labelled area.",
-    [*_LEAF_LABELS, _RESOLUTION, _COMPOSITE, Output("--output", "Folder", required=True)],
+    [*_LEAF_LABELS, _RESOLUTION, _COMPOSITE, REPLACE_FILES, Output("--output", "Folder", required=True)],
 )
 TRAIN_LEAVES = Command(
     "train leaves",

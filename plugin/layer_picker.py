@@ -21,14 +21,20 @@ class LayerPicker(QComboBox):
         self._add(project.mapLayers().values())
 
     def layer(self) -> QgsVectorLayer | None:
-        """The chosen one."""
-        return QgsProject.instance().mapLayer(self.currentData() or "")
+        """The chosen one, unless its file is being replaced."""
+        layer = QgsProject.instance().mapLayer(self.currentData() or "")
+        return layer if layer is not None and layer.isValid() else None
+
+    def _reloaded(self) -> None:
+        if self.sender().id() == self.currentData():
+            self.currentIndexChanged.emit(self.currentIndex())
 
     def _add(self, layers: Collection[QgsMapLayer]) -> None:
         for layer in layers:
             suits = isinstance(layer, QgsVectorLayer) and self._fields <= set(layer.fields().names())
             if suits and not layer.customProperty(PREVIEW_MARK):
                 self.addItem(layer.name(), layer.id())
+                layer.dataSourceChanged.connect(self._reloaded)
                 self.setCurrentIndex(self.count() - 1)
 
     def _remove(self, layer_id: str) -> None:

@@ -9,6 +9,8 @@ from typing import Any
 from qgis import core
 from qgis.core import QgsProcessingException, QgsProcessingParameterDefinition
 
+REPLACE = "OVERWRITE"
+
 
 @dataclass
 class Run:
@@ -102,6 +104,16 @@ class Switch(Option):
 
     def arguments(self, run: Run) -> list[str]:
         return [self.flag] if run.get("Boolean", self.name) else []
+
+
+class Replace(Switch):
+    """For a command that writes into a folder. The algorithm passes on the flag."""
+
+    def __init__(self, label: str) -> None:
+        super().__init__("--overwrite", label, False, name=REPLACE)
+
+    def arguments(self, run: Run) -> list[str]:
+        return []
 
 
 @dataclass

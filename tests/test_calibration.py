@@ -1,3 +1,4 @@
+import fiona
 import numpy as np
 import openpyxl
 import pyproj
@@ -157,3 +158,35 @@ def test_dated_counts_for_an_undated_flight_are_warned_of(tmp_path):
 def test_shares_under_a_heading_in_percent_are_refused_as_shares(tmp_path):
     with pytest.raises(PhenoscoutError, match="shares of 1"):
         spray(sow(tmp_path, [SEEN]), calibrate=write_counts(tmp_path, COUNTED, ("", 0.01)))
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_a_table_with_typed_counts_is_not_blanked(tmp_path, suffix):
+    table = counts_as("our table", sow(tmp_path, [SEEN]))
+    if suffix == ".csv":
+        rows = openpyxl.load_workbook(table).active.values
+        (table := tmp_path / "c.csv").write_text(
+            "\n".join(";".join(str(v or "") for v in row) for row in rows)
+        )
+    before = table.read_bytes()
+    with pytest.raises(PhenoscoutError, match="counts that would be lost"):
+        spray(tmp_path, table=table)
+    assert table.read_bytes() == before
+
+
+def test_a_map_with_typed_counts_is_not_blanked(tmp_path):
+    spray(sow(tmp_path, [SEEN]))
+    with fiona.open(tmp_path / "s.gpkg", "a", layer="prescription") as layer:
+        with fiona.open(tmp_path / "s.gpkg", layer="prescription") as cells:
+            cell = next(iter(cells))
+        layer.write({"geometry": cell.geometry, "properties": {**cell.properties, "counted_pct": 7.0}})
+    with pytest.raises(PhenoscoutError, match="1 counts that would be lost"):
+        spray(tmp_path)
+
+
+def test_counts_that_came_from_another_file_may_be_replaced(tmp_path):
+    sow(tmp_path, [SEEN])
+    for factor in (1, 1.1):
+        spray(tmp_path, calibrate=write_counts(tmp_path, COUNTED, ("", factor)), table=tmp_path / "t.csv")
+    spray(tmp_path, table=tmp_path / "t.csv")
+    assert set(column(tmp_path, "counted_pct")) == {None}

@@ -19,7 +19,7 @@ from phenoscout.errors import ModelError, SettingError
 from phenoscout.models import leaf_graphs, tuning
 from phenoscout.models.boxes import pooled, unrivalled
 from phenoscout.models.card import read_card, read_weights, save_model, starter_path
-from phenoscout.models.graph import Graph
+from phenoscout.models.graph import Graph, building
 from phenoscout.models.leaf_layouts import LAYOUTS
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.leaf_network import add_damaged_class, build_leaf_network
@@ -185,6 +185,11 @@ def test_damaged_weights_are_named(tmp_path, damage):
     save_model(tmp_path / "m.safetensors", card, weights)
     with pytest.raises(ModelError, match="damaged"):
         TunedLeafModel(tmp_path / "m.safetensors")
+
+
+def test_a_failure_of_the_runtime_is_not_blamed_on_the_weights():
+    with pytest.raises(ModelError, match=r"couldn't run.*out of memory"), building(starter_path("pixels")):
+        raise ValueError("out of memory")
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")

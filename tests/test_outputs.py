@@ -1,17 +1,25 @@
 import datetime
 import sqlite3
-from contextlib import closing
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from PIL import Image
 
 import phenoscout
 from phenoscout.errors import OutputError
+from phenoscout.outputs import staged
+from phenoscout.raster.file import RasterFile
+from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.writing import class_map
 from phenoscout.vector.geopackage import read_rows
-from tests import garden
+from tests import farm, garden
 from tests.garden import assert_true_leaves, measure
 
 
@@ -148,15 +156,102 @@ def test_a_folder_that_cannot_be_written_is_named(tmp_path, ortho):
         measure(ortho, ortho / "leaves.gpkg")
 
 
-@pytest.mark.parametrize("room_bytes", [2_000, 60_000, 130_000])
-def test_a_full_disk_gives_a_message_and_keeps_the_earlier_output(tmp_path, ortho, room_bytes):
+@contextmanager
+def room_for(size_bytes):
     resource = pytest.importorskip("resource")
-    output, limits = tmp_path / "leaves.gpkg", resource.getrlimit(resource.RLIMIT_FSIZE)
-    output.write_text("earlier")
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room_bytes, limits[1]))
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, limits[1]))
     try:
-        with pytest.raises(OutputError, match="room"):
-            measure(ortho, overwrite=True)
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("room_bytes", [2_000, 60_000, 130_000])
+def test_a_full_disk_gives_a_message_and_keeps_the_earlier_output(tmp_path, ortho, room_bytes):
+    (output := tmp_path / "leaves.gpkg").write_text("earlier")
+    with room_for(room_bytes), pytest.raises(OutputError, match="room"):
+        measure(ortho, overwrite=True)
     assert output.read_text() == "earlier"
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3, 0.7, 0.9, 0.999])
+def test_a_class_map_that_does_not_fit_never_replaces_a_good_one(tmp_path, share):
+    grid, output = Grid(farm.CRS, garden.TRANSFORM, Box(0, 0, 700, 700)), tmp_path / "c.tif"
+
+    def write():
+        with staged([output], overwrite=True) as drafts, class_map(drafts[output], grid) as put:
+            put(grid.box, np.random.default_rng(0).integers(0, 4, grid.box.shape, np.uint8))
+
+    write()
+    earlier = output.read_bytes()
+    with room_for(int(share * len(earlier))), pytest.raises(OutputError, match="room"):
+        write()
+    assert output.read_bytes() == earlier
+
+
+def test_a_tiled_copy_that_does_not_fit_is_not_blamed_on_the_mosaic(tmp_path):
+    ortho = garden.write(
+        tmp_path / "o.tif", np.random.default_rng(0).integers(1, 255, (3, 400, 400), np.uint8)
+    )
+    for room_bytes in (50_000, 470_000):
+        with closing(RasterFile(ortho)) as file, room_for(room_bytes), pytest.raises(OSError):  # noqa: PT011
+            file.read_from_tiled_copy(tmp_path / "copy.tif")
+
+
+def test_another_failure_is_not_blamed_on_the_disk(tmp_path):
+    with (
+        pytest.raises(OutputError, match=r"absent\.txt") as caught,
+        staged([tmp_path / "a"], overwrite=False),
+    ):
+        (tmp_path / "absent.txt").read_text()
+    assert "room" not in str(caught.value)
+
+
+def test_a_file_that_an_input_vrt_reads_is_never_overwritten(tmp_path, ortho):
+    before = ortho.read_bytes()
+    rasterio.shutil.copy(ortho, inner := tmp_path / "inner.vrt", driver="VRT")
+    (outer := tmp_path / "outer.vrt").write_text(inner.read_text().replace(ortho.name, inner.name))
+    for mosaic in (inner, outer):
+        with pytest.raises(OutputError, match=f"is read by the input .*{mosaic.name}"):
+            measure(mosaic, classes=ortho, overwrite=True)
+    assert ortho.read_bytes() == before
+
+
+def test_an_output_that_another_process_only_reads_is_refused(tmp_path, ortho):
+    measure(ortho)
+    script = f"file = open({str(tmp_path / 'leaves.gpkg')!r}); print(flush=True); input()"
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
+        holder.stdout.readline()
+        with pytest.raises(OutputError, match="open in another"):
+            measure(ortho, overwrite=True)
+        holder.communicate(b"\n")
+
+
+@pytest.mark.parametrize("held", [(".shp", ".dbf"), (".shx",), (".prj",)])
+@pytest.mark.parametrize("has_links", [True, False])
+def test_several_files_are_replaced_all_or_none(tmp_path, monkeypatch, held, has_links):
+    """Windows refuses to replace a file that is held open."""
+    outputs, replace = (
+        [tmp_path / f"r{suffix}" for suffix in (".shp", ".shx", ".dbf", ".prj", ".cpg")],
+        Path.replace,
+    )
+    for output in outputs[:-1]:
+        output.write_text("old")
+
+    def refuse(*paths):
+        if not paths or (paths[1] in outputs and paths[1].suffix in held):
+            raise PermissionError(13, "in use")
+        return replace(*paths)
+
+    monkeypatch.setattr(Path, "replace", refuse)
+    if not has_links:
+        monkeypatch.setattr("os.link", lambda *_: refuse())
+    with pytest.raises(OutputError, match="nothing was replaced"), staged(outputs, overwrite=True) as drafts:  # noqa: PT012
+        for draft in drafts.values():
+            draft.write_text("new")
+    (kept,) = tmp_path.glob("new-*")
+    assert {path.name: path.read_text() for path in kept.iterdir()} == {path.name: "new" for path in outputs}
+    assert {p: p.read_text() for p in tmp_path.iterdir() if p != kept} == dict.fromkeys(outputs[:-1], "old")

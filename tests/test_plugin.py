@@ -97,6 +97,9 @@ def test_the_provider_has_every_command_flag_choice_and_default(qgis):
         flags = {next((o for o in p.opts if o.startswith("--")), ""): p for p in command.params}
         # `grid --crs` goes with typed corners, which are a layer here.
         wanted = flags.keys() - NOT_IN_DIALOGS - ({"--crs"} if name == "grid" else set())
+        # QGIS asks before it replaces a file, but not before it writes into a folder.
+        if any(option["type"] == "folderDestination" for option in options):
+            wanted.add("--overwrite")
         assert {flag for option in options for flag in option["flags"]} == wanted, name
         assert algorithms[name]["help"]
         for option in (option for option in options if option["flags"][0]):
@@ -222,6 +225,34 @@ def test_a_failure_shows_the_cores_message_and_the_field_to_change(qgis, field, 
     assert not list(tmp_path.iterdir())
 
 
+def test_a_rerun_replaces_and_reloads_a_loaded_map_but_the_command_line_is_refused(qgis, field, tmp_path):
+    answers = qgis.script("rerun_onto_a_loaded_map", field, tmp_path)
+    assert "open in another program" in answers.pop("command line")
+    assert "is being edited" in answers.pop("while edited")
+    assert answers == {"rerun": [90], "after a failure": [90], "layers": 1}
+
+
+def test_an_existing_task_or_folder_is_replaced_only_on_request(qgis, field, tmp_path):
+    (task := tmp_path / "TASKDATA/TASKDATA.XML").parent.mkdir()
+    task.write_text("the farmer's")
+    inputs = {"INPUT": field / "leaves.gpkg", "FIELD": f"{field}/truth.gpkg|layername=plots", "CELL": 1}
+    options = {"RATE": 200, "UNCALIBRATED": "true", "ISOXML": tmp_path, "OUTPUT": tmp_path / "s.gpkg"}
+    assert "is 'Replace an existing TASKDATA'" in qgis.process("phenoscout:spray", **inputs, **options).stderr
+    assert task.read_text() == "the farmer's"
+    succeeded(qgis.process("phenoscout:spray", **inputs, **options, OVERWRITE="true"))
+    assert "ISO11783" in task.read_text()
+    (tmp_path / "ortho.tif").write_text("a real flight")
+    assert "ortho.tif exists" in qgis.process("phenoscout:simulate", OUTPUT=tmp_path).stderr
+
+
+def test_a_flight_with_no_date_is_refused_before_its_leaves_are_measured(qgis, field, tmp_path):
+    inputs = {"INPUT": field / "ortho.tif", "FIELD": f"{field}/truth.gpkg|layername=plots", "CELL": 1}
+    outputs = {"LEAVES": tmp_path / "l.gpkg", "OUTPUT": tmp_path / "s.gpkg"}
+    result = qgis.process("phenoscout:mosaic_to_spray", **inputs, RATE=200, **outputs)
+    assert "--date is 'Day of the flight'" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_cancel_leaves_no_process_and_no_file(qgis, tmp_path):
     answer = qgis.script("cancel", tmp_path)
     assert ("Cancelled" in answer["error"], answer["left"], list(tmp_path.iterdir())) == (True, [], [])
@@ -278,6 +309,8 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
     assert notes["over_45_m2"] < notes["sprayed_m2"]
     assert f"Sprayed: {notes['sprayed_m2']:.1f} m²" in notes["at 5"]
     assert f"Sprayed: {notes['over_45_m2']:.1f} m²" in notes["at 45"]
+    assert notes["days given at first"] == []
+    assert notes["rerun"] == {"layers": 1, "thresholds": [45], "panel": "45 % incidence", "previews": 0}
     severities = farm.column(demo[0] / "season.gpkg", "observations", "ds_cover_pct")
     assert notes["curves"] == {"3": severities[6:9], "4": severities[9:]}
     assert notes["heading"] == {

@@ -1,4 +1,6 @@
 import os
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -40,6 +42,24 @@ def test_the_same_call_goes_on_and_no_tile_is_looked_at_twice(tmp_path, ortho, a
     assert detector.calls == TILES
     assert garden.surveyed_m2(tmp_path) == pytest.approx(0.48, rel=0.002)
     assert {path.name for path in tmp_path.iterdir()} == {"ortho.tif", "whole.gpkg", "leaves.gpkg"}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE work SET data = substr(data, 1, 90) WHERE kind = 'block' AND number = 2",
+        "UPDATE work SET data = NULL WHERE kind = 'look'",
+        "UPDATE work SET number = 9 WHERE kind = 'block' AND number = 0",
+        "UPDATE notes SET value = '{'",
+    ],
+)
+def test_a_damaged_journal_costs_only_time(tmp_path, ortho, damage):
+    whole = measure(ortho, tmp_path / "whole.gpkg", **SMALL)
+    interrupt(ortho, 5)
+    with closing(sqlite3.connect(tmp_path / "leaves.gpkg.resume", isolation_level=None)) as journal:
+        journal.execute(damage)
+    with pytest.warns(PhenoscoutWarning, match="measured again|starts afresh"):
+        assert measure(ortho, **SMALL) == whole
 
 
 def test_the_summary_says_how_much_was_taken_up_and_counts_it(tmp_path, ortho):

@@ -1,15 +1,21 @@
 """Outputs appear whole or not at all, and never cost the user a file."""
 
+import errno
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from xml.etree import ElementTree
 
 from phenoscout.errors import OutputError
+from phenoscout.publishing import DRAFT_PREFIX, first_in_use, publish
 
 StrPath = str | os.PathLike[str]
-DRAFT_PREFIX = ".phenoscout-"
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_PROBE_BYTES = 4 << 20
+_VRT_SOURCES = ("SourceFilename", "SourceDataset", "SrcDataSource")
 
 
 def as_paths(given: StrPath | Sequence[StrPath] | None) -> list[Path]:
@@ -31,15 +37,31 @@ def require_suffix(path: Path, *suffixes: str) -> None:
 
 def check_outputs(outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overwrite: bool) -> None:
     """Refuse, before any work is done, outputs whose writing would lose something."""
-    for output in outputs:
-        _check(output, inputs, overwrite)
+    existing = [output for output in outputs if output.exists()]
+    read = _files_read(inputs) if existing else {}
+    for output in existing:
+        for path, given in read.items():
+            if output.samefile(path):
+                relation = (
+                    "is one of the inputs" if path == given.resolve() else f"is read by the input {given}"
+                )
+                raise OutputError(f"{output} {relation}. Choose another name for the output.")
+        if output.is_dir():
+            raise OutputError(f"{output} is a folder. Give the name of a file.")
+        if not overwrite:
+            raise OutputError(f"{output} exists. Choose another name, or replace it with --overwrite.")
+    if busy := first_in_use(existing):
+        sign = f" ({busy.name}-wal lies beside it)" * Path(f"{busy}-wal").exists()
+        raise OutputError(
+            f"{busy} is open in another program, such as QGIS{sign}. Close it there, or choose another name."
+        )
 
 
 @contextmanager
 def staged(
     outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overwrite: bool
 ) -> Iterator[dict[Path, Path]]:
-    """Give each output a draft path in a folder of its own, and move the drafts into place on success.
+    """Give each output a draft path in a folder of its own, and move all the drafts into place on success.
 
     The folders lie beside the outputs, so the moves are atomic and scratch files use the same disk.
     """
@@ -58,44 +80,39 @@ def staged(
         try:
             yield drafts
         except OSError as error:
-            raise OutputError(
-                f"Couldn't finish {outputs[0]}: {error}. Check that its disk has room."
-            ) from error
-        blocked = [_publish(draft, output, overwrite) for output, draft in drafts.items()]
-        if any(blocked):
-            raise OutputError(" ".join(filter(None, blocked)))
+            full = [output for output, draft in drafts.items() if _is_full(draft.parent)]
+            cure = " Check that its disk has room." if full or error.errno in _NO_ROOM else ""
+            raise OutputError(f"Couldn't finish {(full or outputs)[0]}: {error}.{cure}") from error
+        publish(drafts, overwrite=overwrite)
 
 
-def _check(output: Path, inputs: Sequence[Path], overwrite: bool) -> None:
-    if not output.exists():
-        return
-    if any(path.exists() and output.samefile(path) for path in inputs):
-        raise OutputError(f"{output} is one of the inputs. Choose another name for the output.")
-    if output.is_dir():
-        raise OutputError(f"{output} is a folder. Give the name of a file.")
-    if not overwrite:
-        raise OutputError(f"{output} exists. Choose another name, or replace it with --overwrite.")
-    if _in_use(output):
-        raise OutputError(
-            f"{output} is open in another program, such as QGIS ({output.name}-wal lies beside it). "
-            "Close it there, or choose another name."
-        )
+def _is_full(folder: Path) -> bool:
+    """GDAL doesn't pass on why a write failed, so this tries to grow the largest file in the folder."""
+    try:
+        largest = max(folder.iterdir(), key=lambda path: path.stat().st_size, default=folder / "probe")
+        with largest.open("ab") as file:
+            file.write(os.urandom(_PROBE_BYTES))
+    except OSError as error:
+        return error.errno in _NO_ROOM
+    return False
 
 
-def _in_use(output: Path) -> bool:
-    # SQLite would replay the old file's write-ahead log into the new file, and ruin it.
-    return output.exists() and Path(f"{output}-wal").exists()
+def _files_read(inputs: Sequence[Path]) -> dict[Path, Path]:
+    """Every existing file that an input stands for, with that input. A VRT may read other VRTs."""
+    read: dict[Path, Path] = {}
+    waiting = [(path.resolve(), path) for path in reversed(inputs)]
+    while waiting:
+        path, given = waiting.pop()
+        if path not in read and os.path.exists(path):  # noqa: PTH110 (a VRT may name what is no path)
+            read[path] = given
+            waiting += [(source.resolve(), given) for source in _vrt_sources(path)]
+    return read
 
 
-def _publish(draft: Path, output: Path, overwrite: bool) -> str | None:
-    """Move a draft into place. If the place was taken meanwhile, keep it beside and say so."""
-    if not _in_use(output) and (overwrite or not output.exists()):
-        try:
-            draft.replace(output)
-        except PermissionError:
-            pass
-        else:
-            return None
-    kept = output.with_stem(f"{output.stem}-{draft.parent.name.removeprefix(DRAFT_PREFIX)}")
-    draft.replace(kept)
-    return f"{output} is in use by another program, so the new result is in {kept}."
+def _vrt_sources(path: Path) -> Iterator[Path]:
+    if path.suffix.lower() == ".vrt":
+        with suppress(ElementTree.ParseError, OSError):
+            for element in ElementTree.parse(path).iter():
+                if element.tag in _VRT_SOURCES and element.text:
+                    is_relative = element.get("relativeToVRT", element.get("relativetoVRT", "0")) != "0"
+                    yield (path.parent if is_relative else Path()) / element.text

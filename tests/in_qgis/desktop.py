@@ -79,6 +79,11 @@ def set_up(desktop):
     desktop.setup.close()
 
 
+def days_given(dialog):
+    day = dialog.mainWidget().wrappers["DATE"].parameterValue()
+    return [day.toString()] if day and day.isValid() else []
+
+
 def mosaic_to_spray(desktop, demo):
     from phenoscout_qgis.loading import show_true_colour
 
@@ -93,6 +98,11 @@ def mosaic_to_spray(desktop, demo):
     desktop.actions[0].trigger()
     dialog = desktop.dialog
     dialog.resize(1000, 840)
+    notes["days given at first"] = days_given(dialog) + [
+        name
+        for algorithm in ("leaves", "spray")
+        for name in days_given(processing.createAlgorithmDialog(f"phenoscout:{algorithm}"))
+    ]
     day = QDateTime(QDate(2026, 7, 28), QTime(0, 0))
     values = {
         "INPUT": ortho,
@@ -121,6 +131,23 @@ def mosaic_to_spray(desktop, demo):
     show_only(spray, ortho)
 
 
+def rerun(desktop):
+    """Onto the map that is loaded, while the panel previews it."""
+    desktop.threshold.slider.setValue(2 * 20)
+    desktop.threshold.on_map.click()
+    spray = desktop.threshold.picker.layer()
+    values = {"INPUT": layer_with("lesions"), "FIELD": project.mapLayersByName("Field")[0], "CELL": 0.75}
+    (dialog := processing.createAlgorithmDialog("phenoscout:spray")).show()
+    run_dialog(dialog, **values, RATE=200, THRESHOLD="45", OUTPUT=spray.source().partition("|")[0])
+    maps = [one for one in project.mapLayers().values() if "spray" in one.name().lower()]
+    notes["rerun"] = {
+        "layers": len(maps),
+        "thresholds": sorted({cell["threshold_pct"] for cell in spray.getFeatures()}),
+        "panel": desktop.threshold.value.text(),
+        "previews": len([one for one in project.mapLayers().values() if "What if" in one.name()]),
+    }
+
+
 def use_the_panel(desktop, demo):
     desktop.actions[2].trigger()
     desktop.tabs.setCurrentWidget(desktop.threshold)
@@ -137,6 +164,8 @@ def use_the_panel(desktop, demo):
     notes["previews"] = [len(project.mapLayersByName("What if: 45 % (preview only)"))]
     desktop.threshold.on_map.click()
     notes["previews"].append(len(project.mapLayersByName("What if: 45 % (preview only)")))
+
+    rerun(desktop)
 
     season = project.addMapLayer(QgsVectorLayer(f"{demo}/season.gpkg|layername=observations", "Season"))
     desktop.tabs.setCurrentWidget(desktop.curves)

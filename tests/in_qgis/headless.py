@@ -94,6 +94,38 @@ def layers_of_every_kind(folder):
     return answers
 
 
+def rerun_onto_a_loaded_map(field, folder):
+    from phenoscout_qgis import core_link
+
+    output = f"{folder}/spray.gpkg"
+    options = {"INPUT": f"{field}/leaves.gpkg", "FIELD": f"{field}/truth.gpkg|layername=plots", "CELL": 1}
+    options["OUTPUT"] = output
+    run("spray", **options, RATE=200)
+    layer = QgsProject.instance().addMapLayer(QgsVectorLayer(output, "Map"))
+
+    def rates():
+        return sorted({cell["rate_l_ha"] for cell in layer.getFeatures()} - {0})
+
+    rates()
+    command = [core_link.python(), "-m", "phenoscout", "grid", f"--field={output}.absent", "--cell=1"]
+    answers = {
+        "command line": subprocess.run(
+            [*command, "--overwrite", "-o", output],
+            env=core_link.environment(),
+            capture_output=True,
+            text=True,
+        ).stderr
+    }
+    answers["rerun"] = run("spray", **options, RATE=90).get("error") or rates()
+    run("spray", **options, RATE=0)
+    answers["after a failure"] = rates()
+    answers["layers"] = len(QgsProject.instance().mapLayers())
+    layer.startEditing()
+    answers["while edited"] = run("spray", **options, RATE=50)["error"]
+    layer.rollBack()
+    return answers
+
+
 def save_model(path):
     """Leaves, chained into plots and spray."""
     source, model = core.QgsProcessingModelChildParameterSource, core.QgsProcessingModelAlgorithm("chain")

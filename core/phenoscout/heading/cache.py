@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 from phenoscout.errors import OutputError
 
-_VERSION = 1
+_VERSION = 2
 """Raise it when the same picture and settings would give another answer."""
 
 
@@ -22,14 +23,16 @@ class Cache:
         connection.execute("CREATE TABLE IF NOT EXISTS answers (question TEXT PRIMARY KEY, answer TEXT)")
 
     def recall(self, question: Sequence[object]) -> Any:
-        """The stored answer, or None."""
-        key = json.dumps([_VERSION, *question])
-        row = self._connection.execute("SELECT answer FROM answers WHERE question = ?", [key]).fetchone()
-        return row and json.loads(row[0])
+        """The stored answer, or None if there is none or it is damaged."""
+        query = "SELECT CAST(answer AS BLOB) FROM answers WHERE question = ?"
+        row = self._connection.execute(query, [json.dumps([_VERSION, *question])]).fetchone()
+        checksum, _, text = (row[0] if row and row[0] else b"").partition(b" ")
+        return json.loads(text) if text and checksum == b"%d" % zlib.crc32(text) else None
 
     def store(self, question: Sequence[object], answer: object) -> None:
         """For later runs."""
-        row = [json.dumps([_VERSION, *question]), json.dumps(answer)]
+        text = json.dumps(answer)
+        row = [json.dumps([_VERSION, *question]), f"{zlib.crc32(text.encode())} {text}"]
         self._connection.execute("REPLACE INTO answers VALUES (?, ?)", row)
 
     def remember(self, question: Sequence[object], work: Callable[[], Any]) -> Any:

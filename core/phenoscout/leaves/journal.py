@@ -3,21 +3,23 @@
 import json
 import shutil
 import sqlite3
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
 from phenoscout.errors import OutputError, listed, warn
-from phenoscout.outputs import DRAFT_PREFIX
+from phenoscout.publishing import DRAFT_PREFIX
 
 Kind = Literal["look", "block"]
 
 _APPLICATION_ID = 0x5048454E
+_CHECKSUM_BYTES = 4
 
 
 class Journal:
-    """Numbered looks and blocks. Each is stored whole or not at all."""
+    """Numbered looks and blocks. Each is stored whole or not at all, with a checksum."""
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
         self._path, self._database = path, database
@@ -30,6 +32,7 @@ class Journal:
                 warn(f"The interrupted run differed in its {listed(changed)}, so this one starts afresh.")
             self._database.execute("DELETE FROM work")
         self._note("job", job)
+        self._drop_damaged()
 
     def replace_drafts(self, folders: Sequence[Path]) -> None:
         """Note this run's draft folders, and remove those that a killed run left."""
@@ -51,19 +54,41 @@ class Journal:
     def get(self, kind: Kind, number: int) -> bytes:
         """One that is stored."""
         query = "SELECT data FROM work WHERE kind = ? AND number = ?"
-        return bytes(self._database.execute(query, [kind, number]).fetchone()[0])
+        return bytes(self._database.execute(query, [kind, number]).fetchone()[0][_CHECKSUM_BYTES:])
 
     def put(self, kind: Kind, number: int, data: bytes) -> None:
         """Store one."""
-        self._database.execute("REPLACE INTO work VALUES (?, ?, ?)", [kind, number, data])
+        self._database.execute(
+            "REPLACE INTO work VALUES (?, ?, ?)", [kind, number, _checksum(kind, number, data) + data]
+        )
 
     def drop_looks(self, before: int) -> None:
         """Free the room of looks that no block needs any more."""
         self._database.execute("DELETE FROM work WHERE kind = 'look' AND number < ?", [before])
 
+    def _drop_damaged(self) -> None:
+        """Blocks are written in order, so those after a damaged one go too."""
+        rows = self._database.execute("SELECT rowid, kind, number, CAST(data AS BLOB) FROM work")
+        damaged = [
+            (row,)
+            for row, kind, number, data in rows
+            if not data or data[:_CHECKSUM_BYTES] != _checksum(kind, number, data[_CHECKSUM_BYTES:])
+        ]
+        self._database.executemany("DELETE FROM work WHERE rowid = ?", damaged)
+        blocks = self.numbers("block")
+        first_gap = min(set(range(len(blocks) + 1)) - blocks)
+        self._database.execute("DELETE FROM work WHERE kind = 'block' AND number > ?", [first_gap])
+        if damaged:
+            warn(f"Part of {self._path}, from the interrupted run, is damaged. That part is measured again.")
+
     def _recall(self, name: str) -> Any:
-        row = self._database.execute("SELECT value FROM notes WHERE name = ?", [name]).fetchone()
-        return row and json.loads(row[0])
+        row = self._database.execute(
+            "SELECT CAST(value AS BLOB) FROM notes WHERE name = ?", [name]
+        ).fetchone()
+        try:
+            return row and json.loads(row[0])
+        except (TypeError, ValueError):
+            return None
 
     def _note(self, name: str, value: object) -> None:
         self._database.execute("REPLACE INTO notes VALUES (?, ?)", [name, json.dumps(value)])
@@ -90,6 +115,10 @@ def open_journal(output: Path) -> Iterator[Journal]:
                 path.unlink()
 
 
+def _checksum(kind: str, number: int, data: bytes) -> bytes:
+    return zlib.crc32(data, zlib.crc32(f"{kind} {number}".encode())).to_bytes(_CHECKSUM_BYTES)
+
+
 def _locked(path: Path, database: sqlite3.Connection) -> Journal:
     """The system frees SQLite's lock however the process ends."""
     database.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA synchronous = NORMAL; BEGIN EXCLUSIVE")
@@ -109,7 +138,7 @@ def _explained(error: sqlite3.Error, output: Path, path: Path) -> OutputError:
         return OutputError(f"Another run is writing {output}. Wait for it, or choose another name.")
     if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
         return OutputError(f"{path}, from an interrupted run, is damaged. Delete it to start afresh.")
+    cure = " Check that its disk has room." * (code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR))
     return OutputError(
-        f"Couldn't finish {output}: {error}. Check that its disk has room. "
-        "The same command goes on from what is finished."
+        f"Couldn't write {path}: {error}.{cure} The same command goes on from what is finished."
     )

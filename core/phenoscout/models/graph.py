@@ -1,11 +1,12 @@
 """Builds ONNX graphs straight from a model file's weights, in float or in 8-bit integers."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import loky
 import numpy as np
@@ -26,6 +27,8 @@ Wiring = Callable[["Graph", str], Sequence[str]]
 _LARGEST_WEIGHT = 63
 """Seven bits. Without VNNI, x86 adds pairs of products in 16 bits, which 8-bit weights would overflow."""
 _NORM_EPSILON = 1e-5
+_MISFIT = re.compile("shape|dimension|channels|axis|axes|unpack", re.IGNORECASE)
+"""In what NumPy and ONNX Runtime say of arrays that don't fit together."""
 
 
 class Graph:
@@ -154,14 +157,22 @@ class Graph:
 
 @contextmanager
 def building(path: Path) -> Iterator[Weights]:
-    """Yields a file's weights. If no graph can be made of them and run, they are damaged."""
+    """Yields a file's weights. They are blamed for a failure only if one is absent or has the wrong shape."""
+    damaged = ModelError(f"The weights in {path} are damaged. Copy the file again.")
+
+    class Complete(dict[str, Any]):
+        def __missing__(self, name: str) -> NoReturn:
+            raise damaged
+
+    weights = Complete(read_weights(path))
+    if not all(np.isfinite(value).all() for value in weights.values()):
+        raise damaged
     try:
-        weights = read_weights(path)
-        if not all(np.isfinite(value).all() for value in weights.values()):
-            raise ValueError("not finite")
         yield weights
-    except (LookupError, ValueError, runtime_errors.Fail, runtime_errors.InvalidArgument) as error:
-        raise ModelError(f"The weights in {path} are damaged. Copy the file again.") from error
+    except (IndexError, ValueError, runtime_errors.Fail, runtime_errors.InvalidArgument) as error:
+        if _MISFIT.search(str(error)):
+            raise damaged from error
+        raise ModelError(f"ONNX Runtime couldn't run {path}: {error} Try --engine float.") from error
 
 
 @cache

@@ -24,6 +24,7 @@ from phenoscout.outputs import file_key
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.grid import MOST_PIXELS, Box, Grid
 from phenoscout.raster.resampling import resample
+from phenoscout.raster.writing import gdal_writing
 
 _CACHE_BYTES = 48 << 20
 _LARGEST_READ_PX = 1536
@@ -113,10 +114,21 @@ class RasterFile:
 
     def read_from_tiled_copy(self, copy: Path) -> None:
         """Decode the file once, into a lossless tiled copy, and read that from now on."""
-        with self._reading(), rasterio.Env(GDAL_SWATH_SIZE=256 << 20, GDAL_TIFF_INTERNAL_MASK=True):
-            rasterio.shutil.copy(
-                self.dataset, copy, driver="GTiff", tiled=True, compress="zstd", zstd_level=1, bigtiff="yes"
-            )
+        options = {"driver": "GTiff", "tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "yes"}
+        try:
+            with gdal_writing(), rasterio.Env(GDAL_SWATH_SIZE=256 << 20, GDAL_TIFF_INTERNAL_MASK=True):
+                rasterio.shutil.copy(self.dataset, copy, **options)
+                # GDAL keeps quiet if it can't write the last blocks, and they would read as void.
+                with rasterio.open(copy) as written:
+                    for block, _ in written.block_windows():
+                        written.block_size(written.count, *block)
+                    written.read(window=Window(written.width - 1, written.height - 1, 1, 1))
+        except OSError:
+            # The fault is the source's if that can't be read to its end.
+            with self._reading():
+                for _, window in self.dataset.block_windows():
+                    self.dataset.read(window=window)
+            raise
         self.read_from(copy)
 
     def read_from(self, copy: Path) -> None:

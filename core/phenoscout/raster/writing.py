@@ -1,6 +1,7 @@
 """GeoTIFFs, written window by window."""
 
-from collections.abc import Callable, Iterator, Sequence
+import zlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import numpy as np
 import rasterio
 import rasterio.shutil
 from numpy.typing import NDArray
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from phenoscout.classes import CLASS_COLOURS, NOT_SURVEYED, PixelClass
@@ -25,8 +28,18 @@ def geotiff(
     *,
     nodata: float | None = None,
     scale: float = 1.0,
+    checksums: dict[Box, int] | None = None,
 ) -> Iterator[WindowWriter]:
-    """Yield a function that writes (bands, rows, columns) values at a box."""
+    """Yield a function that writes (bands, rows, columns) values at a box. Boxes must not overlap.
+
+    `checksums` is filled with that of each box, by which the file is checked once it is closed.
+    """
+    checksums = {} if checksums is None else checksums
+
+    def write(box: Box, values: NDArray[np.generic]) -> None:
+        checksums[box] = zlib.crc32(stored := np.ascontiguousarray(values, dtype))
+        dataset.write(stored, window=_window(box))
+
     with rasterio.open(
         path,
         "w",
@@ -44,18 +57,42 @@ def geotiff(
         bigtiff="if_safer",
     ) as dataset:
         dataset.descriptions, dataset.scales = tuple(names), (scale,) * len(names)
-        yield lambda box, values: dataset.write(values, window=Window(box.left, box.top, *box.shape[::-1]))
+        yield write
+    _verify(path, checksums)
 
 
 @contextmanager
 def class_map(path: Path, grid: Grid) -> Iterator[WindowWriter]:
     """Like `geotiff` for (rows, columns) pixel classes; the file ends up cloud-optimised."""
     plain = path.with_name("plain-classes.tif")
-    with geotiff(plain, grid, "uint8", ["class"], nodata=NOT_SURVEYED) as write:
+    checksums: dict[Box, int] = {}
+    with geotiff(plain, grid, "uint8", ["class"], nodata=NOT_SURVEYED, checksums=checksums) as write:
         yield lambda box, classes: write(box, classes[None])
-    with rasterio.open(plain, "r+") as dataset:
-        dataset.write_colormap(1, {int(code): (*colour, 255) for code, colour in CLASS_COLOURS.items()})
-        dataset.update_tags(CLASSES=", ".join(f"{code.value} {code.name.lower()}" for code in PixelClass))
-    rasterio.shutil.copy(
-        plain, path, driver="COG", compress="deflate", resampling="nearest", bigtiff="if_safer"
-    )
+    with gdal_writing():
+        with rasterio.open(plain, "r+") as dataset:
+            dataset.write_colormap(1, {int(code): (*colour, 255) for code, colour in CLASS_COLOURS.items()})
+            dataset.update_tags(CLASSES=", ".join(f"{code.value} {code.name.lower()}" for code in PixelClass))
+        rasterio.shutil.copy(
+            plain, path, driver="COG", compress="deflate", resampling="nearest", bigtiff="if_safer"
+        )
+    _verify(path, checksums)
+
+
+@contextmanager
+def gdal_writing() -> Iterator[None]:
+    """Turns GDAL's failures to write into `OSError`."""
+    try:
+        yield
+    except (RasterioError, CPLE_BaseError, SystemError) as error:
+        raise OSError(str(error.__cause__ or error)) from error
+
+
+def _verify(path: Path, checksums: Mapping[Box, int]) -> None:
+    """GDAL writes its last blocks as it closes the file, and keeps quiet if that fails."""
+    with gdal_writing(), rasterio.open(path) as dataset:
+        if any(zlib.crc32(dataset.read(window=_window(box))) != crc for box, crc in checksums.items()):
+            raise OSError("the raster doesn't read back as it was written")
+
+
+def _window(box: Box) -> Window:
+    return Window(box.left, box.top, *box.shape[::-1])

@@ -19,6 +19,7 @@ from phenoscout.spray.incidence import calibrated, seen_incidence
 from phenoscout.spray.prescription import prescription_layer, prescription_rows
 from phenoscout.spray.summary import CALIBRATED_INTERVAL_NOTE, SpraySummary, add_up, sample_risk, status
 from phenoscout.spray.thresholds import threshold_file, threshold_on
+from phenoscout.spray.typed_counts import counts_among, refuse_to_lose_counts
 from phenoscout.vector.geopackage import GeoPackage, describe_file
 from phenoscout.vector.isoxml import task_files
 from phenoscout.vector.layers import Source, sources
@@ -111,6 +112,8 @@ def prescribe_spray(
         shared = {"threshold_pct": policy.threshold_pct, "calibrated": bool(calibrate), "date": day}
         deciding = deciding_pct(grounds)
         rows = list(prescription_rows(cells, file.crs, incidence, deciding, reasons, rate_l_ha, dict(shared)))
+        counted = counts_among(values for _, values in rows)
+        refuse_to_lose_counts(Path(output), tables[0] if tables else None, counted)
         caution_unknown(rows, policy.threshold_pct)
 
         progress(Progress("Writing the map", 0, 1))
@@ -130,6 +133,7 @@ def prescribe_spray(
             "settings": asdict(counting) | asdict(policy) | ground | {"rate_l_ha": rate_l_ha},
             "models": file.models,
             "calibration": asdict(incidence.calibration) if incidence.calibration else None,
+            "counts": counted,
             "limits": notes,
         })  # fmt: skip
         write_tables([drafts[path] for path in tables], [(layer, rows)])

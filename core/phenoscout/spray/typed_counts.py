@@ -1,0 +1,67 @@
+"""Keeps a new map from replacing a file into which a scout has typed counts."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from phenoscout.errors import LayerError, OutputError, TableError
+from phenoscout.vector.geopackage import find_record, read_rows
+from phenoscout.vector.tables import id_key, read_table
+
+_COUNT_COLUMNS = ("counted_pct", "diseased", "diseased_leaves", "incidence", "counted")
+
+
+def counts_among(cells: Iterable[Mapping[str, Any]]) -> dict[str, float]:
+    """The counts by their cell's number, as a map's record stores them."""
+    counts = {str(cell["cell_id"]): cell.get("counted_pct") for cell in cells}
+    return {cell: round(float(pct), 3) for cell, pct in counts.items() if pct is not None and pct == pct}
+
+
+def refuse_to_lose_counts(output: Path, table: Path | None, new: Mapping[str, float]) -> None:
+    """A count may go if the `new` map has it too, or if the earlier map took it from another file."""
+    in_map, recorded = _counts_of_map(output)
+    for path, counts in ((output, in_map), (table, _counts_of_table(table) if table else {})):
+        typed = [cell for cell, pct in counts.items() if pct not in (new.get(cell), recorded.get(cell))]
+        if typed:
+            raise OutputError(
+                f"{path} holds {len(typed):,} counts that would be lost. Give it to --calibrate, and choose "
+                "another name for the new file."
+            )
+
+
+def _counts_of_map(path: Path) -> tuple[dict[str, float], dict[str, float]]:
+    """Those that are in the map now, and those that it was made with."""
+    try:
+        record = find_record(path)
+    except LayerError:
+        return {}, {}
+    if record.get("job") != "spray":
+        return {}, {}
+    counts = counts_among(values for _, values in read_rows(path, "prescription"))
+    # Release 0.1 didn't record them.
+    return counts, record.get("counts", counts if record["calibration"] else {})
+
+
+def _counts_of_table(path: Path) -> dict[str, object]:
+    """What isn't a percentage stays text, which no map has."""
+    if not path.exists():
+        return {}
+    try:
+        table = read_table(path, *_COUNT_COLUMNS)
+        cells = [
+            id_key(text) for text in table.columns.get(table.find("cell_id") or "", map(str, table.lines))
+        ]
+        columns = [table.columns[name] for name in map(table.find, _COUNT_COLUMNS) if name]
+    except TableError as error:
+        # Excel may have saved it in another encoding, with the counts in it.
+        if b"counted_pct" in path.read_bytes():
+            raise OutputError(f"{path} may hold counts, so it isn't replaced. {error}") from error
+        return {}
+    return {cell: _number(text) for texts in columns for cell, text in zip(cells, texts, strict=True) if text}
+
+
+def _number(text: str) -> object:
+    try:
+        return round(float(text.replace(",", ".")), 3)
+    except ValueError:
+        return text
