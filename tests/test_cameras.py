@@ -2,6 +2,8 @@
 
 import datetime
 import shutil
+import sqlite3
+from contextlib import closing
 
 import fiona
 import pytest
@@ -34,6 +36,25 @@ def frames_of(folder, **options):
         ("2013-08-22/08-04.jpg", "2013-08-22 08:04:00"),
         ("2013/08/22/0804.jpg", "2013-08-22 08:04:00"),
         ("2013-08-30/2013-08-22T08.04.05.jpg", "2013-08-22 08:04:05"),
+        ("rice 2026-08-22 02.05.07 PM.jpg", "2026-08-22 14:05:07"),
+        ("2026-08-22 at 9.05.07\N{NARROW NO-BREAK SPACE}AM.png", "2026-08-22 09:05:07"),
+        ("20260822_1205am.jpg", "2026-08-22 00:05:00"),
+        ("20260822_1205_pm.jpg", "2026-08-22 12:05:00"),
+        ("20260822_205pm.jpg", "2026-08-22 14:05:00"),
+        ("2026-08-22 2 p.m..jpg", "2026-08-22 14:00:00"),
+        ("20260822_0905_ambient.jpg", "2026-08-22 09:05:00"),
+        ("2026-08-22/pic_001/14.05.07[R][0@0][0].jpg", "2026-08-22 14:05:07"),
+        ("2026-08-22/001/jpg/14/05/07[M][0@0][0].jpg", "2026-08-22 14:05:07"),
+        ("2026-08-22/001/jpg/14/05.07[R].jpg", "2026-08-22 14:05:07"),
+        ("2026-08-22/0001/14.05.07.jpg", "2026-08-22 14:05:07"),
+        ("2026/08/22/14/05.jpg", "2026-08-22 14:05:00"),
+        ("2026/08/22/14/05/07.jpg", "2026-08-22 14:05:07"),
+        ("2026-08-22/14/IMG_1.jpg", "2026-08-22 12:00:00"),
+        ("2026-08-22/cam_14-05-07.jpg", "2026-08-22 14:05:07"),
+        ("14h05_2026-08-22.jpg", "2026-08-22 14:05:00"),
+        ("2026-08-22/IMG_0905.jpg", "2026-08-22 12:00:00"),
+        ("2026-08-22/20260822.jpg", "2026-08-22 12:00:00"),
+        ("2026-08-22/plot_1-05.jpg", "2026-08-22 12:00:00"),
         ("IMG_2013.jpg", None),
         ("03-04-2013.jpg", None),
         ("20131322.jpg", None),
@@ -75,6 +96,34 @@ def test_a_messy_folder_gives_the_clean_ones_counts_and_date(tmp_path):
     assert messy.cameras[0]["heading_date"] == clean.cameras[0]["heading_date"] == paddy.HEADING
     counts = [[day["count"] for day in paddy.table(one.output, "daily")] for one in (clean, messy)]
     assert counts[1] == pytest.approx(counts[0], abs=1)
+
+
+def test_frames_with_no_hour_are_all_counted_though_their_files_are_of_one_size(tmp_path):
+    for number in (3, 7, 9):
+        save(tmp_path / f"a/2026-08-08/IMG_{number}.bmp", paddy.frames()[number][1])
+    with pytest.warns(Warned, match="3 pictures share their day with others, but have no hour"):
+        assert [row["skipped"] for row in frames_of(tmp_path / "a").values()] == [None] * 3
+
+
+@pytest.mark.parametrize("name", ["thumbnails/{}.jpg", "{}_small.jpg", "0_{}.jpg"])
+def test_thumbnails_never_set_the_size(tmp_path, name):
+    for time, image in paddy.frames()[6:9]:
+        save(tmp_path / f"a/{time:%Y%m%d%H%M}.jpg", image)
+        save(tmp_path / "a" / name.format(f"{time:%Y%m%d%H%M}"), image.resize((420, 280)))
+    rows = frames_of(tmp_path / "a").values()
+    assert (
+        sorted((row["skipped"] or "", row["windows"]) for row in rows)
+        == [("", 24)] * 3 + [("thumbnail", None)] * 3
+    )
+
+
+def test_a_damaged_answer_in_the_cache_is_worked_out_again(tmp_path):
+    save(tmp_path / "a/202608081100.jpg")
+    first = frames_of(tmp_path / "a")
+    for damage in ("substr(answer, 1, 20)", "'[]'", "x'fffe'"):
+        with closing(sqlite3.connect(tmp_path / "a.cache", isolation_level=None)) as cache:
+            cache.execute(f"UPDATE answers SET answer = {damage}")
+        assert frames_of(tmp_path / "a") == first
 
 
 def test_exif_against_the_name_needs_a_choice(tmp_path):

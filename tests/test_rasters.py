@@ -136,13 +136,57 @@ def test_a_leaf_cut_by_the_void_or_the_edge_is_marked(tmp_path):
         ([OTHER, BLUE, RED, GREEN], None, ["skip", "Blue", "Red", "Green"]),
         ([BLUE, GREEN, RED, OTHER, OTHER], ["Blue-444", "Green", "Red", "Red edge", "NIR"], None),
         ([BLUE, GREEN, RED], ["blue", "green", "red"], None),
-        ([BLUE, GREEN, RED], ["red", "green", "blue"], "blue,green,red"),
+        ([RED, GREEN, BLUE, OTHER, OTHER], ["red", "green", "blue", "", ""], "rgb"),
     ],
 )
-def test_the_option_beats_descriptions_which_beat_colour_tags(tmp_path, planes, names, bands):
+def test_the_option_and_descriptions_beat_colour_tags(tmp_path, planes, names, bands):
     attributes = {"descriptions": names} if names else {}
     ortho = write(tmp_path / "o.tif", np.stack(planes), attributes=attributes, photometric="rgb")
     assert_true_leaves(measure(ortho, bands=bands))
+
+
+def test_a_list_beats_descriptions_with_a_warning(tmp_path):
+    ortho = write(tmp_path / "o.tif", RGB[::-1], attributes={"descriptions": ["red", "green", "blue"]})
+    with pytest.warns(phenoscout.PhenoscoutWarning, match="are named red, green, blue"):
+        assert_true_leaves(measure(ortho, bands="blue,green,red"))
+
+
+@pytest.mark.parametrize(
+    ("count", "names", "preset", "words"),
+    [
+        (4, ["Red", "Green", "NIR", "RedEdge"], "sequoia", "are named red, green, nir, rededge"),
+        (5, ["", "", "", "NIR", ""], "metashape", "are named nothing"),
+        (10, None, "metashape", "has 10 bands"),
+        (5, None, "sequoia", "has 5 bands"),
+        (5, None, "rgb", "has 5 bands"),
+        (4, None, "odm", "names 5 bands"),
+    ],
+)
+def test_a_preset_that_contradicts_the_file_is_refused(tmp_path, count, names, preset, words):
+    attributes = {"descriptions": names} if names else {}
+    ortho = write(tmp_path / "o.tif", np.stack([OTHER] * count), attributes=attributes)
+    with pytest.raises(BandError, match=words):
+        measure(ortho, bands=preset)
+
+
+def test_a_preset_that_contradicts_the_names_of_band_files_is_refused(tmp_path):
+    files = [write(tmp_path / f"{name}.tif", OTHER[None]) for name in ("blue", "green", "red")]
+    with pytest.raises(BandError, match="are named blue, green, red"):
+        measure(files, bands="rgb")
+
+
+@pytest.mark.parametrize(("dtype", "white"), [(np.uint8, 255), (np.uint16, 65535), (np.float32, 1)])
+def test_an_untagged_white_margin_is_void(tmp_path, dtype, white):
+    values = np.where(VOID, white, RGB / 255 * white).astype(dtype)
+    assert_true_leaves(measure(write(tmp_path / "o.tif", values)))
+    assert garden.surveyed_m2(tmp_path) == pytest.approx(SEEN_M2, rel=0.002)
+
+
+def test_a_white_glint_in_a_mosaic_with_no_white_margin_is_no_hole(tmp_path):
+    values = RGB.copy()
+    values[:, 180:220, 20:60] = 255
+    measure(write(tmp_path / "o.tif", values))
+    assert garden.surveyed_m2(tmp_path) == pytest.approx(0.48, rel=0.002)
 
 
 def test_colour_tags_give_the_order_of_three_bands(tmp_path):

@@ -1,8 +1,7 @@
-"""Pictures with boxes around their flowers, in COCO's or Pascal VOC's format."""
+"""Pictures with boxes around their flowers, as labelling programs export them."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,6 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
+from phenoscout.cameras.exports import MALFORMED, export_files, read_export, searched_from
 from phenoscout.cameras.pictures import Pixels, find_named, read_pixels
 from phenoscout.errors import LabelError, listed
 
@@ -28,37 +28,45 @@ class BoxedPicture:
     boxes: Boxes
 
     def read(self) -> Pixels:
-        """The picture as it was labelled: some tools turn it by its EXIF and some don't."""
-        for upright in (True, False):
-            pixels = read_pixels(self.path, upright=upright)
-            if self.size in ((0, 0), pixels.shape[1::-1]):
-                if (self.boxes[:, :2] >= pixels.shape[1::-1]).any():
-                    raise LabelError(f"A box lies outside {self.path}. Export the labels again.")
-                return pixels
-        raise LabelError(
-            f"{self.path} is not {self.size[0]} by {self.size[1]} pixels, as its labels say. "
-            "Use the pictures that were labelled."
-        )
+        """The picture, turned by its EXIF as labelling programs show it."""
+        pixels = read_pixels(self.path)
+        if self.size not in ((0, 0), pixels.shape[1::-1]):
+            if self.size == read_pixels(self.path, upright=False).shape[1::-1]:
+                raise LabelError(
+                    f"{self.path} has an EXIF rotation, and its boxes may or may not follow it. "
+                    "Save it without one, the way up that it was labelled."
+                )
+            raise LabelError(
+                f"{self.path} is not {self.size[0]} by {self.size[1]} pixels, as its labels say. "
+                "Use the pictures that were labelled."
+            )
+        if (self.boxes[:, :2] >= pixels.shape[1::-1]).any():
+            raise LabelError(f"A box lies outside {self.path}. Export the labels again.")
+        return pixels
 
 
 def has_boxes(path: Path) -> bool:
-    """Whether this is a COCO file, or a folder with Pascal VOC files."""
-    return path.suffix.lower() == ".json" if path.is_file() else any(_voc_files(path))
+    """Whether this is the export of a labelling program, or a folder with Pascal VOC files."""
+    return bool(export_files(path)) or any(_voc_files(path))
 
 
 def read_boxes(path: Path, label: str | None) -> list[BoxedPicture]:
     """Every listed picture counts as fully labelled. `label` chooses among several classes."""
     try:
-        entries = list(_coco(path) if path.is_file() else _voc(path))
-    except (ValueError, KeyError, TypeError, AttributeError, SyntaxError) as error:
-        raise LabelError(f"{path} is not COCO or Pascal VOC, or is damaged. Export it again.") from error
+        is_voc = any(file.name != "annotations.xml" for file in _voc_files(path))
+        entries = list(_voc(path) if is_voc else _coco(path))
+    except MALFORMED as error:
+        raise LabelError(
+            f"{path} is not COCO or Pascal VOC, nor from labelme or CVAT; or it is damaged. Export it again."
+        ) from error
     classes = sorted({name for *_, boxes in entries for name, _ in boxes})
     if not classes:
         raise LabelError(f"{path} holds no boxes. Draw one around each flowering panicle.")
     if label not in classes and (label or len(classes) > 1):
         raise LabelError(f"{path} has the classes {listed(classes)}. Name the flowers' with --label.")
     pictures = []
-    for file, (name, size, boxes) in zip(find_named([e[0] for e in entries], path), entries, strict=True):
+    files = find_named([name for name, _, _ in entries], searched_from(path))
+    for file, (name, size, boxes) in zip(files, entries, strict=True):
         corners = np.array([box for kind, box in boxes if label in (None, kind)], float).reshape(-1, 4)
         if not (np.isfinite(corners).all() and (corners[:, 2:] > np.maximum(corners[:, :2], 0)).all()):
             raise LabelError(f"{path} has a box with no area in {name}. Delete it.")
@@ -72,14 +80,14 @@ def overlap_areas(first: Boxes, second: Boxes) -> NDArray[np.float64]:
     return np.asarray(np.maximum(high - low, 0).prod(axis=-1))
 
 
-def typical_side(pictures: list[BoxedPicture]) -> float:
+def typical_side(pictures: Sequence[BoxedPicture]) -> float:
     """The median side of a square with a box's area."""
     boxes = np.concatenate([picture.boxes for picture in pictures])
     return float(np.median(np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))))
 
 
 def _coco(path: Path) -> Iterator[_Entry]:
-    coco = json.loads(path.read_bytes())
+    coco = read_export(path)
     names, boxes = {kind["id"]: str(kind["name"]) for kind in coco["categories"]}, defaultdict(list)
     for note in coco["annotations"]:
         left, top, width, height = map(float, note["bbox"])

@@ -46,15 +46,26 @@ def files_under(folder: Path) -> tuple[list[Path], int]:
 
 
 def find_named(names: Sequence[str], labels: Path) -> list[Path]:
-    """The pictures that a file or folder of labels names. They lie beside it or below, wherever they were."""
-    folder, found, paths = labels.parent if labels.is_file() else labels, defaultdict(list), []
+    """The pictures that a file or folder of labels names. They lie beside it or below, wherever they were.
+
+    If the labels are in a folder `annotations`, as CVAT and COCO have them, its parent is searched.
+    """
+    folder = labels.parent if labels.is_file() else labels
+    if folder.resolve().name.lower() == "annotations":
+        folder = folder.resolve().parent
+    found, paths = defaultdict(list), []
     for picture in files_under(folder)[0]:
         found[picture.name].append(picture)
     for name in names:
         named = PureWindowsPath(name)
-        files = [file for file in found[named.name] if file.match(named.as_posix())] or found[named.name]
-        # Masks often have their pictures' names.
-        files = [file for file in files if file.parent.name.lower() == "images"] or files
+        ending = f"/{named.as_posix().lstrip('/')}"
+        files = [file for file in found[named.name] if f"/{file.resolve().as_posix()}".endswith(ending)]
+        files = (
+            files or found[named.name] or [Path(name)] * (Path(name).is_absolute() and Path(name).is_file())
+        )
+        # The subset is in the name of the labels, and masks often have their pictures' names.
+        for parent in (labels.stem.partition("_")[2].lower(), "images"):
+            files = [file for file in files if file.parent.name.lower() == parent] or files
         if len(files) != 1:
             raise LabelError(
                 f"{labels} names the picture {name}, and {folder} holds {len(files)} of that name. "

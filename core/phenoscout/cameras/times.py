@@ -2,6 +2,7 @@
 
 import datetime
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -12,10 +13,17 @@ from phenoscout.errors import PictureError, warn
 TimeSource = Literal["exif", "name"]
 Time = datetime.datetime
 
-_NAMED = re.compile(
-    r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)"
-    r"(?:(?:[-_ T/]{0,3}| at )(\d\d)[-_.:h]?(\d\d)(?:[-_.:m]?(\d\d)(?:\d{3})?)?)?(?!\d)"
+_DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)")
+_HALF = r"(?!\d)(?:[-_.\s]?(?P<half>[AaPp])\.?[Mm](?![A-Za-z]))?"
+_CLOCK_NEXT = re.compile(
+    r"(?:[-_ T/]{0,3}| at )(?P<hour>\d\d|\d(?=[.:h]\d\d|.*[AaPp][Mm]\b))[-_.:h/]?(?P<minute>\d\d)"
+    r"(?:[-_.:m/]?(?P<second>\d\d)(?:\d{3})?)?" + _HALF
 )
+_CLOCK_APART = re.compile(
+    r"(?<![\d.])(?P<hour>[01]?\d|2[0-3])(?=[-_./]\d\d[-_./]\d\d(?!\d)|[.:h]\d\d(?!\d)|[-_\d\s]*[AaPp]\.?[Mm](?![A-Za-z]))"
+    r"(?:[-_.:h/]?(?P<minute>[0-5]\d))?(?:[-_.:m/]?(?P<second>[0-5]\d))?" + _HALF
+)
+"""Such as 09.05.07, 09/05/07 in folders, 9h05 or 2 PM."""
 _FIRST_YEAR = 2002
 """Clocks that lose power start again in 1970, 1980, 2000 or 2001."""
 _LONGEST_GAP_DAYS = 90
@@ -24,16 +32,28 @@ _NOON = 12
 
 def time_in_name(name: str) -> tuple[Time, bool] | None:
     """The time in a name or a relative path, year first, and whether it has an hour. A bare day is noon."""
-    for text in (name.rpartition("/")[2], name):
-        for match in _NAMED.finditer(text):
-            year, _, month, day, *clock = match.groups()
+    for start in (name.rfind("/") + 1, 0):
+        for match in _DAY.finditer(name, start):
             with suppress(ValueError):
-                noon = Time(int(year), int(month), int(day), _NOON)
-                if clock[0] is None:
-                    return noon, False
-                with suppress(ValueError):
-                    return Time.combine(noon, datetime.time(*(int(part or 0) for part in clock))), True  # type: ignore[arg-type]
-                return noon, False
+                noon = Time(int(match[1]), int(match[3]), int(match[4]), _NOON)
+                after, before = name[match.end() :], name[: match.start()]
+                if not after[:1].isdigit() or _CLOCK_NEXT.match(after):
+                    clock = _clock(after, before)
+                    return (Time.combine(noon, clock), True) if clock else (noon, False)
+    return None
+
+
+def _clock(after: str, before: str) -> datetime.time | None:
+    """Right after the day, any digits are a time. Elsewhere they may be a counter, and need separators."""
+    found = [_CLOCK_APART.search(after), _CLOCK_NEXT.match(after), _CLOCK_APART.search(before)]
+    # A numbered folder after the day is no time if the file's own name has one.
+    if found[1] and not (found[0] and found[0].start() > after.rfind("/") >= found[1].start("minute")):
+        found = found[1:]
+    for match in filter(None, found):
+        hour, half = int(match["hour"]), (match["half"] or "").lower()
+        with suppress(ValueError):
+            hour = hour % 12 + 12 * (half == "p") if half and hour <= 12 else hour
+            return datetime.time(hour, int(match["minute"] or 0), int(match["second"] or 0))
     return None
 
 
@@ -43,6 +63,7 @@ def settle_times(
     """For each picture its time, or the reason why it has none."""
     times: list[Time | str] = []
     reset = other_hour = 0
+    bare_days: Counter[datetime.date] = Counter()
     for name, text in zip(names, taken, strict=True):
         exif = Time.fromisoformat(text) if text and source != "name" else None
         named, has_hour = (source != "exif" and time_in_name(name)) or (None, False)
@@ -53,6 +74,7 @@ def settle_times(
             times.append("times_differ")
         else:
             times.append(sound[0])
+            bare_days[sound[0].date()] += sound[0] is named and not has_hour
             reset += bool(exif and named and len(sound) == 1)
             other_hour += has_hour and abs(sound[0] - sound[-1]) >= datetime.timedelta(hours=1)
     choose = "Choose one with --time-source exif or name."
@@ -66,6 +88,13 @@ def settle_times(
         warn(f"{camera}: in {reset:,} pictures EXIF or the name shows a reset clock. The other is used.")
     if other_hour:
         warn(f"{camera}: EXIF and name differ by hours in {other_hour:,} pictures. EXIF is used. {choose}")
+    shared = Counter(time.date() for time in times if isinstance(time, Time))
+    if bare := sum(count for day, count in bare_days.items() if shared[day] > 1):
+        warn(
+            f"{camera}: {bare:,} pictures share their day with others, but have no hour in EXIF or the name. "
+            "All count as taken at noon, so the time of day can't be allowed for. Name them as "
+            "201308220804.jpg."
+        )
     return _one_season(camera, times)
 
 

@@ -29,6 +29,7 @@ SKIPS = {
     "times_differ": "whose EXIF and name give different days (see --time-source)",
     "other_season": "months away from the rest",
     "duplicate": "repeated",
+    "thumbnail": "that are thumbnails",
     "other_shape": "of another shape, or far smaller",
     "night": "dark, or without colour",
     "blank": "blank",

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from phenoscout.cameras.boxes import Boxes, has_boxes, read_boxes, typical_side
+from phenoscout.cameras.boxes import BoxedPicture, Boxes, has_boxes, read_boxes, typical_side
 from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels, resized
 from phenoscout.errors import SettingError, TableError, require_range, warn
 from phenoscout.heading.counting import Counter
-from phenoscout.heading.scores import Scores, score_boxes, score_patches
+from phenoscout.heading.scores import LEAST_INTERSECTION_RATIO, Scores, score_boxes, score_patches
 from phenoscout.heading.tables import read_counts, read_observed
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, SMALLEST_WINDOW_PX, Shot, Sliding
 from phenoscout.models.card import starter_path
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _WINDOW_FACTORS, _STRIDE_FACTORS = (0.6, 0.8, 1, 1.2), (1, 0.75, 0.5)
 _PATCHES_AT_ONCE = 64
+_NOTABLE_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,8 @@ def _by_box(
     tried = (
         [sliding] if sliding else [Sliding(side, round(side * f)) for side in sides for f in _STRIDE_FACTORS]
     )
+    if sliding:
+        _check_box_sizes(pictures, sliding.window_px)
     pairs: dict[Sliding, list[tuple[Boxes, Boxes]]] = {one: [] for one in tried}
     for done, picture in enumerate(pictures):
         progress(Progress("Scoring", done, len(pictures)))
@@ -131,6 +134,18 @@ def _by_box(
         ((score_boxes(own), one) for one, own in pairs.items()), key=lambda pair: -(pair[0].f1 or 0)
     )
     return FlowerEvaluation(ranked[0][0], [vars(one) | vars(scores) for scores, one in ranked])
+
+
+def _check_box_sizes(pictures: Sequence[BoxedPicture], window_px: int) -> None:
+    """A box that can't fill half a window is never found, however good the model."""
+    boxes = np.concatenate([picture.boxes for picture in pictures])
+    filled = np.minimum(boxes[:, 2:] - boxes[:, :2], window_px).prod(axis=1) / window_px**2
+    small = int((filled < LEAST_INTERSECTION_RATIO).sum())
+    cure = f"Give --window {round(typical_side(pictures))}, which is their size, or --search."
+    if small == len(boxes):
+        warn(f"No box can fill half a window of {window_px} pixels, so no detection counts as right. {cure}")
+    elif small > _NOTABLE_SHARE * len(boxes):
+        warn(f"{small:,} of {len(boxes):,} boxes can't fill half a window, so they count as missed. {cure}")
 
 
 def _errors(result: Path, observed: Path, order: DateOrder | None) -> dict[str, int | None]:

@@ -1,8 +1,9 @@
 """The dated pictures of one camera or plot, and how they are gathered from folders."""
 
 import datetime
+import filecmp
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -12,7 +13,7 @@ import numpy as np
 
 from phenoscout.cameras.pictures import Header, files_under, read_header, read_pixels
 from phenoscout.cameras.times import TimeSource, settle_times
-from phenoscout.errors import PictureError, listed
+from phenoscout.errors import PictureError, listed, warn
 from phenoscout.heading.cache import Cache
 from phenoscout.heading.windows import Shot
 from phenoscout.outputs import file_key
@@ -21,6 +22,7 @@ from phenoscout.vector.tables import id_key
 
 _FIRST_FRAMES = 25
 """The commonest size among so many first frames is the camera's. Later frames can't change it."""
+_LARGEST_THUMBNAIL, _MOST_SHRUNK = 0.75, 2
 
 
 @dataclass
@@ -52,6 +54,9 @@ class Series:
         """In the order of their times."""
         timed = [(frame.time, frame) for frame in self.frames if frame.time and not frame.skipped]
         return sorted(timed, key=lambda pair: pair[0])
+
+
+_Dated = tuple[datetime.datetime, Frame, Path, Header]
 
 
 def read_folders(
@@ -88,24 +93,27 @@ def _read(
         try:
             frame.key = file_key(path)
             header = cache.remember(["header", frame.key], lambda path=path: asdict(read_header(path)))  # type: ignore[misc]
-            readable.append((frame, path, Header(**header), path.stat().st_size))
+            readable.append((frame, path, Header(**header)))
         except (PictureError, OSError):
             frame.skipped = "damaged"
     times = settle_times(name, [row[0].name for row in readable], [row[2].taken for row in readable], source)
-    dated, met = [], set()
-    for (frame, path, header, size), time in zip(readable, times, strict=True):
+    for (frame, _, _), time in zip(readable, times, strict=True):
         if isinstance(time, str):
             frame.skipped = time
-            continue
-        frame.time, frame.skipped = time, "duplicate" if (time, size) in met else None
-        if not frame.skipped:
-            met.add((time, size))
-            dated.append((time, frame, path, header))
-    if not dated:
+        else:
+            frame.time = time
+    dated = sorted(((row[0].time, *row) for row in readable if row[0].time), key=lambda row: row[0])
+    _skip_thumbnails(dated)
+    _skip_copies(dated)
+    if not (dated := [row for row in dated if not row[1].skipped]):
         return series
-    dated.sort(key=lambda row: row[0])
     first_sides = Counter((header.long_px, header.short_px) for *_, header in dated[:_FIRST_FRAMES])
     sides = first_sides.most_common(1)[0][0]
+    if larger := sum(header.long_px > _MOST_SHRUNK * sides[0] for *_, header in dated):
+        warn(
+            f"{name}: {larger:,} pictures are shrunk to the {sides[0]} pixels of its first ones. "
+            "If those are thumbnails, move them away."
+        )
     for _, frame, path, header in dated:
         scale = sides[0] / header.long_px
         if abs(scale * header.short_px / sides[1] - 1) > 0.02 or scale > 3:
@@ -115,6 +123,33 @@ def _read(
     if places := [(h.longitude, h.latitude) for *_, h in dated if h.longitude is not None]:
         series.place = tuple(np.median(np.array(places), axis=0).tolist())
     return series
+
+
+def _skip_thumbnails(dated: Sequence[_Dated]) -> None:
+    """A size is that of thumbnails if most of its pictures have the name or time of a much larger one."""
+    largest: dict[object, int] = defaultdict(int)
+    for time, _, path, header in dated:
+        for key in (time, (time.date(), path.stem)):
+            largest[key] = max(largest[key], header.long_px)
+    by_size: dict[tuple[int, int], list[tuple[Frame, bool]]] = defaultdict(list)
+    for time, frame, path, header in dated:
+        repeats = header.long_px <= _LARGEST_THUMBNAIL * max(largest[time], largest[time.date(), path.stem])
+        by_size[header.long_px, header.short_px].append((frame, repeats))
+    for frames in by_size.values():
+        if 2 * sum(repeats for _, repeats in frames) >= len(frames):
+            for frame, _ in frames:
+                frame.skipped = "thumbnail"
+
+
+def _skip_copies(dated: Sequence[_Dated]) -> None:
+    """Files of one time and size may still be different pictures, so their bytes are compared."""
+    met: dict[object, list[Path]] = defaultdict(list)
+    for time, frame, path, _ in dated:
+        alike = met[time, path.stat().st_size]
+        if any(filecmp.cmp(path, other, shallow=False) for other in alike):
+            frame.skipped = frame.skipped or "duplicate"
+        else:
+            alike.append(path)
 
 
 def _shot(path: Path, sides_px: tuple[int, int], own_scale: float, scale: float) -> Shot:

@@ -1,6 +1,5 @@
-"""COCO files: polygons or run-length masks, on pictures that lie beside the file or below it."""
+"""Polygons or run-length masks from a labelling program, in COCO's form."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,6 +11,7 @@ import shapely
 from affine import Affine
 from pycocotools import mask as runs
 
+from phenoscout.cameras.exports import MALFORMED, UPRIGHT_KEY, read_export, searched_from
 from phenoscout.cameras.pictures import MOST_PIXELS, find_named
 from phenoscout.errors import LabelError, PhenoscoutError
 from phenoscout.ground import polygons_of
@@ -28,12 +28,12 @@ ORIGIN_KEY, PIXEL_KEY = "labelled_by", "pixel_size_mm"
 def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: ProgressCallback) -> list[Area]:
     """Every listed picture counts as fully labelled, apart from its crowds."""
     try:
-        coco, notes = json.loads(path.read_bytes()), defaultdict(list)
+        coco, notes = read_export(path), defaultdict(list)
         names = {kind["id"]: str(kind["name"]) for kind in coco["categories"]}
         for note in coco["annotations"]:
             notes[note["image_id"]].append(note)
         kinds = options.kinds({names[note["category_id"]] for note in coco["annotations"]}, task, path)
-        files = find_named([str(image["file_name"]) for image in coco["images"]], path)
+        files = find_named([str(image["file_name"]) for image in coco["images"]], searched_from(path))
         areas: list[Area] = []
         for image, file in zip(coco["images"], files, strict=True):
             progress(Progress("Reading labels", len(areas), len(files)))
@@ -50,6 +50,7 @@ def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: Prog
                 [label for label, crowd in labels if not crowd or task == "pixels"],
                 [label.shape for label, crowd in labels if crowd and task == "leaves"],
                 {name: value for name, value in image.items() if isinstance(value, str | int | float)},
+                is_upright=image.get(UPRIGHT_KEY),
             )
             origin = str(image.get(ORIGIN_KEY, USERS))
             if MODEL_LABELLED in origin and not options.with_drafts:
@@ -57,8 +58,10 @@ def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: Prog
             areas.append(replace(area, origin=origin, group=str(image.get("group", area.group))))
     except PhenoscoutError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError) as error:
-        raise LabelError(f"{path} is not a COCO file, or is damaged. Export it again.") from error
+    except MALFORMED as error:
+        raise LabelError(
+            f"{path} is not a COCO file, nor from labelme or CVAT; or it is damaged. Export it again."
+        ) from error
     return areas
 
 

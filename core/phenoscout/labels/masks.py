@@ -41,15 +41,22 @@ def read_masks(
             kinds = {str(name): kind for name, kind in options.kinds(shapes, task, mask).items()}
         labels = [Label(shape, kinds[name]) for name, shape in shapes.items() if kinds[name] != SKIP]
         unlabelled = [shape for name, shape in shapes.items() if kinds[name] == SKIP and task == "pixels"]
-        areas.append(picture_area(options.imagery([picture]), values.shape[::-1], labels, unlabelled, {}))
+        imagery = options.imagery([picture])
+        areas.append(picture_area(imagery, values.shape[::-1], labels, unlabelled, {}, is_upright=False))
     scattered = any(shapely.get_num_geometries(label.shape) > 2 for area in areas for label in area.labels)
     if task == "leaves" and scattered and max(len(area.labels) for area in areas) == 1:
         raise LabelError(f"The masks in {folder} have one value for all leaves. Give each leaf its own.")
     return areas
 
 
+def masks_folder(folder: Path, task: LabelTask) -> Path | None:
+    """The subfolder that holds masks, if there is one."""
+    named = (folder / name for name in _MASKS[task])
+    return next((masks for masks in named if masks.is_dir() and not any(masks.glob("*.json"))), None)
+
+
 def _pairs(folder: Path, task: LabelTask) -> Iterator[tuple[Path, Path]]:
-    masks = next((folder / name for name in _MASKS[task] if (folder / name).is_dir()), None)
+    masks = masks_folder(folder, task)
     if not masks or not (folder / _PICTURES).is_dir():
         splits = [path.parent for path in sorted(folder.glob(f"*/{_PICTURES}"))]
         raise LabelError(

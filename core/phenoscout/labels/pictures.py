@@ -12,8 +12,16 @@ from phenoscout.errors import LabelError
 from phenoscout.ground import polygons_of
 from phenoscout.labels.areas import Area, Imagery, Label, within
 
-_QUARTER_TURNS = {"6": Affine(0, 1, 0, -1, 0, 0), "8": Affine(0, -1, 0, 1, 0, 0)}
-"""For these EXIF orientations, from the upright picture towards the stored one."""
+_TURNS = {
+    "2": Affine.scale(-1, 1),
+    "3": Affine.scale(-1, -1),
+    "4": Affine.scale(1, -1),
+    "5": Affine(0, 1, 0, 1, 0, 0),
+    "6": Affine(0, 1, 0, -1, 0, 0),
+    "7": Affine(0, -1, 0, -1, 0, 0),
+    "8": Affine(0, -1, 0, 1, 0, 0),
+}
+"""For each EXIF orientation, from the upright picture towards the stored one."""
 
 
 def picture_area(
@@ -22,25 +30,17 @@ def picture_area(
     labels: Sequence[Label],
     unlabelled: Sequence[shapely.Geometry],
     attributes: Mapping[str, object],
+    *,
+    is_upright: bool | None,
 ) -> Area:
-    """Shapes are in pixels of a picture whose width and height were `size`, or zeros if that is unknown."""
+    """Shapes are in pixels of a picture whose width and height were `size`, or zeros if that is unknown.
+
+    `is_upright` is True if they follow its EXIF rotation, False if `size` tells, and None if it may not.
+    """
     (path,) = imagery.paths
     with imagery.opened() as mosaic:
         grid, turned = mosaic.files[0].grid, mosaic.files[0].dataset.tags().get("EXIF_Orientation", "1")
-    stored, to_map = grid.box.shape[::-1], grid.transform
-    if turned in _QUARTER_TURNS and size == stored[::-1] != stored:
-        corner = (0, stored[1]) if turned == "6" else (stored[0], 0)
-        to_map = to_map @ Affine.translation(*corner) @ _QUARTER_TURNS[turned]
-    elif size not in (stored, (0, 0)):
-        raise LabelError(
-            f"{path} is not {size[0]} by {size[1]} pixels, as its labels are. Use the picture that "
-            "was labelled."
-        )
-    elif turned not in ("0", "1") and not (turned in _QUARTER_TURNS and size == stored != stored[::-1]):
-        raise LabelError(
-            f"{path} has an EXIF rotation, and its labels may or may not follow it. "
-            "Save it without one, the way up that it was labelled."
-        )
+    to_map = grid.transform @ _to_stored(path, turned, size, grid.box.shape[::-1], is_upright)
 
     def placed(shape: shapely.Geometry) -> shapely.Geometry:
         return shapely.affinity.affine_transform(shape, to_map.to_shapely())
@@ -54,3 +54,25 @@ def picture_area(
     # Roboflow names the altered copies of a picture NAME.rf.HASH.
     group = str(Path(path.parent, path.stem.partition(".rf.")[0]))
     return Area(path.name, group, imagery, grid, outline, on_map, parts | dict(attributes))
+
+
+def _to_stored(
+    path: Path, orientation: str, size: tuple[int, int], stored: tuple[int, int], is_upright: bool | None
+) -> Affine:
+    """From the pixels that were labelled to those of the file."""
+    turn = _TURNS.get(orientation, Affine.identity())
+    upright = stored[::-1] if turn.b else stored
+    if size not in (stored, upright, (0, 0)):
+        raise LabelError(
+            f"{path} is not {size[0]} by {size[1]} pixels, as its labels are. Use the picture that "
+            "was labelled."
+        )
+    if turn.is_identity or (is_upright is False and size == stored != upright):
+        return Affine.identity()
+    # Some programs show the picture upright, yet state the size that it is stored in.
+    if size != upright or not (is_upright or upright != stored):
+        raise LabelError(
+            f"{path} has an EXIF rotation, and its labels may or may not follow it. "
+            "Save it without one, the way up that it was labelled."
+        )
+    return Affine.translation(*(-min(corner, 0) for corner in turn @ upright)) @ turn

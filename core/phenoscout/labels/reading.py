@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
+from phenoscout.cameras.exports import export_files
 from phenoscout.cameras.pictures import SUFFIXES
 from phenoscout.errors import LabelError, listed, warn
 from phenoscout.labels.areas import Area, LabelTask
 from phenoscout.labels.coco import read_coco
-from phenoscout.labels.masks import read_masks
+from phenoscout.labels.masks import masks_folder, read_masks
 from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.polygons import read_polygons
 from phenoscout.progress import ProgressCallback
@@ -20,17 +21,17 @@ _PICTURE_COLUMNS = ("picture", "image", "file", "file_name", "name", "id")
 def read_labels(
     paths: Sequence[Path], task: LabelTask, options: LabelOptions, progress: ProgressCallback
 ) -> list[Area]:
-    """A folder holds masks, a `.json` file is COCO, and anything else is a vector layer."""
+    """A folder of masks, the export of a labelling program, or else a vector layer."""
     if not paths:
         raise LabelError("Give the labels: a GeoPackage, a COCO file or a folder of masks.")
     areas = []
     for path in dict.fromkeys(paths):
         if not path.exists():
             raise LabelError(f"There is no file or folder {path}. Check the path.")
-        if path.is_dir():
-            found = read_masks(path, task, options, progress)
-        elif path.suffix.lower() == ".json":
+        if not masks_folder(path, task) and export_files(path):
             found = read_coco(path, task, options, progress)
+        elif path.is_dir():
+            found = read_masks(path, task, options, progress)
         else:
             found = read_polygons(path, task, options)
         if not any(area.labels for area in found):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from phenoscout.errors import BandError
+from phenoscout.errors import BandError, warn
 from phenoscout.raster.file import RasterFile
 
 VISIBLE = ("red", "green", "blue")
@@ -16,6 +16,8 @@ PRESETS = {
     "sequoia": ("green", "red", "rededge", "nir"),
     "rgb": VISIBLE,
 }
+_MOST_BANDS = {"metashape": 6, "micasense": 6, "odm": 1000, "sequoia": 4, "rgb": 3}
+"""An Altum adds a thermal band, and OpenDroneMap puts all further ones last."""
 _WORDS = {"rededge": "rededge", "nir": "nir", "lwir": "thermal", "thermal": "thermal", "alpha": "alpha"}
 _WORDS |= {role: role for role in VISIBLE}
 _LETTERS = {"r": "red", "g": "green", "b": "blue", "re": "rededge"}
@@ -32,12 +34,15 @@ def composite_bands(text: str) -> tuple[str, ...]:
 def band_roles(files: Sequence[RasterFile], given: str | Sequence[str] | None) -> list[list[str]]:
     """The role of each band of each file. Several files must hold one band each, and maybe an alpha."""
     stated = _parse(given)
+    preset = given if isinstance(given, str) and given in PRESETS else None
     if len(files) == 1:
-        roles = [_roles_in_file(files[0], stated, preset=given in tuple(PRESETS))]
+        roles = [_roles_in_file(files[0], stated, preset=bool(preset))]
     else:
         if stated and len(stated) != len(files):
             raise BandError(f"--bands names {len(stated)} bands, but there are {len(files)} files.")
         roles = [_role_of_file(file, stated[i] if stated else None) for i, file in enumerate(files)]
+    if stated:
+        _check_against_files(files, roles, preset)
     named = [role for file in roles for role in file if role not in ("alpha", "skip")]
     for role in named:
         if named.count(role) > 1:
@@ -45,6 +50,33 @@ def band_roles(files: Sequence[RasterFile], given: str | Sequence[str] | None) -
                 f"Two bands are called {role}. Name each once with --bands, and the others 'skip'."
             )
     return roles
+
+
+def _check_against_files(
+    files: Sequence[RasterFile], roles: Sequence[Sequence[str]], preset: str | None
+) -> None:
+    """A list wins over the files' own names, with a warning. A preset that doesn't fit is a mistake."""
+    if len(files) == 1:
+        names = [_role_named(text) for text in files[0].dataset.descriptions]
+        stated = list(roles[0])
+    else:
+        names = [_role_named(file.dataset.descriptions[0]) or _role_named(file.path.stem) for file in files]
+        stated = [own[0] for own in roles]
+    pairs = [(name, role) for name, role in zip(names, stated, strict=True) if role not in ("skip", "alpha")]
+    if any(name not in (None, role) for name, role in pairs):
+        conflict = (
+            f"The bands of {files[0].path} are named {', '.join(name or 'nothing' for name in names)}, but "
+            f"--bands{f' {preset}' if preset else ''} says {', '.join(stated)}."
+        )
+        if preset:
+            raise BandError(f"{conflict} Leave out --bands, or list the bands if the names are wrong.")
+        warn(f"{conflict} Your list is used.")
+    count = sum(role != "alpha" for role in stated)
+    if preset and count > _MOST_BANDS[preset] and not all(name for name, _ in pairs):
+        raise BandError(
+            f"{files[0].path} has {count} bands, and --bands {preset} is for {len(PRESETS[preset])}. "
+            "List them in order, using 'skip' for those you don't need."
+        )
 
 
 def _parse(given: str | Sequence[str] | None) -> list[str]:

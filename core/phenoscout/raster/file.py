@@ -6,7 +6,6 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pyproj
 import rasterio
@@ -24,12 +23,12 @@ from phenoscout.outputs import file_key
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.grid import MOST_PIXELS, Box, Grid
 from phenoscout.raster.resampling import resample
+from phenoscout.raster.void import SPECK_PX, edge_samples, is_white, marked_void, patches_of
 from phenoscout.raster.writing import gdal_writing
 
 _CACHE_BYTES = 48 << 20
 _LARGEST_READ_PX = 1536
 _MOST_BANDS, _LARGEST_BLOCK_BYTES, _MOST_AVERAGED = 1000, 1 << 30, 500
-_SPECK_PX = 5
 _SAMPLES_A_SIDE = 6
 
 
@@ -47,6 +46,7 @@ class RasterFile:
             raise RasterError(f"There is no file {path}. Check the path.")
         self.dataset = self._open(path)
         self.tiled_copy: Path | None = None
+        self._margins: dict[tuple[int | None, ...], float | None] = {}
         if not self.dataset.count:
             raise RasterError(f"{path} holds several rasters or none. Export the one you want as a GeoTIFF.")
         self._check_size()
@@ -214,19 +214,41 @@ class RasterFile:
             raise RasterError(f"{self.path} is stored in blocks of over the limit of 1 GB. Export it tiled.")
 
     def _window(self, bounds: tuple[float, float, float, float]) -> Box | None:
-        return self.grid.box_around(bounds).padded(_SPECK_PX + 2).overlap(self.grid.box)
+        return self.grid.box_around(bounds).padded(SPECK_PX + 2).overlap(self.grid.box)
 
-    def _read(self, box: Box, bands: Sequence[int], alpha: int | None) -> NDArray[np.float32]:
+    def _stored(
+        self, box: Box, bands: Sequence[int], alpha: int | None
+    ) -> tuple[NDArray[np.generic], NDArray[np.bool_]]:
+        """The values as they are in the file, and where it marks them as void."""
         dataset, window = self.dataset, Window(box.left, box.top, *box.shape[::-1])
         with self._reading():
             stored = dataset.read(list(bands), window=window)
-            void = _nodata(stored, [dataset.nodatavals[band - 1] for band in bands])
+            void = marked_void(stored, [dataset.nodatavals[band - 1] for band in bands])
             if alpha is not None:
                 void |= ~(dataset.read(alpha, window=window) > 0)
             # A mask band, or one colour that stands for nodata. An alpha tag may be on a band of light.
             flags = dataset.mask_flag_enums[bands[0] - 1]
             if MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags:
                 void |= dataset.read_masks(bands[0], window=window) == 0
+        return stored, void
+
+    def _white_of_margin(self, bands: Sequence[int], alpha: int | None) -> float | None:
+        """The value of an unmarked white margin. Without one at the map's edge, white is a glint."""
+        if len(bands) < 3 or self.dataset.transform.is_identity:
+            return None
+        for box in edge_samples(self.grid.box):
+            stored, void = self._stored(box, bands, alpha)
+            if not void.any() and is_white(stored):
+                return float(stored.max())
+        return None
+
+    def _read(self, box: Box, bands: Sequence[int], alpha: int | None) -> NDArray[np.float32]:
+        dataset = self.dataset
+        stored, void = self._stored(box, bands, alpha)
+        if (key := (*bands, alpha)) not in self._margins:
+            self._margins[key] = self._white_of_margin(bands, alpha)
+        if white := self._margins[key]:
+            void |= patches_of((stored == white).all(axis=0))
         if any_void := void.any():
             np.copyto(stored, 0, where=void)
         values = stored.astype(np.float32)
@@ -263,22 +285,3 @@ def tile_long_strips(
         if file.needs_tiling(window_m):
             progress(Progress(f"Tiling {file.path.name}", 0, 1))
             file.read_from_tiled_copy(scratch / f"tiled-{number}.tif")
-
-
-def _nodata(stored: NDArray[np.generic], nodata: Sequence[float | None]) -> NDArray[np.bool_]:
-    """Where a band's nodata value, or NaN, marks the void."""
-    is_float = stored.dtype.kind == "f"
-    void = np.asarray(~np.isfinite(stored).all(axis=0)) if is_float else np.zeros(stored.shape[1:], bool)
-    if len(stored) > 1 and set(nodata) == {None}:
-        nodata = [0] * len(stored)  # Many exports have a black margin and don't say so.
-    marks = np.array(
-        [plane == value for plane, value in zip(stored, nodata, strict=True) if value is not None]
-    )
-    if not marks.any():
-        return void
-    if set(nodata) - {None, 0, 255, 65535}:
-        return np.asarray(void | marks.any(axis=0))
-    # These are colours too. Only all bands together mark the void, and a speck is a glint or a shadow.
-    marked = np.asarray(marks.all(axis=0), np.uint8)
-    patches = cv2.morphologyEx(marked, cv2.MORPH_OPEN, np.ones((_SPECK_PX,) * 2))
-    return np.asarray(void | patches.view(bool))

@@ -22,6 +22,11 @@ from phenoscout.training.simulated_scenes import FINE, simulated_scene
 _SCENE_PX, _SIDE_PX = 240, 192
 _SMALLEST_LEAF_PX, _MOST_LEAVES = 14, 320
 _SCRAP_SHARE = 0.3
+_EXCESS_OBJECTNESS = 2.5
+"""The loss weighs the few leaf anchors about as much as all others, which raises every anchor's log-odds.
+
+Left in, it lets through proposals that straddle leaves. It was measured on the validation pictures.
+"""
 
 
 def imagenet_start(backbone: str) -> nn.Module:
@@ -39,9 +44,11 @@ def train_leaf_network(
     ready_to_learn(network)
     history = History()
     examples = batches(leaf_sources(materials), leaf_example, feed, lambda: (schedule.seed, history.step))
-    return optimise(
+    trained = optimise(
         network, lambda: mask_rcnn_losses(network, *next(examples)), schedule, checkpoint, history=history
     ).cpu()
+    trained.get_parameter("rpn.head.cls_logits.bias").data -= _EXCESS_OBJECTNESS
+    return trained
 
 
 def leaf_sources(materials: Materials) -> list[Source]:
