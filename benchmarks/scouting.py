@@ -1,7 +1,8 @@
-"""How often a scouted interval holds the full survey's incidence: `python -m benchmarks.scouting WORK`."""
+"""Scouted samples against the full survey: `python -m benchmarks.scouting WORK`."""
 
 import argparse
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ CASES = {
     "6 m cells": (6, [[(east, north) for east in (0, 6, 12) for north in (0, 6)]], 20),
 }
 """A side, layouts of cells by their corners, and the draws of each. One 12 m cell fits at a time."""
+_FOCUS_CELL_M, _FOCUS_PCT, _THRESHOLD_PCT, _FOCUS_DRAWS = 6, 10, 5, 60
 
 
 def write_cells(folder: Path, side_m: float, corners: list) -> Path:
@@ -39,6 +41,31 @@ def incidence(leaves: Path, cells: Path) -> np.ndarray:
     return np.array([[fields[name] for name in names] for _, fields in read_rows(output, "plots")])
 
 
+def skipped_draws(folder: Path, full: Path, target_pct: float, draws: int) -> str:
+    """How often `spray` skips the cell whose full survey is nearest to `target_pct`, on a sample."""
+    corners = list(product(range(0, 19 - _FOCUS_CELL_M, 2), range(0, 16 - _FOCUS_CELL_M, 3)))
+    true_pct = np.array([incidence(full, write_cells(folder, _FOCUS_CELL_M, [at]))[0, 0] for at in corners])
+    nearest = np.abs(true_pct - target_pct).argmin()
+    cell, scouted = write_cells(folder, _FOCUS_CELL_M, [corners[nearest]]), folder / "scouted.gpkg"
+    grid = {"cell_m": _FOCUS_CELL_M, "direction_deg": 0, "overwrite": True}
+    skipped = 0
+    for seed in range(draws):
+        phenoscout.measure_leaves(folder / "ortho.tif", scouted, sample=100, area=cell, seed=seed, **grid)
+        spray = phenoscout.prescribe_spray(
+            scouted,
+            folder / "scouted-spray.gpkg",
+            field=cell,
+            threshold=_THRESHOLD_PCT,
+            rate_l_ha=200,
+            **grid,
+        )
+        ((_, decided),) = read_rows(spray.output, "prescription")
+        skipped += decided["decision"] == "skip"
+    return (
+        f"A cell of {true_pct[nearest]:.1f} % is skipped at {_THRESHOLD_PCT} % in {skipped} of {draws} draws"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
@@ -46,6 +73,8 @@ def main() -> None:
     warnings.simplefilter("ignore", phenoscout.PhenoscoutWarning)
     ortho, full, scouted = (folder / name for name in ("ortho.tif", "full.gpkg", "scouted.gpkg"))
     phenoscout.measure_leaves(ortho, full, overwrite=True)
+    print(skipped_draws(folder, full, _FOCUS_PCT, _FOCUS_DRAWS), flush=True)
+    print(skipped_draws(folder, full, 0, _FOCUS_DRAWS // 3), flush=True)
     for name, (side_m, layouts, draws) in CASES.items():
         rows = []
         for number, corners in enumerate(layouts):

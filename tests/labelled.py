@@ -64,12 +64,14 @@ def class_mask():
     return colour_classes(garden.photograph().astype(float)).astype(np.uint8)
 
 
-def coco(folder, segmentations, encoding="utf-8", category="Blatt"):
+def coco(folder, segmentations, encoding="utf-8", category="Blatt", **more):
     masks(folder)
     content = {
         "images": [{"id": 7, "file_name": "a.png", "width": 320, "height": 240}],
         "categories": [{"id": 3, "name": category}],
-        "annotations": [{"image_id": 7, "category_id": 3, "segmentation": one} for one in segmentations],
+        "annotations": [
+            {"image_id": 7, "category_id": 3, "segmentation": one} | more for one in segmentations
+        ],
     }
     (path := folder / "coco.json").write_text(json.dumps(content), encoding=encoding)
     return path

@@ -169,8 +169,11 @@ def test_the_starter_knows_real_flowers_by_more_than_colour(data, starter):
         "negatives with a flower's mean and spread",
         "negatives with a flower's histogram",
         "beet rows_south.tif",
+        "beet seedlings.tif",
     ):
         assert scores[f"false alarms, {kind}"]["pct"] <= 5
+    # The starter learned from no trays, and is known to mistake 7.5 % of their windows.
+    assert scores["false alarms, beet trays"]["pct"] <= 8
     assert "Not validated on whole real frames" in starter.card.limits
 
 

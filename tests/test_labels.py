@@ -178,7 +178,7 @@ def blurred_colours():
         (lambda folder: labelled.masks(folder, np.eye(9, dtype=np.uint8)), "not 9 by 9 pixels"),
         (without_its_mask, "lack a picture or a mask.*b"),
         (lambda folder: labelled.coco(folder, []), "holds no labels"),
-        (lambda folder: labelled.coco(folder, [[]]), "boxes without outlines"),
+        (lambda folder: labelled.coco(folder, [[]], bbox=[9, 9, 40, 30]), "boxes without outlines"),
         (lambda folder: labelled.coco(folder, [[[900, 0, 950, 0, 950, 50]]]), "lies outside"),
         (lambda folder: labelled.coco(folder, [{"size": [240, 320], "counts": [5, 10**6]}]), "damaged"),
         (lambda folder: write_json(folder, {"shapes": []}), "not a COCO file"),

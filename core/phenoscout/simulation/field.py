@@ -21,7 +21,7 @@ Sky = Literal["sun", "cloud"]
 
 ROW_SPACING_MM, PLANT_SPACING_MM = 500, 200
 _LARGEST_M2 = 2000
-_IDS_PER_PLANT = 100
+IDS_PER_PLANT = 100
 _EMERGENCE = 0.95
 
 
@@ -134,7 +134,7 @@ def _cell(field: Field, row: int, place: int) -> list[Leaf]:
         leaves = rosette(x_mm, y_mm, blade_mm * rng.uniform(0.85, 1.1), count, Habit(), rng)
         severity = field.severity_at(x_mm, y_mm)
         for index, leaf in enumerate(leaves):
-            leaf.leaf_id = (row * 1000 + place) * _IDS_PER_PLANT + index + 1
+            leaf.leaf_id = (row * 1000 + place) * IDS_PER_PLANT + index + 1
             # Older leaves have been exposed for longer. Both factors average 1.
             exposure = (1.5 - index / (count - 1)) * sickness.lognormal(-0.18, 0.6)
             infect(leaf, min(severity * exposure, 1), sickness)
