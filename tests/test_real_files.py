@@ -43,7 +43,7 @@ def test_an_untagged_alpha_band_is_the_void(data, tmp_path):
     assert whole_canopy(tmp_path, ortho)["surveyed_pct"] == pytest.approx(shown_pct, abs=0.1)
 
 
-@pytest.mark.filterwarnings("ignore:No leaves were found")
+@pytest.mark.filterwarnings("ignore:No leaves were found", "ignore:Young spots can't be ruled out")
 def test_a_mosaic_with_no_place_is_surveyed_once_it_has_a_pixel_size(data, tmp_path):
     ortho, output = data / "mosaics/no_crs_uint16.tif", tmp_path / "l.gpkg"
     with pytest.raises(GeoreferenceError, match="--pixel-size"):

@@ -5,7 +5,7 @@ import io
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 from xml.etree import ElementTree
 
 import numpy as np
@@ -25,7 +25,7 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, sh
 """What reading an export raises if it isn't one."""
 _CVAT_FILE = "annotations.xml"
 
-_Shape = shapely.Geometry | NDArray[np.bool_]
+_Shape: TypeAlias = shapely.Geometry | NDArray[np.bool_]
 """A polygon, or a mask of the whole picture."""
 _Note = tuple[str, object, _Shape | None, Sequence[float] | None, dict[str, Any]]
 """A class, the group that joins parts, an outline or else a box's corners, and attributes."""

@@ -27,7 +27,7 @@ def marked_void(stored: NDArray[np.generic], nodata: Sequence[float | None]) -> 
     if set(nodata) - {None, 0, 255, 65535}:
         return np.asarray(void | marks.any(axis=0))
     # These are colours too. Only all bands together mark the void, and a speck is a glint or a shadow.
-    return np.asarray(void | patches_of(marks.all(axis=0)))
+    return np.asarray(void | patches_of(np.asarray(marks.all(axis=0))))
 
 
 def patches_of(marks: NDArray[np.bool_]) -> NDArray[np.bool_]:

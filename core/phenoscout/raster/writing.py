@@ -37,7 +37,8 @@ def geotiff(
     checksums = {} if checksums is None else checksums
 
     def write(box: Box, values: NDArray[np.generic]) -> None:
-        checksums[box] = zlib.crc32(stored := np.ascontiguousarray(values, dtype))
+        stored = np.ascontiguousarray(values, dtype)
+        checksums[box] = zlib.crc32(stored.data)
         dataset.write(stored, window=_window(box))
 
     with rasterio.open(

@@ -172,7 +172,7 @@ def _valid(shapes: NDArray[np.object_]) -> NDArray[np.object_]:
 
 
 def _choose_layer(layers: Mapping[str, Entry], source: Source, kind: Kind) -> Entry:
-    if source.layer in layers:
+    if source.layer is not None and source.layer in layers:
         return layers[source.layer]
     names = [name for name, entry in layers.items() if _may_hold(entry, kind, is_alone=len(layers) == 1)]
     if not names:

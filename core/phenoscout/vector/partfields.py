@@ -66,7 +66,8 @@ def _ground(field: Element, given: Path) -> shapely.Geometry:
 
 
 def _polygon(element: Element, given: Path) -> shapely.Geometry:
-    outer, inner = [], []
+    outer: list[shapely.Polygon] = []
+    inner: list[shapely.Polygon] = []
     for line in element.findall("LSG"):
         try:
             ring = shapely.Polygon(
