@@ -13,6 +13,8 @@ from phenoscout.raster.view import View
 OUTLINE_STEPS_MM = (1.25, 1.75, 2.5, 3.5, 5.0)
 """Few, so that flights of one crop are mostly outlined alike."""
 _MOST_ENLARGED = 2
+_NEAR_TIMES = 1.3
+"""The card's own pixel size is kept for leaves within this factor of the size that the model likes."""
 _PROBES, _PROBE_MM = 6, 560
 _PROBE_CONFIDENCE = 0.5
 
@@ -47,7 +49,9 @@ def outline_pixel_mm(detector: MaskFinder, view: View, pixel_mm: float) -> float
         if sizes_px.any():
             # The leaf that the middle pixel of all leaves belongs to: many seedlings don't outvote a plant.
             typical_px = np.quantile(sizes_px, 0.5, weights=sizes_px, method="inverted_cdf")
-            outline_mm = _nearest(steps, pixel_mm * np.sqrt(typical_px) / card.leaf_px)
+            wanted_mm = pixel_mm * np.sqrt(typical_px) / card.leaf_px
+            is_near = 1 / _NEAR_TIMES < wanted_mm / card.resolution_mm < _NEAR_TIMES
+            outline_mm = _nearest(steps, card.resolution_mm if is_near else wanted_mm)
         elif len(tried) == 1:
             outline_mm = steps[-1]
         else:

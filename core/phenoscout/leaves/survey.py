@@ -20,6 +20,7 @@ from phenoscout.leaves.slope import pixel_slopes
 from phenoscout.leaves.tiling import Tile, Tiling
 from phenoscout.leaves.traits import keep_lesions, measure_traits
 from phenoscout.models.masks import MaskFinder
+from phenoscout.models.pixel_model import for_pixel_size
 from phenoscout.models.protocols import LeafDetector, PixelClassifier, Sighting
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
@@ -48,7 +49,8 @@ class Survey:
         whites: Sequence[float | None] = (None, None),
     ) -> None:
         self.rasters, self.grid, self.settings, self.area = rasters, rasters.grid, settings, area
-        self.detector, self.classifier, self.class_map = detector, classifier, class_map
+        self.detector, self.class_map = detector, class_map
+        self.classifier, self._plain_classifier = for_pixel_size(classifier, rasters.pixel_mm), classifier
         self.models: Sequence[LeafDetector | PixelClassifier] = (detector, classifier)
         self.view, pixel_view = (
             View(rasters.mosaic, self.grid, card.bands, card.composite, white)
@@ -72,7 +74,7 @@ class Survey:
         return Survey(
             self.rasters,
             self.detector,
-            self.classifier,
+            self._plain_classifier,
             replace(self.settings, resolution_mm=resolution_mm),
             area=self.area,
             class_map=self.class_map,

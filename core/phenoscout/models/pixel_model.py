@@ -13,12 +13,15 @@ from phenoscout.errors import ModelError
 from phenoscout.models.card import fingerprint, read_card, require_architecture
 from phenoscout.models.graph import Floats, building
 from phenoscout.models.pixel_graph import ARCHITECTURE, CONTEXT_PX, STRIDE_PX, unet
+from phenoscout.models.protocols import PixelClassifier
 from phenoscout.models.tuning import Network, calibration_picture, engine_name
 from phenoscout.raster.composite import HEADROOM
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
 _PEAK_REACH_PX = 16
+_FINE_SHARE = 0.7
+"""Pixels of up to this share of the card's, once doubled, are still fine enough to show young spots."""
 _SETTINGS = ("lesion_extent", "lesion_peak", "spot_extent")
 _SURROUND_PX, _SPOT_TO_PATCH = 7, (0.15, 0.35)
 """The mean chance of disease in a square of this side tells a lone spot from a patch."""
@@ -57,10 +60,11 @@ class PixelModel:
 
     def chances(self, patch: Patch) -> Floats:
         """The chance of each class (4, rows, columns)."""
-        pixels = patch.pixels
-        if not patch.valid.all():
-            pixels = _filled(pixels, patch.valid)
-        scores = self._network(np.ascontiguousarray(pixels)[None])[0].reshape(-1, *patch.valid.shape)
+        return self.chances_of(_without_void(patch))
+
+    def chances_of(self, pixels: Floats) -> Floats:
+        """The chance of each class in a composite that has no void."""
+        scores = self._network(np.ascontiguousarray(pixels)[None])[0].reshape(-1, *pixels.shape[1:])
         scores -= scores.max(axis=0)
         np.exp(np.maximum(scores, -50, out=scores), out=scores)
         scores /= scores.sum(axis=0)
@@ -73,12 +77,55 @@ class PixelModel:
         return classes
 
 
-def decide(chances: Floats, extent: float, peak: float, spot_extent: float) -> NDArray[np.uint8]:
-    """Classes from their chances. A doubtful lesion pixel counts as healthy leaf."""
+class FinePixelModel:
+    """A pixel model on pixels finer than its card's. It also looks at them averaged two by two.
+
+    A spot that the coarser view is sure of counts, so a finer flight loses none that a coarser one shows.
+    Its extent still comes from the fine pixels.
+    """
+
+    def __init__(self, model: PixelModel) -> None:
+        self._model, self.card, self.fingerprint = model, model.card, model.fingerprint
+
+    def context(self, box: Box) -> Box:
+        """The box to read so that the classes in `box` don't depend on where it was cut."""
+        return box.padded(2 * CONTEXT_PX + _PEAK_REACH_PX, 2 * STRIDE_PX)
+
+    def classify(self, patch: Patch) -> NDArray[np.uint8]:
+        """The class of each pixel of a patch that covers a `context` box."""
+        pixels, (rows, columns) = _without_void(patch), patch.box.shape
+        halved = [
+            cv2.resize(band, (columns // 2, rows // 2), interpolation=cv2.INTER_AREA) for band in pixels
+        ]
+        coarse = self._model.chances_of(np.stack(halved))[PixelClass.DISEASED].repeat(2, 0).repeat(2, 1)
+        settings = (self.card.settings[name] for name in _SETTINGS)
+        classes = decide(self._model.chances_of(pixels), *settings, coarse_disease=coarse)
+        classes[~patch.valid] = NOT_SURVEYED
+        return classes
+
+
+def for_pixel_size(classifier: PixelClassifier, pixel_mm: float) -> PixelClassifier:
+    """The classifier as it is to run on pixels of this size. One of a fixed scale runs as it is."""
+    card = classifier.card
+    is_fine = card.finest_mm and pixel_mm <= _FINE_SHARE * card.resolution_mm
+    return FinePixelModel(classifier) if is_fine and isinstance(classifier, PixelModel) else classifier
+
+
+def decide(
+    chances: Floats, extent: float, peak: float, spot_extent: float, *, coarse_disease: Floats | None = None
+) -> NDArray[np.uint8]:
+    """Classes from their chances. A doubtful lesion pixel counts as healthy leaf.
+
+    `coarse_disease` is the chance of disease that a coarser view gives each pixel.
+    """
     disease, soil, other = (chances[c] for c in (PixelClass.DISEASED, PixelClass.SOIL, PixelClass.OTHER))
     leaf = chances[PixelClass.HEALTHY] + disease
     classes = (leaf > soil).view(np.uint8) * np.uint8(PixelClass.HEALTHY)
     classes[other > np.maximum(leaf, soil)] = PixelClass.OTHER
+    if coarse_disease is not None:
+        disease = np.where(
+            (coarse_disease > peak) & (disease > extent), disease.clip(coarse_disease), disease
+        )
     sure = disease > peak
     if not sure.any():
         return np.asarray(classes)
@@ -93,8 +140,11 @@ def decide(chances: Floats, extent: float, peak: float, spot_extent: float) -> N
     return np.asarray(classes)
 
 
-def _filled(pixels: Floats, valid: NDArray[np.bool_]) -> Floats:
+def _without_void(patch: Patch) -> Floats:
     """The void takes the nearest colour. Black, it would look like a dark rim on the leaf beside it."""
+    pixels, valid = patch.pixels, patch.valid
+    if valid.all():
+        return pixels
     (rows,), (columns,) = (np.nonzero(valid.any(axis=axis)) for axis in (1, 0))
     if len(rows) and valid[at := np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]].all():
         # At a mosaic's straight edge the nearest pixel needs no search.
