@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.raster.grid import Box
+from phenoscout.raster.softness import sharpening, softness_of
 
 Floats = NDArray[np.float32]
 
@@ -44,14 +45,15 @@ class Registration:
         wide = box.padded(MOST_SHIFT_PX + _LANCZOS_REACH_PX)
         source = self._read(wide)
         values = source[:, *box.within(wide)].copy()
-        shifts = np.zeros((len(rows), len(columns), len(source), 2), np.float32)
+        shifts = np.zeros((len(rows), len(columns), len(source), 4), np.float32)
         for row, column in product(rows, columns):
             if self._is_suspect(row, column):
                 shifts[row - rows.start, column - columns.start] = self._shifts(row, column)
         lattice = Box(rows.start, columns.start, rows.stop, columns.stop)
         for band in np.flatnonzero(np.nan_to_num(shifts).any(axis=(0, 1, 3))):
-            across, down = _interpolated(shifts[:, :, band], lattice, box)
+            across, down, *softness = _interpolated(shifts[:, :, band], lattice, box)
             values[band] = _moved(source[band], across, down, box.top - wide.top)
+            values[band] *= sharpening(source[self._reference, *box.padded(1).within(wide)], *softness)
         return values
 
     def _is_suspect(self, row: int, column: int) -> bool:
@@ -71,12 +73,16 @@ class Registration:
         return False
 
     def _measure(self, row: int, column: int) -> Floats:
-        """Where each band shows what the reference does: (bands, 2), across and down. NaN is unknown."""
+        """Each band's shift from the reference, and then its softness, across and down. NaN is unknown."""
         values = self._read(_block(row, column).padded(MOST_SHIFT_PX))
-        shifts = np.full((len(values), 2), np.nan, np.float32)
+        shifts = np.full((len(values), 4), np.nan, np.float32)
         if (textures := _textures(values)) is not None:
             for band, texture in enumerate(textures):
-                shifts[band] = 0 if band == self._reference else shift_of(textures[self._reference], texture)
+                shifts[band] = 0
+                if band != self._reference:
+                    shifts[band, :2] = shift = shift_of(textures[self._reference], texture)
+                    if np.nan_to_num(shift).any():
+                        shifts[band, 2:] = _softness_once_moved(values[self._reference], values[band], shift)
         return shifts
 
 
@@ -96,6 +102,13 @@ def shift_of(reference: Floats, texture: Floats) -> Floats:
     if not (correlation >= _LEAST_CORRELATION and np.abs(shift).max() < MOST_SHIFT_PX):
         return np.full(2, np.nan, np.float32)
     return shift if np.hypot(*shift) >= _LEAST_SHIFT_PX else 0 * shift
+
+
+def _softness_once_moved(reference: Floats, band: Floats, shift: Floats) -> Floats:
+    """Both have a margin around their block."""
+    across, down = (np.full((_BLOCK_PX, _BLOCK_PX), side) for side in shift)
+    inner = reference[MOST_SHIFT_PX:-MOST_SHIFT_PX, MOST_SHIFT_PX:-MOST_SHIFT_PX]
+    return softness_of(_moved(band, across, down, MOST_SHIFT_PX), inner)
 
 
 def _textures(values: Floats) -> Floats | None:
@@ -135,7 +148,7 @@ def _blocks_around(start: int, stop: int) -> range:
 
 
 def _interpolated(shifts: Floats, lattice: Box, box: Box) -> list[Floats]:
-    """The shifts across and down for each pixel of `box`. Blocks whose shift is unknown have no say."""
+    """The blocks' measures for each pixel of `box`. Blocks whose shift is unknown have no say."""
     corner = _block(lattice.top, lattice.left)
     at = box.within(corner)
 
@@ -145,7 +158,7 @@ def _interpolated(shifts: Floats, lattice: Box, box: Box) -> list[Floats]:
         ]
 
     weight = np.maximum(spread(np.isfinite(shifts[..., 0])), np.float32(1e-9))
-    return [np.divide(spread(np.nan_to_num(shifts[..., axis])), weight) for axis in (0, 1)]
+    return [np.divide(spread(np.nan_to_num(shifts[..., axis])), weight) for axis in range(4)]
 
 
 def _moved(band: Floats, across: Floats, down: Floats, margin_px: int) -> Floats:
