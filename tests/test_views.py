@@ -70,3 +70,10 @@ def test_a_road_and_a_clouds_shadow_change_nothing_away_from_their_edges(view):
     shaded = view(faults.half_in_shadow(true)).patch(photo_field.whole(true)).pixels
     for side in (np.s_[..., :150], np.s_[..., -150:]):
         assert np.abs(shaded - wanted)[side].mean() < 0.005
+
+
+def test_a_band_that_was_moved_by_half_a_pixel_gets_its_detail_back(view):
+    """Soft beside a sharp green, it would put coloured fringes on every edge."""
+    grey = np.repeat(photo_field.picture()[..., 1:2], 3, axis=2)
+    red, green, _ = stored(view, faults.bands_apart(grey, 0.5))[INNER]
+    assert np.abs(np.diff(red, 2)).mean() == pytest.approx(np.abs(np.diff(green, 2)).mean(), rel=0.1)

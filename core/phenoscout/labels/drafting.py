@@ -20,6 +20,7 @@ from phenoscout.labels.layers import AREAS, CLICKS, LEAVES, PIXELS
 from phenoscout.labels.proposing import ModelProposer, Proposal, SamProposer, class_samples
 from phenoscout.leaves.settings import LeafSettings, check_pixel_model, check_pixel_size
 from phenoscout.models.loading import card_of, load_detector, load_pixel_classifier
+from phenoscout.models.pixel_model import for_pixel_size
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.models.sam import require_sam
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
@@ -133,7 +134,8 @@ def draft_labels(
             if method == "sam"
             else ModelProposer(load_detector(leaf_model), leaf_view, resolution_mm)
         )
-        draft = _Draft(proposer, load_pixel_classifier(pixel_model), pixel_view, heights)
+        classifier = for_pixel_size(load_pixel_classifier(pixel_model), resolution_mm)
+        draft = _Draft(proposer, classifier, pixel_view, heights)
         outlined = draft.add_clicks(clicks, progress)
         for done, box in enumerate(boxes):
             progress(Progress("Drafting tiles", done, len(boxes)))

@@ -15,6 +15,7 @@ from phenoscout.labels.samples import read_samples
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.models.card import Card
 from phenoscout.models.loading import card_of, load_detector, load_pixel_classifier
+from phenoscout.models.pixel_model import for_pixel_size
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import ProgressCallback, ignore_progress
@@ -23,7 +24,7 @@ from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.mosaic import Encoding
 
 _MOST_PARTS = 100
-_CONTEXT_PX = 64
+_CONTEXT_PX = 112
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,8 @@ def evaluate_pixels(
     with bounded_cache(), staged(_sheet(overlay), inputs=paths, overwrite=overwrite) as drafts:
         labelled = read_labels(paths, "pixels", options, progress)
         breakdowns = _breakdowns(labelled, by)
-        classifier, panels, everything, parts = load_pixel_classifier(model), [], [], defaultdict(list)
+        classifier = for_pixel_size(load_pixel_classifier(model), card.resolution_mm)
+        panels, everything, parts = [], [], defaultdict(list)
         for number, sample in enumerate(
             read_samples(labelled, card, progress, "Classing pixels", _CONTEXT_PX)
         ):

@@ -78,7 +78,7 @@ def read_samples(
             for area in own:
                 progress(Progress(stage, done, len(areas)))
                 box = grid.box_around(area.outline.bounds).overlap(grid.box) or Box(0, 0, 1, 1)
-                patch = view.patch(box.padded(margin_px, 8) if margin_px else box)
+                patch = view.patch(box.padded(margin_px, 16) if margin_px else box)
                 if dsm and card.needs_dsm:
                     patch = replace(patch, heights_px=dsm.heights_px(patch.box))
                 labelled = patch.valid & burn(area.outline, patch.box.shape, grid.transform_of(patch.box))
