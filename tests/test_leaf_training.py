@@ -10,6 +10,7 @@ from scipy import ndimage
 import phenoscout
 from phenoscout import PhenoscoutError
 from phenoscout.models.card import read_weights, starter_path
+from phenoscout.models.loading import load_detector
 from phenoscout.training.leaf_plan import make_plan
 from phenoscout.training.strategies import Picture, TrainingSet
 from tests import garden, labelled
@@ -68,8 +69,10 @@ def test_fine_tuning_betters_the_starter_on_held_out_leaves(train, tmp_path):
     run = train(steps=30, validation_pct=30, patience=0, learning_rate=2e-3)
     assert run.after.ap > run.before.ap + 0.05
     assert (run.leaves, run.after.leaves, run.curves.exists()) == (6, 3, True)
-    again = phenoscout.evaluate_leaves(run.output.parent / "masks", model=run.output, pixel_size_mm=2.5)
-    assert again.scores.ap == pytest.approx(run.after.ap, abs=0.04)
+    # Training scores the network in PyTorch, so the saved file is scored in the same engine.
+    saved = load_detector(run.output, "float")
+    again = phenoscout.evaluate_leaves(run.output.parent / "masks", model=saved, pixel_size_mm=2.5)
+    assert again.scores.ap == pytest.approx(run.after.ap, abs=0.02)
     sources = phenoscout.read_card(run.output).training_data
     assert sources[1:] == phenoscout.read_card(starter_path("leaves")).training_data
 

@@ -6,7 +6,7 @@ import rasterio
 import shapely
 
 import phenoscout
-from benchmarks import leaf_accuracy, lesion_accuracy
+from benchmarks import faults, leaf_accuracy, lesion_accuracy, real_pictures
 from benchmarks.pictures import measure
 from phenoscout.demo.comparison import compare_with_truth
 from phenoscout.models.card import starter_path
@@ -24,7 +24,7 @@ def test_the_demo_finds_most_leaves_and_measures_them_well(demo):
     assert found.true_found > 0.6 * found.true_leaves
     assert found.measured_right > 0.8 * found.measured_leaves
     assert found.severity_r2 > 0.85
-    assert found.matched_area_cm2[1] == pytest.approx(found.matched_area_cm2[0], rel=0.12)
+    assert found.matched_area_cm2[1] == pytest.approx(found.matched_area_cm2[0], rel=0.1)
     assert found.matched_slope_deg[1] == pytest.approx(found.matched_slope_deg[0], abs=4)
 
 
@@ -113,7 +113,7 @@ def test_the_cards_state_limits_sources_and_error_rates():
 
 def test_real_rows_are_covered_and_healthy(data):
     scores = leaf_accuracy.rows_south()
-    assert scores["green_pixels_covered"]["pct"] >= 76
+    assert scores["green_pixels_covered"]["pct"] >= 80
     assert scores["given_a_lesion"]["count"] <= 1
 
 
@@ -122,10 +122,30 @@ def test_real_seedlings(data):
 
 
 def test_real_komatsuna(data):
-    assert leaf_accuracy.komatsuna("test", 2.5)["ap50"] >= 0.74
+    assert leaf_accuracy.komatsuna("test", 2.5)["ap50"] >= 0.77
 
 
 def test_real_lesions(data):
     scores = lesion_accuracy.coffee("test")
     assert scores["lesion_iou"] >= 0.70
     assert scores["severity_r2"] >= 0.85
+
+
+@pytest.mark.parametrize("name", ["test/overcast_b", "test/sun"])
+def test_real_healthy_beet_gets_few_lesions(data, name):
+    assert real_pictures.false_alarms(real_pictures.beet(name))["given a lesion"]["pct"] <= 2
+
+
+def test_real_grown_leaves_are_found(data):
+    scores = real_pictures.outlines_of("test/overcast_b")
+    assert scores["found"]["pct"] >= 80
+    assert scores["outlined on green"]["pct"] >= 90
+
+
+def test_real_spots_are_found_as_well_from_a_finer_flight(data):
+    layout = real_pictures.laid("validation", swap_colours=False)
+    for pixel_mm, fault in ((2.5, faults.unchanged), (1.25, real_pictures.camera_jpeg)):
+        scores = real_pictures.spots_found(layout, pixel_mm, fault)
+        assert min(scores["frogeye"]["pct"], scores["scorch"]["pct"]) >= 80
+        assert scores["healthy"]["pct"] <= 2
+        assert scores["lesion pixels on spots"]["pct"] >= 90

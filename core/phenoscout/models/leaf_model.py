@@ -36,7 +36,7 @@ class LeafFinder(MaskFinder):
         # torchvision keeps the best 1,000 proposals and 100 detections, and a closed canopy has
         # more. Here the limits grow with the patch.
         network.rpn._post_nms_top_n["testing"] = 1 << 30
-        network.rpn.score_thresh = PROPOSAL_SCORE
+        network.rpn.score_thresh = card.settings.get("proposal_score", PROPOSAL_SCORE)
         network.roi_heads.nms_thresh = BOX_NMS_IOU
 
     def find_masks(self, pictures: Sequence[Floats], confidence: float) -> list[Detections]:
