@@ -126,9 +126,8 @@ def test_real_komatsuna(data):
 
 
 def test_real_lesions(data):
-    scores = lesion_accuracy.coffee("test")
-    assert scores["lesion_iou"] >= 0.70
-    assert scores["severity_r2"] >= 0.85
+    assert lesion_accuracy.coffee("test")["lesion_iou"] >= 0.70
+    assert real_pictures.coffee_severity("test")["severity r2"] >= 0.85
 
 
 @pytest.mark.parametrize("name", ["test/overcast_b", "test/sun"])
