@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.raster.grid import Box
-from phenoscout.raster.softness import sharpening, softness_of
+from phenoscout.raster.softness import REACH_PX, TERMS, sharpening, softness_of
 
 Floats = NDArray[np.float32]
 
@@ -45,7 +45,7 @@ class Registration:
         wide = box.padded(MOST_SHIFT_PX + _LANCZOS_REACH_PX)
         source = self._read(wide)
         values = source[:, *box.within(wide)].copy()
-        shifts = np.zeros((len(rows), len(columns), len(source), 4), np.float32)
+        shifts = np.zeros((len(rows), len(columns), len(source), 2 + TERMS), np.float32)
         for row, column in product(rows, columns):
             if self._is_suspect(row, column):
                 shifts[row - rows.start, column - columns.start] = self._shifts(row, column)
@@ -53,7 +53,7 @@ class Registration:
         for band in np.flatnonzero(np.nan_to_num(shifts).any(axis=(0, 1, 3))):
             across, down, *softness = _interpolated(shifts[:, :, band], lattice, box)
             values[band] = _moved(source[band], across, down, box.top - wide.top)
-            values[band] *= sharpening(source[self._reference, *box.padded(1).within(wide)], *softness)
+            values[band] *= sharpening(source[self._reference, *box.padded(REACH_PX).within(wide)], softness)
         return values
 
     def _is_suspect(self, row: int, column: int) -> bool:
@@ -73,9 +73,9 @@ class Registration:
         return False
 
     def _measure(self, row: int, column: int) -> Floats:
-        """Each band's shift from the reference, and then its softness, across and down. NaN is unknown."""
+        """Each band's shift from the reference, across and down, and then its softness. NaN is unknown."""
         values = self._read(_block(row, column).padded(MOST_SHIFT_PX))
-        shifts = np.full((len(values), 4), np.nan, np.float32)
+        shifts = np.full((len(values), 2 + TERMS), np.nan, np.float32)
         if (textures := _textures(values)) is not None:
             for band, texture in enumerate(textures):
                 shifts[band] = 0
@@ -158,7 +158,7 @@ def _interpolated(shifts: Floats, lattice: Box, box: Box) -> list[Floats]:
         ]
 
     weight = np.maximum(spread(np.isfinite(shifts[..., 0])), np.float32(1e-9))
-    return [np.divide(spread(np.nan_to_num(shifts[..., axis])), weight) for axis in range(4)]
+    return [np.divide(spread(np.nan_to_num(shifts[..., axis])), weight) for axis in range(2 + TERMS)]
 
 
 def _moved(band: Floats, across: Floats, down: Floats, margin_px: int) -> Floats:
