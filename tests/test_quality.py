@@ -51,6 +51,14 @@ def test_each_fault_is_named(fault, verdict, growth):
     assert verdict in judged(ALL_FAULTS[fault](photo_field.picture(growth=growth))).verdict.split(",")
 
 
+def test_a_cast_is_named_when_it_turns_brown_soil_green():
+    colours = photo_field.picture()
+    is_soil = colours[..., 1] < colours[..., 0]
+    colours[is_soil] = faults.cast(colours[is_soil], (1.15, 1, 0.72))
+    assert judged(colours).verdict == "good"
+    assert judged(ALL_FAULTS["30 % bluer"](colours)).verdict == "odd_colours"
+
+
 def test_the_detail_is_that_of_the_pixels_which_the_picture_really_had():
     fine = photo_field.picture(1)
     assert judged(fine, 1.25).detail_mm == 1.25

@@ -27,8 +27,7 @@ _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _MOST_NOISE, _COARSEST_STEP, _LIGHTEST_BLACK = 0.035, 1 / 32, 0.75
 """As shares of the crop's green."""
 _MOST_BURNT_SHARE = 0.25
-_BLUEST_SOIL, _BLUEST_CROP = 1.15, 1.3
-"""Blue over red."""
+_MOST_BLUE_TO_RED = 1.15
 _LEAST_SATURATION = 0.03
 _LEAST_BAND_CORRELATION = 0.15
 
@@ -162,10 +161,12 @@ def _has_odd_colours(pixels: Floats, crop: Mask) -> bool:
     red, green, blue = pixels
     soil = ~crop & (green > 0.5 * green.mean())
     is_grey = np.percentile(np.ptp(pixels, axis=0), 99) < _LEAST_SATURATION * green.mean()
-    return bool(is_grey) or any(
-        part.mean() > 0.2 and blue[part].sum() > most * red[part].sum()
-        for part, most in ((soil, _BLUEST_SOIL), (crop, _BLUEST_CROP))
-    )
+    parts = [soil] if soil.mean() > 0.2 else []
+    if crop.mean() > 0.2:
+        # Under a cast, soil can pass for crop. The greenest quarter is still leaves.
+        greenness = green / (red + blue + 1e-9)
+        parts.append(crop & (greenness >= np.percentile(greenness[crop], 75)))
+    return bool(is_grey) or any(blue[part].sum() > _MOST_BLUE_TO_RED * red[part].sum() for part in parts)
 
 
 def _are_apart(steps: Floats) -> bool:
