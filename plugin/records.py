@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from contextlib import suppress
 from typing import Any
-from xml.etree import ElementTree
 
+from osgeo import gdal
 from qgis import core
 
 
@@ -15,10 +15,12 @@ def record_of(layer: core.QgsVectorLayer, job: str) -> dict[str, Any]:
     ogr = core.QgsProviderRegistry.instance().providerMetadata("ogr")
     path = ogr.decodeUri(layer.source()).get("path", "")
     if layer.providerType() == "ogr" and path.lower().endswith(".gpkg"):
-        with suppress(core.QgsProviderConnectionException, ElementTree.ParseError):
-            for (text,) in ogr.createConnection(path, {}).executeSql("SELECT metadata FROM gpkg_metadata"):
-                for item in ElementTree.fromstring(text).findall(".//MDI[@key='PHENOSCOUT']"):
-                    record = json.loads(item.text or "{}")
+        # QGIS's own SQL connection never closes the file, so that no job could replace it.
+        with suppress(RuntimeError):
+            dataset = gdal.OpenEx(path, gdal.OF_VECTOR)
+            for index in range(dataset.GetLayerCount() if dataset else 0):
+                if text := dataset.GetLayer(index).GetMetadataItem("PHENOSCOUT"):
+                    record = json.loads(text)
                     return dict(record) if record.get("job") == job else {}
     return {}
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from qgis import core
-from qgis.PyQt.QtCore import QCoreApplication, QObject, Qt, QThread, pyqtSignal, pyqtSlot
+from qgis.PyQt.QtCore import QCoreApplication, QEvent, QObject, Qt, QThread, pyqtSignal, pyqtSlot
 from qgis.PyQt.QtXml import QDomDocument
 
 from .layer_picker import PREVIEW_MARK
@@ -90,6 +90,8 @@ def _release(project: core.QgsProject, targets: set[Path]) -> Iterator[_Released
             yield _Released(layer_id, layer.source(), layer.providerType(), path, path.stat().st_mtime_ns)
             layer.setOriginalXmlProperties(_as_saved(layer))
             _point(layer, "", layer.providerType())
+    # QGIS's pool of connections to a file outlives its layers until then.
+    QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 def _restore(project: core.QgsProject, released: list[_Released]) -> None:

@@ -213,7 +213,7 @@ def run_dialog(dialog, **values):
     dialog.runButton().click()
     wait_for(lambda: finished)
     pause(0.5)
-    shoot(dialog.algorithm().name(), dialog)
+    shoot(f"{dialog.algorithm().name()}-log", dialog)
     dialog.close()
     return finished[0]
 
