@@ -43,9 +43,10 @@ def sharpening(reference: Floats, softness: list[Floats]) -> Floats:
 def _losses(plane: Floats) -> list[Floats]:
     """What each term does to the plane, without its rim. Each wipes out the shortest wave."""
     rows, columns = plane[_INNER], plane[:, _INNER]
-    return [
+    losses = [
         np.diff(rows[:, 1:-1], 2, axis=1) / 4,
         -np.diff(rows, 4, axis=1) / 16,
         np.diff(columns[1:-1], 2, axis=0) / 4,
         -np.diff(columns, 4, axis=0) / 16,
     ]
+    return [np.asarray(loss, np.float32) for loss in losses]
