@@ -135,13 +135,10 @@ def main() -> None:
     report("Phenoscout", *run_ours(work, mosaic, "--dsm", dsm))
     report("Phenoscout without a DSM", *run_ours(work, mosaic))
     report("Phenoscout in float", *run_ours(work, mosaic, "--dsm", dsm, "--engine=float", "--tile=512"))
-    for weights, network in (("our weights", our_network()), ("stock", stock_network())):
-        for peer in ("sahi", "geoai"):
-            report(f"{peer}, {weights}", *run_peer(work, peer, network, mosaic))
-        faster = min(seconds for name, seconds in times.items() if name.endswith(weights))
-        print(
-            f"{faster / times['Phenoscout']:.1f} times as fast as the faster peer with {weights}", flush=True
-        )
+    for peer, weights in (("sahi", "our weights"), ("geoai", "our weights"), ("sahi", "stock")):
+        network = stock_network() if weights == "stock" else our_network()
+        report(name := f"{peer}, {weights}", *run_peer(work, peer, network, mosaic))
+        print(f"  Phenoscout is {times[name] / times['Phenoscout']:.1f} times as fast", flush=True)
     for split, engine in product(("test", "train"), ("int8", "float")):
         print(f"KOMATSUNA {split} in {engine}: {komatsuna(split, 2.5, model=load_detector(None, engine))}")
 
