@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
-from osgeo import gdal
 from qgis import core
 
 
@@ -14,13 +16,12 @@ def record_of(layer: core.QgsVectorLayer, job: str) -> dict[str, Any]:
     """From the file's metadata. It is empty for another job's file, and for an exported copy."""
     ogr = core.QgsProviderRegistry.instance().providerMetadata("ogr")
     path = ogr.decodeUri(layer.source()).get("path", "")
-    if layer.providerType() == "ogr" and path.lower().endswith(".gpkg"):
+    if layer.providerType() == "ogr" and path.lower().endswith(".gpkg") and Path(path).is_file():
         # QGIS's own SQL connection never closes the file, so that no job could replace it.
-        with suppress(RuntimeError):
-            dataset = gdal.OpenEx(path, gdal.OF_VECTOR)
-            for index in range(dataset.GetLayerCount() if dataset else 0):
-                if text := dataset.GetLayer(index).GetMetadataItem("PHENOSCOUT"):
-                    record = json.loads(text)
+        with suppress(sqlite3.Error, ElementTree.ParseError), closing(sqlite3.connect(path)) as database:
+            for (text,) in database.execute("SELECT metadata FROM gpkg_metadata").fetchall():
+                for item in ElementTree.fromstring(text).findall(".//MDI[@key='PHENOSCOUT']"):
+                    record = json.loads(item.text or "{}")
                     return dict(record) if record.get("job") == job else {}
     return {}
 
