@@ -102,7 +102,7 @@ def test_any_three_bands_and_a_class_for_damaged_leaves(tmp_path):
     options = {"ortho": ortho, "whole": True, "composite": "nir,green,rededge", "validation_pct": 0}
     assert phenoscout.train_leaves(labels, model, steps=1, **options).damaged == 2
     card = phenoscout.read_card(model)
-    assert (card.bands, card.settings) == (names["descriptions"], {"damaged_class": 1})
+    assert (card.bands, card.settings) == (names["descriptions"], {"damaged_class": 1, "proposal_score": 0.7})
     assert phenoscout.evaluate_leaves(labels, model=model, ortho=ortho, whole=True).scores.leaves == 6
     with pytest.raises(PhenoscoutError, match="nir"):
         garden.measure(garden.write(tmp_path / "rgb.tif"), leaf_model=model)
