@@ -272,8 +272,13 @@ def young_spots(split: str) -> Iterator[tuple[str, dict]]:
     """Simulated, and the same for both splits: young Cercospora is fainter than any real spots at hand."""
     for path in sorted(CASES.glob("*.tif")):
         yield path.name, incidence_and_decisions(Picture.read(path))
+    sharp = Picture.read(CASES / "sharp.tif")
     for name, fault in list((faults.EVERYDAY | faults.SEVERE).items())[1:]:
-        yield f"sharp.tif, {name}", incidence_and_decisions(Picture.read(CASES / "sharp.tif").through(fault))
+        yield f"sharp.tif, {name}", incidence_and_decisions(sharp.through(fault))
+    for pixel_mm in (3, 3.4, 4, 5):
+        size = [round(side * 1000 * sharp.transform.a / pixel_mm) for side in sharp.valid.shape[::-1]]
+        colours = np.array(Image.fromarray(sharp.colours).resize(size, Image.Resampling.LANCZOS))
+        yield f"sharp.tif, at {pixel_mm} mm", incidence_and_decisions(Picture.placed(colours, pixel_mm))
 
 
 def coffee_severity(split: str, step: int = 1) -> dict:
