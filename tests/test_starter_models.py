@@ -126,7 +126,9 @@ def test_real_komatsuna(data):
 
 
 def test_real_lesions(data):
-    assert lesion_accuracy.coffee("test")["lesion_iou"] >= 0.70
+    scores = lesion_accuracy.coffee("test")
+    assert scores["lesion_iou"] >= 0.70
+    assert scores["severity_r2"] >= 0.85
     assert real_pictures.coffee_severity("test")["severity r2"] >= 0.85
 
 
