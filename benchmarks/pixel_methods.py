@@ -15,7 +15,7 @@ from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.reading import read_labels
 from phenoscout.labels.samples import read_samples
 from phenoscout.models.feature_model import METHODS, standardised
-from phenoscout.models.pixel_features import CONTEXT_PX
+from phenoscout.models.pixel_features import feature_context
 from phenoscout.progress import ignore_progress
 from phenoscout.training.pixel_fitting import Pixels, draw_pixels, fit
 
@@ -24,7 +24,7 @@ def drawn(split: str, card: phenoscout.Card) -> Pixels:
     """From 50 pictures, as `train pixels` draws them."""
     with some_of(DATA / "lesions" / split, slice(None, None, 8 if split == "train" else 1)) as folder:
         areas = read_labels([folder], "pixels", LabelOptions(pixel_size_mm=COFFEE_MM), ignore_progress)
-        samples = read_samples(areas, card, ignore_progress, "", CONTEXT_PX)
+        samples = read_samples(areas, card, ignore_progress, "", feature_context)
         return draw_pixels(samples, range(len(areas)), card, seed=0)
 
 

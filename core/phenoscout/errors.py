@@ -62,7 +62,59 @@ class MissingExtraError(PhenoscoutError):
 
 
 class PhenoscoutWarning(UserWarning):
-    """The job goes on, but its result needs care."""
+    """The job goes on, but its result needs care. Every warning of Phenoscout's is a subclass of this."""
+
+
+class AmbiguousInputWarning(PhenoscoutWarning):
+    """An input could be meant in two ways, and the likelier one was taken."""
+
+
+class SkippedInputWarning(PhenoscoutWarning):
+    """Some rows, features, labels or pictures match nothing or can't be used, and are left out."""
+
+
+class DateWarning(PhenoscoutWarning):
+    """Dates or times are missing, or disagree with each other."""
+
+
+class PictureQualityWarning(PhenoscoutWarning):
+    """The pictures are too coarse, blurred or badly exposed to show what is looked for."""
+
+
+class HeightWarning(PhenoscoutWarning):
+    """The surface or terrain model doesn't give true slopes or heights."""
+
+
+class NoLeavesWarning(PhenoscoutWarning):
+    """A survey found no leaves at all."""
+
+
+class LabelWarning(PhenoscoutWarning):
+    """Labels are fewer than were asked for, lack a class, or don't suit the model."""
+
+
+class ModelWarning(PhenoscoutWarning):
+    """A model is unchecked, raises false alarms, or is used otherwise than it was trained."""
+
+
+class ResumeWarning(PhenoscoutWarning):
+    """Some work of an interrupted run can't be used, and is done again."""
+
+
+class FlaggedPlotWarning(PhenoscoutWarning):
+    """The values of some plots are flagged as doubtful, or are missing."""
+
+
+class SeasonWarning(PhenoscoutWarning):
+    """The flights of a season are too few, or were not measured alike."""
+
+
+class CalibrationWarning(PhenoscoutWarning):
+    """The ground counts don't support the calibration everywhere on the map."""
+
+
+class SprayMapWarning(PhenoscoutWarning):
+    """A spray map has much unknown ground, or a sprayer's file differs from it."""
 
 
 def require_range(option: str, value: float, least: float, most: float) -> None:
@@ -77,9 +129,9 @@ def require_choice(option: str, value: object, choices: Iterable[object]) -> Non
         raise SettingError(f"{option} must be one of {', '.join(map(str, allowed))}, not '{value}'.")
 
 
-def warn(message: str) -> None:
+def warn(message: str, category: type[PhenoscoutWarning]) -> None:
     """Tell the user that the result needs care."""
-    warnings.warn(message, PhenoscoutWarning, stacklevel=3)
+    warnings.warn(message, category, stacklevel=3)
 
 
 def listed(names: Iterable[object], most: int = 20) -> str:

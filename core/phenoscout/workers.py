@@ -18,7 +18,7 @@ import loky
 
 from phenoscout.errors import MissingExtraError, SettingError, WorkerError, require_range
 
-Tool = TypeVar("Tool")
+Resource = TypeVar("Resource")
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
@@ -38,11 +38,14 @@ _opened = threading.local()
 
 
 @dataclass(frozen=True)
-class Kit(Generic[Tool]):
-    """What tasks work with. `tool` is this process's. A worker makes its own with `make(stack, threads)`."""
+class WorkerContext(Generic[Resource]):
+    """What tasks work with, such as open rasters and loaded models, which can't be sent to a worker.
 
-    tool: Tool
-    make: Callable[[ExitStack, int], Tool]
+    `local` is this process's. A worker makes its own, once, with `make(stack, threads)`.
+    """
+
+    local: Resource
+    make: Callable[[ExitStack, int], Resource]
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
 
 
@@ -55,27 +58,35 @@ class Workers:
     threads: int = 1
 
     def map(
-        self, task: Callable[[Tool, Argument], Result], kit: Kit[Tool], arguments: Iterable[Argument]
+        self,
+        task: Callable[[Resource, Argument], Result],
+        context: WorkerContext[Resource],
+        arguments: Iterable[Argument],
     ) -> Iterator[Result]:
         """Only a few tasks are begun ahead of the results that were taken, so memory stays flat."""
         if self.executor is None:
-            yield from (task(kit.tool, argument) for argument in arguments)
+            yield from (task(context.local, argument) for argument in arguments)
             return
         begun: deque[Future[Result]] = deque()
         for argument in arguments:
-            begun.append(self.executor.submit(_run, task, kit.make, kit.name, self.threads, argument))
+            begun.append(self.executor.submit(_run, task, context.make, context.name, self.threads, argument))
             if len(begun) >= _TASKS_AHEAD * self.count:
                 yield begun.popleft().result()
         while begun:
             yield begun.popleft().result()
 
 
-def check_workers(count: int | None, scheduler: str | None) -> None:
-    """Before any work."""
+def check_workers(count: int | None, scheduler: str | None, *, can_share: bool = True) -> int | None:
+    """Refuse a wrong choice of workers, and return their count. It is 1 if the job can't be shared."""
     if count is not None:
         require_range("--workers", count, 1, MOST_WORKERS)
         if scheduler:
             raise SettingError("Give --workers or --scheduler, not both. A cluster has its own workers.")
+    if can_share:
+        return count
+    if scheduler or (count or 1) > 1:
+        raise SettingError("Workers load models from files. Give files, or leave out the workers.")
+    return 1
 
 
 @contextmanager
@@ -152,15 +163,15 @@ def _follow(parent: int) -> None:
 
 
 def _run(
-    task: Callable[[Tool, Argument], Result],
-    make: Callable[[ExitStack, int], Tool],
+    task: Callable[[Resource, Argument], Result],
+    make: Callable[[ExitStack, int], Resource],
     name: str,
     threads: int,
     argument: Argument,
 ) -> Result:
-    """Each thread keeps its tool until another job comes. Threads can't share GDAL's datasets."""
+    """Each thread keeps its resource until another job comes. Threads can't share GDAL's datasets."""
     if getattr(_opened, "name", None) != name:
         getattr(_opened, "stack", ExitStack()).close()
         _opened.name, _opened.stack = None, ExitStack()
-        _opened.tool, _opened.name = make(_opened.stack, threads), name
-    return task(_opened.tool, argument)
+        _opened.resource, _opened.name = make(_opened.stack, threads), name
+    return task(_opened.resource, argument)

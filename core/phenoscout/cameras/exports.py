@@ -16,7 +16,7 @@ from PIL import Image
 from pycocotools import mask as runs
 
 from phenoscout.cameras.pictures import MOST_PIXELS
-from phenoscout.errors import LabelError, listed, warn
+from phenoscout.errors import LabelError, SkippedInputWarning, listed, warn
 
 Coco = dict[str, Any]
 UPRIGHT_KEY = "labelled_upright"
@@ -55,7 +55,10 @@ def read_export(path: Path) -> Coco:
         coco = _mended_coco(contents[0])
     drawn = [note for note in coco["annotations"] if note.get("segmentation") or _has_box(note)]
     if empty := len(coco["annotations"]) - len(drawn):
-        warn(f"{empty:,} labels of {path} are empty, or are points or lines. They are left out.")
+        warn(
+            f"{empty:,} labels of {path} are empty, or are points or lines. They are left out.",
+            SkippedInputWarning,
+        )
     return coco | {"annotations": drawn}
 
 

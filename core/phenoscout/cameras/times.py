@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Literal
 
-from phenoscout.errors import PictureError, warn
+from phenoscout.errors import DateWarning, PictureError, SkippedInputWarning, warn
 
 TimeSource = Literal["exif", "name"]
 Time = datetime.datetime
@@ -85,15 +85,22 @@ def settle_times(
             f"{camera}: {names[first]} says {taken[first]} in its EXIF. {choose}"
         )
     if reset:
-        warn(f"{camera}: in {reset:,} pictures EXIF or the name shows a reset clock. The other is used.")
+        warn(
+            f"{camera}: in {reset:,} pictures EXIF or the name shows a reset clock. The other is used.",
+            DateWarning,
+        )
     if other_hour:
-        warn(f"{camera}: EXIF and name differ by hours in {other_hour:,} pictures. EXIF is used. {choose}")
+        warn(
+            f"{camera}: EXIF and name differ by hours in {other_hour:,} pictures. EXIF is used. {choose}",
+            DateWarning,
+        )
     shared = Counter(time.date() for time in times if isinstance(time, Time))
     if bare := sum(count for day, count in bare_days.items() if shared[day] > 1):
         warn(
             f"{camera}: {bare:,} pictures share their day with others, but have no hour in EXIF or the name. "
             "All count as taken at noon, so the time of day can't be allowed for. Name them as "
-            "201308220804.jpg."
+            "201308220804.jpg.",
+            DateWarning,
         )
     return _one_season(camera, times)
 
@@ -108,6 +115,9 @@ def _one_season(camera: str, times: list[Time | str]) -> list[Time | str]:
         runs[-1].append(day)
     season = max(reversed(runs), key=len)
     if len(runs) > 1:
-        warn(f"{camera}: only {season[0]} to {season[-1]} is used. Other pictures are months away from that.")
+        warn(
+            f"{camera}: only {season[0]} to {season[-1]} is used. Other pictures are months away from that.",
+            SkippedInputWarning,
+        )
     kept = set(season)
     return [time if isinstance(time, str) or time.date() in kept else "other_season" for time in times]

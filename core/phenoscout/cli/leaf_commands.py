@@ -28,7 +28,7 @@ from phenoscout.cli.options import (
 from phenoscout.cli.reporting import call, run
 from phenoscout.leaves.scouting import Sampling
 from phenoscout.leaves.settings import LeafSettings
-from phenoscout.models.loading import Engine
+from phenoscout.models.engines import Engine
 
 PixelSize = Annotated[
     float | None,

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,11 +16,9 @@ from phenoscout.heading.cache import Cache
 from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.windows import Shot, Sliding
 from phenoscout.models.card import starter_path
+from phenoscout.models.flower_model import FlowerModel
 from phenoscout.progress import Progress, ProgressCallback
-from phenoscout.workers import Kit, Workers
-
-if TYPE_CHECKING:
-    from phenoscout.models.flower_model import FlowerModel
+from phenoscout.workers import WorkerContext, Workers
 
 SKIPS = {
     "damaged": "damaged or half written",
@@ -45,7 +43,7 @@ _DARK, _GREY, _FLAT = 45, 3, 4
 class Counter:
     """A model, with a camera's settings."""
 
-    model: "FlowerModel"
+    model: FlowerModel
     sliding: Sliding
     threshold: float
 
@@ -65,6 +63,7 @@ class Counter:
             "count",
             frame.key,
             self.model.fingerprint,
+            self.model.engine,
             self.sliding.window_px,
             self.sliding.stride_px,
             self.threshold,
@@ -103,11 +102,11 @@ def count_frames(
     work.sort(key=lambda row: row[0])
     known = [cache.recall(counter.question(frame)) for _, frame, counter, _ in work]
     model = counted[0][1].model
-    kit = Kit(model, partial(_load, model_path and model_path.absolute(), model.fingerprint))
+    context = WorkerContext(model, partial(_load, model_path and model_path.absolute(), model.fingerprint))
     tasks = (
         (f, c.sliding, c.threshold) for (_, f, c, _), answer in zip(work, known, strict=True) if not answer
     )
-    fresh, cached = workers.map(_answer, kit, tasks), 0
+    fresh, cached = workers.map(_answer, context, tasks), 0
     last_digests: dict[str, str] = {}
     for done, ((_, frame, counter, name), stored) in enumerate(zip(work, known, strict=True)):
         progress(Progress("Counting", done, len(work)))
@@ -124,18 +123,13 @@ def count_frames(
     return cached
 
 
-def _load(path: Path | None, fingerprint: str, stack: ExitStack, threads: int) -> "FlowerModel":
-    import torch
-
-    from phenoscout.models.flower_model import FlowerModel
-
-    torch.set_num_threads(threads)
-    if (model := FlowerModel(path or starter_path("flowers"))).fingerprint != fingerprint:
+def _load(path: Path | None, fingerprint: str, stack: ExitStack, threads: int) -> FlowerModel:
+    if (model := FlowerModel(path or starter_path("flowers"), threads=threads)).fingerprint != fingerprint:
         raise WorkerError("A worker has another flower model than this machine. Make them alike.")
     return model
 
 
-def _answer(model: "FlowerModel", task: tuple[Frame, Sliding, float]) -> dict[str, Any]:
+def _answer(model: FlowerModel, task: tuple[Frame, Sliding, float]) -> dict[str, Any]:
     frame, sliding, threshold = task
     if frame.path and not frame.path.parent.is_dir():
         raise WorkerError(f"{frame.path.parent} can't be reached. Workers must see it at the same path.")

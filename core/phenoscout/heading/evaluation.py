@@ -5,26 +5,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from phenoscout.cameras.boxes import BoxedPicture, Boxes, has_boxes, read_boxes, typical_side
 from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels, resized
-from phenoscout.errors import SettingError, TableError, require_range, warn
+from phenoscout.errors import LabelWarning, SettingError, SkippedInputWarning, TableError, require_range, warn
 from phenoscout.heading.counting import Counter
 from phenoscout.heading.scores import LEAST_INTERSECTION_RATIO, Scores, score_boxes, score_patches
 from phenoscout.heading.tables import read_counts, read_observed
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, SMALLEST_WINDOW_PX, Shot, Sliding
 from phenoscout.models.card import starter_path
+from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.vector.geopackage import read_result, read_rows
 from phenoscout.vector.tables import DateOrder, id_key
-
-if TYPE_CHECKING:
-    from phenoscout.models.flower_model import FlowerModel
 
 _WINDOW_FACTORS, _STRIDE_FACTORS = (0.6, 0.8, 1, 1.2), (1, 0.75, 0.5)
 _PATCHES_AT_ONCE = 64
@@ -87,8 +85,6 @@ def evaluate_flowers(
             mean_error_days=float(np.abs(known).mean()) if known else None,
             bias_days=float(np.mean(known)) if known else None,
         )
-    from phenoscout.models.flower_model import FlowerModel
-
     flowers = FlowerModel(Path(model or starter_path("flowers")))
     if has_boxes(source):
         if search and (window_px or stride_px):
@@ -108,7 +104,7 @@ def evaluate_flowers(
 def _by_box(
     source: Path,
     label: str | None,
-    model: "FlowerModel",
+    model: FlowerModel,
     sliding: Sliding | None,
     threshold: float,
     progress: ProgressCallback,
@@ -143,9 +139,15 @@ def _check_box_sizes(pictures: Sequence[BoxedPicture], window_px: int) -> None:
     small = int((filled < LEAST_INTERSECTION_RATIO).sum())
     cure = f"Give --window {round(typical_side(pictures))}, which is their size, or --search."
     if small == len(boxes):
-        warn(f"No box can fill half a window of {window_px} pixels, so no detection counts as right. {cure}")
+        warn(
+            f"No box can fill half a window of {window_px} pixels, so no detection counts as right. {cure}",
+            LabelWarning,
+        )
     elif small > _NOTABLE_SHARE * len(boxes):
-        warn(f"{small:,} of {len(boxes):,} boxes can't fill half a window, so they count as missed. {cure}")
+        warn(
+            f"{small:,} of {len(boxes):,} boxes can't fill half a window, so they count as missed. {cure}",
+            LabelWarning,
+        )
 
 
 def _errors(result: Path, observed: Path, order: DateOrder | None) -> dict[str, int | None]:
@@ -176,7 +178,7 @@ def _correlations(
         if pairs:
             correlations[name] = {"r": _pearson(pairs), "frames": len(pairs)}
         if lost := len(series.usable) - len(pairs):
-            warn(f"{lost:,} counts of {series.name} in {panicles} match no frame.")
+            warn(f"{lost:,} counts of {series.name} in {panicles} match no frame.", SkippedInputWarning)
     if not correlations:
         raise TableError(f"No row of {panicles} has the camera and minute of a frame. Check both columns.")
     return correlations

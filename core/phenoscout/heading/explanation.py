@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,11 +11,9 @@ from phenoscout.cameras.pictures import Pixels, read_header, read_pixels
 from phenoscout.errors import PictureError, require_range
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, Shot, Sliding
 from phenoscout.models.card import starter_path
+from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-
-if TYPE_CHECKING:
-    from phenoscout.models.flower_model import FlowerModel
 
 _SHOWN = 10
 
@@ -53,8 +50,6 @@ def explain_picture(
     output, header = Path(output or f"{picture.stem}-explained.png"), read_header(picture)
     require_suffix(output, ".png")
     require_range("--threshold", threshold, 0.01, 0.999)
-    from phenoscout.models.flower_model import FlowerModel
-
     with staged([output], inputs=[picture, *as_paths(model)], overwrite=overwrite) as drafts:
         progress(Progress("Explaining", 0, 1))
         flowers, sides_px = (
@@ -77,7 +72,7 @@ def explain_picture(
 
 def _draw(
     path: Path,
-    model: "FlowerModel",
+    model: FlowerModel,
     whole: Shot,
     boxes: Boxes,
     windows: list[Pixels],

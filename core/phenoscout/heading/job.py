@@ -6,11 +6,21 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from phenoscout.cameras.times import TimeSource
 from phenoscout.days import parse_day
-from phenoscout.errors import PictureError, SettingError, listed, require_choice, require_range, warn
+from phenoscout.errors import (
+    DateWarning,
+    ModelWarning,
+    PictureError,
+    SettingError,
+    SkippedInputWarning,
+    listed,
+    require_choice,
+    require_range,
+    warn,
+)
 from phenoscout.heading.cache import open_cache
 from phenoscout.heading.counting import SKIPS, Counter, count_frames
 from phenoscout.heading.dating import Dating, Method, Signal
@@ -23,6 +33,7 @@ from phenoscout.heading.stations import Station, Stations, read_stations
 from phenoscout.heading.tables import read_counts
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, Sliding
 from phenoscout.models.card import starter_path
+from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import ProgressCallback, ignore_progress
 from phenoscout.vector.geopackage import describe_file
@@ -30,9 +41,6 @@ from phenoscout.vector.layers import Source
 from phenoscout.vector.spreadsheets import table_paths
 from phenoscout.vector.tables import DateOrder, id_key
 from phenoscout.workers import check_workers, open_workers
-
-if TYPE_CHECKING:
-    from phenoscout.models.flower_model import FlowerModel
 
 _LEAST_RISE_PCT = 20
 """Of the windows. A smaller rise could be a change of light."""
@@ -149,7 +157,10 @@ def estimate_heading(
             for series, counter in zip(all_series, counters, strict=True)
         ]
         if too_young := [r.series.name for r in results if (r.age(r.dating.heading_date) or 0) < 0]:
-            warn(f"These would head before they were transplanted: {listed(too_young)}. Check both dates.")
+            warn(
+                f"These would head before they were transplanted: {listed(too_young)}. Check both dates.",
+                DateWarning,
+            )
         limits = [flowers.card.limits] if flowers else []
         settings = {"signal": signal, "method": method, "threshold": threshold, "time_source": time_source}
         write_layers(drafts[output], [drafts[path] for path in tables], results, stations, {
@@ -175,9 +186,7 @@ def estimate_heading(
     )
 
 
-def _load(path: StrPath | None, signal: Signal | None, are_mosaics: bool) -> tuple["FlowerModel", Signal]:
-    from phenoscout.models.flower_model import FlowerModel
-
+def _load(path: StrPath | None, signal: Signal | None, are_mosaics: bool) -> tuple[FlowerModel, Signal]:
     model = FlowerModel(Path(path or starter_path("flowers")))
     own: Signal = "rise" if model.card.settings.get("rises") else "flowering"
     if are_mosaics and own != "rise":
@@ -186,11 +195,14 @@ def _load(path: StrPath | None, signal: Signal | None, are_mosaics: bool) -> tup
             "`phenoscout train flowers --observed`, and give it with --model."
         )
     if signal not in (None, own):
-        warn(f"{model.card.name} was trained for the signal '{own}', not '{signal}'. Look at the curves.")
+        warn(
+            f"{model.card.name} was trained for the signal '{own}', not '{signal}'. Look at the curves.",
+            ModelWarning,
+        )
     return model, signal or own
 
 
-def _sliding(model: "FlowerModel", station: Station, window_px: int | None, stride_px: int | None) -> Sliding:
+def _sliding(model: FlowerModel, station: Station, window_px: int | None, stride_px: int | None) -> Sliding:
     """A camera with a window of its own doesn't take the stride that was meant for another."""
     if station.window_px is not None:
         window_px, stride_px = station.window_px, None
@@ -207,9 +219,9 @@ def _check_names(all_series: Sequence[Series], stations: Stations, path: Path) -
             "Name each camera like its folder, or choose the field with --id."
         )
     if unlisted := [name for key, name in keys.items() if key not in stations.by_key]:
-        warn(f"These cameras are not in {path}: {listed(unlisted)}.")
+        warn(f"These cameras are not in {path}: {listed(unlisted)}.", SkippedInputWarning)
     if unused := [station.name for key, station in stations.by_key.items() if key not in keys]:
-        warn(f"These rows of {path} have no pictures: {listed(unused)}.")
+        warn(f"These rows of {path} have no pictures: {listed(unused)}.", SkippedInputWarning)
 
 
 def _station(series: Series, stations: Stations, transplanted: datetime.date | None) -> Station:

@@ -13,15 +13,15 @@ import shapely
 from phenoscout.cameras.pictures import resized
 from phenoscout.cameras.times import time_in_name
 from phenoscout.days import parse_day
-from phenoscout.errors import LayerError, SettingError, warn
+from phenoscout.errors import LayerError, PictureQualityWarning, SettingError, warn
 from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.stations import Stations
 from phenoscout.heading.windows import Shot
 from phenoscout.outputs import file_key
 from phenoscout.raster.composite import Composite
 from phenoscout.raster.file import bounded_cache
+from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Box
-from phenoscout.raster.mosaic import Mosaic, open_files
 from phenoscout.raster.outlines import burn
 from phenoscout.raster.view import View
 
@@ -43,13 +43,16 @@ def read_mosaics(
     stack.enter_context(bounded_cache())
     all_series = [Series(station.name) for station in stations.by_key.values()]
     for time, path in sorted(zip(_times(paths, dates), paths, strict=True)):
-        files = open_files(stack, [path], crs=None, pixel_size_mm=None)
-        mosaic, own_mm = Mosaic(files, bands=bands), 1000 * files[0].grid.pixel_area_m2() ** 0.5
+        rasters = Flight(ortho=path, bands=bands).open(stack)
+        mosaic = rasters.mosaic
+        own_mm = rasters.pixel_mm
         mosaic.require(_COLOURS)
         if own_mm > _COARSEST_MM:
-            warn(f"{path} has pixels of {own_mm:.0f} mm, too coarse to show a panicle.")
+            warn(
+                f"{path} has pixels of {own_mm:.0f} mm, too coarse to show a panicle.", PictureQualityWarning
+            )
         resolution_mm = resolution_mm or own_mm
-        grid = files[0].grid.resampled(resolution_mm)
+        grid = rasters.grid.resampled(resolution_mm)
         view, shapes = (
             View(mosaic, grid, _COLOURS, Composite()),
             stations.features.to_crs(grid.crs, str(path)),

@@ -13,7 +13,7 @@ import numpy as np
 
 from phenoscout.cameras.pictures import Header, files_under, read_header, read_pixels
 from phenoscout.cameras.times import TimeSource, settle_times
-from phenoscout.errors import PictureError, listed, warn
+from phenoscout.errors import AmbiguousInputWarning, PictureError, listed, warn
 from phenoscout.heading.cache import Cache
 from phenoscout.heading.windows import Shot
 from phenoscout.outputs import file_key
@@ -112,7 +112,8 @@ def _read(
     if larger := sum(header.long_px > _MOST_SHRUNK * sides[0] for *_, header in dated):
         warn(
             f"{name}: {larger:,} pictures are shrunk to the {sides[0]} pixels of its first ones. "
-            "If those are thumbnails, move them away."
+            "If those are thumbnails, move them away.",
+            AmbiguousInputWarning,
         )
     for _, frame, path, header in dated:
         scale = sides[0] / header.long_px

@@ -3,7 +3,7 @@
 import datetime
 from pathlib import Path
 
-from phenoscout.errors import TableError, listed, warn
+from phenoscout.errors import SkippedInputWarning, TableError, listed, warn
 from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.stations import NAMES
 from phenoscout.vector.tables import DateOrder, Table, id_key, read_table
@@ -50,7 +50,7 @@ def read_counts(
     if not all_series:
         raise TableError(f"{path} has no times. Fill in {clock or day}.")
     if untimed := [line for line, time in zip(table.lines, times, strict=True) if time is None]:
-        warn(f"These lines of {path} have no time, and are left out: {listed(untimed)}.")
+        warn(f"These lines of {path} have no time, and are left out: {listed(untimed)}.", SkippedInputWarning)
     for series in all_series.values():
         if (usable := series.usable) and (usable[-1][0] - usable[0][0]).days > _LONGEST_DAYS:
             raise TableError(
@@ -71,9 +71,11 @@ def read_observed(path: Path, names: list[str], order: DateOrder | None) -> dict
     if not (observed := {name: known[id_key(name)] for name in names if id_key(name) in known}):
         raise TableError(f"No {ids} in {path} is one of {listed(names)}. Check the names.")
     if unmatched := known.keys() - set(map(id_key, names)):
-        warn(f"These rows of {path} match no camera or plot: {listed(sorted(unmatched))}.")
+        warn(
+            f"These rows of {path} match no camera or plot: {listed(sorted(unmatched))}.", SkippedInputWarning
+        )
     if undated := [name for name in names if name not in observed]:
-        warn(f"These have no date in {path}, and are left out: {listed(undated)}.")
+        warn(f"These have no date in {path}, and are left out: {listed(undated)}.", SkippedInputWarning)
     return observed
 
 

@@ -1,17 +1,14 @@
 """What every format of labels becomes: polygons within a labelled area of a raster."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import shapely
 
-from phenoscout.raster.dsm import HeightUnit
+from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Grid
-from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
 
 LabelTask = Literal["leaves", "pixels"]
 
@@ -19,29 +16,6 @@ LEAF, DAMAGED, DAMAGED_PCT = "leaf", "damaged", 40
 """A leaf is damaged if over this much of it is, as Barreto et al. (2023) propose."""
 MODEL_LABELLED, ACCEPTED = "model-labelled", "accepted"
 USERS = "the user's"
-
-
-@dataclass(frozen=True)
-class Imagery:
-    """A mosaic or picture, and how to read it."""
-
-    paths: tuple[Path, ...]
-    bands: str | Sequence[str] | None = None
-    crs: str | None = None
-    pixel_size_mm: float | None = None
-    encoding: Encoding | None = None
-    dsm: Path | None = None
-    dsm_unit: HeightUnit | None = None
-
-    def __hash__(self) -> int:
-        return hash(self.paths)
-
-    @contextmanager
-    def opened(self) -> Iterator[Mosaic]:
-        """The files are open only within the context: a folder may have thousands."""
-        with ExitStack() as stack:
-            files = open_files(stack, self.paths, crs=self.crs, pixel_size_mm=self.pixel_size_mm)
-            yield Mosaic(files, bands=self.bands, encoding=self.encoding)
 
 
 @dataclass(frozen=True)
@@ -62,7 +36,7 @@ class Area:
 
     name: str
     group: str
-    imagery: Imagery
+    flight: Flight
     grid: Grid
     outline: shapely.Geometry
     labels: Sequence[Label]

@@ -43,9 +43,9 @@ def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: Prog
                 for note, kind in wanted
                 if kind != SKIP
             ]
-            imagery = options.imagery([file])
+            flight = options.flight([file])
             area = picture_area(
-                replace(imagery, pixel_size_mm=imagery.pixel_size_mm or image.get(PIXEL_KEY)),
+                replace(flight, pixel_size_mm=flight.pixel_size_mm or image.get(PIXEL_KEY)),
                 (int(image.get("width", 0)), int(image.get("height", 0))),
                 [label for label, crowd in labels if not crowd or task == "pixels"],
                 [label.shape for label, crowd in labels if crowd and task == "leaves"],

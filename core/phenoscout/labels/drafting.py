@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -12,12 +12,21 @@ import shapely
 from numpy.typing import NDArray
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
-from phenoscout.errors import GeoreferenceError, SettingError, listed, require_choice, require_range, warn
+from phenoscout.errors import (
+    GeoreferenceError,
+    LabelWarning,
+    SettingError,
+    listed,
+    require_choice,
+    require_range,
+    warn,
+)
 from phenoscout.ground import polygons_of
 from phenoscout.labels.areas import DAMAGED, DAMAGED_PCT, LEAF, MODEL_LABELLED
 from phenoscout.labels.choosing import varied_tiles
 from phenoscout.labels.layers import AREAS, CLICKS, LEAVES, PIXELS
 from phenoscout.labels.proposing import ModelProposer, Proposal, SamProposer, class_samples
+from phenoscout.leaves.classification import ClassMapper
 from phenoscout.leaves.settings import LeafSettings, check_pixel_model, check_pixel_size
 from phenoscout.models.loading import card_of, load_detector, load_pixel_classifier
 from phenoscout.models.pixel_model import for_pixel_size
@@ -26,10 +35,11 @@ from phenoscout.models.sam import require_sam
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.raster.bands import VISIBLE, composite_bands
-from phenoscout.raster.dsm import Dsm, HeightUnit, open_heights
+from phenoscout.raster.dsm import HeightUnit
 from phenoscout.raster.file import bounded_cache
+from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Box, Grid
-from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
+from phenoscout.raster.mosaic import Encoding
 from phenoscout.raster.outlines import burn, outlines
 from phenoscout.raster.view import View
 from phenoscout.vector.boundaries import read_area
@@ -106,18 +116,28 @@ def draft_labels(
     resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
     LeafSettings(resolution_mm, confidence)
     check_pixel_model(cards[1], resolution_mm, has_dsm=bool(dsm))
-    inputs = [*paths, *as_paths(area), *as_paths(points)]
+    flight = Flight(
+        ortho=ortho,
+        dsm=dsm,
+        bands=bands,
+        crs=crs,
+        pixel_size_mm=pixel_size_mm,
+        encoding=encoding,
+        dsm_unit=dsm_unit,
+    )
+    inputs = [*flight.inputs, *as_paths(area), *as_paths(points)]
     with (
         bounded_cache(),
         staged([output], inputs=inputs, overwrite=overwrite) as drafts,
         ExitStack() as stack,
     ):
-        files = open_files(stack, paths, crs=crs, pixel_size_mm=pixel_size_mm)
-        mosaic, grid = Mosaic(files, bands=bands, encoding=encoding), files[0].grid.resampled(resolution_mm)
+        rasters = flight.open(stack, resolution_mm)
+        mosaic = rasters.mosaic
+        grid = rasters.grid
+        files = mosaic.files
         mosaic.require(cards[0].bands + cards[1].bands, "Name three that it has with --composite.")
         check_pixel_size(files, resolution_mm)
         leaf_view, pixel_view = (View(mosaic, grid, card.bands, card.composite) for card in cards)
-        heights = open_heights(stack, Path(dsm), grid, dsm_unit) if dsm else None
         ground = files[0].grid.footprint(files[0].grid.box)
         clicks = _clicks(Source(Path(points), "--points", points_layer, points_crs), grid) if points else []
         if area:
@@ -135,7 +155,7 @@ def draft_labels(
             else ModelProposer(load_detector(leaf_model), leaf_view, resolution_mm)
         )
         classifier = for_pixel_size(load_pixel_classifier(pixel_model), resolution_mm)
-        draft = _Draft(proposer, classifier, pixel_view, heights)
+        draft = _Draft(proposer, ClassMapper(classifier, pixel_view, rasters.dsm))
         outlined = draft.add_clicks(clicks, progress)
         for done, box in enumerate(boxes):
             progress(Progress("Drafting tiles", done, len(boxes)))
@@ -150,7 +170,10 @@ def draft_labels(
             "settings": {"resolution_mm": resolution_mm, "composite": composite, "leaf_model": used},
         })  # fmt: skip
     if len(boxes) < tiles:
-        warn(f"There is room for only {len(boxes)} of the {tiles} tiles. A smaller --tile gives more.")
+        warn(
+            f"There is room for only {len(boxes)} of the {tiles} tiles. A smaller --tile gives more.",
+            LabelWarning,
+        )
     counts = len(boxes), len(draft.leaves), len(draft.samples), len(clicks), outlined
     return DraftSummary(output, proposer.name, *counts)
 
@@ -158,10 +181,9 @@ def draft_labels(
 class _Draft:
     """The rows of the layers, as they grow."""
 
-    def __init__(
-        self, proposer: ModelProposer | SamProposer, classifier: PixelClassifier, view: View, dsm: Dsm | None
-    ) -> None:
-        self._proposer, self._classifier, self._view, self._dsm = proposer, classifier, view, dsm
+    def __init__(self, proposer: ModelProposer | SamProposer, mapper: ClassMapper) -> None:
+        self._proposer = proposer
+        self._mapper = mapper
         self.leaves: list[Row] = []
         self.areas: list[Row] = []
         self.samples: list[Row] = []
@@ -171,21 +193,21 @@ class _Draft:
         for done, (number, _) in enumerate(clicks):
             progress(Progress("Outlining clicks", done, len(clicks)))
             if leaf := next(found):
-                box = self._view.grid.box_around(leaf[0].bounds)
-                self._add_leaves([leaf], box, self._classes(box))
+                box = self._mapper.view.grid.box_around(leaf[0].bounds)
+                self._add_leaves([leaf], box, self._mapper.classify(box))
             else:
                 missed.append(number)
         if missed:
             other = "" if isinstance(self._proposer, SamProposer) else ", or try --method sam"
-            warn(f"No leaf was found at the points {listed(missed)}. Draw those{other}.")
+            warn(f"No leaf was found at the points {listed(missed)}. Draw those{other}.", LabelWarning)
         return len(clicks) - len(missed)
 
     def add_tile(
         self, box: Box, ground: shapely.Geometry, confidence: float, rng: np.random.Generator
     ) -> None:
         """The margin lets a leaf on the tile's edge be outlined whole."""
-        grid, wider = self._view.grid, box.padded(_MARGIN_PX)
-        outline, classes = polygons_of(grid.footprint(box) & ground), self._classes(wider)
+        grid, wider = self._mapper.view.grid, box.padded(_MARGIN_PX)
+        outline, classes = polygons_of(grid.footprint(box) & ground), self._mapper.classify(wider)
         inside = burn(outline, wider.shape, transform := grid.transform_of(wider))
         is_tissue = np.isin(classes, (PixelClass.HEALTHY, PixelClass.DISEASED))
         tissue = outlines(is_tissue.astype(np.int32), transform).get(1, shapely.Polygon())
@@ -193,13 +215,13 @@ class _Draft:
         self._add_leaves([leaf for leaf in found if (leaf[0] & outline).area], wider, classes)
         self.areas.append((outline, {"light": None, "stage": None}))
         self.samples += [
-            (shape, {"class": code.name.lower(), "drafted_by": self._classifier.card.name})
+            (shape, {"class": code.name.lower(), "drafted_by": self._mapper.classifier.card.name})
             for shape, code in class_samples(np.where(inside, classes, NOT_SURVEYED), grid, wider, rng)
         ]
 
     def _add_leaves(self, found: Sequence[Proposal], box: Box, classes: NDArray[np.uint8]) -> None:
         """A leaf that an earlier click or tile gave is not added again."""
-        grid, earlier = self._view.grid, shapely.STRtree([shape for shape, _ in self.leaves])
+        grid, earlier = self._mapper.view.grid, shapely.STRtree([shape for shape, _ in self.leaves])
         for shape, confidence in found:
             if (shape & shapely.union_all(earlier.geometries[earlier.query(shape)])).area > shape.area / 2:
                 continue
@@ -210,12 +232,6 @@ class _Draft:
                 polygons_of(shape.simplify(_SMOOTHING_PX * abs(grid.transform.a))),
                 {"class": kind, "drafted_by": self._proposer.name, "confidence": round(confidence, 3)},
             ))  # fmt: skip
-
-    def _classes(self, box: Box) -> NDArray[np.uint8]:
-        patch = self._view.patch(self._classifier.context(box))
-        if self._dsm and self._classifier.card.needs_dsm:
-            patch = replace(patch, heights_px=self._dsm.heights_px(patch.box))
-        return self._classifier.classify(patch)[box.within(patch.box)]
 
 
 def _clicks(source: Source, grid: Grid) -> list[tuple[int, shapely.Point]]:

@@ -12,6 +12,7 @@ from phenoscout.labels.matching import LeafScores, Outlined, outline_sample, sco
 from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.reading import attribute_name, read_labels
 from phenoscout.labels.samples import read_samples
+from phenoscout.leaves.classification import classify_patch
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.models.card import Card
 from phenoscout.models.loading import card_of, load_detector, load_pixel_classifier
@@ -24,7 +25,6 @@ from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.mosaic import Encoding
 
 _MOST_PARTS = 100
-_CONTEXT_PX = 112
 
 
 @dataclass(frozen=True)
@@ -136,9 +136,9 @@ def evaluate_pixels(
         classifier = for_pixel_size(load_pixel_classifier(model), card.resolution_mm)
         panels, everything, parts = [], [], defaultdict(list)
         for number, sample in enumerate(
-            read_samples(labelled, card, progress, "Classing pixels", _CONTEXT_PX)
+            read_samples(labelled, card, progress, "Classing pixels", classifier.context)
         ):
-            found = classifier.classify(sample.patch)
+            found = classify_patch(classifier, sample.patch)
             everything.append(confusion_of(sample.classes(), found))
             for names in breakdowns:
                 for name, own in _by_part(sample.area, names).items():

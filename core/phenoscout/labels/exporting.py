@@ -81,7 +81,7 @@ def export_labels(
             LeafSettings(resolution_mm)
         card = Card("", "leaves", "", roles, Composite(), resolution_mm)
         files = [Path(output, "images", f"area-{number:04d}.png") for number in range(1, len(labelled) + 1)]
-        inputs = [*paths, *(path for area in labelled for path in area.imagery.paths)]
+        inputs = [*paths, *(path for area in labelled for path in area.flight.paths)]
         images: list[dict[str, Any]] = []
         notes: list[dict[str, Any]] = []
         with staged([*files, index], inputs=inputs, overwrite=overwrite) as drafts:

@@ -41,8 +41,8 @@ def read_masks(
             kinds = {str(name): kind for name, kind in options.kinds(shapes, task, mask).items()}
         labels = [Label(shape, kinds[name]) for name, shape in shapes.items() if kinds[name] != SKIP]
         unlabelled = [shape for name, shape in shapes.items() if kinds[name] == SKIP and task == "pixels"]
-        imagery = options.imagery([picture])
-        areas.append(picture_area(imagery, values.shape[::-1], labels, unlabelled, {}, is_upright=False))
+        flight = options.flight([picture])
+        areas.append(picture_area(flight, values.shape[::-1], labels, unlabelled, {}, is_upright=False))
     scattered = any(shapely.get_num_geometries(label.shape) > 2 for area in areas for label in area.labels)
     if task == "leaves" and scattered and max(len(area.labels) for area in areas) == 1:
         raise LabelError(f"The masks in {folder} have one value for all leaves. Give each leaf its own.")

@@ -15,13 +15,10 @@ from scipy.sparse.csgraph import connected_components
 
 from phenoscout.labels.areas import Area, Label
 from phenoscout.labels.samples import Sample
-from phenoscout.leaves.seams import Seams
-from phenoscout.leaves.settings import LeafSettings
-from phenoscout.leaves.tiling import Tile, Tiling
-from phenoscout.models.protocols import LeafDetector, Sighting
-from phenoscout.raster.grid import Box, Grid
+from phenoscout.leaves.segmentation import Segmenter, outlines_of
+from phenoscout.models.protocols import LeafDetector
+from phenoscout.raster.grid import Grid
 from phenoscout.raster.mosaic import Patch
-from phenoscout.raster.outlines import outlines
 
 CURVE_CONFIDENCE = 0.05
 """Average precision needs the whole precision-recall curve, so doubtful leaves are let through."""
@@ -66,20 +63,9 @@ class Outlined:
 def find_leaves(
     detector: LeafDetector, patch: Patch, grid: Grid, confidence: float
 ) -> list[tuple[shapely.Geometry, float]]:
-    """Outlines on the map with their confidences, tiled and joined as in `phenoscout leaves`."""
-    whole = Box(0, 0, *patch.box.shape)
-    tiling = Tiling(whole, LeafSettings.tile_px, LeafSettings.overlap_px)
-
-    def sight(tile: Tile) -> Sighting:
-        return detector.detect(patch.part(tiling.box(tile).moved(*patch.box[:2])), confidence)
-
-    seams = Seams(tiling, {tile: sight(tile) for tile in tiling}.__getitem__)
-    corner = patch.box.top, patch.box.left
-    return [
-        (outlines(leaf.mask.astype(np.int32), grid.transform_of(leaf.box.moved(*corner)))[1], leaf.confidence)
-        for tile in tiling
-        for leaf in seams.settle(tile)
-    ]
+    """The outlines of a patch's leaves on the map, with their confidences."""
+    leaves = Segmenter(detector, confidence).leaves_in(patch)
+    return list(zip(outlines_of(leaves, grid), (leaf.confidence for leaf in leaves), strict=True))
 
 
 def outline_sample(detector: LeafDetector, sample: Sample) -> Outlined:

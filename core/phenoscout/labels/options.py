@@ -7,9 +7,10 @@ from typing import Any
 
 from phenoscout.classes import PixelClass
 from phenoscout.errors import LabelError, SettingError, listed
-from phenoscout.labels.areas import DAMAGED, LEAF, Imagery, LabelTask
-from phenoscout.outputs import StrPath, as_paths
+from phenoscout.labels.areas import DAMAGED, LEAF, LabelTask
+from phenoscout.outputs import StrPath
 from phenoscout.raster.dsm import HeightUnit
+from phenoscout.raster.flight import Flight
 from phenoscout.raster.mosaic import Encoding
 from phenoscout.vector.tables import id_key
 
@@ -46,11 +47,16 @@ class LabelOptions:
         """Those of a job's arguments that are label options."""
         return cls(**{one.name: arguments[one.name] for one in fields(cls) if one.name in arguments})
 
-    def imagery(self, paths: Sequence[Path]) -> Imagery:
+    def flight(self, paths: Sequence[Path]) -> Flight:
         """These files, read as the options say."""
-        dsm = next(iter(as_paths(self.dsm)), None)
-        return Imagery(
-            tuple(paths), self.bands, self.crs, self.pixel_size_mm, self.encoding, dsm, self.dsm_unit
+        return Flight(
+            ortho=tuple(paths),
+            dsm=self.dsm,
+            bands=self.bands,
+            crs=self.crs,
+            pixel_size_mm=self.pixel_size_mm,
+            encoding=self.encoding,
+            dsm_unit=self.dsm_unit,
         )
 
     def renamed(self) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Labels that were drawn on a picture's own pixels."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from affine import Affine
 
 from phenoscout.errors import LabelError
 from phenoscout.ground import polygons_of
-from phenoscout.labels.areas import Area, Imagery, Label, within
+from phenoscout.labels.areas import Area, Label, within
+from phenoscout.raster.flight import Flight
 
 _TURNS = {
     "2": Affine.scale(-1, 1),
@@ -25,7 +27,7 @@ _TURNS = {
 
 
 def picture_area(
-    imagery: Imagery,
+    flight: Flight,
     size: tuple[int, int],
     labels: Sequence[Label],
     unlabelled: Sequence[shapely.Geometry],
@@ -37,8 +39,9 @@ def picture_area(
 
     `is_upright` is True if they follow its EXIF rotation, False if `size` tells, and None if it may not.
     """
-    (path,) = imagery.paths
-    with imagery.opened() as mosaic:
+    (path,) = flight.paths
+    with ExitStack() as stack:
+        mosaic = flight.open(stack).mosaic
         grid, turned = mosaic.files[0].grid, mosaic.files[0].dataset.tags().get("EXIF_Orientation", "1")
     to_map = grid.transform @ _to_stored(path, turned, size, grid.box.shape[::-1], is_upright)
 
@@ -53,7 +56,7 @@ def picture_area(
     parts = {f"name_{number}": part for number, part in enumerate(path.stem.split("_"), 1)}
     # Roboflow names the altered copies of a picture NAME.rf.HASH.
     group = str(Path(path.parent, path.stem.partition(".rf.")[0]))
-    return Area(path.name, group, imagery, grid, outline, on_map, parts | dict(attributes))
+    return Area(path.name, group, flight, grid, outline, on_map, parts | dict(attributes))
 
 
 def _to_stored(

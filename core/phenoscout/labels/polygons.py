@@ -1,6 +1,7 @@
 """Labels that are polygons over a mosaic, as `draft` writes them or as people draw them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,13 @@ from typing import Any
 import numpy as np
 import shapely
 
-from phenoscout.errors import LabelError, warn
+from phenoscout.errors import LabelError, SkippedInputWarning, warn
 from phenoscout.ground import polygons_of
-from phenoscout.labels.areas import MODEL_LABELLED, USERS, Area, Imagery, Label, LabelTask, within
+from phenoscout.labels.areas import MODEL_LABELLED, USERS, Area, Label, LabelTask, within
 from phenoscout.labels.layers import AREAS
 from phenoscout.labels.options import SKIP, LabelOptions, class_key
 from phenoscout.outputs import as_paths
+from phenoscout.raster.flight import Flight
 from phenoscout.vector.geopackage import find_record
 from phenoscout.vector.layers import Features, Source, layer_sizes, read_features
 
@@ -28,8 +30,9 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
     layer = options.labels_layer or (task if task in sizes else None)
     if not any(size for name, size in sizes.items() if layer in (None, name) or layer not in sizes):
         raise LabelError(f"{path} holds no labels for {task}. Draw some, and save the edits.")
-    imagery = _imagery(path, record, options)
-    with imagery.opened() as mosaic:
+    flight = _flight(path, record, options)
+    with ExitStack() as stack:
+        mosaic = flight.open(stack).mosaic
         grid = mosaic.files[0].grid
     source, footprint = Source(path, "--labels", layer, options.labels_crs), grid.footprint(grid.box)
     features = read_features(source).to_crs(grid.crs, "the mosaic")
@@ -38,7 +41,7 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
     if not (labels := within(everything, footprint)) and everything:
         raise source.misplaced("the mosaic")
     if off := len(everything) - len(labels):
-        warn(f"{off:,} labels of {path} lie off the mosaic, and are left out.")
+        warn(f"{off:,} labels of {path} lie off the mosaic, and are left out.", SkippedInputWarning)
     drafts = [label for label in labels if origin == MODEL_LABELLED or _is_draft(label.attributes)]
     if drafts and options.with_drafts:
         origin, drafts = MODEL_LABELLED if len(drafts) == len(labels) else f"partly {MODEL_LABELLED}", []
@@ -49,17 +52,17 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
         )
     drafted = set(map(id, drafts))
     labels = [label for label in labels if id(label) not in drafted]
-    whole = Area(path.name, path.name, imagery, grid, footprint, labels, origin=origin)
+    whole = Area(path.name, path.name, flight, grid, footprint, labels, origin=origin)
     if task == "pixels":
         return _each_polygon(whole)
     marked = _marked(path, whole, AREAS.name in sizes, options)
     return _without_drafts(marked, drafts, path)
 
 
-def _imagery(path: Path, record: Mapping[str, Any], options: LabelOptions) -> Imagery:
+def _flight(path: Path, record: Mapping[str, Any], options: LabelOptions) -> Flight:
     """A draft records its mosaic, which may since have moved along with it."""
     if paths := as_paths(options.ortho):
-        return options.imagery(paths)
+        return options.flight(paths)
     if record.get("job") != "draft":
         raise LabelError(f"Name the mosaic that {path} was drawn on, with --ortho.")
     recorded = [Path(file["path"]) for file in record["inputs"]["ortho"]]
@@ -67,7 +70,7 @@ def _imagery(path: Path, record: Mapping[str, Any], options: LabelOptions) -> Im
     if not all(file.exists() for file in paths):
         raise LabelError(f"{path} was drafted on {recorded[0]}, which has gone. Name it with --ortho.")
     stated = {name: getattr(options, name) or value for name, value in record["reading"].items()}
-    return replace(options.imagery(paths), **stated)
+    return replace(options.flight(paths), **stated)
 
 
 def _labels(features: Features, task: LabelTask, options: LabelOptions) -> list[Label]:
@@ -133,7 +136,10 @@ def _without_drafts(areas: list[Area], drafts: Sequence[Label], path: Path) -> l
     """A draft that nobody has judged is neither leaf nor ground."""
     left = [within(drafts, area.outline) for area in areas]
     if count := sum(map(len, left)):
-        warn(f"{count:,} leaves in the accepted areas of {path} are still {MODEL_LABELLED}, and are blanked.")
+        warn(
+            f"{count:,} leaves in the accepted areas of {path} are still {MODEL_LABELLED}, and are blanked.",
+            SkippedInputWarning,
+        )
     blanked = []
     for area, own in zip(areas, left, strict=True):
         doubtful = shapely.union_all([label.shape for label in own])

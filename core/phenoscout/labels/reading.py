@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 from phenoscout.cameras.exports import export_files
 from phenoscout.cameras.pictures import SUFFIXES
-from phenoscout.errors import LabelError, listed, warn
+from phenoscout.errors import LabelError, SkippedInputWarning, listed, warn
 from phenoscout.labels.areas import Area, LabelTask
 from phenoscout.labels.coco import read_coco
 from phenoscout.labels.masks import masks_folder, read_masks
@@ -57,9 +57,9 @@ def _with_table(areas: list[Area], path: Path) -> list[Area]:
         row = {column: values[number] for column, values in table.columns.items()}
         if rows.setdefault(_picture_key(name), row) != row:
             raise table.error(number, f"'{name}' has an earlier row that differs")
-    keys = [_picture_key(area.imagery.paths[0].name) for area in areas]
+    keys = [_picture_key(area.flight.paths[0].name) for area in areas]
     if unmatched := list(dict.fromkeys(key for key in keys if key not in rows)):
-        warn(f"{path} has no row for the pictures {listed(unmatched)}.")
+        warn(f"{path} has no row for the pictures {listed(unmatched)}.", SkippedInputWarning)
     return [
         replace(area, attributes={**area.attributes, **rows.get(key, {})})
         for area, key in zip(areas, keys, strict=True)

@@ -1,6 +1,6 @@
 """Labelled areas as a model sees them: pixels on its working grid, void beyond the labels."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -13,7 +13,6 @@ from phenoscout.labels.areas import Area
 from phenoscout.labels.options import KINDS
 from phenoscout.models.card import Card
 from phenoscout.progress import Progress, ProgressCallback
-from phenoscout.raster.dsm import open_heights
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.outlines import burn, burn_numbers
@@ -62,23 +61,28 @@ def check_sizes(areas: Sequence[Area], resolution_mm: float, *, all_at_once: boo
 
 
 def read_samples(
-    areas: Sequence[Area], card: Card, progress: ProgressCallback, stage: str, margin_px: int = 0
+    areas: Sequence[Area],
+    card: Card,
+    progress: ProgressCallback,
+    stage: str,
+    context: Callable[[Box], Box] | None = None,
 ) -> Iterator[Sample]:
-    """Each area, in the bands, composite and resolution of `card`, with a margin for context."""
+    """Each area, in the bands, composite and resolution of `card`, with the `context` that a pixel model needs."""
     check_sizes(areas, card.resolution_mm, all_at_once=False)
     done = labelled_px = 0
-    for imagery, own in groupby(areas, lambda area: area.imagery):
-        if card.needs_dsm and not imagery.dsm:
+    for flight, own in groupby(areas, lambda area: area.flight):
+        if card.needs_dsm and not flight.dsm:
             raise SettingError(f"The model {card.name} reads heights too. Give the flight's --dsm.")
-        with imagery.opened() as mosaic, ExitStack() as stack:
-            mosaic.require(card.bands)
-            grid = mosaic.files[0].grid.resampled(card.resolution_mm)
-            view = View(mosaic, grid, card.bands, card.composite)
-            dsm = open_heights(stack, imagery.dsm, grid, imagery.dsm_unit) if imagery.dsm else None
+        with ExitStack() as stack:
+            rasters = flight.open(stack, card.resolution_mm)
+            rasters.mosaic.require(card.bands)
+            grid = rasters.grid
+            dsm = rasters.dsm
+            view = View(rasters.mosaic, grid, card.bands, card.composite)
             for area in own:
                 progress(Progress(stage, done, len(areas)))
                 box = grid.box_around(area.outline.bounds).overlap(grid.box) or Box(0, 0, 1, 1)
-                patch = view.patch(box.padded(margin_px, 16) if margin_px else box)
+                patch = view.patch(context(box) if context else box)
                 if dsm and card.needs_dsm:
                     patch = replace(patch, heights_px=dsm.heights_px(patch.box))
                 labelled = patch.valid & burn(area.outline, patch.box.shape, grid.transform_of(patch.box))

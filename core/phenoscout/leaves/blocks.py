@@ -20,7 +20,7 @@ NOT_CLASSED = 254
 
 
 @dataclass(frozen=True)
-class Look:
+class Prediction:
     """What the networks saw: the leaves of a tile, and the classes and quality of its core."""
 
     sighting: Sighting
@@ -41,7 +41,7 @@ class Look:
         )
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Look":
+    def from_bytes(cls, data: bytes) -> "Prediction":
         """The inverse of `to_bytes`."""
         text, confidences, rows, *runs = _unpacked(data)
         boxes = {label: Box(*box) for label, *box in rows.tolist()}

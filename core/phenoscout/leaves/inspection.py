@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from phenoscout.errors import PhenoscoutError, PhenoscoutWarning, require_range, warn
-from phenoscout.leaves.flight import Rasters
+from phenoscout.errors import PhenoscoutError, PhenoscoutWarning, PictureQualityWarning, require_range, warn
+from phenoscout.leaves.judging import Judge
 from phenoscout.leaves.quality import (
     FAULTS,
     GOOD_DETAIL_MM,
@@ -21,11 +21,12 @@ from phenoscout.leaves.quality import (
 from phenoscout.leaves.scales import lesion_pixel_mm
 from phenoscout.leaves.settings import check_pixel_size
 from phenoscout.models.card import Card, read_card, starter_path
-from phenoscout.outputs import StrPath, as_paths
+from phenoscout.outputs import StrPath
 from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.file import RasterFile, bounded_cache
+from phenoscout.raster.flight import Flight, Rasters
 from phenoscout.raster.grid import Box
-from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
+from phenoscout.raster.mosaic import Encoding, Mosaic
 from phenoscout.raster.view import View
 
 _PIECES = 40
@@ -80,12 +81,11 @@ def inspect_raster(
     Raises:
         PhenoscoutError: The file can't be read at all.
     """
-    paths = as_paths(raster)
     if height_m is not None:
         require_range("--height", height_m, 0.1, 1000)
     card = read_card(Path(leaf_model or starter_path("leaves")), "leaves")
     with bounded_cache(), ExitStack() as stack:
-        files = open_files(stack, paths, crs=crs, pixel_size_mm=pixel_size_mm)
+        files = Flight(ortho=raster, crs=crs, pixel_size_mm=pixel_size_mm).open_files(stack)
         report = _header(files)
         with _noting(report):
             grid = files[0].grid
@@ -113,9 +113,9 @@ def inspect_raster(
 def _judge(report: RasterReport, mosaic: Mosaic, leaf_card: Card, height_m: float | None) -> None:
     """As `leaves` would with the starter pixel model, on scattered pieces of the ground."""
     card = read_card(starter_path("pixels")).reading(leaf_card.bands)
-    pixel_mm = lesion_pixel_mm(card, min(mosaic.pixel_sides_mm[:2]))
-    rasters = Rasters(mosaic, mosaic.files[0].grid.resampled(pixel_mm), pixel_mm, dsm=None)
-    view, judge = View(mosaic, rasters.grid, card.bands, card.composite), rasters.judge(card)
+    pixel_mm = lesion_pixel_mm(card, mosaic)
+    rasters = Rasters(mosaic, mosaic.files[0].grid.resampled(pixel_mm), pixel_mm)
+    view, judge = View(mosaic, rasters.grid, card.bands, card.composite), Judge.of(rasters, card)
     _ = view.white  # It refuses an empty mosaic.
     corners = dict.fromkeys(
         (box.top // judge.piece_px, box.left // judge.piece_px) for box, _ in view.samples
@@ -136,7 +136,9 @@ def _judge(report: RasterReport, mosaic: Mosaic, leaf_card: Card, height_m: floa
         report.fly_at_pct = round(100 * GOOD_DETAIL_MM / detail_mm)
         report.fly_at_m = height_m and round(height_m * GOOD_DETAIL_MM / detail_mm, 1)
     if report.unreadable_pct > NOTABLE_UNREADABLE_PCT:
-        warn(unreadable_note(report.faults_pct, report.unreadable_pct, judge.finest_mm))
+        warn(
+            unreadable_note(report.faults_pct, report.unreadable_pct, judge.finest_mm), PictureQualityWarning
+        )
 
 
 def _header(files: list[RasterFile]) -> RasterReport:
@@ -160,4 +162,6 @@ def _noting(report: RasterReport) -> Iterator[None]:
             yield
         except PhenoscoutError as error:
             report.problems.append(str(error))
-    report.cautions += [str(warning.message) for warning in caught if warning.category is PhenoscoutWarning]
+    report.cautions += [
+        str(warning.message) for warning in caught if issubclass(warning.category, PhenoscoutWarning)
+    ]

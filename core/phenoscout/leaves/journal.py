@@ -9,17 +9,17 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
-from phenoscout.errors import OutputError, listed, warn
+from phenoscout.errors import OutputError, ResumeWarning, listed, warn
 from phenoscout.publishing import DRAFT_PREFIX
 
-Kind = Literal["look", "block"]
+Kind = Literal["prediction", "block"]
 
 _APPLICATION_ID = 0x5048454E
 _CHECKSUM_BYTES = 4
 
 
 class Journal:
-    """Numbered looks and blocks. Each is stored whole or not at all, with a checksum."""
+    """Numbered predictions and blocks. Each is stored whole or not at all, with a checksum."""
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
         self._path, self._database = path, database
@@ -29,7 +29,10 @@ class Journal:
         job, earlier = json.loads(json.dumps(job, default=str)), self._recall("job") or {}
         if changed := [name for name in job if job[name] != earlier.get(name)]:
             if self.holds_work():
-                warn(f"The interrupted run differed in its {listed(changed)}, so this one starts afresh.")
+                warn(
+                    f"The interrupted run differed in its {listed(changed)}, so this one starts afresh.",
+                    ResumeWarning,
+                )
             self._database.execute("DELETE FROM work")
         self._note("job", job)
         self._drop_damaged()
@@ -62,9 +65,9 @@ class Journal:
             "REPLACE INTO work VALUES (?, ?, ?)", [kind, number, _checksum(kind, number, data) + data]
         )
 
-    def drop_looks(self, before: int) -> None:
-        """Free the room of looks that no block needs any more."""
-        self._database.execute("DELETE FROM work WHERE kind = 'look' AND number < ?", [before])
+    def drop_predictions(self, before: int) -> None:
+        """Free the room of predictions that no block needs any more."""
+        self._database.execute("DELETE FROM work WHERE kind = 'prediction' AND number < ?", [before])
 
     def _drop_damaged(self) -> None:
         """Blocks are written in order, so those after a damaged one go too."""
@@ -79,7 +82,10 @@ class Journal:
         first_gap = min(set(range(len(blocks) + 1)) - blocks)
         self._database.execute("DELETE FROM work WHERE kind = 'block' AND number > ?", [first_gap])
         if damaged:
-            warn(f"Part of {self._path}, from the interrupted run, is damaged. That part is measured again.")
+            warn(
+                f"Part of {self._path}, from the interrupted run, is damaged. That part is measured again.",
+                ResumeWarning,
+            )
 
     def _recall(self, name: str) -> Any:
         row = self._database.execute(

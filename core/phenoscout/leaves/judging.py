@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 
 from phenoscout.leaves.detail import Floats, faded_detail_mm, is_textured, repeats
 from phenoscout.leaves.quality import COARSEST_DETAIL_MM, FAULTS, Quality
+from phenoscout.models.card import Card
 from phenoscout.raster.bands import VISIBLE
+from phenoscout.raster.flight import Rasters
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
@@ -72,6 +74,17 @@ class Judge:
     pixel_mm: float
     source_mm: float
     natural_colours: bool
+
+    @classmethod
+    def of(cls, rasters: Rasters, card: Card) -> "Judge":
+        """The judge of what the pixel model with this card can read in these rasters."""
+        return cls(
+            roles=card.bands,
+            is_linear=rasters.mosaic.encoding == "linear",
+            pixel_mm=rasters.pixel_mm,
+            source_mm=round(max(rasters.mosaic.pixel_sides_mm), 2),
+            natural_colours=card.composite.white == "crop",
+        )
 
     @property
     def finest_mm(self) -> float:

@@ -20,7 +20,7 @@ _OUTLINE_COLOURS = ("#00e5ff", "#ffffff", "#ffe600", "#ff8a00", "#7aa5ff", "#b3f
 
 
 @plain_text()
-def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: str) -> None:
+def draw_preview(path: Path, survey: Survey, package: Path, around: Box) -> None:
     """Show the ground `around` twice: as the model saw it, and with what was written to `package`."""
     grid = survey.grid
     top, left = (
@@ -32,7 +32,7 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: 
     sick = shapely.GeometryCollection([shape for shape, fields in leaves if fields["lesions"]])
     picture = survey.view.patch(box).pixels.transpose(1, 2, 0).clip(0, 1)
     marked = picture.copy()
-    lesions = (survey.classify(box) == PixelClass.DISEASED) & burn(sick, box.shape, transform)
+    lesions = (survey.class_mapper.classify(box) == PixelClass.DISEASED) & burn(sick, box.shape, transform)
     marked[lesions] = np.divide(CLASS_COLOURS[PixelClass.DISEASED], 255)
 
     wide = columns > 1.3 * rows
@@ -55,6 +55,6 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box, title: 
         overlay.add_collection(LineCollection(rings, colors=colour, linewidths=0.9), autolim=False)
     width_m, height_m = np.multiply((columns, rows), grid.pixel_sides_m())
     part = "" if box == grid.box else ", the part with the most leaves"
-    plain.set_title(f"{title}: {width_m:.2f} by {height_m:.2f} m{part}")
+    plain.set_title(f"{survey.rasters.mosaic.files[0].path.name}: {width_m:.2f} by {height_m:.2f} m{part}")
     overlay.set_title(f"{len(leaves)} leaves, {len(sick.geoms)} with lesions (magenta)")
     figure.savefig(path, dpi=110)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from phenoscout.models.card import Card
-from phenoscout.models.masks import MaskFinder
+from phenoscout.models.leaf_model import LeafModel
 from phenoscout.raster.exposure import greenness
 from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Mosaic
 from phenoscout.raster.view import View
 
 OUTLINE_STEPS_MM = (1.25, 1.75, 2.5, 3.5, 5.0)
@@ -19,19 +20,15 @@ _PROBES, _PROBE_MM = 6, 560
 _PROBE_CONFIDENCE = 0.5
 
 
-def has_two_scales(cards: Sequence[Card], resolution_mm: float | None, *, is_network: bool) -> bool:
-    """Whether we choose a scale. Not with `--resolution`, models of fixed scales, or a script's detector."""
-    return resolution_mm is None and is_network and bool(cards[0].leaf_px or cards[1].finest_mm)
-
-
-def lesion_pixel_mm(card: Card, source_mm: float) -> float:
+def lesion_pixel_mm(card: Card, mosaic: Mosaic) -> float:
     """The source's own pixels, unless they are much finer than the pixel model needs."""
     if not card.finest_mm:
         return card.resolution_mm
+    source_mm = min(mosaic.pixel_sides_mm[:2])
     return round(source_mm, 2) if source_mm > 0.8 * card.finest_mm else card.finest_mm
 
 
-def outline_pixel_mm(detector: MaskFinder, view: View, pixel_mm: float) -> float:
+def outline_pixel_mm(detector: LeafModel, view: View, pixel_mm: float) -> float:
     """The step at which the leaves of a few green places come nearest to the size that the model likes.
 
     It depends on the mosaic alone. The view has pixels of `pixel_mm`.
@@ -44,7 +41,7 @@ def outline_pixel_mm(detector: MaskFinder, view: View, pixel_mm: float) -> float
     outline_mm, tried = _nearest(steps, card.resolution_mm), set()
     while outline_mm not in tried:
         tried.add(outline_mm)
-        sightings = detector.detect_all(patches, _PROBE_CONFIDENCE, outline_mm / pixel_mm)
+        sightings = [detector.detect(patch, _PROBE_CONFIDENCE, outline_mm / pixel_mm) for patch in patches]
         sizes_px = np.concatenate([np.bincount(found.labels.ravel())[1:] for found in sightings])
         if sizes_px.any():
             # The leaf that the middle pixel of all leaves belongs to: many seedlings don't outvote a plant.

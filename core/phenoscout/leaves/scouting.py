@@ -16,7 +16,9 @@ from phenoscout.ground import inner_points
 from phenoscout.leaves.blocks import Block
 from phenoscout.leaves.quadrats import LEAST_QUADRATS, QUADRAT_PX, QUADRATS_TO_FIND_A_FOCUS, quadrats
 from phenoscout.leaves.seams import IDS_PER_TILE, LeafMask
+from phenoscout.leaves.segmentation import outlines_of
 from phenoscout.leaves.survey import Survey
+from phenoscout.leaves.surveyed import surveyed_rows
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 from phenoscout.vector.geopackage import Row
@@ -61,7 +63,7 @@ def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sa
     drawn_area = 0.0
     scored = diseased = filled = 0
     busiest = (-1, survey.grid.box)
-    side_px = survey.leaf_sized(QUADRAT_PX)
+    side_px = survey.segmenter.leaf_sized(QUADRAT_PX)
     squares = quadrats(cell, survey.grid, side_px, (sampling.seed, number)) if cell.area else iter(())
     for place, square in enumerate(islice(squares, sampling.most_quadrats)):
         piece, quadrat = cell & survey.grid.footprint(square), number * MOST_LEAVES + place
@@ -87,10 +89,13 @@ def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sa
 
 def _count(survey: Survey, square: Box, piece: shapely.Geometry, quadrat: int) -> tuple[list[Row], list[Row]]:
     """The rows of the leaves and of the ground in `piece`, which is the cell's part of `square`."""
-    windows = [square.padded(survey.leaf_sized(margin_px)) for margin_px in _MARGINS_PX]
+    windows = [square.padded(survey.segmenter.leaf_sized(margin_px)) for margin_px in _MARGINS_PX]
     pixels = survey.pixel_view.patch(survey.classifier.context(windows[0]))
     qualities = {square: survey.judge(pixels.part(windows[0]))}
-    if not (seen := survey.surveyed(pixels.part(square).valid, square, qualities, piece)):
+    seen = surveyed_rows(
+        survey.grid, square, pixels.part(square).valid, qualities, survey.judge.source_mm, piece
+    )
+    if not seen:
         return [], []
     for window in windows:
         is_read = window == windows[0] and survey.view is survey.pixel_view
@@ -101,8 +106,8 @@ def _count(survey: Survey, square: Box, piece: shapely.Geometry, quadrat: int) -
     if not leaves:
         return [], seen
     box = Box.hull(*(leaf.box for leaf in leaves))
-    classes = survey.classify(box, pixels if box.overlap(windows[0]) == box else None)
-    return list(zip(shapes, survey.fields(leaves, box, classes), strict=True)), seen
+    classes = survey.class_mapper.classify(box, pixels if box.overlap(windows[0]) == box else None)
+    return list(zip(shapes, survey.traits(leaves, box, classes), strict=True)), seen
 
 
 def _leaves_in(
@@ -110,7 +115,8 @@ def _leaves_in(
 ) -> tuple[list[LeafMask], NDArray[np.object_]]:
     view = patch.box.overlap(survey.grid.box)
     assert view is not None
-    (sighting,), near = survey.sight([patch.part(view)]), []
+    sighting = survey.segmenter.detect(patch.part(view))
+    near = []
     labels = np.pad(sighting.labels, 1)
     for label, own in sighting.boxes().items():
         box = own.moved(*view[:2]).padded(1)
@@ -118,6 +124,6 @@ def _leaves_in(
             cut = box.overlap(survey.grid.box) != box.overlap(view)
             mask, confidence = labels[box.within(view.padded(1))] == label, sighting.confidences[label - 1]
             near.append(LeafMask(quadrat * IDS_PER_TILE + label, box, mask, float(confidence), cut))
-    shapes = survey.outlines(near)
+    shapes = outlines_of(near, survey.grid)
     inside = np.flatnonzero(shapely.contains(piece, inner_points(shapes, survey.grid.crs)))
     return [near[index] for index in inside], shapes[inside]

@@ -46,11 +46,11 @@ class LeafMask:
 
 
 class Seams:
-    """Settles tiles, asking `sight` for a neighbour only when a leaf reaches it."""
+    """Settles tiles, asking for a neighbour's sighting only when a leaf reaches it."""
 
-    def __init__(self, tiling: Tiling, sight: Callable[[Tile], Sighting]) -> None:
+    def __init__(self, tiling: Tiling, sighting_of: Callable[[Tile], Sighting]) -> None:
         self._tiling = tiling
-        self._sight = lru_cache(12)(sight)
+        self._sighting = lru_cache(12)(sighting_of)
         self._boxes = lru_cache(12)(self._find_boxes)
         self._links = lru_cache(64)(self._find_links)
         self._leaf = lru_cache(4096)(self._join)
@@ -70,14 +70,14 @@ class Seams:
 
     def _find_boxes(self, tile: Tile) -> dict[int, Box]:
         corner = self._box(tile)[:2]
-        return {label: box.moved(*corner) for label, box in self._sight(tile).boxes().items()}
+        return {label: box.moved(*corner) for label, box in self._sighting(tile).boxes().items()}
 
     def _labels(self, tile: Tile, box: Box) -> NDArray[np.int32]:
-        return self._sight(tile).labels[box.within(self._box(tile))]
+        return self._sighting(tile).labels[box.within(self._box(tile))]
 
     def _drawn_by(self, tile: Tile, label: int, box: Box) -> LeafMask:
         """A leaf that lies wholly in one tile's core."""
-        confidence, mask = self._sight(tile).confidences[label - 1], self._labels(tile, box) == label
+        confidence, mask = self._sighting(tile).confidences[label - 1], self._labels(tile, box) == label
         return LeafMask(self._tiling.number(tile) * IDS_PER_TILE + label, box, mask, float(confidence), False)
 
     def _find_links(self, tile: Tile, other: Tile) -> dict[int, int]:
@@ -131,7 +131,7 @@ class Seams:
             leaf_id=self._tiling.number(tile) * IDS_PER_TILE + label,
             box=box,
             mask=mask,
-            confidence=float(self._sight(tile).confidences[label - 1]),
+            confidence=float(self._sighting(tile).confidences[label - 1]),
             cut=bool(unseen.any() and (ndimage.binary_dilation(mask) & unseen).any()),
         )
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from phenoscout.errors import RasterError, SettingError, require_range, warn
+from phenoscout.errors import ModelWarning, RasterError, SettingError, require_range, warn
 from phenoscout.models.card import Card
 from phenoscout.models.feature_model import METHODS
 from phenoscout.raster.file import RasterFile
@@ -52,5 +52,6 @@ def check_pixel_model(card: Card, resolution_mm: float, *, has_dsm: bool) -> Non
     if card.architecture in METHODS and not 0.8 <= resolution_mm / card.resolution_mm <= 1.25:
         warn(
             f"The pixel model learned at {card.resolution_mm:g} mm a pixel, and this run is at "
-            f"{resolution_mm:g}. Train it again with --resolution {resolution_mm:g}."
+            f"{resolution_mm:g}. Train it again with --resolution {resolution_mm:g}.",
+            ModelWarning,
         )

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from phenoscout.models.leaf_layouts import ASPECT_RATIOS
+from phenoscout.models.architectures import ASPECT_RATIOS
 
 Floats = NDArray[np.float32]
 
@@ -20,15 +20,15 @@ def anchor_sides(sizes_px: Sequence[int]) -> Floats:
     return np.asarray(2 * np.round(np.column_stack([sizes / roots, sizes * roots]) / 2), np.float32)
 
 
-def shifted(centres: Floats, sides: Floats, shifts: Floats, shape: tuple[int, int]) -> Floats:
+def decode_boxes(centres: Floats, sides: Floats, shifts: Floats, shape: Sequence[int]) -> Floats:
     """Boxes after the network's corrections (Girshick et al. 2014), cut to a picture of `shape`."""
     centres = centres + shifts[:, :2] * sides
     half = sides * np.exp(np.minimum(shifts[:, 2:], _LARGEST_GROWTH)) / 2
-    return np.asarray(np.hstack([centres - half, centres + half]).clip(0, shape[::-1] * 2), np.float32)
+    return np.asarray(np.hstack([centres - half, centres + half]).clip(0, [*shape[::-1]] * 2), np.float32)
 
 
-def unrivalled(boxes: Floats, scores: Floats, most_iou: float) -> NDArray[np.int_]:
-    """Non-maximum suppression: the indices of the boxes that no better one overlaps, the best first."""
+def non_maximum_suppression(boxes: Floats, scores: Floats, most_iou: float) -> NDArray[np.int_]:
+    """The indices of the boxes that no better one overlaps, the best first."""
     sound = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] >= 0.01).all(axis=1))
     order = sound[np.argsort(boxes[sound, 0] + boxes[sound, 2])]
     left, top, right, bottom = np.ascontiguousarray(boxes[order].T)
@@ -48,7 +48,7 @@ def unrivalled(boxes: Floats, scores: Floats, most_iou: float) -> NDArray[np.int
     return np.take(order, np.array(kept, int))
 
 
-def pooled(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, scale_px: int) -> Floats:
+def roi_align(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, scale_px: int) -> Floats:
     """RoIAlign, as torchvision does it, from maps (rows, columns, channels) of stride 4, 8 and so on.
 
     Every bin is a weighted sum of a few cells, so all boxes of a level are one sparse matrix product.

@@ -1,8 +1,8 @@
-"""Model files: one safetensors file of weights that carries its own card. Nothing is unpickled."""
+"""Model files: one safetensors file with a card, weights and ONNX graphs. Nothing is unpickled."""
 
 import hashlib
 import json
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -13,6 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from phenoscout.errors import ModelError
+from phenoscout.models.architectures import NETWORK_ARCHITECTURES
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.composite import Composite
 
@@ -21,6 +22,8 @@ Task = Literal["leaves", "pixels", "flowers"]
 Weights = Mapping[str, NDArray[np.generic]]
 
 _CARD_KEY = "phenoscout"
+_CHECKSUM_KEY = "sha256"
+_GRAPH_PREFIX = "onnx/"
 _LARGEST_BYTES = 2 * 10**9
 
 
@@ -67,12 +70,18 @@ def starter_path(task: Task) -> Path:
     return Path(__file__).parent / "starter" / f"{task}.safetensors"
 
 
-def save_model(path: Path, card: Card, weights: Weights) -> None:
-    """Write a model file."""
+def save_model(path: Path, card: Card, weights: Weights, graphs: Mapping[str, bytes] | None = None) -> None:
+    """Write a model file. `graphs` are the network's stages, exported from these same weights."""
+    tensors = {name: np.ascontiguousarray(value) for name, value in weights.items()}
+    for name, graph in (graphs or {}).items():
+        tensors[_GRAPH_PREFIX + name] = np.frombuffer(graph, np.uint8)
     text = json.dumps({"format_version": FORMAT_VERSION, **asdict(card)})
-    path.write_bytes(
-        save({name: np.ascontiguousarray(value) for name, value in weights.items()}, {_CARD_KEY: text})
-    )
+    path.write_bytes(save(tensors, {_CARD_KEY: text, _CHECKSUM_KEY: fingerprint(tensors)}))
+
+
+def replace_card(path: Path, card: Card) -> None:
+    """Give a model file another card, and keep its weights and graphs."""
+    save_model(path, card, read_weights(path), read_graphs(path))
 
 
 def read_card(path: str | Path, task: Task | None = None) -> Card:
@@ -100,9 +109,9 @@ def read_card(path: str | Path, task: Task | None = None) -> Card:
     return card
 
 
-def require_architecture(path: Path, card: Card, known: Container[str]) -> None:
+def require_architecture(path: Path, card: Card) -> None:
     """Refuse a network that a later release brought."""
-    if card.architecture not in known:
+    if card.architecture not in NETWORK_ARCHITECTURES[card.task]:
         raise ModelError(
             f"{path} has the architecture '{card.architecture}', which this Phenoscout lacks. Upgrade it."
         )
@@ -110,7 +119,26 @@ def require_architecture(path: Path, card: Card, known: Container[str]) -> None:
 
 def read_weights(path: Path) -> Weights:
     """The weights of a model file whose card has been read."""
-    return load_file(path)
+    return {name: value for name, value in _read_tensors(path).items() if not name.startswith(_GRAPH_PREFIX)}
+
+
+def read_graphs(path: Path) -> dict[str, bytes]:
+    """The ONNX graphs of a model file whose card has been read, by the name of their stage."""
+    return {
+        name.removeprefix(_GRAPH_PREFIX): value.tobytes()
+        for name, value in _read_tensors(path).items()
+        if name.startswith(_GRAPH_PREFIX)
+    }
+
+
+def _read_tensors(path: Path) -> Weights:
+    """A damaged graph would still run, and give wrong numbers. Files of format 1 have no checksum."""
+    with safe_open(path, "numpy") as file:
+        checksum = file.metadata().get(_CHECKSUM_KEY)
+    tensors = load_file(path)
+    if checksum not in (None, fingerprint(tensors)):
+        raise ModelError(f"The weights in {path} are damaged. Copy the file again.")
+    return tensors
 
 
 def fingerprint(weights: Weights) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.errors import ModelError
 from phenoscout.models.card import fingerprint, read_card, read_weights
-from phenoscout.models.pixel_features import CONTEXT_PX, pixel_features
+from phenoscout.models.pixel_features import feature_context, pixel_features
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
@@ -86,7 +86,7 @@ class FeatureModel:
 
     def context(self, box: Box) -> Box:
         """The box to read so that the classes in `box` don't depend on where it was cut."""
-        return box.padded(CONTEXT_PX)
+        return feature_context(box)
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
         """The class of each pixel of a patch that covers a `context` box."""

@@ -5,11 +5,7 @@ from collections import OrderedDict
 from torch import Tensor, nn
 from torchvision.models import resnet18, resnet50
 
-from phenoscout.models.leaf_layouts import IMAGENET_MEAN, IMAGENET_STD
-
-COMPACT, PAPER = "resnet18-compact", "resnet50"
-SIDES_PX = {COMPACT: 64, PAPER: 224}
-"""What each window is scaled to."""
+from phenoscout.models.architectures import FLOWER_SIDES_PX, IMAGENET_MEAN, IMAGENET_STD, PAPER_RESNET
 
 
 class FlowerNetwork(nn.Module):
@@ -17,8 +13,9 @@ class FlowerNetwork(nn.Module):
 
     def __init__(self, architecture: str) -> None:
         super().__init__()
-        whole, parts, width = (resnet50(), 8, 2048) if architecture == PAPER else (resnet18(), 7, 256)
-        self.architecture, self.side_px = architecture, SIDES_PX[architecture]
+        whole, parts, width = (resnet50(), 8, 2048) if architecture == PAPER_RESNET else (resnet18(), 7, 256)
+        self.architecture = architecture
+        self.side_px = FLOWER_SIDES_PX[architecture]
         self.body = nn.Sequential(OrderedDict(list(whole.named_children())[:parts]))
         self.head = nn.Linear(width, 1)
 
@@ -27,10 +24,26 @@ class FlowerNetwork(nn.Module):
         mean, spread = (windows.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
         return self.body((windows - mean) / spread)  # type: ignore[no-any-return]
 
-    def logits(self, features: Tensor) -> Tensor:
-        """One for each window."""
-        return self.head(features.mean(dim=(2, 3)))[:, 0]  # type: ignore[no-any-return]
-
     def forward(self, windows: Tensor) -> Tensor:
         """The logit of flowering in each window."""
-        return self.logits(self.features(windows))
+        return self.head(self.features(windows).mean(dim=(2, 3)))[:, 0]  # type: ignore[no-any-return]
+
+
+def flower_stages(network: FlowerNetwork) -> dict[str, nn.Module]:
+    """A flower network runs in one piece."""
+    return {"resnet": _LogitsAndMaps(network)}
+
+
+class _LogitsAndMaps(nn.Module):
+    """From windows to their logits, and their class activation maps (count, rows, columns)."""
+
+    free_axes = (0,)
+
+    def __init__(self, network: FlowerNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, windows: Tensor) -> list[Tensor]:
+        features = self.network.features(windows).permute(0, 2, 3, 1)
+        cells = self.network.head(features.flatten(0, 2)).reshape(features.shape[:3])
+        return [cells.mean(dim=(1, 2)), cells - self.network.head.bias]

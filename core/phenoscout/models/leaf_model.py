@@ -1,109 +1,157 @@
-"""Runs Mask R-CNN in torch: for a GPU, during training, and as the measure of the tuned path."""
+"""Outlines the leaves of a picture with Mask R-CNN's three stages, in whichever engine runs them."""
 
-import os
-from collections.abc import Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-from torchvision.models.detection import MaskRCNN
-from torchvision.models.detection.image_list import ImageList
+import cv2
+import numpy as np
+from numpy.typing import NDArray
 
-from phenoscout.models.card import Card, read_card
-from phenoscout.models.leaf_layouts import (
-    BOX_NMS_IOU,
-    IMAGENET_MEAN,
-    IMAGENET_STD,
-    PROPOSAL_SCORE,
-    PX_PER_LEAF,
-)
-from phenoscout.models.leaf_network import network_for
-from phenoscout.models.masks import Detections, Floats, MaskFinder
-from phenoscout.models.weights import best_device, load_into
+from phenoscout.models.architectures import BOX_BINS, IMAGENET_MEAN, IMAGENET_STD, LEAF_LAYOUTS, MASK_BINS
+from phenoscout.models.boxes import anchor_sides, decode_boxes, non_maximum_suppression, roi_align
+from phenoscout.models.card import Card, read_card, require_architecture
+from phenoscout.models.engines import Engine, Floats, Stages, open_stages
+from phenoscout.models.masks import label_leaves
+from phenoscout.models.protocols import Sighting
+from phenoscout.raster.mosaic import Patch
 
-_PX_PER_PROPOSAL = 24
-_BOXES_AT_ONCE, _MASKS_AT_ONCE = {"cpu": 512, "cuda": 4096}, {"cpu": 64, "cuda": 512}
-
-
-class LeafFinder(MaskFinder):
-    """A network, ready to run. It is changed, and can't be trained afterwards."""
-
-    def __init__(self, network: MaskRCNN, card: Card, fingerprint: str = "", *, half: bool = False) -> None:
-        self._network, self.card, self.fingerprint = network, card, fingerprint
-        self.engine = "half" if half else "float"
-        # torchvision keeps the best 1,000 proposals and 100 detections, and a closed canopy has
-        # more. Here the limits grow with the patch.
-        network.rpn._post_nms_top_n["testing"] = 1 << 30
-        network.rpn.score_thresh = card.settings.get("proposal_score", PROPOSAL_SCORE)
-        network.roi_heads.nms_thresh = BOX_NMS_IOU
-
-    def find_masks(self, pictures: Sequence[Floats], confidence: float) -> list[Detections]:
-        """Pictures of one size that follow each other go through the backbone as one batch."""
-        batches = groupby(pictures, lambda picture: picture.shape)
-        return [found for _, batch in batches for found in self._find_in_batch(list(batch), confidence)]
-
-    @torch.inference_mode()
-    def _find_in_batch(self, pictures: Sequence[Floats], confidence: float) -> list[Detections]:
-        network, (_, rows, columns) = self._network, pictures[0].shape
-        network.roi_heads.score_thresh = confidence
-        network.rpn._pre_nms_top_n["testing"] = max(rows * columns // _PX_PER_PROPOSAL, 100)
-        network.roi_heads.detections_per_img = max(rows * columns // PX_PER_LEAF, 100)
-        # The parts are called one by one because the whole would rescale the patch, and would
-        # blow up each mask to its full size.
-        mean, spread = (torch.tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
-        stacked = torch.stack([torch.from_numpy(picture) for picture in pictures]).clamp(max=1)
-        batch = functional.pad((stacked - mean) / spread, (0, -columns % 32, 0, -rows % 32))
-        batch = batch.to(best_device(), memory_format=torch.channels_last)
-        with self._precision():
-            levels = network.backbone(batch)
-        # Boxes stay in float32: half precision would place them only to the nearest pixel.
-        levels = {name: level.float() for name, level in levels.items()}
-        proposals, _ = network.rpn(ImageList(batch, [(rows, columns)] * len(pictures)), levels)
-        detections = []
-        for index in range(len(pictures)):
-            features = {name: level[index : index + 1] for name, level in levels.items()}
-            # The padded size lets the pooler work out each level's stride exactly, even for a sliver.
-            found = self._run_heads(features, proposals[index], [batch.shape[2:]])
-            boxes, scores, masks = (part.cpu().numpy() for part in found)
-            detections.append((boxes, scores, masks))
-        return detections
-
-    def _run_heads(
-        self, features: dict[str, Tensor], proposals: Tensor, sizes: list[torch.Size]
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes, scores and masks. A closed canopy's 20,000 proposals would take 500 MB in one batch."""
-        heads, device = self._network.roi_heads, proposals.device.type
-        judged, masks = [], []
-        for part in proposals.split(_BOXES_AT_ONCE[device]):
-            bins = heads.box_roi_pool(features, [part], sizes)
-            with self._precision():
-                judged.append(heads.box_predictor(heads.box_head(bins)))
-        logits, shifts = (torch.cat(parts).float() for parts in zip(*judged, strict=True))
-        # A leaf is a leaf whether or not it is damaged, so the two chances add up.
-        logits = torch.stack([logits[:, 0], logits[:, 1:].logsumexp(dim=1)], dim=1)
-        (boxes,), (scores,), _ = heads.postprocess_detections(logits, shifts[:, :8], [proposals], sizes)
-        for part in boxes.split(_MASKS_AT_ONCE[device]):
-            bins = heads.mask_roi_pool(features, [part], sizes)
-            with self._precision():
-                masks.append(heads.mask_predictor(heads.mask_head(bins))[:, 1])
-        return boxes, scores, torch.cat(masks).float().sigmoid()
-
-    def _precision(self) -> torch.autocast:
-        return torch.autocast(best_device().type, torch.float16, enabled=self.engine == "half")
+_LEAST_OBJECTNESS = 0.0
+_PX_PER_LEAF = 100
+"""This is denser than any canopy. It bounds the time that a network takes before it has learned."""
+_NMS_IOU = 0.5
+_DOUBTFUL = (0.2, 0.75)
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+_BOXES_AT_ONCE = 128
+_MASKS_AT_ONCE = 16
+_BOX_SHIFT_UNITS = np.array([10, 10, 5, 5], np.float32)
 
 
-class LeafModel(LeafFinder):
-    """A leaf model file, ready to run. With `threads` 0 torch chooses."""
+class LeafModel:
+    """A Mask R-CNN, ready to run. Training, evaluation and surveys all outline leaves through it."""
 
-    def __init__(self, path: Path, *, half: bool = False, threads: int = 0) -> None:
-        # oneDNN caches a kernel for each shape, and every tile brings new shapes, so memory would grow
-        # by a gigabyte. It reads these at the process's first convolution.
-        os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
-        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
-        if threads:
-            torch.set_num_threads(threads)
+    def __init__(self, card: Card, stages: Stages) -> None:
+        self.card = card
+        self.engine = stages.engine
+        self.fingerprint = stages.fingerprint
+        self._stages = stages.run
+        self._layout = LEAF_LAYOUTS[card.architecture]
+
+    @classmethod
+    def open(cls, path: Path, engine: Engine = "auto", threads: int = 0) -> "LeafModel":
+        """Load a model file. With `threads` 0 it uses every core."""
         card = read_card(path, "leaves")
-        network, architecture = network_for(card)
-        super().__init__(network, card, load_into(network, architecture, path, card), half=half)
+        require_architecture(path, card)
+        return cls(card, open_stages(path, card, engine, threads))
+
+    def detect(self, patch: Patch, confidence: float, ratio: float = 1) -> Sighting:
+        """Every leaf in `patch` with at least this confidence.
+
+        The network sees pixels `ratio` times as wide as the patch's. The masks are drawn in the patch's.
+        """
+        picture = _rescaled(patch.pixels, ratio)
+        boxes, scores, masks = self.find_masks(picture, confidence)
+        scales = np.divide(patch.box.shape, picture.shape[1:], dtype=np.float32)[[1, 0, 1, 0]]
+        return label_leaves(boxes * scales, scores, masks, patch.valid)
+
+    def find_masks(self, picture: Floats, confidence: float) -> tuple[Floats, Floats, Floats]:
+        """The boxes, scores and masks of the leaves in a composite. The masks may overlap."""
+        maps, proposals = self._propose(picture, _LEAST_OBJECTNESS)
+        boxes, scores = self._select(maps, proposals, picture.shape[1:], confidence)
+        masks = np.empty((len(boxes), 2 * MASK_BINS, 2 * MASK_BINS), np.float32)
+        for batch in _batches(boxes, _MASKS_AT_ONCE):
+            (masks[batch],) = self._stages["mask_head"](self._mask_bins(maps, boxes[batch]))
+        return boxes, scores, masks
+
+    def stage_inputs(self, picture: Floats) -> dict[str, Floats]:
+        """A batch of what each stage is given for a composite, to quantise that stage on."""
+        maps, proposals = self._propose(picture, -np.inf)
+        proposals = proposals[:_BOXES_AT_ONCE]
+        best_boxes, _ = self._select(maps, proposals, picture.shape[1:], -1)
+        return {
+            "trunk": _normalised(picture),
+            "box_head": self._box_bins(maps, proposals),
+            "mask_head": self._mask_bins(maps, np.vstack([best_boxes, proposals])[:_MASKS_AT_ONCE]),
+        }
+
+    def _propose(self, picture: Floats, least_objectness: float) -> tuple[list[Floats], Floats]:
+        """The feature maps, and the anchors that beat their like in the cells around, the likeliest first."""
+        outputs = [output[0] for output in self._stages["trunk"](_normalised(picture))]
+        levels = len(self._layout.anchor_sizes_px)
+        boxes = []
+        logits = []
+        for level, sizes_px in enumerate(self._layout.anchor_sizes_px):
+            objectness = outputs[2 * level]
+            shifts = outputs[2 * level + 1].reshape(*objectness.shape, 4)
+            is_peak = objectness >= cv2.dilate(objectness, _NEIGHBOURS)
+            at = np.unravel_index(np.flatnonzero(is_peak & (objectness > least_objectness)), objectness.shape)
+            rows, columns, anchors = at
+            centres = np.column_stack([columns, rows]).astype(np.float32) * (4 << level)
+            boxes.append(
+                decode_boxes(centres, anchor_sides(sizes_px)[anchors], shifts[at], picture.shape[1:])
+            )
+            logits.append(objectness[at])
+        best = np.argsort(-np.concatenate(logits), kind="stable")[: _most_leaves(picture.shape[1:])]
+        return outputs[2 * levels :], np.concatenate(boxes)[best]
+
+    def _select(
+        self, maps: Sequence[Floats], proposals: Floats, shape: Sequence[int], confidence: float
+    ) -> tuple[Floats, Floats]:
+        """The boxes of the leaves, and their scores.
+
+        torchvision scores dozens of proposals for each leaf, and keeps the best. There are few here,
+        so a doubtful box is scored a second time, from where the first pass moved it.
+        """
+        boxes, scores = self._refine(maps, proposals, shape)
+        candidates = np.flatnonzero(scores > _DOUBTFUL[0])
+        candidates = candidates[non_maximum_suppression(boxes[candidates], scores[candidates], _NMS_IOU)]
+        doubtful = candidates[scores[candidates] < _DOUBTFUL[1]]
+        second_boxes, second_scores = self._refine(maps, boxes[doubtful], shape)
+        boxes = np.vstack([boxes, second_boxes])
+        scores = np.append(scores, second_scores)
+        kept = np.flatnonzero(scores > confidence)
+        kept = kept[non_maximum_suppression(boxes[kept], scores[kept], _NMS_IOU)[: _most_leaves(shape)]]
+        return boxes[kept], scores[kept]
+
+    def _refine(self, maps: Sequence[Floats], boxes: Floats, shape: Sequence[int]) -> tuple[Floats, Floats]:
+        """Better boxes, and the chance that each is a leaf."""
+        scores = np.empty(len(boxes), np.float32)
+        shifts = np.empty_like(boxes)
+        for batch in _batches(boxes, _BOXES_AT_ONCE):
+            scores[batch], shifts[batch] = self._stages["box_head"](self._box_bins(maps, boxes[batch]))
+        sides = boxes[:, 2:] - boxes[:, :2]
+        return decode_boxes(boxes[:, :2] + sides / 2, sides, shifts / _BOX_SHIFT_UNITS, shape), scores
+
+    def _box_bins(self, maps: Sequence[Floats], boxes: Floats) -> Floats:
+        return roi_align(maps, boxes, BOX_BINS, self._layout.samples_per_bin, self._layout.box_scale_px)
+
+    def _mask_bins(self, maps: Sequence[Floats], boxes: Floats) -> Floats:
+        return roi_align(maps, boxes, MASK_BINS, self._layout.samples_per_bin, self._layout.mask_scale_px)
+
+
+def _most_leaves(shape: Sequence[int]) -> int:
+    return max(shape[0] * shape[1] // _PX_PER_LEAF, 100)
+
+
+def _batches(boxes: Floats, size: int) -> Iterator[NDArray[np.int_]]:
+    """The indices of each batch. A batch fits in the cache, and its boxes are of about one size."""
+    order = np.argsort((boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable")
+    return (order[first : first + size] for first in range(0, len(boxes), size))
+
+
+def _rescaled(picture: Floats, ratio: float) -> Floats:
+    if ratio == 1:
+        return picture
+    size = [max(round(side / ratio), 1) for side in picture.shape[:0:-1]]
+    interpolation = cv2.INTER_AREA if ratio > 1 else cv2.INTER_CUBIC
+    return np.stack([cv2.resize(band, size, interpolation=interpolation) for band in picture])
+
+
+def _normalised(pixels: Floats) -> Floats:
+    """A batch of one picture, padded to a multiple of 32."""
+    _, rows, columns = pixels.shape
+    batch = np.zeros((1, 3, rows + -rows % 32, columns + -columns % 32), np.float32)
+    for plane, band, mean, spread in zip(batch[0], pixels, IMAGENET_MEAN, IMAGENET_STD, strict=True):
+        part = np.minimum(band, 1, out=plane[:rows, :columns])
+        part -= mean
+        part /= spread
+    return batch

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torchvision.models import resnet18
 from torchvision.models.detection import MaskRCNN
 from torchvision.models.detection.anchor_utils import AnchorGenerator
@@ -11,28 +12,32 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredictor
 from torchvision.ops import MultiScaleRoIAlign
 
+from phenoscout.models.architectures import (
+    ASPECT_RATIOS,
+    BOX_BINS,
+    COMPACT_MASK_RCNN,
+    LEAF_LAYOUTS,
+    MASK_BINS,
+)
 from phenoscout.models.card import Card
-from phenoscout.models.leaf_layouts import ARCHITECTURE, ASPECT_RATIOS, BOX_BINS, LAYOUTS, MASK_BINS
 
-ARCHITECTURES = tuple(LAYOUTS)
 _WIDTH = 64
 
 
-def build_leaf_network(architecture: str = ARCHITECTURE) -> MaskRCNN:
+def build_leaf_network(architecture: str = COMPACT_MASK_RCNN) -> MaskRCNN:
     """An untrained network with one class, the leaf."""
-    if architecture == ARCHITECTURE:
+    if architecture == COMPACT_MASK_RCNN:
         return _compact()
     name = architecture.removeprefix("maskrcnn-")
     return MaskRCNN(resnet_fpn_backbone(backbone_name=name, weights=None, norm_layer=nn.BatchNorm2d), 2)
 
 
-def network_for(card: Card) -> tuple[MaskRCNN, str]:
-    """The untrained network that a card describes, and its architecture: ours, if the card's is unknown."""
-    architecture = card.architecture if card.architecture in ARCHITECTURES else ARCHITECTURE
-    network = build_leaf_network(architecture)
+def leaf_network_for(card: Card) -> MaskRCNN:
+    """The untrained network that a card describes."""
+    network = build_leaf_network(card.architecture)
     if card.settings.get("damaged_class"):
         add_damaged_class(network)
-    return network, architecture
+    return network
 
 
 def add_damaged_class(network: MaskRCNN) -> None:
@@ -57,7 +62,7 @@ def _compact() -> MaskRCNN:
     """ResNet-18 up to its third stage, with narrow heads."""
     stages = {"layer1": "0", "layer2": "1", "layer3": "2"}
     backbone = BackboneWithFPN(resnet18(), stages, [64, 128, 256], _WIDTH, norm_layer=nn.BatchNorm2d)
-    layout, levels = LAYOUTS[ARCHITECTURE], list(stages.values())
+    layout, levels = LEAF_LAYOUTS[COMPACT_MASK_RCNN], list(stages.values())
     sizes, samples = layout.anchor_sizes_px, layout.samples_per_bin
     return MaskRCNN(
         backbone,
@@ -74,3 +79,93 @@ def _compact() -> MaskRCNN:
         mask_head=MaskRCNNHeads(_WIDTH, (48,) * 4, 1, norm_layer=nn.BatchNorm2d),
         mask_predictor=MaskRCNNPredictor(48, 24, 2),
     )
+
+
+def leaf_stages(network: MaskRCNN) -> dict[str, nn.Module]:
+    """The three parts of Mask R-CNN that hold weights. `leaf_model` does the steps between them."""
+    return {"trunk": _Trunk(network), "box_head": _BoxHead(network), "mask_head": _MaskHead(network)}
+
+
+class _Trunk(nn.Module):
+    """From a normalised picture to each level's objectness and anchor shifts, and then the feature maps.
+
+    Every output is (1, rows, columns, channels).
+    """
+
+    free_axes = (2, 3)
+
+    def __init__(self, network: MaskRCNN) -> None:
+        super().__init__()
+        self.backbone = network.backbone
+        self.proposal_head = network.rpn.head
+
+    def forward(self, picture: Tensor) -> list[Tensor]:
+        maps = list(self.backbone(picture).values())
+        outputs = []
+        for features in maps:
+            hidden = self.proposal_head.conv(features).permute(0, 2, 3, 1)
+            outputs.append(dense(hidden, self.proposal_head.cls_logits))
+            outputs.append(dense(hidden, self.proposal_head.bbox_pred))
+        # The coarsest level only proposes. No box is read from it.
+        return outputs + [features.permute(0, 2, 3, 1) for features in maps[:-1]]
+
+
+class _BoxHead(nn.Module):
+    """From the bins (boxes, 7, 7, channels) to each box's chance of being a leaf, and its shifts."""
+
+    free_axes = (0,)
+
+    def __init__(self, network: MaskRCNN) -> None:
+        super().__init__()
+        head = network.roi_heads.box_head
+        kernel = head.fc6.weight.detach().unflatten(1, (-1, BOX_BINS**2)).transpose(1, 2).flatten(1)
+        # As 1 by 1 convolutions over a row of boxes, the two large dense layers are quantised.
+        self.hidden = nn.Sequential(
+            _pointwise(kernel, head.fc6.bias),
+            nn.ReLU(),
+            _pointwise(head.fc7.weight, head.fc7.bias),
+            nn.ReLU(),
+        )
+        self.predictor = network.roi_heads.box_predictor
+
+    def forward(self, bins: Tensor) -> list[Tensor]:
+        row = bins.flatten(1)[None, None].permute(0, 3, 1, 2)
+        logits, shifts = self.predictor(self.hidden(row).permute(0, 2, 3, 1).flatten(0, 2))
+        # A leaf is a leaf whether or not it is damaged, so the two chances add up.
+        return [1 - logits.softmax(dim=1)[:, 0], shifts[:, 4:8]]
+
+
+class _MaskHead(nn.Module):
+    """From the bins (boxes, 14, 14, channels) to the chance of leaf in each box's (28, 28) cells."""
+
+    free_axes = (0,)
+
+    def __init__(self, network: MaskRCNN) -> None:
+        super().__init__()
+        predictor = network.roi_heads.mask_predictor
+        self.head = network.roi_heads.mask_head
+        # ONNX Runtime can't quantise a transposed convolution. One whose stride is its size is a plain
+        # one with four times the channels, a set for each quarter of a bin.
+        kernel = predictor.conv5_mask.weight.detach().permute(2, 3, 1, 0).flatten(0, 2)
+        self.quarters = _pointwise(kernel, predictor.conv5_mask.bias.repeat(4))
+        self.logits = predictor.mask_fcn_logits
+
+    def forward(self, bins: Tensor) -> list[Tensor]:
+        quarters = self.quarters(self.head(bins.permute(0, 3, 1, 2))).relu().permute(0, 2, 3, 1)
+        cells = quarters.reshape(-1, self.logits.in_channels)
+        logits = functional.linear(cells, self.logits.weight[1:].flatten(1), self.logits.bias[1:])
+        masks = logits.sigmoid().reshape(-1, MASK_BINS, MASK_BINS, 2, 2).transpose(2, 3)
+        return [masks.reshape(-1, 2 * MASK_BINS, 2 * MASK_BINS)]
+
+
+def dense(features: Tensor, layer: nn.Conv2d) -> Tensor:
+    """Apply a 1 by 1 convolution to features whose channels come last, so that it is exported in float."""
+    outputs = functional.linear(features.flatten(0, 2), layer.weight.flatten(1), layer.bias)
+    return outputs.reshape(*features.shape[:3], -1)
+
+
+def _pointwise(kernel: Tensor, bias: Tensor) -> nn.Conv2d:
+    layer = nn.Conv2d(kernel.shape[1], kernel.shape[0], 1, device="meta")
+    layer.weight = nn.Parameter(kernel.detach()[..., None, None])
+    layer.bias = nn.Parameter(bias.detach())
+    return layer

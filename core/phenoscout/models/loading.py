@@ -1,65 +1,104 @@
-"""From a path, or none for the starter, to a model that is ready to run in the engine that suits."""
+"""From a path, or none for the starter, to a model that is ready to run."""
 
 import os
-import shutil
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, get_args
+from typing import NamedTuple
 
-from phenoscout.errors import SettingError, require_choice
 from phenoscout.models.card import Card, Task, read_card, starter_path
+from phenoscout.models.engines import Engine, choose_engine
 from phenoscout.models.feature_model import METHODS, FeatureModel
+from phenoscout.models.leaf_model import LeafModel
+from phenoscout.models.pixel_model import PixelModel
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath
 
-Engine = Literal["auto", "int8", "float", "half"]
-"""`int8` is ONNX Runtime on the processor. The others are torch: `half` on a GPU, `float` on either."""
+
+class Models(NamedTuple):
+    """The two models of a survey, ready to run."""
+
+    detector: LeafDetector
+    classifier: PixelClassifier
+
+    @property
+    def engines(self) -> list[str | None]:
+        """What each of them really runs in. Only networks say."""
+        return [getattr(model, "engine", None) for model in self]
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """The models that a user asked for. Each is a file, a script's own object, or None for the starter."""
+
+    leaf_model: StrPath | LeafDetector | None = None
+    pixel_model: StrPath | PixelClassifier | None = None
+    engine: Engine = "auto"
+
+    @cached_property
+    def cards(self) -> tuple[Card, Card]:
+        """The cards of the leaf model and of the pixel model."""
+        return card_of(self.leaf_model, "leaves"), card_of(self.pixel_model, "pixels")
+
+    @property
+    def files(self) -> list[Path | None]:
+        """The file of each model, if the user named one."""
+        models = (self.leaf_model, self.pixel_model)
+        return [Path(model) if isinstance(model, str | os.PathLike) else None for model in models]
+
+    @property
+    def are_files(self) -> bool:
+        """Whether another process could load both models."""
+        return all(
+            isinstance(model, str | os.PathLike | None) for model in (self.leaf_model, self.pixel_model)
+        )
+
+    @property
+    def is_on_gpu(self) -> bool:
+        """Whether the networks run in the engine that is meant for a GPU."""
+        return choose_engine(self.engine) == "half"
+
+    @property
+    def limits(self) -> list[str]:
+        """What the cards warn of, with nothing said twice."""
+        return list(dict.fromkeys(card.limits for card in self.cards if card.limits))
+
+    def absolute(self) -> "ModelChoice":
+        """The same files by their absolute paths, and the engine that this machine has chosen."""
+        leaf_file, pixel_file = (file and file.absolute() for file in self.files)
+        return ModelChoice(leaf_file, pixel_file, choose_engine(self.engine))
+
+    def load(self, threads: int = 0) -> Models:
+        """Load both models. With `threads` 0 they use every core."""
+        return Models(
+            load_detector(self.leaf_model, self.engine, threads),
+            load_pixel_classifier(self.pixel_model, self.engine, threads),
+        )
 
 
 def card_of(model: StrPath | LeafDetector | PixelClassifier | None, task: Task) -> Card:
-    """Quick, so a wrong or damaged file is refused before any work."""
+    """Read a model's card alone. That is quick, so a wrong or damaged file is refused before any work."""
     if model is None or isinstance(model, str | os.PathLike):
         return read_card(Path(model or starter_path(task)), task)
     return model.card
 
 
-def choose_engine(engine: Engine) -> Engine:
-    """Never `auto`. Loading torch takes seconds, so it is asked about a GPU only if there is a driver."""
-    require_choice("--engine", engine, get_args(Engine))
-    if engine == "half" or (engine == "auto" and shutil.which("nvidia-smi")):
-        import torch
-
-        if torch.cuda.is_available():
-            return "half"
-        if engine == "half":
-            raise SettingError("--engine half needs a CUDA device, and PyTorch finds none. Leave it out.")
-    return "int8" if engine == "auto" else engine
-
-
 def load_detector(
     model: StrPath | LeafDetector | None, engine: Engine = "auto", threads: int = 0
 ) -> LeafDetector:
-    """A stand-in is passed through. With `threads` 0 every core is used."""
+    """Load a leaf model, or pass a script's own detector through. With `threads` 0 every core is used."""
     if not (model is None or isinstance(model, str | os.PathLike)):
         return model
-    path, engine = Path(model or starter_path("leaves")), choose_engine(engine)
-    if engine == "int8":
-        from phenoscout.models.tuned_leaf_model import TunedLeafModel
-
-        return TunedLeafModel(path, threads=threads)
-    from phenoscout.models.leaf_model import LeafModel
-
-    return LeafModel(path, half=engine == "half", threads=threads)
+    return LeafModel.open(Path(model or starter_path("leaves")), engine, threads)
 
 
 def load_pixel_classifier(
     model: StrPath | PixelClassifier | None, engine: Engine = "auto", threads: int = 0
 ) -> PixelClassifier:
-    """A network, PLS-DA or an SVM, as the file's card says."""
+    """Load a network, PLS-DA or an SVM, as the file's card says, or pass a script's own through."""
     if not (model is None or isinstance(model, str | os.PathLike)):
         return model
-    if card_of(model, "pixels").architecture in METHODS:
-        return FeatureModel(Path(model or ""))
-    from phenoscout.models.pixel_model import PixelModel
-
     path = Path(model or starter_path("pixels"))
-    return PixelModel(path, threads=threads, in_torch=choose_engine(engine) != "int8")
+    if read_card(path, "pixels").architecture in METHODS:
+        return FeatureModel(path)
+    return PixelModel(path, engine, threads)

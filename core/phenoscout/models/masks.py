@@ -1,59 +1,16 @@
 """Turns Mask R-CNN's overlapping masks into one label image. A mask never grows past its box."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from math import ceil
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from phenoscout.models.card import Card
 from phenoscout.models.protocols import Sighting
-from phenoscout.raster.mosaic import Patch
-
-Floats = NDArray[np.float32]
-Detections = tuple[Floats, Floats, Floats]
-"""Boxes, scores and masks, as `label_leaves` takes them."""
 
 _MOST_COVERED = 0.5
 """A mask is a second opinion on leaves already found if they cover more than this share of it."""
 _SCRAP_SHARE = 0.1
-
-
-class MaskFinder(ABC):
-    """Mask R-CNN in one of its engines. It can look at one pixel size and draw its masks at another."""
-
-    card: Card
-    fingerprint: str
-
-    @abstractmethod
-    def find_masks(self, pictures: Sequence[Floats], confidence: float) -> list[Detections]:
-        """For each composite, the detections with at least this confidence."""
-
-    def detect(self, patch: Patch, confidence: float) -> Sighting:
-        """Every leaf in `patch` with at least this confidence."""
-        return self.detect_all([patch], confidence)[0]
-
-    def detect_all(self, patches: Sequence[Patch], confidence: float, ratio: float = 1) -> list[Sighting]:
-        """The network sees pixels `ratio` times as wide as those of the patches and their sightings."""
-        pictures = [_rescaled(patch.pixels, ratio) for patch in patches]
-        sightings = []
-        for patch, picture, found in zip(
-            patches, pictures, self.find_masks(pictures, confidence), strict=True
-        ):
-            boxes, scores, masks = found
-            scales = np.divide(patch.box.shape, picture.shape[1:], dtype=np.float32)[[1, 0, 1, 0]]
-            sightings.append(label_leaves(boxes * scales, scores, masks, patch.valid))
-        return sightings
-
-
-def _rescaled(picture: Floats, ratio: float) -> Floats:
-    if ratio == 1:
-        return picture
-    size = [max(round(side / ratio), 1) for side in picture.shape[:0:-1]]
-    interpolation = cv2.INTER_AREA if ratio > 1 else cv2.INTER_CUBIC
-    return np.stack([cv2.resize(band, size, interpolation=interpolation) for band in picture])
 
 
 def label_leaves(

@@ -5,15 +5,21 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from phenoscout.models.card import Card
+from phenoscout.raster.grid import Box
 from phenoscout.raster.indices import Plane, index, indices_for
 from phenoscout.raster.mosaic import Patch
 
 FEATURES = ("bands", "indices", "shading", "dsm")
 """A card's settings hold a 1 under each name that the model uses."""
-CONTEXT_PX = 16
+_CONTEXT_PX = 16
 _NEAR_PX, _AROUND_PX = 5, 21
 _DARK = 0.02
 """Added to brightness in quotients, so that noise in deep shade doesn't pass for colour."""
+
+
+def feature_context(box: Box) -> Box:
+    """The box to read so that the features in `box` don't depend on where it was cut."""
+    return box.padded(_CONTEXT_PX)
 
 
 def pixel_features(patch: Patch, card: Card) -> NDArray[np.float32]:

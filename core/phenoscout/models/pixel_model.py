@@ -1,6 +1,5 @@
 """Runs the pixel network on a patch."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -10,12 +9,10 @@ from scipy import ndimage
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.errors import ModelError
-from phenoscout.models.card import fingerprint, read_card, require_architecture
-from phenoscout.models.graph import Floats, building
-from phenoscout.models.pixel_graph import ARCHITECTURE, CONTEXT_PX, STRIDE_PX, unet
+from phenoscout.models.architectures import UNET_CONTEXT_PX, UNET_STRIDE_PX
+from phenoscout.models.card import read_card, require_architecture
+from phenoscout.models.engines import Engine, Floats, open_stages
 from phenoscout.models.protocols import PixelClassifier
-from phenoscout.models.tuning import Network, calibration_picture, engine_name
-from phenoscout.raster.composite import HEADROOM
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
@@ -25,7 +22,6 @@ _FINE_SHARE = 0.7
 _SETTINGS = ("lesion_extent", "lesion_peak", "spot_extent")
 _SURROUND_PX, _SPOT_TO_PATCH = 7, (0.15, 0.35)
 """The mean chance of disease in a square of this side tells a lone spot from a patch."""
-_EXPOSURES = np.array([1, HEADROOM], np.float32).reshape(2, 1, 1, 1)
 _EIGHT_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -38,25 +34,19 @@ class PixelModel:
     vanish. Those would swell a spot's area, so around its peak they must pass `spot_extent`.
     """
 
-    def __init__(self, path: Path, *, threads: int = 0, in_torch: bool = False) -> None:
+    def __init__(self, path: Path, engine: Engine = "auto", threads: int = 0) -> None:
         self.card = read_card(path, "pixels")
         if not self.card.settings.keys() >= set(_SETTINGS):
             raise ModelError(f"The card of {path} lacks one of {', '.join(_SETTINGS)}. Copy the file again.")
-        require_architecture(path, self.card, [ARCHITECTURE])
-        self._network: Callable[[Floats], list[Floats]]
-        with building(path) as weights:
-            self.fingerprint = fingerprint(weights)
-            if in_torch:
-                from phenoscout.models.pixel_network import load_pixel_network
-
-                self._network, self.engine = load_pixel_network(path, self.card), "float"
-            else:
-                self._network = Network(unet, weights, calibration_picture() * _EXPOSURES, threads)
-                self.engine = engine_name(self._network)
+        require_architecture(path, self.card)
+        stages = open_stages(path, self.card, engine, threads)
+        self.engine = stages.engine
+        self.fingerprint = stages.fingerprint
+        self._unet = stages.run["unet"]
 
     def context(self, box: Box) -> Box:
         """The box to read so that the classes in `box` don't depend on where it was cut."""
-        return box.padded(CONTEXT_PX + _PEAK_REACH_PX, STRIDE_PX)
+        return box.padded(UNET_CONTEXT_PX + _PEAK_REACH_PX, UNET_STRIDE_PX)
 
     def chances(self, patch: Patch) -> Floats:
         """The chance of each class (4, rows, columns)."""
@@ -64,7 +54,7 @@ class PixelModel:
 
     def chances_of(self, pixels: Floats) -> Floats:
         """The chance of each class in a composite that has no void."""
-        scores = self._network(np.ascontiguousarray(pixels)[None])[0].reshape(-1, *pixels.shape[1:])
+        scores = self._unet(np.ascontiguousarray(pixels)[None])[0].reshape(-1, *pixels.shape[1:])
         scores -= scores.max(axis=0)
         np.exp(np.maximum(scores, -50, out=scores), out=scores)
         scores /= scores.sum(axis=0)
@@ -89,7 +79,7 @@ class FinePixelModel:
 
     def context(self, box: Box) -> Box:
         """The box to read so that the classes in `box` don't depend on where it was cut."""
-        return box.padded(2 * CONTEXT_PX + _PEAK_REACH_PX, 2 * STRIDE_PX)
+        return box.padded(2 * UNET_CONTEXT_PX + _PEAK_REACH_PX, 2 * UNET_STRIDE_PX)
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
         """The class of each pixel of a patch that covers a `context` box."""

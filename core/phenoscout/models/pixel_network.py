@@ -4,18 +4,11 @@ One pixel's colour can't tell a 3 mm spot from a leaf's edge or a glint: both ar
 something pale or brown. The few pixels around it can.
 """
 
-from collections.abc import Callable
-from pathlib import Path
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from phenoscout.classes import PixelClass
-from phenoscout.models.card import Card
-from phenoscout.models.graph import Floats
-from phenoscout.models.pixel_graph import ARCHITECTURE
-from phenoscout.models.weights import best_device, load_into
 
 
 def _layer(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
@@ -37,6 +30,10 @@ class PixelNetwork(nn.Module):
         self.head = nn.Sequential(_layer(16, 16), nn.Conv2d(16, len(PixelClass), 1))
 
     def forward(self, composite: Tensor) -> Tensor:
+        return self.head(self.features(composite))  # type: ignore[no-any-return]
+
+    def features(self, composite: Tensor) -> Tensor:
+        """The maps that the head reads, at the composite's own size."""
         # Chromaticity stays the same from sun into shade.
         chromaticity = (composite + 0.02) / (composite.sum(dim=1, keepdim=True) + 0.06)
         levels = [self.fine(torch.cat([composite * 2 - 1, chromaticity * 12 - 4], dim=1))]
@@ -47,16 +44,24 @@ class PixelNetwork(nn.Module):
             features = layer(
                 torch.cat([functional.interpolate(features, scale_factor=2.0), levels.pop()], dim=1)
             )
-        return self.head(features)  # type: ignore[no-any-return]
+        return features  # type: ignore[no-any-return]
 
 
-def load_pixel_network(path: Path, card: Card) -> Callable[[Floats], list[Floats]]:
-    """From arrays to arrays, like a graph, but on the best device."""
-    load_into(network := PixelNetwork(), ARCHITECTURE, path, card)
+def pixel_stages(network: PixelNetwork) -> dict[str, nn.Module]:
+    """The U-Net runs in one piece."""
+    return {"unet": _Scores(network)}
 
-    @torch.inference_mode()
-    def run(batch: Floats) -> list[Floats]:
-        scores = network(torch.from_numpy(batch).to(best_device(), memory_format=torch.channels_last))
-        return [scores.contiguous().cpu().numpy()]
 
-    return run
+class _Scores(nn.Module):
+    """From one composite (1, 3, rows, columns) to a score for each class and pixel (4, pixels)."""
+
+    free_axes = (2, 3)
+
+    def __init__(self, network: PixelNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, composite: Tensor) -> list[Tensor]:
+        hidden, last = self.network.head
+        features = hidden(self.network.features(composite)).permute(0, 2, 3, 1).flatten(0, 2)
+        return [torch.addmm(last.bias[:, None], last.weight.flatten(1), features.T)]

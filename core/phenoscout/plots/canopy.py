@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from phenoscout.days import parse_day
-from phenoscout.errors import BandError, SettingError, require_range, warn
-from phenoscout.outputs import StrPath, as_paths, staged
+from phenoscout.errors import BandError, HeightWarning, SettingError, require_range, warn
+from phenoscout.outputs import StrPath, staged
 from phenoscout.plots.incidence import Counting, flag_list
 from phenoscout.plots.pixel_means import WINDOW_PX, Canopy, pixel_means
 from phenoscout.plots.plot_layer import PlotLayer, PlotSummary, plot_outputs
 from phenoscout.progress import ProgressCallback, ignore_progress
-from phenoscout.raster.dsm import HeightUnit, open_heights
+from phenoscout.raster.dsm import HeightUnit
 from phenoscout.raster.file import bounded_cache, tile_long_strips
+from phenoscout.raster.flight import Flight
 from phenoscout.raster.indices import PLANT_ABOVE, indices_for
-from phenoscout.raster.mosaic import Encoding, Mosaic, open_files
+from phenoscout.raster.mosaic import Encoding, Mosaic
 from phenoscout.vector.geopackage import Layer, describe_file
 from phenoscout.vector.layers import Source
 from phenoscout.vector.styles import GREENS, banded_style
@@ -60,25 +61,25 @@ def measure_canopy(
     Raises:
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
     """
-    paths, day = as_paths(ortho), parse_day(date)
+    flight = Flight(ortho=ortho, dsm=dsm, dtm=dtm, bands=bands, crs=crs, encoding=encoding, dsm_unit=dsm_unit)
+    day = parse_day(date)
     require_range("--min-surveyed", min_surveyed_pct, 0, 100)
     if dtm and not dsm:
         raise SettingError("Height is the DSM minus the DTM, so --dtm needs --dsm.")
-    inputs = [*paths, Path(plots), *as_paths(dsm), *as_paths(dtm)]
+    inputs = [*flight.inputs, Path(plots)]
     with (
         bounded_cache(),
         staged(plot_outputs(output, table), inputs=inputs, overwrite=overwrite) as drafts,
         ExitStack() as stack,
     ):
-        files = open_files(stack, paths, crs=crs, pixel_size_mm=None)
-        grid, mosaic = files[0].grid, Mosaic(files, bands=bands, encoding=encoding)
-        surface, terrain = (open_heights(stack, Path(p), grid, dsm_unit) if p else None for p in (dsm, dtm))
-        canopy = Canopy(mosaic, surface, terrain, *_plant_rule(mosaic, plant_above), mask_soil)
+        rasters = flight.open(stack)
+        grid = rasters.grid
+        mosaic = rasters.mosaic
+        canopy = Canopy(mosaic, rasters.dsm, rasters.dtm, *_plant_rule(mosaic, plant_above), mask_soil)
         source = Source(Path(plots), "--plots", plots_layer, plots_crs)
         layer = PlotLayer(source, id_field, grid.crs, "the mosaic")
-        rasters = files + [heights.file for heights in (surface, terrain) if heights]
         tile_long_strips(
-            rasters, WINDOW_PX * max(grid.pixel_sides_m()), drafts[Path(output)].parent, progress
+            rasters.files, WINDOW_PX * max(grid.pixel_sides_m()), drafts[Path(output)].parent, progress
         )
 
         means, known_pct = pixel_means(canopy, grid, layer.shapes, progress)
@@ -87,7 +88,10 @@ def measure_canopy(
         means["surveyed_pct"] = known_pct["cover_pct"]
         means["ds_cover_pct"][means["cover_pct"] < _LEAST_COVER_PCT] = np.nan
         if dsm and not dtm:
-            warn("height_m is NULL, as the ground's level is unknown. Give a --dtm, such as a bare-soil DSM.")
+            warn(
+                "height_m is NULL, as the ground's level is unknown. Give a --dtm, such as a bare-soil DSM.",
+                HeightWarning,
+            )
         fields = dict.fromkeys([*_MEASURES, *canopy.indices], "float")
         values = []
         for number, seen_pct in enumerate(known_pct["cover_pct"]):
@@ -112,7 +116,7 @@ def measure_canopy(
         return layer.write(drafts, result, values, {
             "date": day,
             "inputs": {
-                "ortho": [describe_file(path) for path in paths],
+                "ortho": [describe_file(path) for path in flight.paths],
                 **{name: describe_file(Path(p)) if p else None for name, p in (("dsm", dsm), ("dtm", dtm))},
             },
             "settings": {"bands": mosaic.roles, "min_surveyed_pct": min_surveyed_pct},

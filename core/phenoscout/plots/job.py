@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from phenoscout.days import parse_day
-from phenoscout.errors import warn
+from phenoscout.errors import DateWarning, warn
 from phenoscout.leaves.layers import TRAITS
 from phenoscout.outputs import StrPath, staged
 from phenoscout.plots.incidence import INTERVAL_NOTE, VARIANTS, Counting, Rule
@@ -65,7 +65,7 @@ def summarise_plots(
         file = LeafFile(Path(leaves))
         day = parse_day(date) or file.day
         if file.day not in (None, day):
-            warn(f"{leaves} is dated {file.day}, but the plots get the --date {day}.")
+            warn(f"{leaves} is dated {file.day}, but the plots get the --date {day}.", DateWarning)
         source = Source(Path(plots), "--plots", plots_layer, plots_crs)
         layer = PlotLayer(source, id_field, file.crs, str(leaves))
         if not surveyed_pct(file, layer.shapes).any():

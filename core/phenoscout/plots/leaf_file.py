@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from phenoscout.days import parse_day
-from phenoscout.errors import warn
+from phenoscout.errors import ModelWarning, warn
 from phenoscout.leaves.layers import LEAVES, SCOUTED_FIELDS, SURVEYED, TRAITS
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.vector.chunks import LargeLayer
@@ -31,7 +31,10 @@ class LeafFile:
         self.crs = self.leaves.crs
         self.models: dict[str, Any] = self._record.get("models", {})
         if not self._record:
-            warn(f"{path} doesn't record which models measured it, so their limits can't be checked.")
+            warn(
+                f"{path} doesn't record which models measured it, so their limits can't be checked.",
+                ModelWarning,
+            )
 
     @property
     def day(self) -> datetime.date | None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyproj
 
-from phenoscout.errors import LayerError, listed, warn
+from phenoscout.errors import FlaggedPlotWarning, LayerError, listed, warn
 from phenoscout.ground import polygons_of
 from phenoscout.leaves.quality import FAULTS
 from phenoscout.outputs import StrPath, require_suffix
@@ -96,7 +96,7 @@ class PlotLayer:
                 flagged.setdefault(flag, []).append(key)
         for flag, keys in flagged.items():
             meaning = f" Young spots may be hidden: {FAULTS[flag]}." if flag in FAULTS else ""
-            warn(f"Flagged {flag}: {self._id} {listed(keys, 10)}.{meaning}")
+            warn(f"Flagged {flag}: {self._id} {listed(keys, 10)}.{meaning}", FlaggedPlotWarning)
         means, valued = {}, {}
         for name in (name for name, kind in layer.fields.items() if kind == "float"):
             if known := [float(ours[name]) for ours in values if ours[name] == ours[name]]:

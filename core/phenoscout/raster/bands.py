@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from phenoscout.errors import BandError, warn
+from phenoscout.errors import AmbiguousInputWarning, BandError, warn
 from phenoscout.raster.file import RasterFile
 
 VISIBLE = ("red", "green", "blue")
@@ -70,7 +70,7 @@ def _check_against_files(
         )
         if preset:
             raise BandError(f"{conflict} Leave out --bands, or list the bands if the names are wrong.")
-        warn(f"{conflict} Your list is used.")
+        warn(f"{conflict} Your list is used.", AmbiguousInputWarning)
     count = sum(role != "alpha" for role in stated)
     if preset and count > _MOST_BANDS[preset] and not all(name for name, _ in pairs):
         raise BandError(

@@ -1,7 +1,5 @@
 """A digital surface model, warped to the working grid."""
 
-from contextlib import ExitStack
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -80,10 +78,3 @@ class Dsm:
             f"The DSM {self.file.path} is mapped in {crs.axis_info[0].unit_name} and doesn't say whether "
             "its heights are feet or metres. Give --dsm-unit ft or --dsm-unit m."
         )
-
-
-def open_heights(stack: ExitStack, path: Path, grid: Grid, unit: HeightUnit | None) -> Dsm:
-    """Open a surface or terrain model, to be closed with `stack`."""
-    file = RasterFile(path)
-    stack.callback(file.close)
-    return Dsm(file, grid, unit)

@@ -1,15 +1,13 @@
 """An orthomosaic, in one file or one file a band, and a patch of it as a model sees it."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from phenoscout.errors import BandError, GeoreferenceError, RasterError, SettingError
+from phenoscout.errors import BandError, SettingError
 from phenoscout.raster.bands import VISIBLE, band_roles
 from phenoscout.raster.file import RasterFile
 from phenoscout.raster.grid import Box, Grid
@@ -88,22 +86,3 @@ class Mosaic:
                 alpha = own.index("alpha") + 1 if "alpha" in own else None
                 values[wanted] = file.read_onto(grid, box, [own.index(roles[i]) + 1 for i in wanted], alpha)
         return values
-
-
-def open_files(
-    stack: ExitStack, paths: Sequence[Path], *, crs: str | None, pixel_size_mm: float | None
-) -> list[RasterFile]:
-    """Open a mosaic's files, to be closed with `stack`."""
-    if not paths:
-        raise RasterError("No mosaic was given.")
-    files = []
-    for path in paths:
-        files.append(RasterFile(path, crs=crs, pixel_size_mm=pixel_size_mm))
-        stack.callback(files[-1].close)
-    for file in files[1:]:
-        first, grid = files[0].grid, file.grid
-        if grid.crs != first.crs or not grid.footprint(grid.box).intersects(first.footprint(first.box)):
-            raise GeoreferenceError(
-                f"{file.path} and {paths[0]} differ in place or CRS. Give the bands of one flight."
-            )
-    return files

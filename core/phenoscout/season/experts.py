@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from phenoscout.errors import TableError, listed, warn
+from phenoscout.errors import SkippedInputWarning, TableError, listed, warn
 from phenoscout.plots.incidence import VARIANTS, Numbers
 from phenoscout.season.field_book import plot_table
 from phenoscout.season.flights import Flights
@@ -53,7 +53,10 @@ def read_scores(path: Path, flights: Flights, id_column: str | None, order: Date
             f"No row of {path} has both a plot's id and a date within {_NEAR_DAYS} days of a flight."
         )
     if lost := [line for line, place in zip(table.lines, places, strict=True) if not place]:
-        warn(f"These lines of {path} match no plot, or no flight within {_NEAR_DAYS} days: {listed(lost)}.")
+        warn(
+            f"These lines of {path} match no plot, or no flight within {_NEAR_DAYS} days: {listed(lost)}.",
+            SkippedInputWarning,
+        )
     scores = {}
     for kind, column in columns.items():
         given = defaultdict(list)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from phenoscout.errors import TableError, listed, warn
+from phenoscout.errors import AmbiguousInputWarning, SkippedInputWarning, TableError, listed, warn
 from phenoscout.season.flights import Flights
 from phenoscout.vector.tables import Table, id_key, read_table
 
@@ -61,16 +61,22 @@ def read_design(
             f"({listed(unmatched_plots, 5)}). Name the right column with --id-column."
         )
     if unmatched_rows:
-        warn(f"These rows of {book} match no plot: {ids} {listed(unmatched_rows)}.")
+        warn(f"These rows of {book} match no plot: {ids} {listed(unmatched_rows)}.", SkippedInputWarning)
     if unmatched_plots:
-        warn(f"These plots have no row in {book}, and are not ranked: {listed(unmatched_plots)}.")
+        warn(
+            f"These plots have no row in {book}, and are not ranked: {listed(unmatched_plots)}.",
+            SkippedInputWarning,
+        )
 
     found = {
         factor: table.require(name) if (name := columns[factor]) else _factor_column(table, factor, ids)
         for factor in _FACTORS
     }
     if book and not (found["variety"] or found["treatment"]):
-        warn(f"There is no ranking: name the varieties among {listed(table.columns)} with --variety-column.")
+        warn(
+            f"There is no ranking: name the varieties among {listed(table.columns)} with --variety-column.",
+            AmbiguousInputWarning,
+        )
     factors: dict[str, dict[str, str | None]] = {key: dict.fromkeys(_FACTORS) for key in flights.plots}
     for factor, column in found.items():
         if column:
@@ -83,7 +89,10 @@ def read_design(
                 factors[key][factor] = (id_key(level) if factor == "block" else level) or None
     entries = [tuple(plot.values()) for plot in factors.values() if plot["variety"] and plot["block"]]
     if not found["treatment"] and entries and len(entries) >= 2 * len(set(entries)):
-        warn("Varieties repeat within blocks, and are pooled. If treatments differ, give --treatment-column.")
+        warn(
+            "Varieties repeat within blocks, and are pooled. If treatments differ, give --treatment-column.",
+            AmbiguousInputWarning,
+        )
     rest = [column for column in table.columns if column not in (ids, *found.values())]
     others = {key: {c: table.columns[c][row] or None for c in rest} for key, row in rows.items()}
     return Design(factors, dict.fromkeys(rest, "str"), others, unmatched_rows, unmatched_plots, found)
@@ -103,7 +112,7 @@ def _rows_by_key(table: Table, ids: str) -> dict[str, int]:
     rows: dict[str, int] = {}
     for row, text in enumerate(table.columns[ids]):
         if not (key := id_key(text)):
-            warn(f"{table.path}, line {table.lines[row]}, has no {ids} and is left out.")
+            warn(f"{table.path}, line {table.lines[row]}, has no {ids} and is left out.", SkippedInputWarning)
         elif any(
             values[row] != values[rows.setdefault(key, row)]
             for c, values in table.columns.items()
@@ -119,10 +128,13 @@ def _rows_by_key(table: Table, ids: str) -> dict[str, int]:
 
 def _check_levels(factor: str, levels: Mapping[str, str]) -> None:
     if blank := [key for key, level in levels.items() if not level]:
-        warn(f"These plots have no {factor}, and are not ranked: {listed(blank)}.")
+        warn(f"These plots have no {factor}, and are not ranked: {listed(blank)}.", SkippedInputWarning)
     spellings: dict[str, set[str]] = {}
     for level in levels.values():
         spellings.setdefault(id_key(level.casefold().replace(" ", "")), set()).add(level)
     for alike in spellings.values():
         if len(alike) > 1 and not (factor == "block" and len(set(map(id_key, alike))) == 1):
-            warn(f"The {factor} is written as {listed(map(repr, sorted(alike)))}, which are kept apart.")
+            warn(
+                f"The {factor} is written as {listed(map(repr, sorted(alike)))}, which are kept apart.",
+                AmbiguousInputWarning,
+            )

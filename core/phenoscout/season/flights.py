@@ -10,7 +10,7 @@ import pyproj
 import shapely
 
 from phenoscout.days import parse_day
-from phenoscout.errors import LayerError, SettingError, listed, warn
+from phenoscout.errors import LayerError, PictureQualityWarning, SeasonWarning, SettingError, listed, warn
 from phenoscout.ground import polygons_of
 from phenoscout.leaves.quality import MOST_UNREADABLE_PCT, faults_among
 from phenoscout.progress import Progress, ProgressCallback
@@ -86,7 +86,7 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
             "Measure them again in one way, leave a date out, or give --allow-mixed."
         )
     for difference in mixed:
-        warn(f"The dates were not measured alike. {difference}")
+        warn(f"The dates were not measured alike. {difference}", SeasonWarning)
     return flights
 
 
@@ -137,7 +137,7 @@ def _poor_among_good(flights: Flights) -> list[str]:
         if is_mixed and day in poor_days:
             differences.append(text)
         else:
-            warn(f"{text} Their disease may read too low.")
+            warn(f"{text} Their disease may read too low.", PictureQualityWarning)
     return differences
 
 

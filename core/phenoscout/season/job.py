@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from phenoscout.errors import require_choice, require_range, warn
+from phenoscout.errors import FlaggedPlotWarning, SeasonWarning, require_choice, require_range, warn
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.season.experts import AGREEMENT, read_scores
@@ -113,14 +113,16 @@ def follow_season(
 
 def _caution(season: Season, flagged: Counter[str]) -> None:
     if len(season.days) < 2:
-        warn("One date makes no curve, so there is no area under it and no ranking.")
+        warn("One date makes no curve, so there is no area under it and no ranking.", SeasonWarning)
     elif lacking := sum(curve["audpc"] != curve["audpc"] for curve in season.curves):
         warn(
             f"Plots with no {season.settings.trait} on the first or last date, and so no audpc: {lacking}. "
-            "Leave out a date on which they had no plants, or choose another --trait."
+            "Leave out a date on which they had no plants, or choose another --trait.",
+            FlaggedPlotWarning,
         )
     if flagged["falls"] and season.settings.is_disease and not season.settings.until_peak:
         warn(
             f"Curves that fall: {flagged['falls']}. If new leaves hide dead ones, the sickest plots "
-            "look better than they are: rank with --until-peak."
+            "look better than they are: rank with --until-peak.",
+            FlaggedPlotWarning,
         )

@@ -3,7 +3,18 @@
 import datetime
 from collections.abc import Sequence
 
-from phenoscout.errors import GeoreferenceError, SettingError, listed, require_range, warn
+from phenoscout.errors import (
+    AmbiguousInputWarning,
+    DateWarning,
+    GeoreferenceError,
+    ModelWarning,
+    PictureQualityWarning,
+    SettingError,
+    SprayMapWarning,
+    listed,
+    require_range,
+    warn,
+)
 from phenoscout.leaves.quality import FAULTS, faults_among
 from phenoscout.plots.incidence import Counting
 from phenoscout.plots.leaf_file import LeafFile
@@ -17,7 +28,10 @@ def check_request(rate_l_ha: float, for_sprayer: bool, calibrated: bool, uncalib
     """Before anything is read."""
     require_range("--rate", rate_l_ha, 1, 5000)
     if rate_l_ha < _LEAST_TANK_MIX_L_HA:
-        warn(f"{rate_l_ha:g} l/ha looks like a product's dose. --rate is the tank mix, water included.")
+        warn(
+            f"{rate_l_ha:g} l/ha looks like a product's dose. --rate is the tank mix, water included.",
+            AmbiguousInputWarning,
+        )
     if calibrated and uncalibrated:
         raise SettingError("Give --calibrate or --uncalibrated, not both.")
     if for_sprayer and not (calibrated or uncalibrated):
@@ -35,7 +49,10 @@ def check_leaves(
         raise GeoreferenceError(f"{file.path} has no place on Earth, so no sprayer could follow its map.")
     if file.false_alarm_pct is None:
         if file.models:
-            warn("The pixel model's card gives no false-alarm rate, so the threshold isn't checked.")
+            warn(
+                "The pixel model's card gives no false-alarm rate, so the threshold isn't checked.",
+                ModelWarning,
+            )
     elif threshold_pct <= file.false_alarm_pct:
         risk = (
             f"The pixel model gives {file.false_alarm_pct:g} % of healthy leaves a lesion, so a healthy "
@@ -43,9 +60,11 @@ def check_leaves(
         )
         if counting.definition == Counting().definition and not file.drops_small_lesions:
             raise SettingError(f"{risk} Give a higher --threshold, or use a better model.")
-        warn(f"{risk} Your stricter rule may prevent that: check it on a healthy plot.")
+        warn(f"{risk} Your stricter rule may prevent that: check it on a healthy plot.", ModelWarning)
     if day and file.day and not 0 <= (day - file.day).days <= STALE_DAYS:
-        warn(f"The map is for {day}, but shows the disease as it was on the flight of {file.day}.")
+        warn(
+            f"The map is for {day}, but shows the disease as it was on the flight of {file.day}.", DateWarning
+        )
 
 
 def caution_unknown(rows: Sequence[Row], threshold_pct: float) -> None:
@@ -58,7 +77,8 @@ def caution_unknown(rows: Sequence[Row], threshold_pct: float) -> None:
         warn(
             f"{len(unreadable):,} cells, {share:.0%} of the field, can't show young spots: "
             f"{'; '.join(FAULTS[fault] for fault in faults)}. They are unknown, and sprayed. "
-            "`phenoscout inspect` says how low to fly."
+            "`phenoscout inspect` says how low to fly.",
+            PictureQualityWarning,
         )
     thin = [values for values in unknown if not faults_among(values["flags"])]
     if (share := sum(values["area_m2"] for values in thin) / total_m2) > 0.2:
@@ -70,7 +90,11 @@ def caution_unknown(rows: Sequence[Row], threshold_pct: float) -> None:
                 f"{unsprayed:.0%} of the field is unknown and NOT sprayed."
                 if unsprayed
                 else "It is all sprayed."
-            )
+            ),
+            SprayMapWarning,
         )
     if sick := [v["cell_id"] for v in unknown if not v["rate_l_ha"] and v["di_low_pct"] >= threshold_pct]:
-        warn(f"--unknown skip leaves cells unsprayed whose few leaves are clearly diseased: {listed(sick)}.")
+        warn(
+            f"--unknown skip leaves cells unsprayed whose few leaves are clearly diseased: {listed(sick)}.",
+            SprayMapWarning,
+        )

@@ -8,7 +8,7 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.errors import TableError, listed, warn
+from phenoscout.errors import DateWarning, SkippedInputWarning, TableError, listed, warn
 from phenoscout.ground import WGS84, parse_crs, reprojected
 from phenoscout.plots.incidence import Numbers, ratio
 from phenoscout.spray.calibration import USUAL_LEAVES
@@ -46,7 +46,10 @@ class Counts:
                 "or name their CRS with --calibrate-crs."
             )
         if (lost := np.flatnonzero(given & ~used)).size:
-            warn(f"These lines of {path} lie in no cell: {listed(table.lines[i] for i in lost)}.")
+            warn(
+                f"These lines of {path} lie in no cell: {listed(table.lines[i] for i in lost)}.",
+                SkippedInputWarning,
+            )
         days_off = self._days_off(table, used)
         nearest = np.full(len(shapes), STALE_DAYS)
         np.minimum.at(nearest, cells[used], days_off[used])
@@ -64,7 +67,10 @@ class Counts:
         days = table.days(column, self.date_order) if column else []
         stated = sorted({day for day, is_used in zip(days, used, strict=False) if day and is_used})
         if stated and not self.day:
-            warn(f"The counts are of {listed(stated)}, but the flight has no date to check. Give --date.")
+            warn(
+                f"The counts are of {listed(stated)}, but the flight has no date to check. Give --date.",
+                DateWarning,
+            )
         if not (stated and self.day):
             return np.zeros(len(used), int)
         days_off = np.array([abs((day - self.day).days) if day else 0 for day in days])
@@ -79,7 +85,7 @@ class Counts:
                     f"{problem} The disease has changed meanwhile, so count again. "
                     f"If the counts are of this flight, correct their column {column}."
                 )
-            warn(f"{problem} Those {stale.sum()} are left out.")
+            warn(f"{problem} Those {stale.sum()} are left out.", SkippedInputWarning)
         return days_off
 
 

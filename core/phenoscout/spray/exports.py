@@ -10,7 +10,7 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 
-from phenoscout.errors import warn
+from phenoscout.errors import SprayMapWarning, warn
 from phenoscout.ground import WGS84, metres_per_unit, polygons_of, reprojected
 from phenoscout.layout import SLIVER_M2
 from phenoscout.raster.outlines import burn
@@ -72,7 +72,8 @@ class Application:
         if grid_m2 < 0.9 * (wanted_m2 := shapely.area(self.cells.open[self.sprayed]).sum()):
             warn(
                 f"The ISOXML grid sprays {grid_m2:,.0f} of the map's {wanted_m2:,.0f} m²: its squares of "
-                f"{step_m:.2g} m get rate 0 wherever they touch excluded ground or the field's edge."
+                f"{step_m:.2g} m get rate 0 wherever they touch excluded ground or the field's edge.",
+                SprayMapWarning,
             )
         task = Task(
             self.name, self.note, field, self.cells.field.area, np.where(spray, self.rate_l_ha, 0), transform

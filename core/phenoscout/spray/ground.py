@@ -8,7 +8,14 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.errors import LayerError, SettingError, require_range, warn
+from phenoscout.errors import (
+    AmbiguousInputWarning,
+    LayerError,
+    SettingError,
+    SkippedInputWarning,
+    require_range,
+    warn,
+)
 from phenoscout.ground import polygons_of, simple_parts
 from phenoscout.layout import SLIVER_M2, Layout, clipped, square_cells
 from phenoscout.vector.boundaries import read_area
@@ -56,13 +63,17 @@ def cut_cells(
         if shapely.is_closed(parts).any():
             warn(
                 f"{source.path} has closed lines, and the ground inside them is sprayed. Draw ponds as "
-                "polygons."
+                "polygons.",
+                AmbiguousInputWarning,
             )
         # A buffer's arcs are chords: widen it so that they, too, keep the full distance.
         reach_m = exclude_buffer_m / np.cos(np.pi / 4 / _ARC_STEPS)
         zones.append(shapely.union_all(shapely.buffer(parts, reach_m, quad_segs=_ARC_STEPS)))
         if not zones[-1].intersects(outline):
-            warn(f"Nothing in {source.path} reaches into the field, so it excludes no ground.")
+            warn(
+                f"Nothing in {source.path} reaches into the field, so it excludes no ground.",
+                SkippedInputWarning,
+            )
     zone = shapely.union_all(zones)
     excluded, open_parts = clipped(layout.shapes, zone), layout.shapes.copy()
     for index in np.flatnonzero(shapely.area(excluded)):

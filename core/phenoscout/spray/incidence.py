@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from phenoscout.errors import TableError, warn
+from phenoscout.errors import CalibrationWarning, SprayMapWarning, TableError, warn
 from phenoscout.leaves.quality import faults_among
 from phenoscout.plots.incidence import NEARLY_ALL_PCT, Z_95_ONE_SIDED, Counting, Numbers, wilson_pct
 from phenoscout.plots.leaf_file import LeafFile
@@ -63,7 +63,8 @@ def seen_incidence(
     if thin := sum("few_quadrats" in (flag or "") for flag in flags):
         warn(
             f"{thin:,} cells hold too few quadrats with leaves. If they aren't bare or cut by an exclusion, "
-            "give the field, --cell and --direction that the leaves were scouted with."
+            "give the field, --cell and --direction that the leaves were scouted with.",
+            SprayMapWarning,
         )
     return CellIncidence(columns, flags)
 
@@ -74,7 +75,10 @@ def calibrated(incidence: CellIncidence, counts: Counts, cells: Cells, file: Lea
     counted, leaves = counts.by_cell(cells.layout.frame.to_map(cells.layout.shapes), file.crs)
     used = np.isfinite(counted + seen)
     if unused := (np.isfinite(counted) & ~used).sum():
-        warn(f"{unused} counted cells are unknown or excluded on the map, and take no part in the curve.")
+        warn(
+            f"{unused} counted cells are unknown or excluded on the map, and take no part in the curve.",
+            CalibrationWarning,
+        )
     curve = calibrate(seen[used], counted[used], leaves[used])
     if np.allclose(seen[used], counted[used], atol=0.051):
         raise TableError(
@@ -85,7 +89,8 @@ def calibrated(incidence: CellIncidence, counts: Counts, cells: Cells, file: Lea
         warn(
             f"{beyond.sum():,} cells lie outside the {seen[used].min():.0f} to {seen[used].max():.0f} % "
             "seen in the counted cells, where the curve is a guess. Those above are all sprayed. "
-            "Count the cells marked to_count."
+            "Count the cells marked to_count.",
+            CalibrationWarning,
         )
     columns = incidence.columns
     low, high = curve.interval(*(columns[name] for name in ("di_pct", "di_low_pct", "di_high_pct")))

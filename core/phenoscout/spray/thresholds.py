@@ -5,7 +5,14 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from phenoscout.errors import SettingError, TableError, require_choice, require_range, warn
+from phenoscout.errors import (
+    AmbiguousInputWarning,
+    SettingError,
+    TableError,
+    require_choice,
+    require_range,
+    warn,
+)
 from phenoscout.outputs import StrPath
 from phenoscout.vector.tables import TABLE_SUFFIXES, DateOrder, Table, read_table
 
@@ -56,7 +63,7 @@ def threshold_on(
         if _days_away(steps, day) > max(_days_away(other_steps, day), _SEASON_DAYS) and order != "mdy":
             raise SettingError(doubt)
         if not order and _days_away(other_steps, day) < _SEASON_DAYS:
-            warn(doubt)
+            warn(doubt, AmbiguousInputWarning)
     return percent
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from phenoscout.cameras.boxes import BoxedPicture, overlap_areas
 from phenoscout.cameras.pictures import Pixels, read_pixels, resized
-from phenoscout.errors import PictureError, warn
+from phenoscout.errors import PictureError, SkippedInputWarning, warn
 from phenoscout.heading.counting import unfit
 from phenoscout.heading.series import Series
 from phenoscout.heading.windows import Shot, Sliding
@@ -74,7 +74,7 @@ def from_series(
             assert frame.read
             shot = frame.read(sliding.scale_for(side_px))
         except PictureError as error:
-            warn(str(error))
+            warn(str(error), SkippedInputWarning)
             continue
         days = (time.date() - observed[name]).days
         wanted = count if abs(days) <= _NEAR_DAYS else -(-count // 4)

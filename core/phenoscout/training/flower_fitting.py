@@ -10,14 +10,17 @@ from torch.nn import functional
 from torchvision.transforms.v2.functional import gaussian_blur
 
 from phenoscout.cameras.pictures import Pixels
+from phenoscout.models.architectures import PAPER_RESNET
+from phenoscout.models.engines import Floats
 from phenoscout.models.flower_model import as_batch
-from phenoscout.models.flower_network import PAPER, FlowerNetwork
-from phenoscout.models.weights import best_device
+from phenoscout.models.flower_network import FlowerNetwork
+from phenoscout.models.torch_engine import best_device
 from phenoscout.progress import Progress, ProgressCallback
 
 COMPACT_STEPS, COMPACT_BATCH = 600, 32
 PAPER_EPOCHS, PAPER_BATCH = 3, 4
 """The paper states no batch size."""
+_QUANTISING_WINDOWS = 128
 _ROOM = 1.5
 """Compact windows are kept this much larger than the network's, so that zooming in doesn't blur them."""
 
@@ -33,7 +36,7 @@ class Example:
 
 def kept_side_px(network: FlowerNetwork) -> int:
     """The size at which to hold examples."""
-    return network.side_px if network.architecture == PAPER else round(_ROOM * network.side_px)
+    return network.side_px if network.architecture == PAPER_RESNET else round(_ROOM * network.side_px)
 
 
 def fit(
@@ -50,7 +53,7 @@ def fit(
     torch.manual_seed(seed)
     network.train().to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser: torch.optim.Optimizer
-    if paper := network.architecture == PAPER:
+    if paper := network.architecture == PAPER_RESNET:
         # Small batches give noisy statistics, so batch normalisation keeps those of ImageNet.
         network.eval()
         order = np.concatenate([rng.permutation(len(labels)) for _ in range(epochs or PAPER_EPOCHS)])
@@ -64,7 +67,8 @@ def fit(
     losses = []
     for step, (batch, rate) in enumerate(zip(batches, rates, strict=True)):
         progress(Progress("Training", step, len(batches)))
-        windows = as_batch([examples[number].pixels for number in batch], kept_side_px(network))
+        pixels = as_batch([examples[number].pixels for number in batch], kept_side_px(network))
+        windows = torch.from_numpy(pixels).to(best_device())
         if not paper:
             windows = _varied(windows, network.side_px, keep_colour)
         logits = network(windows.contiguous(memory_format=torch.channels_last))
@@ -76,6 +80,12 @@ def fit(
         losses.append(loss.item())
     network.eval()
     return losses
+
+
+def quantising_windows(examples: Sequence[Example], side_px: int) -> list[Floats]:
+    """An even spread of the examples, as the network takes them."""
+    chosen = examples[:: max(len(examples) // _QUANTISING_WINDOWS, 1)]
+    return list(as_batch([example.pixels for example in chosen], side_px))
 
 
 def _varied(windows: Tensor, side_px: int, keep_colour: bool) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -13,14 +13,24 @@ from phenoscout.cameras.boxes import has_boxes, read_boxes, typical_side
 from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_header
 from phenoscout.cameras.times import TimeSource
-from phenoscout.errors import LabelError, ModelError, SettingError, require_choice, require_range, warn
+from phenoscout.errors import (
+    LabelError,
+    ModelError,
+    ModelWarning,
+    SettingError,
+    require_choice,
+    require_range,
+    warn,
+)
 from phenoscout.heading.cache import open_cache
 from phenoscout.heading.scores import Scores, score_patches
 from phenoscout.heading.sources import Sources
 from phenoscout.heading.stations import Stations, read_stations
 from phenoscout.heading.tables import read_observed
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, LARGEST_WINDOW_PX, SMALLEST_WINDOW_PX
-from phenoscout.models.card import Card, read_card, save_model, starter_path
+from phenoscout.models.architectures import COMPACT_RESNET, PAPER_RESNET
+from phenoscout.models.card import Card, read_card, replace_card, save_model, starter_path
+from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import ProgressCallback, ignore_progress
 from phenoscout.raster.composite import Composite
@@ -94,15 +104,15 @@ def train_flowers(
         raise SettingError(
             "Give one folder of patches, COCO file or Pascal VOC folder. Dated series need --observed."
         )
-    from phenoscout.models.flower_model import chances_of
-    from phenoscout.models.flower_network import COMPACT, PAPER, FlowerNetwork
-    from phenoscout.models.weights import weights_of
+    from phenoscout.models.export import add_graphs
+    from phenoscout.models.torch_engine import weights_of
     from phenoscout.training import flower_examples
-    from phenoscout.training.flower_fitting import fit, kept_side_px
+    from phenoscout.training.flower_fitting import fit, kept_side_px, quantising_windows
 
     inputs = [*paths, *as_paths(observed), *as_paths(plots)]
     with staged([output], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
-        network, rng = FlowerNetwork(PAPER if preset == "paper" else COMPACT), np.random.default_rng(seed)
+        network, origin = _first_network(PAPER_RESNET if preset == "paper" else COMPACT_RESNET, start)
+        rng = np.random.default_rng(seed)
         side_px, resolution_mm = kept_side_px(network), 0.0
         most = _MOST_BYTES // (3 * side_px**2)
         found: Iterable[Example]
@@ -130,12 +140,9 @@ def train_flowers(
             raise LabelError(f"There are over {most:,} windows, more than this preset holds. Use a part.")
         learned, held = _split(everything, validation_pct, rng)
 
-        origin = _start(network, start)
         losses = fit(
             network, learned, epochs=epochs, keep_colour=bool(observed), seed=seed, progress=progress
         )
-        chances = chances_of(network, [example.pixels for example in held])
-        scores = score_patches([e.flower for e in held], chances >= DEFAULT_THRESHOLD) if held else None
         flowers = sum(example.flower for example in learned)
         own = {"name": f"{len(learned):,} windows of {paths[0].name}", "labels": "the user's", "licence": ""}
         card = Card(
@@ -148,10 +155,15 @@ def train_flowers(
             licence=origin.licence if origin else "",
             training_data=[own, *(origin.training_data if origin else [{"name": _PAPER_WEIGHTS}])],
             settings={"window_px": window_px, "rises": float(bool(observed))},
-            scores={"held-out windows": asdict(scores)} if scores else {},
             limits=_LIMITS,
         )
         save_model(drafts[output], card, weights_of(network))
+        add_graphs(drafts[output], quantising_windows(learned, network.side_px))
+        scores = None
+        if held:
+            chances = FlowerModel(drafts[output]).chances([example.pixels for example in held])
+            scores = score_patches([example.flower for example in held], chances >= DEFAULT_THRESHOLD)
+            replace_card(drafts[output], replace(card, scores={"held-out windows": asdict(scores)}))
     return TrainingSummary(output, flowers, len(learned) - flowers, window_px, len(losses), scores)
 
 
@@ -169,21 +181,24 @@ def _split(
             f"others to learn from. Each kind needs {_FEWEST} at the least: add some, or lower --window."
         )
     if held_pct and not held:
-        warn("There are too few pictures or plots to hold any out, so the model is not checked.")
+        warn(
+            "There are too few pictures or plots to hold any out, so the model is not checked.", ModelWarning
+        )
     return learned, held
 
 
-def _start(network: "FlowerNetwork", start: StrPath | None) -> Card | None:
-    """Load the weights to start from, and return their card if they have one."""
-    from phenoscout.models.flower_network import PAPER
-    from phenoscout.models.weights import load_into
+def _first_network(architecture: str, start: StrPath | None) -> tuple["FlowerNetwork", Card | None]:
+    """The network to start from, and its card if it comes from a model file."""
+    from phenoscout.models.flower_network import FlowerNetwork
+    from phenoscout.models.torch_engine import load_network
     from phenoscout.training.published import load_published
 
-    if network.architecture == PAPER and not start:
+    if architecture == PAPER_RESNET and not start:
+        network = FlowerNetwork(architecture)
         load_published(network.body, _PAPER_WEIGHTS)
-        return None
-    card = read_card(path := Path(start or starter_path("flowers")), "flowers")
-    if card.architecture != network.architecture:
+        return network, None
+    path = Path(start or starter_path("flowers"))
+    card = read_card(path, "flowers")
+    if card.architecture != architecture:
         raise ModelError(f"{path} is a {card.architecture}. Choose the --preset that it was trained with.")
-    load_into(network, network.architecture, path, card)
-    return card
+    return load_network(path, card), card

@@ -14,8 +14,9 @@ from torchvision.models.detection import MaskRCNN
 from phenoscout.labels.matching import LeafScores, outline_sample, score_leaves
 from phenoscout.labels.samples import Sample
 from phenoscout.models.card import Card
-from phenoscout.models.leaf_model import LeafFinder
-from phenoscout.models.weights import best_device
+from phenoscout.models.leaf_model import LeafModel
+from phenoscout.models.protocols import LeafDetector
+from phenoscout.models.torch_engine import best_device, torch_stages
 from phenoscout.progress import ProgressCallback
 from phenoscout.training.leaf_plan import Plan
 from phenoscout.training.loop import History, Schedule, optimise
@@ -43,10 +44,9 @@ def leaf_losses(network: MaskRCNN, batch: Sequence[Example]) -> dict[str, Tensor
     return parts | {"loss_box_reg": _BOX_WEIGHT * parts["loss_box_reg"]}
 
 
-def score_network(network: MaskRCNN, card: Card, samples: Sequence[Sample]) -> LeafScores:
-    """As `evaluate leaves` would score it."""
-    finder = LeafFinder(network.eval(), card)
-    return score_leaves([outline_sample(finder, sample) for sample in samples])
+def score_detector(detector: LeafDetector, samples: Sequence[Sample]) -> LeafScores:
+    """Score a detector as `evaluate leaves` would."""
+    return score_leaves([outline_sample(detector, sample) for sample in samples])
 
 
 def fit_leaves(
@@ -81,7 +81,7 @@ def fit_leaves(
         return leaf_losses(network, [pictures.example(int(order(epoch)[at])) for epoch, at in places])
 
     def validate(averaged: nn.Module) -> dict[str, float]:
-        scores = score_network(averaged, card, held)
+        scores = score_detector(LeafModel(card, torch_stages(averaged, card)), held)
         return {"AP50": scores.ap50 or 0.0, "AP": scores.ap or 0.0}
 
     schedule = Schedule(plan.steps, plan.learning_rate, plan.seed)

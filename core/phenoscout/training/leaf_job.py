@@ -1,6 +1,5 @@
 """Trains a leaf model on the user's labels."""
 
-import copy
 import hashlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -9,7 +8,15 @@ from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
-from phenoscout.errors import LabelError, ModelError, SettingError, require_choice, require_range, warn
+from phenoscout.errors import (
+    LabelError,
+    ModelError,
+    ModelWarning,
+    SettingError,
+    require_choice,
+    require_range,
+    warn,
+)
 from phenoscout.labels.areas import DAMAGED, Area
 from phenoscout.labels.matching import LeafScores
 from phenoscout.labels.options import LabelOptions
@@ -17,10 +24,10 @@ from phenoscout.labels.reading import read_labels
 from phenoscout.labels.samples import check_sizes, read_samples
 from phenoscout.labels.splitting import hold_out
 from phenoscout.leaves.settings import LeafSettings
-from phenoscout.models.card import Card, fingerprint, save_model, starter_path
-from phenoscout.models.loading import card_of
+from phenoscout.models.card import Card, fingerprint, replace_card, save_model, starter_path
+from phenoscout.models.loading import card_of, load_detector
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
-from phenoscout.progress import ProgressCallback, ignore_progress
+from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.raster.bands import VISIBLE, composite_bands
 from phenoscout.raster.composite import Composite, White
 from phenoscout.raster.file import bounded_cache
@@ -41,6 +48,7 @@ if TYPE_CHECKING:
     from torchvision.models.detection import MaskRCNN
 
 _FEWEST_LEAVES, _FEW_HELD = 5, 50
+_QUANTISING_PICTURES = 12
 _LIMITS = "The leaf model was checked at most on held-out labels like those it learned from."
 
 
@@ -128,9 +136,10 @@ def train_leaves(
         learned, held = _split(labelled, validation_pct, group, seed)
         kinds = [label.kind for area in learned for label in area.labels]
 
-        from phenoscout.models.weights import best_device, weights_of
+        from phenoscout.models.export import add_graphs
+        from phenoscout.models.torch_engine import best_device, weights_of
         from phenoscout.training.curves import draw_curves
-        from phenoscout.training.leaf_fitting import fit_leaves, score_network
+        from phenoscout.training.leaf_fitting import fit_leaves, score_detector
         from phenoscout.training.loop import History
         from phenoscout.training.strategies import Picture, TrainingSet
 
@@ -140,9 +149,7 @@ def train_leaves(
         checks = list(read_samples(held, card, progress, "Reading validation pictures")) if held else []
         examples = TrainingSet(pictures, plan.strategy, plan.size, plan.side_px, seed)
         network, card = _first_network(origin, card, str(weights or ""), DAMAGED in kinds, seed)
-        before = (
-            score_network(copy.deepcopy(network).to(best_device()), card, checks) if origin and held else None
-        )
+        before = score_detector(load_detector(origin), checks) if origin and held else None
 
         settings = replace(plan, minutes=None, steps=1, patience=0), card, fingerprint(weights_of(network))
         digest = hashlib.sha256(repr(settings).encode())
@@ -153,14 +160,15 @@ def train_leaves(
             network, card, examples, checks, plan,
             is_new=not origin, checkpoint=checkpoint, history=history, progress=progress,
         )  # fmt: skip
-        after = score_network(network, card, checks) if held else None
-        card = replace(
-            card,
-            training_data=[*credits(learned, paths, "leaves"), *card.training_data],
-            scores={"held-out leaves, which also chose the step": asdict(after)} if after else {},
-            limits=_LIMITS,
-        )
+        training_data = [*credits(learned, paths, "leaves"), *card.training_data]
+        card = replace(card, training_data=training_data, scores={}, limits=_LIMITS)
         save_model(drafts[output], card, weights_of(network))
+        progress(Progress("Exporting", 0, 1))
+        add_graphs(drafts[output], [examples.example(n)[0].numpy() for n in range(_QUANTISING_PICTURES)])
+        after = score_detector(load_detector(drafts[output]), checks) if held else None
+        if after:
+            scores = {"held-out leaves, which also chose the step": asdict(after)}
+            replace_card(drafts[output], replace(card, scores=scores))
         draw_curves(drafts[chart], history, before, output.name)
     checkpoint.unlink()
     _caution(before, after)
@@ -211,16 +219,16 @@ def _first_network(
 ) -> tuple["MaskRCNN", Card]:
     import torch
 
-    from phenoscout.models.leaf_network import add_damaged_class, network_for
-    from phenoscout.models.weights import load_into
+    from phenoscout.models.leaf_network import add_damaged_class
+    from phenoscout.models.torch_engine import build_network, load_network
     from phenoscout.training.published import load_start
 
     torch.manual_seed(seed)
-    network, architecture = network_for(card)
     if origin:
-        load_into(network, architecture, origin, card)
+        network = load_network(origin, card)
     else:
-        source = load_start(network, architecture.removeprefix("maskrcnn-"), weights or "coco")
+        network = build_network(card)
+        source = load_start(network, card.architecture.removeprefix("maskrcnn-"), weights or "coco")
         card = replace(card, training_data=[source])
     if damaged and not card.settings.get("damaged_class"):
         add_damaged_class(network)
@@ -239,11 +247,15 @@ def _split(areas: list[Area], held_pct: float, group: str | None, seed: int) -> 
 
 def _caution(before: LeafScores | None, after: LeafScores | None) -> None:
     if not after:
-        warn("No labels were held out, so the model is not checked.")
+        warn("No labels were held out, so the model is not checked.", ModelWarning)
     elif after.leaves < _FEW_HELD:
-        warn(f"Only {after.leaves} leaves were held out, so the scores are rough. Label more to be sure.")
+        warn(
+            f"Only {after.leaves} leaves were held out, so the scores are rough. Label more to be sure.",
+            ModelWarning,
+        )
     if before and after and (after.ap or 0) + (after.ap50 or 0) <= (before.ap or 0) + (before.ap50 or 0):
         warn(
             "The new model is no better on the held-out leaves than the one it started from. "
-            "Keep that one; or label more, check the labels, and train for longer."
+            "Keep that one; or label more, check the labels, and train for longer.",
+            ModelWarning,
         )

@@ -12,7 +12,7 @@ from torchvision.models.detection.image_list import ImageList
 from torchvision.models.detection.rpn import concat_box_prediction_layers
 from torchvision.ops import nms
 
-from phenoscout.models.leaf_layouts import IMAGENET_MEAN, IMAGENET_STD, MASK_BINS
+from phenoscout.models.architectures import IMAGENET_MEAN, IMAGENET_STD, MASK_BINS
 from phenoscout.training.scene import UNLABELLED
 
 _ANCHOR_IOUS = (0.3, 0.6)

@@ -1,13 +1,24 @@
 """Trains PLS-DA or a radial SVM on the user's class polygons or masks."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
-from phenoscout.errors import BandError, LabelError, SettingError, listed, require_choice, require_range, warn
+from phenoscout.errors import (
+    BandError,
+    LabelError,
+    LabelWarning,
+    ModelWarning,
+    SettingError,
+    listed,
+    require_choice,
+    require_range,
+    warn,
+)
 from phenoscout.labels.areas import Area
 from phenoscout.labels.confusion import PixelScores, score_pixels
 from phenoscout.labels.options import KINDS, LabelOptions
@@ -18,7 +29,7 @@ from phenoscout.leaves.settings import LeafSettings
 from phenoscout.models.card import Card, save_model
 from phenoscout.models.feature_model import METHODS
 from phenoscout.models.loading import card_of
-from phenoscout.models.pixel_features import CONTEXT_PX, FEATURES
+from phenoscout.models.pixel_features import FEATURES, feature_context
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import ProgressCallback, ignore_progress
 from phenoscout.raster.bands import LIGHT
@@ -103,7 +114,7 @@ def train_pixels(
 
         from phenoscout.training.pixel_fitting import cross_validate, draw_pixels, fit, held_out_models
 
-        samples = read_samples(areas, card, progress, "Reading pixels", CONTEXT_PX)
+        samples = read_samples(areas, card, progress, "Reading pixels", feature_context)
         pixels = draw_pixels(samples, groups.tolist(), card, seed)
         # A polygon that holds no pixel's centre has dropped out.
         _require_classes(
@@ -113,7 +124,7 @@ def train_pixels(
         folds = min(folds, count, int(np.unique(pixels.classes, return_counts=True)[1].min()))
         setting, confusion = cross_validate(pixels, method, folds, seed, progress)
         scores, tensors = score_pixels([confusion]), vars(fit(pixels, method, setting)[0])
-        samples = read_samples(areas, card, progress, "Counting false alarms", CONTEXT_PX)
+        samples = read_samples(areas, card, progress, "Counting false alarms", feature_context)
         models = held_out_models(pixels, method, setting, folds, seed)
         alarms = count_false_alarms(samples, groups.tolist(), models, card)
         card = replace(card, limits=_LIMITS.format(leaves=alarms.leaves), scores={
@@ -138,8 +149,9 @@ def _features(given: str | None, has_dsm: bool) -> list[str]:
 
 def _shared_bands(areas: Sequence[Area], features: Sequence[str]) -> tuple[str, ...]:
     bands = list(LIGHT)
-    for imagery in dict.fromkeys(area.imagery for area in areas):
-        with imagery.opened() as mosaic:
+    for flight in dict.fromkeys(area.flight for area in areas):
+        with ExitStack() as stack:
+            mosaic = flight.open(stack).mosaic
             bands = [role for role in bands if role in mosaic.bands]
     if len(bands) < 3 or (list(features) == ["indices"] and not indices_for(bands)):
         raise BandError(
@@ -167,10 +179,14 @@ def _require_classes(members: Sequence[tuple[str, int]]) -> None:
 
 def _caution(scores: PixelScores, alarms: FalseAlarms) -> None:
     if not (scores.classes["soil"].pixels or scores.classes["other"].pixels):
-        warn("No soil is labelled, so soil along a leaf's edge may pass for a lesion. Label some.")
+        warn(
+            "No soil is labelled, so soil along a leaf's edge may pass for a lesion. Label some.",
+            LabelWarning,
+        )
     if alarms.pct > _MOST_FALSE_ALARMS_PCT:
         warn(
             f"Some healthy pixels were taken for diseased: {alarms.pct:g} % of healthy leaves of "
             f"{LEAF_MM2 // 100} cm² would get a lesion. Incidence by lesion count will be too high: raise "
-            "--min-lesion in `leaves`, or use --rule severity."
+            "--min-lesion in `leaves`, or use --rule severity.",
+            ModelWarning,
         )

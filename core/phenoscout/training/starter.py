@@ -13,29 +13,27 @@ from torch import nn
 from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels
 from phenoscout.heading.windows import Shot, Sliding
-from phenoscout.models import leaf_layouts, pixel_graph
+from phenoscout.models.architectures import COMPACT_MASK_RCNN, COMPACT_RESNET, UNET
 from phenoscout.models.card import Card, Task, read_card, save_model
-from phenoscout.models.flower_network import COMPACT, FlowerNetwork
-from phenoscout.models.leaf_network import build_leaf_network
+from phenoscout.models.engines import Floats
+from phenoscout.models.export import add_graphs
+from phenoscout.models.flower_network import FlowerNetwork
 from phenoscout.models.pixel_network import PixelNetwork
-from phenoscout.models.weights import load_into, weights_of
+from phenoscout.models.torch_engine import load_network, weights_of
 from phenoscout.progress import ignore_progress
 from phenoscout.raster.composite import Composite
 from phenoscout.simulation.paddy import open_water
 from phenoscout.training.batches import Feed
 from phenoscout.training.flower_examples import from_patches, some_windows
-from phenoscout.training.flower_fitting import Example, fit, kept_side_px
+from phenoscout.training.flower_fitting import Example, fit, kept_side_px, quantising_windows
 from phenoscout.training.loop import Schedule
 from phenoscout.training.materials import Materials, gather_materials
 from phenoscout.training.published import load_published
-from phenoscout.training.starter_leaves import imagenet_start, train_leaf_network
-from phenoscout.training.starter_pixels import train_pixel_network
+from phenoscout.training.starter_leaves import imagenet_start, leaf_example, leaf_sources, train_leaf_network
+from phenoscout.training.starter_pixels import pixel_example, pixel_sources, train_pixel_network
 
-_ARCHITECTURES = {
-    "leaves": leaf_layouts.ARCHITECTURE,
-    "pixels": pixel_graph.ARCHITECTURE,
-    "flowers": COMPACT,
-}
+_ARCHITECTURES = {"leaves": COMPACT_MASK_RCNN, "pixels": UNET, "flowers": COMPACT_RESNET}
+_TILES_OF_A_KIND = 10
 
 
 class Starter(StrEnum):
@@ -75,21 +73,31 @@ def train_starter(
     recipe = tomllib.loads(recipe_file.read_text(encoding="utf-8"))
     work.mkdir(parents=True, exist_ok=True)
     if model is Starter.flowers:
-        network = _flower_network(recipe["flowers"], data)
+        network, pictures = _flower_network(recipe["flowers"], data)
     else:
         materials = gather_materials(recipe, recipe_file.parent, data, work)
         network = _beet_network(model, recipe[model], materials, work)
-    save_model(work / f"{model}.safetensors", starter_card(recipe, model.value), weights_of(network))
+        pictures = quantising_tiles(model, materials)
+    path = work / f"{model}.safetensors"
+    save_model(path, starter_card(recipe, model.value), weights_of(network))
+    add_graphs(path, pictures)
+
+
+def quantising_tiles(model: Starter, materials: Materials) -> list[Floats]:
+    """Tiles like those that the leaf or the pixel model learned from, with as many of each kind of scene."""
+    rng = np.random.default_rng(0)
+    sources = leaf_sources(materials) if model is Starter.leaves else pixel_sources(materials)
+    example = leaf_example if model is Starter.leaves else pixel_example
+    scenes = (source.make(rng) for source in sources if source.weight for _ in range(_TILES_OF_A_KIND))
+    return [example(scene, rng)[0] for scene in scenes]
 
 
 def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, work: Path) -> nn.Module:
-    """It goes on from the table's `start`, a model file in `work`, if there is one."""
+    """Train on from the table's `start`, a model file in `work`, if there is one."""
     is_leaves = model is Starter.leaves
     if "start" in table:
-        network = build_leaf_network() if is_leaves else PixelNetwork()
-        load_into(
-            network, _ARCHITECTURES[model], start := work / table["start"], read_card(start, model.value)
-        )
+        start = work / table["start"]
+        network = load_network(start, read_card(start, model.value))
     else:
         network = imagenet_start(table["backbone"]) if is_leaves else PixelNetwork()
     schedule = Schedule(**table["schedule"])
@@ -97,9 +105,9 @@ def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, w
     return train(network, materials, schedule, Feed(**table["feed"]), work / f"{model}.checkpoint")
 
 
-def _flower_network(table: dict[str, Any], data: Path) -> nn.Module:
+def _flower_network(table: dict[str, Any], data: Path) -> tuple[nn.Module, list[Floats]]:
     """The patches' negatives are all leaves. Glints, soil and duckweed are added: they are speckled too."""
-    network, rng = FlowerNetwork(COMPACT), np.random.default_rng(table["seed"])
+    network, rng = FlowerNetwork(COMPACT_RESNET), np.random.default_rng(table["seed"])
     load_published(network.body, table["backbone"])
     side_px, patches = kept_side_px(network), read_patch_folders(data / table["patches"])
     learned = [patch for number, patch in enumerate(patches) if number % table["hold_out_every"]]
@@ -119,7 +127,7 @@ def _flower_network(table: dict[str, Any], data: Path) -> nn.Module:
         seed=table["seed"],
         progress=ignore_progress,
     )
-    return network
+    return network, quantising_windows(examples, network.side_px)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.errors import LayerError, warn
+from phenoscout.errors import AmbiguousInputWarning, LayerError, warn
 from phenoscout.ground import Frame, polygons_of
 from phenoscout.vector.layers import Features, Source, read_features
 
@@ -32,7 +32,8 @@ def read_boundary(source: Source) -> Features:
             )
         warn(
             f"{source.path} has {(depths == 1).sum():,} polygons inside others, of {obstacles_m2:,.2f} m² in "
-            "all. They are taken for obstacles, and left out."
+            "all. They are taken for obstacles, and left out.",
+            AmbiguousInputWarning,
         )
     return Features(source, features.crs, np.array([polygons_of(ground)]), {}, [{}], [1])
 
@@ -52,7 +53,8 @@ def _depths(polygons: NDArray[np.object_], source: Source) -> NDArray[np.int_]:
     if ((share > 0.5) & (share < _NEARLY_ALL)).any():
         warn(
             f"A polygon of {source.path} lies mostly, but not wholly, inside another. It counts as field. "
-            "If it is an obstacle, cut it out of the field."
+            "If it is an obstacle, cut it out of the field.",
+            AmbiguousInputWarning,
         )
     is_inside = share >= _NEARLY_ALL
     depths = np.zeros(len(polygons), int)

@@ -17,7 +17,7 @@ from fiona._err import CPLE_BaseError
 from fiona.errors import FionaError
 from shapely.geometry import mapping, shape
 
-from phenoscout.errors import LayerError, warn
+from phenoscout.errors import AmbiguousInputWarning, LayerError, warn
 from phenoscout.vector.styles import with_aliases
 
 FORMAT_VERSION = 1
@@ -187,7 +187,10 @@ def kept_fields(theirs: Mapping[str, str], ours: Iterable[str], origin: object) 
     for name, kind in theirs.items():
         free = name if free_name(name, taken) == name else free_name(name, [*taken, *theirs])
         if free != name:
-            warn(f"The column '{name}' of {origin} is kept as '{free}', because the result has its own.")
+            warn(
+                f"The column '{name}' of {origin} is kept as '{free}', because the result has its own.",
+                AmbiguousInputWarning,
+            )
         plain = kind.partition(":")[0]
         plain = "int64" if plain.startswith("int") else "float" if plain.startswith("float") else plain
         kept[name] = free, plain if plain in (*_CASTS, "date", "datetime") else "str"

@@ -10,8 +10,9 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.errors import GeoreferenceError, LayerError, SettingError, listed, warn
+from phenoscout.errors import GeoreferenceError, LayerError, SettingError, SkippedInputWarning, listed, warn
 from phenoscout.ground import is_on_earth, parse_crs, polygons_of, reprojected, simple_parts
+from phenoscout.outputs import StrPath
 from phenoscout.vector.datasets import Entry, Stored, layers_in
 from phenoscout.vector.tables import Table
 
@@ -29,6 +30,11 @@ class Source:
     option: str
     layer: str | None = None
     crs: str | None = None
+
+    @classmethod
+    def of(cls, path: StrPath | None, option: str, layer: str | None, crs: str | None) -> "Source | None":
+        """The source of an option that may have been left out."""
+        return cls(Path(path), option, layer, crs) if path else None
 
     def misplaced(self, other: str) -> GeoreferenceError:
         """The error for a layer that isn't where `other` is."""
@@ -161,8 +167,11 @@ def _without_points_and_lines(
         ids = dict.fromkeys(
             stored.feature_ids[row] for (row, _), thin in zip(parts, is_thin, strict=True) if thin
         )
-        warn(f"{source.option} takes only polygons, so the points and lines in {source.path} are left out: "
-             f"features {listed(ids)}.")  # fmt: skip
+        warn(
+            f"{source.option} takes only polygons, so the points and lines in {source.path} are left out: "
+            f"features {listed(ids)}.",
+            SkippedInputWarning,
+        )
     return [part for part, thin in zip(parts, is_thin, strict=True) if not (thin and is_dropped)]
 
 

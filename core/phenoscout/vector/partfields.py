@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, ParseError, parse
 
 import shapely
 
-from phenoscout.errors import LayerError, warn
+from phenoscout.errors import LayerError, SkippedInputWarning, warn
 
 _LARGEST_BYTES = 50_000_000
 _BOUNDARY, _MAIN_FIELD, _HEADLAND = "1", "9", "10"
@@ -57,10 +57,14 @@ def _ground(field: Element, given: Path) -> shapely.Geometry:
     parts = polygons(_BOUNDARY) or polygons(_MAIN_FIELD, _HEADLAND)
     if any(field.find(kind) is not None for kind in _UNBOUNDED_OBSTACLES):
         warn(
-            f"{given} marks obstacles as points or lines. They have no area, so nothing is left out for them."
+            f"{given} marks obstacles as points or lines. They have no area, so nothing is left out for them.",
+            SkippedInputWarning,
         )
     if obstacles := polygons(*_OBSTACLES):
-        warn(f"{given} marks {len(obstacles)} obstacles, waters or buffer zones, which are left out.")
+        warn(
+            f"{given} marks {len(obstacles)} obstacles, waters or buffer zones, which are left out.",
+            SkippedInputWarning,
+        )
         parts = [part - shapely.union_all(obstacles) for part in parts]
     return shapely.GeometryCollection(parts)
 

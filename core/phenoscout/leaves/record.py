@@ -1,0 +1,74 @@
+"""What a survey stores of how it was made: in its GeoPackage, and in the journal of an unfinished run."""
+
+import datetime
+import hashlib
+from dataclasses import asdict
+from importlib.metadata import version
+
+import shapely
+
+from phenoscout.leaves.coverage import Coverage, Ground
+from phenoscout.leaves.opening import Method
+from phenoscout.leaves.survey import Survey
+from phenoscout.raster.flight import Flight
+from phenoscout.vector.geopackage import describe_file
+from phenoscout.vector.layers import Source
+
+
+def survey_record(
+    survey: Survey, method: Method, coverage: Coverage, ground: Ground, day: datetime.date | None
+) -> dict[str, object]:
+    """The record that `read_record` gives back."""
+    dsm = survey.rasters.dsm
+    layout = {"cell_m": coverage.cell_m, "direction_deg": coverage.direction_deg, "cells": len(ground.cells)}
+    return {
+        "date": day,
+        "inputs": {
+            "ortho": [describe_file(file.path) for file in survey.rasters.mosaic.files],
+            "dsm": dsm and describe_file(dsm.file.path) | {"unit_m": dsm.unit_m},
+            "area": _described(coverage.area),
+            "plots": _described(coverage.plots),
+        },
+        "settings": _settings(survey, method),
+        "scouting": ground.sampling and asdict(ground.sampling) | layout,
+        "models": {
+            model.card.task: asdict(model.card) | {"fingerprint": model.fingerprint}
+            for model in survey.models
+        },
+    }
+
+
+def worker_identity(survey: Survey) -> dict[str, object]:
+    """What must be the same on every worker, by the name that a message gives it."""
+    return {
+        "version of Phenoscout": version("phenoscout"),
+        "models": [(model.fingerprint, asdict(model.card)) for model in survey.models],
+        "engine": survey.models.engines,
+        "file sizes": [file.path.stat().st_size for file in survey.rasters.files],
+    }
+
+
+def run_identity(survey: Survey, method: Method, flight: Flight, ground: Ground) -> dict[str, object]:
+    """What must be the same for a run to go on from an interrupted one."""
+    reading = [flight.crs, flight.pixel_size_mm, flight.dsm_unit]
+    shapes = shapely.GeometryCollection([ground.area, *ground.cells])
+    return worker_identity(survey) | {
+        "rasters": [file.stamps() for file in survey.rasters.files],
+        "settings": [_settings(survey, method), *reading, survey.class_map, ground.sampling],
+        "area or cells": hashlib.sha256(shapes.wkb).hexdigest(),
+    }
+
+
+def _settings(survey: Survey, method: Method) -> dict[str, object]:
+    return asdict(survey.settings) | {
+        "lesion_resolution_mm": survey.rasters.pixel_mm,
+        "scales_chosen": method.chooses_scales,
+        "bands": survey.rasters.mosaic.roles,
+        "encoding": survey.rasters.mosaic.encoding,
+        "white": survey.view.white,
+        "engines": survey.models.engines,
+    }
+
+
+def _described(source: Source | None) -> dict[str, object] | None:
+    return describe_file(source.path) | {"layer": source.layer, "crs": source.crs} if source else None

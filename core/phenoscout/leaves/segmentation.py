@@ -1,0 +1,57 @@
+"""The one way from a picture to its leaves. Surveys, scouting, drafts, training and evaluation share it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from phenoscout.leaves.seams import LeafMask, Seams
+from phenoscout.leaves.settings import LeafSettings
+from phenoscout.leaves.tiling import Tiling
+from phenoscout.models.leaf_model import LeafModel
+from phenoscout.models.protocols import LeafDetector, Sighting
+from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.mosaic import Patch
+from phenoscout.raster.outlines import mask_outlines
+
+
+@dataclass(frozen=True)
+class Segmenter:
+    """A leaf detector with its settings. It sees pixels `ratio` times as wide as those of a patch."""
+
+    detector: LeafDetector
+    confidence: float
+    ratio: float = 1
+    tile_px: int = LeafSettings.tile_px
+    overlap_px: int = LeafSettings.overlap_px
+
+    def leaf_sized(self, length_px: int) -> int:
+        """Scale a length that must hold whole leaves. It grows if the pixels are much finer than needed."""
+        return round(length_px * max(self.ratio / 2, 1))
+
+    def tiling(self, extent: Box) -> Tiling:
+        """The tiles over `extent`. A network that enlarges its tiles gets smaller ones, to bound memory."""
+        tile_px = round(self.tile_px * min(self.ratio, 1))
+        return Tiling(extent, tile_px, min(self.leaf_sized(self.overlap_px), tile_px // 3))
+
+    def detect(self, tile: Patch) -> Sighting:
+        """The leaves in one tile. The void costs nothing."""
+        if not tile.valid.any():
+            return Sighting.nothing(tile.box.shape)
+        if isinstance(self.detector, LeafModel):
+            return self.detector.detect(tile, self.confidence, self.ratio)
+        return self.detector.detect(tile, self.confidence)
+
+    def leaves_in(self, patch: Patch) -> list[LeafMask]:
+        """The leaves in a patch of any size, which is cut into tiles whose seams are then settled."""
+        corner = patch.box.top, patch.box.left
+        tiling = self.tiling(Box(0, 0, *patch.box.shape))
+        sightings = {tile: self.detect(patch.part(tiling.box(tile).moved(*corner))) for tile in tiling}
+        seams = Seams(tiling, sightings.__getitem__)
+        return [replace(leaf, box=leaf.box.moved(*corner)) for tile in tiling for leaf in seams.settle(tile)]
+
+
+def outlines_of(leaves: Sequence[LeafMask], grid: Grid) -> NDArray[np.object_]:
+    """The leaves as polygons on the map."""
+    return mask_outlines([(leaf.mask, leaf.box) for leaf in leaves], grid.transform)

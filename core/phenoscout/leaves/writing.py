@@ -1,0 +1,72 @@
+"""Writes a survey's blocks to its GeoPackage, class map and preview."""
+
+import datetime
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from phenoscout.leaves.blocks import Block
+from phenoscout.leaves.layers import leaf_layers
+from phenoscout.leaves.summary import LeafSummary
+from phenoscout.leaves.survey import Survey
+from phenoscout.outputs import StrPath, require_suffix
+from phenoscout.raster.writing import class_map
+from phenoscout.vector.geopackage import GeoPackage
+
+
+@dataclass(frozen=True)
+class LeafOutputs:
+    """The files that a survey writes."""
+
+    package: Path
+    classes: Path | None
+    preview: Path | None
+
+    @classmethod
+    def checked(cls, output: StrPath, classes: StrPath | None, preview: StrPath | None) -> "LeafOutputs":
+        """The outputs that a user named, each of which must have its format's suffix."""
+        for path, suffixes in ((output, [".gpkg"]), (classes, [".tif", ".tiff"]), (preview, [".png"])):
+            if path is not None:
+                require_suffix(Path(path), *suffixes)
+        return cls(Path(output), Path(classes) if classes else None, Path(preview) if preview else None)
+
+    @property
+    def paths(self) -> list[Path]:
+        """Those that are wanted."""
+        return [path for path in (self.package, self.classes, self.preview) if path]
+
+    def among(self, drafts: Mapping[Path, Path]) -> "LeafOutputs":
+        """The drafts that stand for these outputs until they are whole."""
+        classes, preview = (drafts[path] if path else None for path in (self.classes, self.preview))
+        return LeafOutputs(drafts[self.package], classes, preview)
+
+
+def write_blocks(
+    drafts: LeafOutputs,
+    blocks: Iterable[Block],
+    survey: Survey,
+    summary: LeafSummary,
+    day: datetime.date | None,
+    record: Mapping[str, object],
+) -> None:
+    """Write every block, and count it into `summary`. The preview shows the block with the most leaves."""
+    package = GeoPackage(drafts.package, survey.grid.crs, leaf_layers(scouted=bool(summary.scouted_cells)))
+    busiest = (-1, survey.grid.box)
+    with ExitStack() as stack:
+        add_classes = stack.enter_context(class_map(drafts.classes, survey.grid)) if drafts.classes else None
+        add_leaves, add_ground = (
+            stack.enter_context(package.in_bulk(layer, date=day)) for layer in package.layers
+        )
+        for block in blocks:
+            add_leaves(block.leaves)
+            add_ground(block.surveyed)
+            if add_classes:
+                add_classes(block.core, block.classes)
+            summary.add(block)
+            busiest = max(busiest, (len(block.leaves), block.core))
+    package.record("leaves", record)
+    if drafts.preview:
+        from phenoscout.leaves.preview import draw_preview
+
+        draw_preview(drafts.preview, survey, drafts.package, busiest[1])

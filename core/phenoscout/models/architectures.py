@@ -1,0 +1,45 @@
+"""What must be known of each network to run it, apart from its weights. Nothing here needs torch."""
+
+from dataclasses import dataclass
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_STD = (0.229, 0.224, 0.225)
+
+COMPACT_MASK_RCNN = "maskrcnn-compact"
+ASPECT_RATIOS = (0.5, 1.0, 2.0)
+BOX_BINS = 7
+MASK_BINS = 14
+
+
+@dataclass(frozen=True)
+class LeafLayout:
+    """The anchors and RoIAlign settings of a Mask R-CNN.
+
+    A box whose side is `box_scale_px`, or `mask_scale_px`, is read from the map of stride 16.
+    """
+
+    anchor_sizes_px: tuple[tuple[int, ...], ...]
+    samples_per_bin: int
+    box_scale_px: int
+    mask_scale_px: int
+
+
+_TORCHVISION = LeafLayout(((32,), (64,), (128,), (256,), (512,)), 2, 224, 224)
+LEAF_LAYOUTS = {
+    COMPACT_MASK_RCNN: LeafLayout(((14, 22), (32, 46), (64, 90), (128, 180)), 1, 128, 224),
+    "maskrcnn-resnet50": _TORCHVISION,
+    "maskrcnn-resnet101": _TORCHVISION,
+}
+
+UNET = "unet-small"
+UNET_STRIDE_PX = 8
+"""Windows must start and end on multiples of this, to be classed alike wherever they are cut."""
+UNET_CONTEXT_PX = 48
+"""No pixel further away than this bears on a pixel's class."""
+
+COMPACT_RESNET = "resnet18-compact"
+PAPER_RESNET = "resnet50"
+FLOWER_SIDES_PX = {COMPACT_RESNET: 64, PAPER_RESNET: 224}
+"""Each window is scaled to a square of this side."""
+
+NETWORK_ARCHITECTURES = {"leaves": set(LEAF_LAYOUTS), "pixels": {UNET}, "flowers": set(FLOWER_SIDES_PX)}

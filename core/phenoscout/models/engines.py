@@ -1,0 +1,91 @@
+"""Opens the networks of a model file in an engine: ONNX Runtime for its graphs, or torch for its weights."""
+
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal, get_args
+
+import loky
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
+
+from phenoscout.errors import ModelError, SettingError, require_choice
+from phenoscout.models.card import Card, fingerprint, read_graphs, read_weights
+
+Engine = Literal["auto", "int8", "float", "half"]
+"""`int8` is ONNX Runtime on the processor. The others are torch: `half` on a GPU, `float` on either."""
+Floats = NDArray[np.float32]
+Stage = Callable[[Floats], list[Floats]]
+"""A network, or a part of one, as a function from a batch to its outputs."""
+
+
+@dataclass(frozen=True)
+class Stages:
+    """A model's stages by name, the engine that really runs them, and the fingerprint of their weights."""
+
+    run: Mapping[str, Stage]
+    engine: str
+    fingerprint: str = ""
+
+
+def choose_engine(engine: Engine) -> Engine:
+    """The engine that `auto` stands for on this machine, or else `engine` itself.
+
+    Loading torch takes seconds, so it is asked about a GPU only if there is a driver.
+    """
+    require_choice("--engine", engine, get_args(Engine))
+    if engine == "half" or (engine == "auto" and shutil.which("nvidia-smi")):
+        import torch
+
+        if torch.cuda.is_available():
+            return "half"
+        if engine == "half":
+            raise SettingError("--engine half needs a CUDA device, and PyTorch finds none. Leave it out.")
+    return "int8" if engine == "auto" else engine
+
+
+def open_stages(path: Path, card: Card, engine: Engine, threads: int) -> Stages:
+    """Load the stages of a model file. A file of format 1 has no graphs, so it runs in torch."""
+    engine = choose_engine(engine)
+    if engine == "int8" and (graphs := read_graphs(path)):
+        try:
+            stages = {name: OnnxStage(graph, threads) for name, graph in graphs.items()}
+        except (runtime_errors.Fail, runtime_errors.InvalidGraph, runtime_errors.NotImplemented) as error:
+            raise ModelError(f"ONNX Runtime couldn't load {path}: {error} Try --engine float.") from error
+        in_float = [name for name, stage in stages.items() if not stage.is_quantised]
+        exception = f", with float {' and '.join(sorted(in_float))}" if in_float else ""
+        return Stages(stages, f"int8{exception}", fingerprint(read_weights(path)))
+    from phenoscout.models.torch_engine import open_in_torch
+
+    return open_in_torch(path, card, half=engine == "half", threads=threads)
+
+
+class OnnxStage:
+    """An ONNX graph, ready to run on the processor. With `threads` 0 it uses every core."""
+
+    def __init__(self, graph: bytes, threads: int = 0) -> None:
+        options = onnxruntime.SessionOptions()
+        # Left to choose, ONNX Runtime also takes the cores that this process was told to keep off.
+        options.intra_op_num_threads = threads or loky.cpu_count(only_physical_cores=True)
+        options.log_severity_level = 4
+        options.enable_mem_pattern = False
+        _register_shared_arena()
+        options.add_session_config_entry("session.use_env_allocators", "1")
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self.is_quantised = self.session.get_modelmeta().producer_name == "onnx.quantize"
+
+    def __call__(self, batch: Floats) -> list[Floats]:
+        return list(self.session.run(None, {"input": batch}))
+
+
+@cache
+def _register_shared_arena() -> None:
+    """The stages run in turn, so they can use the same memory."""
+    allocator = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    memory = onnxruntime.OrtMemoryInfo("Cpu", allocator, 0, onnxruntime.OrtMemType.DEFAULT)
+    onnxruntime.create_and_register_allocator(memory, None)

@@ -1,0 +1,163 @@
+"""Exports a torch network's stages as ONNX graphs, in 8-bit integers where that keeps their outputs."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from itertools import takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import onnx
+import torch
+from onnx import numpy_helper
+from onnxruntime import quantization
+from torch import nn
+
+from phenoscout.models.card import read_card, read_weights, save_model
+from phenoscout.models.engines import Floats, OnnxStage
+from phenoscout.models.leaf_model import LeafModel
+from phenoscout.models.torch_engine import TorchStage, load_network, stage_modules, torch_stages
+
+MOST_ROUNDING = 0.25
+"""The error that integers may add to an output, as a share of that output's standard deviation."""
+_KEPT_PERCENTILE = 99.999
+"""Rarer activations are clipped, or they would leave few steps for the rest."""
+_LARGEST_WEIGHT = 64
+"""Weights get 7 bits. Without VNNI, x86 adds pairs of products in 16 bits, which 8 would overflow."""
+_QUANTISED = ["Conv", "Relu", "MaxPool", "Resize", "Add", "Concat"]
+"""Dense layers stay in float. They are last layers, which are small and are compared with thresholds."""
+
+
+def add_graphs(path: Path, pictures: Sequence[Floats]) -> None:
+    """Give a model file the graphs that run it without torch.
+
+    They are quantised and checked on `pictures` (3, rows, columns), some of those that it learned from.
+    """
+    card = read_card(path)
+    network = load_network(path, card).cpu()
+    stages = stage_modules(network, card)
+    if card.task == "leaves":
+        inputs = list(map(LeafModel(card, torch_stages(network, card)).stage_inputs, pictures))
+    else:
+        inputs = [dict.fromkeys(stages, np.ascontiguousarray(picture[None])) for picture in pictures]
+    graphs = {name: export_stage(stage, [own[name] for own in inputs]) for name, stage in stages.items()}
+    save_model(path, card, read_weights(path), graphs)
+
+
+def export_stage(stage: nn.Module, batches: Sequence[Floats]) -> bytes:
+    """Export a stage, quantised on `batches` of its input. It stays in float if it strays on them.
+
+    The stage's `free_axes` name the axes of its input that may have any length.
+    """
+    with TemporaryDirectory() as folder, _quiet():
+        exact = Path(folder, "float.onnx")
+        quantised = Path(folder, "int8.onnx")
+        _export(stage, batches[0], exact)
+        _quantise(exact, quantised, batches)
+        is_close = rounding_error(stage, quantised.read_bytes(), batches) <= MOST_ROUNDING
+        return (quantised if is_close else exact).read_bytes()
+
+
+def rounding_error(stage: nn.Module, graph: bytes, batches: Sequence[Floats]) -> float:
+    """The worst output's root mean square error, as a share of its standard deviation."""
+    exact, rounded = (
+        [np.concatenate([part.ravel() for part in parts]) for parts in zip(*map(run, batches), strict=True)]
+        for run in (TorchStage(stage), OnnxStage(graph))
+    )
+    errors = [
+        np.sqrt(np.square(ours - true).mean()) / max(true.std(), 1e-9)
+        for ours, true in zip(rounded, exact, strict=True)
+    ]
+    return float(np.max(errors))
+
+
+def _export(stage: nn.Module, example: Floats, path: Path) -> None:
+    # The exporter takes an axis of length 1 for a fixed one.
+    example = np.concatenate([example, example]) if 0 in stage.free_axes else example  # type: ignore[operator]
+    torch.onnx.export(
+        stage.to("cpu", memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+        (torch.from_numpy(example),),
+        path,
+        input_names=["input"],
+        dynamic_shapes=[dict.fromkeys(stage.free_axes, torch.export.Dim.AUTO)],  # type: ignore[arg-type]
+        opset_version=18,
+        dynamo=True,
+        external_data=False,
+        verbose=False,
+    )
+    # The exporter notes where each node came from, with the paths of this machine.
+    model = onnx.load(path)
+    for part in (model.graph, *model.graph.node):
+        del part.metadata_props[:]
+    onnx.save(model, path)
+
+
+def _quantise(exact: Path, quantised: Path, batches: Sequence[Floats]) -> None:
+    model = onnx.load(exact)
+    nodes = list(model.graph.node)
+    kernels = {node.input[1] for node in nodes if node.op_type == "Conv"}
+    for tensor in model.graph.initializer:
+        if tensor.name in kernels:
+            tensor.CopyFrom(numpy_helper.from_array(_rounded(numpy_helper.to_array(tensor)), tensor.name))
+    # What comes before the first convolution prepares the picture, and stays in float.
+    preparing = takewhile(lambda node: node.op_type != "Conv", nodes)
+    quantization.quantize_static(
+        model,
+        quantised,
+        _Batches(batches),
+        quant_format=quantization.QuantFormat.QOperator,
+        op_types_to_quantize=_QUANTISED,
+        nodes_to_exclude=[node.name for node in preparing],
+        activation_type=quantization.QuantType.QUInt8,
+        weight_type=quantization.QuantType.QInt8,
+        per_channel=True,
+        reduce_range=True,
+        calibrate_method=quantization.CalibrationMethod.Percentile,
+        extra_options={"CalibPercentile": _KEPT_PERCENTILE, "CalibStridedMinMax": 1},
+    )
+
+
+def _rounded(kernel: Floats) -> Floats:
+    """Put a kernel on the quantiser's steps, and pass each rounding error on to the next weight.
+
+    Neighbouring pixels are alike, so the errors cancel. That halves the error of the trunk's outputs.
+    """
+    rows = kernel.reshape(len(kernel), -1)
+    steps = np.abs(rows).max(axis=1, keepdims=True) / _LARGEST_WEIGHT + 1e-20
+    sums = np.round((rows / steps).cumsum(axis=1, dtype=float))
+    whole = np.diff(sums, prepend=0).clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT)
+    # The quantiser takes a row's step from its largest weight, so that one must stay as it is.
+    whole = np.where(np.abs(rows / steps) > _LARGEST_WEIGHT - 1e-3, rows / steps, whole)
+    return np.asarray((whole * steps).reshape(kernel.shape), np.float32)
+
+
+class _Batches(quantization.CalibrationDataReader):  # type: ignore[misc]
+    """Hands the quantiser one batch at a time, so that it need not hold every layer's outputs for all."""
+
+    def __init__(self, batches: Sequence[Floats]) -> None:
+        self._batches = batches
+        self.set_range(0, 1)
+
+    def __len__(self) -> int:
+        return len(self._batches)
+
+    def set_range(self, start_index: int, end_index: int) -> None:
+        self._feeds = ({"input": batch} for batch in self._batches[start_index:end_index])
+
+    def get_next(self) -> dict[str, Floats] | None:
+        return next(self._feeds, None)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter and the quantiser give advice that is meant for their programmers, not for our users."""
+    earlier = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(earlier)

@@ -1,0 +1,92 @@
+"""Loads a model file's weights into its torch network, and runs that network."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from phenoscout.errors import ModelError
+from phenoscout.models.card import Card, Weights, fingerprint, read_weights, require_architecture
+from phenoscout.models.engines import Floats, Stages
+from phenoscout.models.flower_network import FlowerNetwork, flower_stages
+from phenoscout.models.leaf_network import leaf_network_for, leaf_stages
+from phenoscout.models.pixel_network import PixelNetwork, pixel_stages
+
+_NETWORKS: dict[str, Any] = {
+    "leaves": (leaf_network_for, leaf_stages),
+    "pixels": (lambda _: PixelNetwork(), pixel_stages),
+    "flowers": (lambda card: FlowerNetwork(card.architecture), flower_stages),
+}
+"""For each task, how to build the network of a card, and how to cut that network into stages."""
+
+
+def best_device() -> torch.device:
+    """A CUDA device if there is one, or else the processor."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def build_network(card: Card) -> Any:
+    """The untrained network that a card describes."""
+    return _NETWORKS[card.task][0](card)
+
+
+def stage_modules(network: nn.Module, card: Card) -> dict[str, nn.Module]:
+    """The parts of a network that run in one piece, by name. They share its weights."""
+    return {name: stage.eval() for name, stage in _NETWORKS[card.task][1](network).items()}
+
+
+def weights_of(network: nn.Module) -> Weights:
+    """A network's weights, with the large tensors in half precision to halve the file."""
+    return {
+        name: (value.half() if value.numel() > 10_000 else value).cpu().numpy()
+        for name, value in network.state_dict().items()
+    }
+
+
+def load_network(path: Path, card: Card) -> Any:
+    """The network of a model file, on the best device and ready to predict."""
+    require_architecture(path, card)
+    network = build_network(card)
+    wanted = network.state_dict()
+    tensors = {name: torch.from_numpy(value) for name, value in read_weights(path).items()}
+    if tensors.keys() != wanted.keys() or not all(
+        value.numel() == wanted[name].numel() and value.isfinite().all() for name, value in tensors.items()
+    ):
+        raise ModelError(f"The weights in {path} are damaged. Copy the file again.")
+    network.load_state_dict({name: value.reshape(wanted[name].shape) for name, value in tensors.items()})
+    return network.eval().to(best_device(), memory_format=torch.channels_last)
+
+
+def open_in_torch(path: Path, card: Card, *, half: bool, threads: int) -> Stages:
+    """Load the stages of a model file in torch. With `threads` 0, torch chooses how many to use."""
+    # oneDNN caches a kernel for each shape, and every tile brings new shapes, so memory would grow
+    # by a gigabyte. It reads these at the process's first convolution.
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
+    if threads:
+        torch.set_num_threads(threads)
+    stages = torch_stages(load_network(path, card), card, half=half)
+    return Stages(stages.run, stages.engine, fingerprint(read_weights(path)))
+
+
+def torch_stages(network: nn.Module, card: Card, *, half: bool = False) -> Stages:
+    """The stages of a network that is in memory, as it is during training."""
+    run = {name: TorchStage(module, half) for name, module in stage_modules(network, card).items()}
+    return Stages(run, "half" if half else "float")
+
+
+class TorchStage:
+    """A torch module as a function of arrays. It runs on the device that holds its weights."""
+
+    def __init__(self, module: nn.Module, half: bool = False) -> None:
+        self._module = module
+        self._half = half
+
+    @torch.inference_mode()
+    def __call__(self, batch: Floats) -> list[Floats]:
+        device = next(self._module.parameters()).device
+        with torch.autocast(device.type, torch.float16, enabled=self._half):
+            outputs = self._module(torch.from_numpy(batch).to(device))
+        return [output.float().contiguous().cpu().numpy() for output in outputs]
