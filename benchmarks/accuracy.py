@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import leaf_accuracy, lesion_accuracy, real_pictures, simulated_accuracy
 from benchmarks.pictures import DATA, share
-from phenoscout.models.card import read_card, read_weights, save_model, starter_path
+from phenoscout.models.card import read_card, replace_card, starter_path
 
 RESOLUTIONS_MM = (1, 2.5, 4)
 TEST_SEED, VALIDATION_SEED = 900, 100
@@ -69,7 +69,7 @@ def write_cards(scores: dict[str, dict]) -> None:
     pixels["false_alarm_pct"] = max(v["pct"] for name, v in pixels.items() if name.startswith("false alarms"))
     for task, own in scores.items():
         path = starter_path(task)
-        save_model(path, replace(read_card(path), scores=own), read_weights(path))
+        replace_card(path, replace(read_card(path), scores=own))
 
 
 def main() -> None:

@@ -37,14 +37,18 @@ def ap50(sets: dict, engine: str, model=None) -> dict[str, float]:
     for name, (labels, options, resolution_mm) in sets.items():
         areas = read_labels([labels], "leaves", options, ignore_progress)
         card = replace(detector.card, resolution_mm=resolution_mm)
-        results[name] = [outline_sample(detector, one) for one in read_samples(areas, card, ignore_progress, "")]
+        results[name] = [
+            outline_sample(detector, one) for one in read_samples(areas, card, ignore_progress, "")
+        ]
     results["pooled"] = [result for own in results.values() for result in own]
     return {name: round(score_leaves(own).ap50, 3) for name, own in results.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--validation", action="store_true", help="score the pictures that settings are chosen on")
+    parser.add_argument(
+        "--validation", action="store_true", help="score the pictures that settings are chosen on"
+    )
     parser.add_argument("--model", help="a leaf model file instead of the starter")
     arguments = parser.parse_args()
     for engine in ("int8", "float"):

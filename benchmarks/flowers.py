@@ -16,7 +16,7 @@ from phenoscout.cameras.pictures import read_pixels, resized
 from phenoscout.heading.scores import score_patches
 from phenoscout.heading.tables import read_counts
 from phenoscout.heading.windows import Shot, Sliding
-from phenoscout.models.card import read_card, read_weights, save_model, starter_path
+from phenoscout.models.card import read_card, replace_card, starter_path
 from phenoscout.models.flower_model import FlowerModel
 
 KINMAZE = DATA / "rice/counts/kinmaze_manual.csv"
@@ -105,7 +105,7 @@ def main() -> None:
     for name, value in scores.items():
         print(f"{name}: {json.dumps(value)}")
     if arguments.cards:
-        save_model(path, replace(read_card(path), scores=scores), read_weights(path))
+        replace_card(path, replace(read_card(path), scores=scores))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ import pickle
 import subprocess
 import venv
 from importlib.metadata import version
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +18,11 @@ import torch
 from torchvision.models.detection import maskrcnn_resnet50_fpn
 
 from benchmarks.canopy import closed_canopy, repeated
-from benchmarks.leaf_accuracy import komatsuna
 from benchmarks.memory import watch_phenoscout, watched
 from benchmarks.pictures import share
 from phenoscout.demo.comparison import SMALLEST_TRUE_CM2, match
 from phenoscout.models.card import read_card, starter_path
-from phenoscout.models.leaf_network import network_for
-from phenoscout.models.loading import load_detector
-from phenoscout.models.weights import load_into
+from phenoscout.models.torch_engine import load_network
 from phenoscout.raster.grid import Box
 from phenoscout.raster.outlines import mask_outlines
 from phenoscout.vector.geopackage import read_rows
@@ -65,8 +61,7 @@ def stock_network():
 
 def our_network():
     """With room for the leaves of a closed canopy, which are more than 100 a tile."""
-    network, architecture = network_for(card := read_card(path := starter_path("leaves")))
-    load_into(network, architecture, path, card)
+    network = load_network(path := starter_path("leaves"), read_card(path))
     network.transform.min_size, network.transform.max_size = (512,), 512
     network.roi_heads.detections_per_img, network.roi_heads.score_thresh = 300, 0.5
     return network.cpu()
@@ -139,8 +134,6 @@ def main() -> None:
         network = stock_network() if weights == "stock" else our_network()
         report(name := f"{peer}, {weights}", *run_peer(work, peer, network, mosaic))
         print(f"  Phenoscout is {times[name] / times['Phenoscout']:.1f} times as fast", flush=True)
-    for split, engine in product(("test", "train"), ("int8", "float")):
-        print(f"KOMATSUNA {split} in {engine}: {komatsuna(split, 2.5, model=load_detector(None, engine))}")
 
 
 if __name__ == "__main__":

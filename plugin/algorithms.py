@@ -19,9 +19,15 @@ from .reloading import reloading
 
 Parameters = dict[str, Any]
 
+_MENTION = re.compile(r"`[^`]*`|(?<![\w/\\-])--[a-z]+(?:-[a-z]+)*")
+"""A command in backticks, which stays as it is, or a flag."""
+
 
 class CommandAlgorithm(core.QgsProcessingAlgorithm):
     """One command of the core."""
+
+    STEPS: Sequence[str] = ()
+    """The core's commands that the algorithm runs, if it runs several."""
 
     def __init__(self, command: Command) -> None:
         super().__init__()
@@ -50,7 +56,12 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
 
     def initAlgorithm(self, config: Parameters | None = None) -> None:
         for option in self.command.options:
-            self.addParameter(option.definition())
+            definition = option.definition()
+            definition.setHelp(
+                option.help
+                or self.labelled(core_link.option_help(self.STEPS or [self.command.name], option.flag))
+            )
+            self.addParameter(definition)
         for name, label in self.command.numbers.items():
             self.addOutput(core.QgsProcessingOutputNumber(name.upper(), label))
         self.addOutput(core.QgsProcessingOutputString("SUMMARY", "Summary"))
@@ -75,20 +86,24 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
         """Return the core's result."""
         return _call(self.command.name, _arguments(self.command.options, run), run)
 
+    def labelled(self, message: str) -> str:
+        """A text of the core's, in which each flag is replaced by the label of its field in this dialog."""
+        labels = {option.flag: f"'{option.label}'" for option in self.command.options}
+        for option in self.command.options:
+            # A layer's picker also stands for the flags of its layer name and its CRS.
+            labels |= dict.fromkeys(option.flags[1:2], f"'{option.label}'")
+            labels |= dict.fromkeys(option.flags[2:], f"the CRS in the properties of '{option.label}'")
+        return _MENTION.sub(lambda mention: labels.get(mention[0], mention[0]), message)
+
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        """The core's own message, and where its flags are in this dialog."""
+        """Give the core's errors to QGIS, in the words of this dialog."""
         try:
             yield
         except child.Cancelled as error:
             raise QgsProcessingException("Cancelled. Earlier outputs are as they were.") from error
         except child.Failed as error:
-            labels = {option.flag: f"'{option.label}'" for option in self.command.options}
-            for option in self.command.options:
-                labels |= dict.fromkeys(option.flags[2:], f"the CRS in the properties of '{option.label}'")
-            named = [flag for flag in dict.fromkeys(re.findall(r"--[a-z-]+", str(error))) if flag in labels]
-            hints = "; ".join(f"{flag} is {labels[flag]}" for flag in named)
-            raise QgsProcessingException(f"{error}\nHere, {hints}." if hints else str(error)) from error
+            raise QgsProcessingException(self.labelled(str(error))) from error
 
 
 def _arguments(options: Sequence[Option], run: Run) -> list[str]:
@@ -110,7 +125,7 @@ def _call(name: str, arguments: list[str], run: Run) -> Parameters:
     )
     overwrite = ["--overwrite"] * (bool(run.outputs) and (not is_folder or run.get("Boolean", REPLACE)))
     with reloading([path for key, path in run.outputs.items() if key != "ISOXML"], run.context):
-        result = core_link.run_command(name, [*overwrite, *arguments], run.feedback, run.names)
+        result = core_link.run_command(name, [*overwrite, *arguments], run.feedback, run.reworded)
     run.feedback.pushInfo(result["text"])
     return result
 
@@ -133,6 +148,7 @@ _SPRAY_STEP = [
 class MosaicToSpray(CommandAlgorithm):
     """`leaves` inside the field, and then `spray`."""
 
+    STEPS = ("spray", "leaves")
     COMMAND = Command(
         "mosaic_to_spray",
         "From orthomosaic to spray map",

@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -81,6 +81,18 @@ def version() -> str:
     return metadata["general"]["version"]
 
 
+def option_help(commands: Sequence[str], flag: str) -> str:
+    """What the core says of a flag, in the first of these commands that has it."""
+    texts = (_option_help().get(command, {}).get(flag) for command in commands)
+    return next(filter(None, texts), "")
+
+
+@cache
+def _option_help() -> dict[str, dict[str, str]]:
+    """The build writes this file from the docstrings of the core's functions."""
+    return dict(json.loads((PLUGIN / "option_help.json").read_text(encoding="utf-8")))
+
+
 def problem() -> str | None:
     """Why the core can't run, as far as can be told without starting it."""
     if own_python():
@@ -117,9 +129,9 @@ def check_version(feedback: QgsProcessingFeedback) -> None:
 
 
 def run_command(
-    name: str, arguments: Sequence[str], feedback: QgsProcessingFeedback, names: dict[str, str]
+    name: str, arguments: Sequence[str], feedback: QgsProcessingFeedback, reword: Callable[[str], str]
 ) -> dict[str, Any]:
-    """Run a command, and return its result. In messages, `names` replace the paths of temporary copies."""
+    """Run a command, and return its result. Its messages go through `reword`."""
     if reason := problem():
         raise child.Failed(reason)
     if own_python():
@@ -130,8 +142,8 @@ def run_command(
         event: dict[str, Any] = {}
         with suppress(ValueError):
             event = json.loads(line) if line.startswith('{"event"') else {}
-        for path, layer in names.items() if "message" in event else ():
-            event["message"] = event["message"].replace(path, layer)
+        if "message" in event:
+            event["message"] = reword(event["message"])
         if event.get("event") == "progress":
             _show_progress(event, events.get("progress", {}), feedback)
         elif event.get("event") == "warning":

@@ -27,6 +27,12 @@ class Run:
         """A parameter through QGIS's `parameterAs<kind>`."""
         return getattr(self.algorithm, f"parameterAs{kind}")(self.parameters, name, self.context)
 
+    def reworded(self, message: str) -> str:
+        """A message of the core's, with labels for its flags and layer names for temporary copies."""
+        for path, layer in self.names.items():
+            message = message.replace(path, layer)
+        return str(self.algorithm.labelled(message))
+
     def is_given(self, name: str) -> bool:
         """Whether the parameter has a value other than an empty one."""
         value = self.parameters.get(name)
@@ -61,7 +67,6 @@ class Option:
         if not self.required and self.default is None:
             flags |= flag.FlagOptional
         definition.setFlags(flags | flag.FlagAdvanced if self.advanced else flags)
-        definition.setHelp(self.help)
         return definition
 
     def parameter(self) -> QgsProcessingParameterDefinition:

@@ -13,7 +13,7 @@ from .records import record_of
 
 _STEPS = 2
 """Slider steps in a percent."""
-_TOLERANCE = 1e-6
+_IS_DECIDED = "\"decision\" IN ('spray', 'skip')"
 _COLOURS = {
     "Spray": "213,94,0,255",
     "Skip": "204,235,220,255",
@@ -42,7 +42,6 @@ class ThresholdPanel(QWidget):
             form.addRow(widget)
         self._preview_id = ""
         self._field = ""
-        self._cells: list[tuple[str, Any, float, float]] = []
         self._record: dict[str, Any] = {}
         self.picker.currentIndexChanged.connect(self._read)
         self.slider.valueChanged.connect(self._move)
@@ -60,11 +59,6 @@ class ThresholdPanel(QWidget):
         # Maps of release 0.1 don't store what was held against the threshold.
         released = "di_high_pct" if self._record["settings"]["upper_end"] else "di_pct"
         self._field = "deciding_pct" if "deciding_pct" in layer.fields().names() else released
-        request = core.QgsFeatureRequest().setFlags(core.QgsFeatureRequest.Flag.NoGeometry)
-        self._cells = [
-            (cell["decision"], cell[self._field], cell["area_m2"], cell["rate_l_ha"])
-            for cell in layer.getFeatures(request)
-        ]
         self.slider.blockSignals(True)
         self.slider.setValue(round(self._record["settings"]["threshold_pct"] * _STEPS))
         self.slider.blockSignals(False)
@@ -78,14 +72,22 @@ class ThresholdPanel(QWidget):
             else:
                 self._drop_preview()
 
+    def _over(self, threshold: float) -> str:
+        """An expression for the cells that are over a threshold, by the value that the core stored."""
+        return f'"{self._field}" >= {threshold}'
+
+    def _area_m2(self, cells: str) -> float:
+        """The area of the cells that an expression selects."""
+        request = core.QgsFeatureRequest().setFilterExpression(cells)
+        request.setFlags(core.QgsFeatureRequest.Flag.NoGeometry)
+        layer = self.picker.layer()
+        return 0.0 if layer is None else sum(cell["area_m2"] for cell in layer.getFeatures(request))
+
     def _show_figures(self, threshold: float) -> None:
-        settings, sprayed, open_m2 = self._record["settings"], 0.0, 0.0
-        for decision, incidence, area_m2, rate_l_ha in self._cells:
-            if decision != "excluded":
-                open_m2 += area_m2
-                # No threshold changes what becomes of an unknown cell.
-                due = rate_l_ha > 0 if decision == "unknown" else incidence >= threshold - _TOLERANCE
-                sprayed += area_m2 * due
+        settings = self._record["settings"]
+        open_m2 = self._area_m2("\"decision\" <> 'excluded'")
+        # A cell that no threshold decides keeps the rate that the core gave it.
+        sprayed = self._area_m2(f'if({_IS_DECIDED}, {self._over(threshold)}, "rate_l_ha" > 0)')
         area = f"{sprayed / 1e4:,.2f} ha" if open_m2 > 1000 else f"{sprayed:,.1f} m²"
         lines = [
             f"Sprayed: {area} ({100 * sprayed / (open_m2 or 1):.0f} %), "
@@ -112,8 +114,7 @@ class ThresholdPanel(QWidget):
             preview.setReadOnly(True)
             self._preview_id = project.addMapLayer(preview, False).id()
             project.layerTreeRoot().insertLayer(0, preview)
-        over = f'"{self._field}" >= {threshold - _TOLERANCE}'
-        kind = f"if(\"decision\" IN ('spray', 'skip'), if({over}, 'Spray', 'Skip'), title(\"decision\"))"
+        kind = f"if({_IS_DECIDED}, if({self._over(threshold)}, 'Spray', 'Skip'), title(\"decision\"))"
         categories = [
             core.QgsRendererCategory(
                 name, core.QgsFillSymbol.createSimple({"color": colour, "outline_width": "0.1"}), name

@@ -1,6 +1,9 @@
+import json
 import os
+from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from typer.testing import CliRunner
 
@@ -11,6 +14,17 @@ from tools import build_plugin
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the slowest tests, as CI does")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip("It is slow; give --slow."))
 
 
 @pytest.fixture(scope="session")
@@ -34,8 +48,18 @@ def ortho(tmp_path):
 
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo")
-    return folder, CliRunner().invoke(app, ["demo", str(folder)], catch_exceptions=False)
+    """The demo's folder, and its exit status and output. Of several test processes, only one runs it."""
+    shared = tmp_path_factory.getbasetemp()
+    shared = shared.parent if os.environ.get("PYTEST_XDIST_WORKER") else shared
+    folder = shared / "demo"
+    outcome = shared / "demo.json"
+    with FileLock(shared / "demo.lock"):
+        if not outcome.exists():
+            result = CliRunner().invoke(app, ["demo", str(folder)], catch_exceptions=False)
+            outcome.write_text(
+                json.dumps({key: getattr(result, key) for key in ("exit_code", "stdout", "stderr")})
+            )
+    return folder, SimpleNamespace(**json.loads(outcome.read_text()))
 
 
 @pytest.fixture(scope="session")

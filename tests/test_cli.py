@@ -1,16 +1,19 @@
 import inspect
 import json
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
-import typer.main
 from affine import Affine
 from typer.testing import CliRunner
 
 import phenoscout
+from phenoscout import interface
 from phenoscout.cli.app import app
+from phenoscout.cli.commands import build_command
+from phenoscout.cli.leaf_summaries import describe_leaves
 from phenoscout.models.card import starter_path
 from tests import garden
 from tests.garden import write
@@ -38,11 +41,7 @@ JOBS = {
     "train_flowers": phenoscout.train_flowers,
     "evaluate_flowers": phenoscout.evaluate_flowers,
 }
-COMMANDS = {
-    "_".join(filter(None, (name, inner))): command
-    for name, group in typer.main.get_command(app).commands.items()
-    for inner, command in getattr(group, "commands", {"": group}).items()
-}
+COMMANDS = {name.replace(" ", "_"): build_command(name) for name in interface.COMMANDS}
 
 
 def run(*arguments):
@@ -135,6 +134,25 @@ def test_help_and_import_do_not_load_torch():
     imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "rasterio" in imported
     assert "torch" not in imported
+
+
+def test_the_version_loads_no_library_of_a_job():
+    arguments = [sys.executable, "-X", "importtime", "-m", "phenoscout", "--version"]
+    result = subprocess.run(arguments, capture_output=True, encoding="utf-8", check=True)
+    assert result.stdout == f"phenoscout {phenoscout.__version__}\n"
+    assert "numpy" not in result.stderr
+
+
+@pytest.mark.parametrize("command", ["", "train", *interface.COMMANDS])
+def test_help_shows_no_python_types(command):
+    result = run(*command.split(), "--help")
+    assert (result.exit_code, re.findall(r"<\w.*>|`", result.stdout)) == (0, [])
+
+
+def test_one_small_leaf_is_summed_up_as_such():
+    summary = phenoscout.LeafSummary("l.gpkg", 2.5, [], 1, leaf_area_m2=0.0031, lesion_resolution_mm=2.5)
+    assert "Wrote 1 leaf to" in describe_leaves(summary)
+    assert "31.0 cm²" in describe_leaves(summary)
 
 
 def test_json_lines_carry_progress_warnings_and_the_result(tmp_path, ortho):

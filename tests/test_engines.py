@@ -1,13 +1,17 @@
-"""The tuned path against torch."""
+"""The exported graphs against torch, and our steps between the stages against torchvision's."""
 
+import datetime
 import os
 import platform
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 import torch
 from hypothesis import given
@@ -16,27 +20,31 @@ from torchvision.ops import MultiScaleRoIAlign, nms
 
 import phenoscout
 from phenoscout.errors import ModelError, SettingError
-from phenoscout.models import leaf_graphs, tuning
-from phenoscout.models.boxes import pooled, unrivalled
-from phenoscout.models.card import read_card, read_weights, save_model, starter_path
-from phenoscout.models.graph import Graph, building
-from phenoscout.models.leaf_layouts import LAYOUTS
+from phenoscout.models import export
+from phenoscout.models.architectures import LEAF_LAYOUTS
+from phenoscout.models.boxes import non_maximum_suppression, roi_align
+from phenoscout.models.card import read_card, read_graphs, read_weights, save_model, starter_path
+from phenoscout.models.engines import OnnxStage
+from phenoscout.models.flower_model import FlowerModel, as_batch
 from phenoscout.models.leaf_model import LeafModel
-from phenoscout.models.leaf_network import add_damaged_class, build_leaf_network
+from phenoscout.models.leaf_network import add_damaged_class, build_leaf_network, leaf_stages
 from phenoscout.models.pixel_model import PixelModel
-from phenoscout.models.tuned_leaf_model import TunedLeafModel
+from phenoscout.models.torch_engine import load_network, open_in_torch
+from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Box
-from phenoscout.raster.mosaic import Patch
+from phenoscout.raster.view import View
+from phenoscout.simulation.paddy import paddy_frames
 from phenoscout.vector.geopackage import read_rows
+from tests import paddy
 
 
-def patch_of(pixels):
-    return Patch(Box(0, 0, *pixels.shape[1:]), np.ascontiguousarray(pixels), np.ones(pixels.shape[1:], bool))
-
-
-def in_float(wiring, weights, batch):
-    graph = Graph(weights)
-    return graph.session(wiring(graph, "input"), 1).run(None, {"input": batch})
+@pytest.fixture(scope="module")
+def beet(demo):
+    """A patch of the demo's field, as the starters see it."""
+    card = read_card(starter_path("leaves"))
+    with ExitStack() as stack:
+        rasters = Flight(ortho=demo[0] / "ortho.tif").open(stack)
+        return View(rasters.mosaic, rasters.grid, card.bands, card.composite).patch(Box(0, 0, 192, 256))
 
 
 def assert_close(ours, theirs):
@@ -44,35 +52,29 @@ def assert_close(ours, theirs):
     assert np.abs(ours.reshape(theirs.shape) - theirs).max() < 1e-3 * theirs.std()
 
 
-@pytest.mark.parametrize("architecture", LAYOUTS)
+@pytest.mark.parametrize("architecture", LEAF_LAYOUTS)
 @torch.no_grad()
-def test_the_graphs_compute_what_torchvision_does(architecture):
+def test_the_stages_compute_what_torchvision_does(architecture):
     torch.manual_seed(0)
     network = build_leaf_network(architecture).eval()
     add_damaged_class(network)
-    for norm in (layer for layer in network.modules() if isinstance(layer, torch.nn.BatchNorm2d)):
-        for values in (norm.running_var, norm.weight):
-            values.uniform_(0.5, 0.9)
-        for values in (norm.running_mean, norm.bias):
-            values.normal_(0, 0.1)
-    weights, heads = {name: value.numpy() for name, value in network.state_dict().items()}, network.roi_heads
+    stages = {name: stage.eval() for name, stage in leaf_stages(network).items()}
+    heads = network.roi_heads
     picture = torch.randn(1, 3, 64, 96)
     maps = list(network.backbone(picture).values())
     expected = [part for level in zip(*network.rpn.head(maps), strict=True) for part in level] + maps[:-1]
-    for ours, theirs in zip(in_float(leaf_graphs.trunk, weights, picture.numpy()), expected, strict=True):
-        assert_close(ours, theirs.permute(0, 2, 3, 1))
+    for ours, theirs in zip(stages["trunk"](picture), expected, strict=True):
+        assert_close(ours.numpy(), theirs.permute(0, 2, 3, 1))
 
     bins = torch.randn(5, 7, 7, maps[0].shape[1])
     logits, shifts = heads.box_predictor(heads.box_head(bins.permute(0, 3, 1, 2)))
-    for ours, theirs in zip(
-        in_float(leaf_graphs.box_head, weights, bins.numpy()), (logits, shifts[:, :8]), strict=True
-    ):
-        assert_close(ours, theirs)
+    expected = logits.softmax(dim=1)[:, 1:].sum(dim=1), shifts[:, 4:8]
+    for ours, theirs in zip(stages["box_head"](bins), expected, strict=True):
+        assert_close(ours.numpy(), theirs)
 
     bins = torch.randn(2, 14, 14, maps[0].shape[1])
     masks = heads.mask_predictor(heads.mask_head(bins.permute(0, 3, 1, 2)))[:, 1].sigmoid()
-    (quarters,) = in_float(leaf_graphs.mask_head, weights, bins.numpy())
-    assert_close(quarters.reshape(2, 14, 14, 2, 2).swapaxes(2, 3), masks)
+    assert_close(stages["mask_head"](bins)[0].numpy(), masks)
 
 
 def random_boxes(rng, count, side):
@@ -90,7 +92,7 @@ def test_pooling_is_torchvisions(seed, bins, samples):
     levels = {str(n): torch.from_numpy(level).permute(2, 0, 1)[None] for n, level in enumerate(maps)}
     pool = MultiScaleRoIAlign(list(levels), bins, samples, canonical_scale=128)
     theirs = pool(levels, [torch.from_numpy(boxes)], [(256, 256)])
-    assert_close(pooled(maps, boxes, bins, samples, 128), theirs.permute(0, 2, 3, 1))
+    assert_close(roi_align(maps, boxes, bins, samples, 128), theirs.permute(0, 2, 3, 1))
 
 
 @given(seed=st.integers(0, 1000), count=st.sampled_from([0, 1, 2, 50, 2000]))
@@ -99,7 +101,7 @@ def test_suppression_is_torchvisions(seed, count):
     boxes, scores = random_boxes(rng, count, 500), rng.uniform(0.1, 1, count).astype(np.float32)
     theirs = nms(torch.from_numpy(boxes), torch.from_numpy(scores), 0.5).numpy()
     sound = (boxes[theirs, 2:] - boxes[theirs, :2] >= 0.01).all(axis=1)
-    assert unrivalled(boxes, scores, 0.5).tolist() == theirs[sound].tolist()
+    assert non_maximum_suppression(boxes, scores, 0.5).tolist() == theirs[sound].tolist()
 
 
 def test_int8_is_the_default_and_finds_what_float_finds(tmp_path, demo):
@@ -116,17 +118,60 @@ def test_int8_is_the_default_and_finds_what_float_finds(tmp_path, demo):
     assert np.mean(np.array(lesions) > 0) == pytest.approx(exact.with_lesions / exact.scored, abs=0.015)
 
 
-def test_a_network_that_strays_in_integers_runs_in_float(monkeypatch):
-    monkeypatch.setattr(tuning, "MOST_ROUNDING", 0)
-    patch = patch_of(tuning.calibration_picture()[:, :128, :128])
-    ours, theirs = (PixelModel(starter_path("pixels"), in_torch=in_torch) for in_torch in (False, True))
+@pytest.mark.parametrize("name", ["leaves", "pixels", "flowers"])
+def test_each_starters_graphs_are_in_integers_and_of_its_own_weights(beet, name):
+    path = starter_path(name)
+    card = read_card(path)
+    exact = open_in_torch(path, card, half=False, threads=0)
+    if name == "leaves":
+        inputs = LeafModel(card, exact).stage_inputs(beet.pixels)
+    else:
+        windows = beet.pixels[:, :, :64].reshape(3, 3, 64, 64).swapaxes(0, 1)
+        inputs = {"unet": beet.pixels[None].copy(), "resnet": windows.copy()}
+    assert read_graphs(path).keys() == exact.run.keys()
+    for stage, graph in read_graphs(path).items():
+        rounded = OnnxStage(graph)
+        assert rounded.is_quantised
+        assert b"phenoscout" not in graph, "The exporter's notes hold paths."
+        # The last output is the largest, or as large as any.
+        ours, theirs = (run(inputs[stage])[-1].ravel() for run in (rounded, exact.run[stage]))
+        assert np.corrcoef(ours, theirs)[0, 1] > 0.98
+
+
+def test_a_network_that_strays_in_integers_is_stored_in_float(tmp_path, monkeypatch, beet):
+    monkeypatch.setattr(export, "MOST_ROUNDING", 0)
+    path = Path(shutil.copy(starter_path("pixels"), tmp_path))
+    export.add_graphs(path, [beet.pixels[:, :64, :96]])
+    ours, theirs = (PixelModel(path, engine) for engine in ("int8", "float"))
     assert ours.engine == "int8, with float unet"
-    assert ours.chances(patch) == pytest.approx(theirs.chances(patch), abs=1e-3)
+    assert ours.chances(beet) == pytest.approx(theirs.chances(beet), abs=1e-3)
 
 
-def test_the_default_path_never_loads_torch(tmp_path, ortho):
+def test_a_file_without_graphs_runs_in_torch(tmp_path):
+    starter = starter_path("pixels")
+    save_model(tmp_path / "m", read_card(starter), read_weights(starter))
+    model = PixelModel(tmp_path / "m", "int8")
+    assert (model.engine, model.fingerprint) == ("float", PixelModel(starter).fingerprint)
+
+
+def test_the_class_activation_map_is_grad_cam():
+    path = starter_path("flowers")
+    window = np.array(next(paddy_frames(datetime.date(2026, 8, 20), 1, datetime.date(2026, 8, 20), 0))[1])
+    network = load_network(path, read_card(path)).cpu()
+    features = network.features(torch.from_numpy(as_batch([window[:140, :140]], 64)))
+    (gradient,) = torch.autograd.grad(network.head(features.mean(dim=(2, 3))).sum(), features)
+    heat = (gradient.mean(dim=(2, 3), keepdim=True) * features).sum(dim=1)[0].relu().detach().numpy()
+    assert heat.max() > 0
+    assert FlowerModel(path, "float").grad_cam(window[:140, :140]) == pytest.approx(
+        heat / heat.max(), abs=1e-3
+    )
+
+
+def test_measuring_and_heading_never_load_torch(tmp_path, ortho):
+    paddy.camera(Path(f"{ortho}-camera"))
     code = (
-        "import sys, phenoscout; phenoscout.measure_leaves(*sys.argv[1:], engine='int8'); print(*sys.modules)"
+        "import sys, phenoscout; phenoscout.measure_leaves(*sys.argv[1:], engine='int8');"
+        "phenoscout.estimate_heading(sys.argv[1] + '-camera', sys.argv[1] + '.gpkg'); print(*sys.modules)"
     )
     done = subprocess.run(
         [sys.executable, "-c", code, ortho, tmp_path / "l.gpkg"], capture_output=True, text=True
@@ -142,13 +187,11 @@ def test_a_processor_without_avx512_or_vnni_gives_the_same_integers():
     """There, products of 8-bit weights would overflow. QEMU plays a Haswell."""
     code = """if True:
         import hashlib, numpy as np
-        from phenoscout.models.graph import Graph
-        rng = np.random.default_rng(0)
-        graph = Graph({}, {"input": (1 / 255, 0), "sum": (0.5, 128)})
-        kernel = rng.choice([-1, 1], (16, 16, 3, 3)).astype(np.float32)
-        output = graph.end(graph.convolve(graph.begin("input"), "sum", kernel, np.zeros(16), relu=False))
-        picture = rng.integers(0, 2, (1, 16, 8, 8)).astype(np.float32)
-        print(hashlib.sha256(graph.session([output], 1).run(None, {"input": picture})[0]).hexdigest())
+        from phenoscout.models.card import read_graphs, starter_path
+        from phenoscout.models.engines import OnnxStage
+        picture = np.random.default_rng(0).choice([-2, 2.6], (1, 3, 32, 32)).astype(np.float32)
+        trunk = OnnxStage(read_graphs(starter_path("leaves"))["trunk"], 1)
+        print(hashlib.sha256(trunk(picture)[-1]).hexdigest())
     """
     here, there = (
         subprocess.run([*emulator, sys.executable, "-c", code], capture_output=True, check=True).stdout
@@ -157,15 +200,15 @@ def test_a_processor_without_avx512_or_vnni_gives_the_same_integers():
     assert here == there
 
 
-def test_a_batch_and_half_precision_find_what_one_float_patch_does():
-    picture = tuning.calibration_picture()
-    patches = [patch_of(picture[:, :96, left : left + 96]) for left in (0, 96)]
-    full, half = (LeafModel(starter_path("leaves"), half=half) for half in (False, True))
-    alone = [full.detect(patch, 0.7) for patch in patches]
-    assert sum(len(found.confidences) for found in alone) > 3
-    for model, least_share in ((full, 0.9999), (half, 0.97)):
-        for one, batched in zip(alone, model.detect_all(patches, 0.7), strict=True):
-            assert ((one.labels > 0) == (batched.labels > 0)).mean() > least_share
+def test_half_precision_finds_what_float_does(beet):
+    card = read_card(path := starter_path("leaves"))
+    patch = beet.part(Box(0, 0, 96, 192))
+    full, half = (
+        LeafModel(card, open_in_torch(path, card, half=half, threads=0)).detect(patch, 0.7)
+        for half in (False, True)
+    )
+    assert len(full.confidences) > 3
+    assert ((full.labels > 0) == (half.labels > 0)).mean() > 0.97
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="There is a GPU.")
@@ -184,20 +227,32 @@ def test_damaged_weights_are_named(tmp_path, damage):
         card = replace(card, architecture="maskrcnn-resnet50")
     save_model(tmp_path / "m.safetensors", card, weights)
     with pytest.raises(ModelError, match="damaged"):
-        TunedLeafModel(tmp_path / "m.safetensors")
+        LeafModel.open(tmp_path / "m.safetensors")
 
 
-def test_a_failure_of_the_runtime_is_not_blamed_on_the_weights():
-    with pytest.raises(ModelError, match=r"couldn't run.*out of memory"), building(starter_path("pixels")):
-        raise ValueError("out of memory")
+def test_one_changed_byte_in_a_graph_is_noticed(tmp_path):
+    data = bytearray(starter_path("pixels").read_bytes())
+    data[-5000] ^= 1
+    (tmp_path / "m").write_bytes(data)
+    with pytest.raises(ModelError, match="damaged"):
+        PixelModel(tmp_path / "m")
+
+
+def test_a_failure_of_the_runtime_is_not_blamed_on_the_weights(tmp_path):
+    starter = starter_path("pixels")
+    later = onnx.load_from_string(read_graphs(starter)["unet"])
+    later.ir_version = 999
+    save_model(tmp_path / "m", read_card(starter), read_weights(starter), {"unet": later.SerializeToString()})
+    with pytest.raises(ModelError, match=r"(?s)couldn't load.*IR version"):
+        PixelModel(tmp_path / "m", "int8")
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
 def test_a_process_that_was_given_one_core_runs_one_thread():
-    graph, cores = Graph({}), os.sched_getaffinity(0)
+    cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     try:
-        session = graph.session([graph.node("Relu", "input")], 0)
+        session = OnnxStage(read_graphs(starter_path("pixels"))["unet"]).session
     finally:
         os.sched_setaffinity(0, cores)
     assert session.get_session_options().intra_op_num_threads == 1

@@ -12,7 +12,7 @@ import phenoscout
 from benchmarks import flowers
 from phenoscout.cameras.boxes import read_boxes
 from phenoscout.heading.scores import score_boxes
-from phenoscout.models.card import starter_path
+from phenoscout.models.card import read_weights, starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.progress import ignore_progress
 from phenoscout.training.flower_examples import from_boxes
@@ -95,7 +95,11 @@ def patches(tmp_path):
 def test_the_papers_preset_is_resnet_50_from_imagenet_for_three_epochs(patches, tmp_path):
     summary = phenoscout.train_flowers(patches, tmp_path / "m.safetensors", preset="paper", validation_pct=0)
     model = FlowerModel(summary.output)
-    assert (summary.steps, model.side_px, model.network.head.weight.shape) == (3 * 12 // 4, 224, (1, 2048))
+    assert (summary.steps, model.side_px, read_weights(summary.output)["head.weight"].shape) == (
+        3 * 12 // 4,
+        224,
+        (1, 2048),
+    )
     assert model.card.training_data[-1]["name"] == "timm/resnet50.a1_in1k"
     assert phenoscout.evaluate_flowers(patches, model=summary.output).scores.flowers == 6
     with pytest.raises(phenoscout.PhenoscoutError, match="Choose the --preset"):

@@ -10,7 +10,6 @@ from scipy import ndimage
 import phenoscout
 from phenoscout import PhenoscoutError
 from phenoscout.models.card import read_weights, starter_path
-from phenoscout.models.loading import load_detector
 from phenoscout.training.leaf_plan import make_plan
 from phenoscout.training.strategies import Picture, TrainingSet
 from tests import garden, labelled
@@ -69,9 +68,7 @@ def test_fine_tuning_betters_the_starter_on_held_out_leaves(train, tmp_path):
     run = train(steps=30, validation_pct=30, patience=0, learning_rate=2e-3)
     assert run.after.ap > run.before.ap + 0.05
     assert (run.leaves, run.after.leaves, run.curves.exists()) == (6, 3, True)
-    # Training scores the network in PyTorch, so the saved file is scored in the same engine.
-    saved = load_detector(run.output, "float")
-    again = phenoscout.evaluate_leaves(run.output.parent / "masks", model=saved, pixel_size_mm=2.5)
+    again = phenoscout.evaluate_leaves(run.output.parent / "masks", model=run.output, pixel_size_mm=2.5)
     assert again.scores.ap == pytest.approx(run.after.ap, abs=0.02)
     sources = phenoscout.read_card(run.output).training_data
     assert sources[1:] == phenoscout.read_card(starter_path("leaves")).training_data
@@ -102,7 +99,7 @@ def test_any_three_bands_and_a_class_for_damaged_leaves(tmp_path):
     options = {"ortho": ortho, "whole": True, "composite": "nir,green,rededge", "validation_pct": 0}
     assert phenoscout.train_leaves(labels, model, steps=1, **options).damaged == 2
     card = phenoscout.read_card(model)
-    assert (card.bands, card.settings) == (names["descriptions"], {"damaged_class": 1, "proposal_score": 0.7})
+    assert (card.bands, card.settings) == (names["descriptions"], {"damaged_class": 1})
     assert phenoscout.evaluate_leaves(labels, model=model, ortho=ortho, whole=True).scores.leaves == 6
     with pytest.raises(PhenoscoutError, match="nir"):
         garden.measure(garden.write(tmp_path / "rgb.tif"), leaf_model=model)

@@ -221,7 +221,7 @@ def test_a_failure_shows_the_cores_message_and_the_field_to_change(qgis, field, 
     result = qgis.process("phenoscout:spray", **parameters, ISOXML=tmp_path, OUTPUT=tmp_path / "s.gpkg")
     assert result.returncode
     assert "is not what a scout would count" in result.stderr
-    assert "--uncalibrated is 'Write sprayer files without ground counts'" in result.stderr
+    assert "'Write sprayer files without ground counts'" in result.stderr
     assert not list(tmp_path.iterdir())
 
 
@@ -249,7 +249,7 @@ def test_a_flight_with_no_date_is_refused_before_its_leaves_are_measured(qgis, f
     inputs = {"INPUT": field / "ortho.tif", "FIELD": f"{field}/truth.gpkg|layername=plots", "CELL": 1}
     outputs = {"LEAVES": tmp_path / "l.gpkg", "OUTPUT": tmp_path / "s.gpkg"}
     result = qgis.process("phenoscout:mosaic_to_spray", **inputs, RATE=200, **outputs)
-    assert "--date is 'Day of the flight'" in result.stderr
+    assert "Give 'Day of the flight'" in result.stderr
     assert not list(tmp_path.iterdir())
 
 

@@ -48,7 +48,7 @@ def test_the_same_call_goes_on_and_no_tile_is_looked_at_twice(tmp_path, ortho, a
     "damage",
     [
         "UPDATE work SET data = substr(data, 1, 90) WHERE kind = 'block' AND number = 2",
-        "UPDATE work SET data = NULL WHERE kind = 'look'",
+        "UPDATE work SET data = NULL WHERE kind = 'prediction'",
         "UPDATE work SET number = 9 WHERE kind = 'block' AND number = 0",
         "UPDATE notes SET value = '{'",
     ],

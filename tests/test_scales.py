@@ -9,13 +9,13 @@ from affine import Affine
 from scipy import ndimage
 
 import phenoscout
-from phenoscout.models.masks import MaskFinder
+from phenoscout.models.leaf_model import LeafModel
 from phenoscout.vector.geopackage import read_rows
 from tests import garden, labelled
 from tests.stand_ins import ColourClassifier, card, colour_classes
 
 
-class DiscFinder(MaskFinder):
+class DiscFinder(LeafModel):
     """Finds the garden's leaves by their colour, and notes the size of the pictures that it gets."""
 
     fingerprint = "discs"
@@ -23,9 +23,9 @@ class DiscFinder(MaskFinder):
     def __init__(self, **settings):
         self.card, self.widths = replace(card("leaves"), settings=settings), []
 
-    def find_masks(self, pictures, confidence):
-        self.widths += [picture.shape[2] for picture in pictures]
-        return [self.discs(ndimage.label(colour_classes(picture) > 0)[0]) for picture in pictures]
+    def find_masks(self, picture, confidence):
+        self.widths.append(picture.shape[2])
+        return self.discs(ndimage.label(colour_classes(picture) > 0)[0])
 
     def discs(self, labels):
         places = ndimage.find_objects(labels)

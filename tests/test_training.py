@@ -15,7 +15,7 @@ from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.leaf_network import build_leaf_network
 from phenoscout.models.pixel_model import PixelModel
 from phenoscout.models.pixel_network import PixelNetwork
-from phenoscout.models.weights import weights_of
+from phenoscout.models.torch_engine import weights_of
 from phenoscout.training import loop
 from phenoscout.training.batches import Feed
 from phenoscout.training.cutouts import cut_out
@@ -89,7 +89,7 @@ def test_the_leaf_network_learns_saves_and_loads(tmp_path):
     trained = train_leaf_network(network, Materials(), Schedule(2, 0.1), Feed(2), tmp_path / "checkpoint")
     assert (trained.roi_heads.mask_predictor.mask_fcn_logits.weight - before).abs().max() > 1e-3
     save_model(tmp_path / "m", starter_card(RECIPE, "leaves"), weights_of(trained))
-    assert LeafModel(tmp_path / "m").card.name == "starter-leaves"
+    assert LeafModel.open(tmp_path / "m").card.name == "starter-leaves"
 
 
 def test_the_pixel_network_learns_saves_and_loads(tmp_path):

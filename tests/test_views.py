@@ -9,8 +9,8 @@ from benchmarks import faults
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.composite import Composite
 from phenoscout.raster.exposure import CROP_LEVEL, crop_level
+from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Box
-from phenoscout.raster.mosaic import Mosaic, open_files
 from phenoscout.raster.view import View
 from tests import photo_field
 
@@ -21,8 +21,8 @@ INNER = np.s_[:, 16:-16, 16:-16]
 def view(tmp_path):
     def make(colours):
         path = photo_field.write(tmp_path / f"{len(list(tmp_path.iterdir()))}.tif", colours)
-        files = open_files(stack, [path], crs=None, pixel_size_mm=None)
-        return View(Mosaic(files), files[0].grid.resampled(2.5), VISIBLE, Composite("crop", 0.5))
+        rasters = Flight(ortho=path).open(stack, 2.5)
+        return View(rasters.mosaic, rasters.grid, VISIBLE, Composite("crop", 0.5))
 
     with ExitStack() as stack:
         yield make

@@ -1,6 +1,9 @@
 """Writes the QGIS plugin, with the installable core inside it, to dist/."""
 
 import argparse
+import ast
+import json
+import runpy
 import sys
 import zipfile
 from pathlib import Path
@@ -9,6 +12,23 @@ PROJECT = Path(__file__).resolve().parents[1]
 TOP = "phenoscout_qgis"
 UPLOAD_KEYS = ("email", "repository", "tracker", "homepage")
 _LARGEST_BYTES = 25_000_000
+
+
+def option_help() -> dict[str, dict[str, str]]:
+    """The help of each command's flags, from its function's docstring. The core need not be installed."""
+    interface = runpy.run_path(str(PROJECT / "core/phenoscout/interface.py"))
+    docstrings = {
+        node.name: ast.get_docstring(node)
+        for path in (PROJECT / "core").rglob("*.py")
+        for node in ast.parse(path.read_text(encoding="utf-8")).body
+        if isinstance(node, ast.FunctionDef) and node.decorator_list
+    }
+    commands = {}
+    for command, function in interface["COMMANDS"].items():
+        texts = interface["parameter_help"](docstrings[function])
+        flags = {keyword: interface["flag_of"](keyword) for keyword in texts}
+        commands[command] = {flags[key]: interface["renamed"](text, flags) for key, text in texts.items()}
+    return commands
 
 
 def build(folder: Path, upload_keys: dict[str, str]) -> Path:
@@ -25,6 +45,7 @@ def build(folder: Path, upload_keys: dict[str, str]) -> Path:
     target = folder / f"{TOP}.zip"
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr(f"{TOP}/metadata.txt", metadata)
+        archive.writestr(f"{TOP}/option_help.json", json.dumps(option_help()))
         for inner, path in files.items():
             archive.write(path, f"{TOP}/{inner}")
     if target.stat().st_size > _LARGEST_BYTES:

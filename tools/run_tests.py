@@ -1,9 +1,14 @@
-"""Runs pytest with the given arguments, after installing what it needs."""
+"""Runs pytest on every core, with the given arguments, after installing what it needs."""
 
+import os
 import subprocess
 import sys
 
 from environment import PROJECT, ready_python
 
 if __name__ == "__main__":
-    sys.exit(subprocess.call([str(ready_python("dev")), "-m", "pytest", *sys.argv[1:]], cwd=PROJECT))
+    pytest = [str(ready_python("dev")), "-m", "pytest", "--numprocesses=auto", "--dist=worksteal"]
+    # Each core has a process of its own, so the libraries' threads would only be in each other's way.
+    sys.exit(
+        subprocess.call([*pytest, *sys.argv[1:]], cwd=PROJECT, env={"OMP_NUM_THREADS": "1", **os.environ})
+    )

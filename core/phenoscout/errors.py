@@ -1,7 +1,11 @@
 """Errors that a user can cure. Each message names the cause and the cure."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_reword: ContextVar[Callable[[str], str]] = ContextVar("reword", default=str)
 
 
 class PhenoscoutError(Exception):
@@ -42,6 +46,10 @@ class ModelError(PhenoscoutError):
 
 class SettingError(PhenoscoutError, ValueError):
     """An option is out of range."""
+
+
+class InputTypeError(PhenoscoutError, TypeError):
+    """A script gave an argument of a type that the function doesn't take."""
 
 
 class OutputError(PhenoscoutError):
@@ -131,7 +139,22 @@ def require_choice(option: str, value: object, choices: Iterable[object]) -> Non
 
 def warn(message: str, category: type[PhenoscoutWarning]) -> None:
     """Tell the user that the result needs care."""
-    warnings.warn(message, category, stacklevel=3)
+    warnings.warn(reworded(message), category, stacklevel=3)
+
+
+@contextmanager
+def rewording(reword: Callable[[str], str]) -> Iterator[None]:
+    """Messages name options by their flags. Within this context, `reword` puts warnings in other terms."""
+    token = _reword.set(reword)
+    try:
+        yield
+    finally:
+        _reword.reset(token)
+
+
+def reworded(message: str) -> str:
+    """A message in the terms of whoever called the running job."""
+    return _reword.get()(message)
 
 
 def listed(names: Iterable[object], most: int = 20) -> str:

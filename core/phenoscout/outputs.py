@@ -13,6 +13,9 @@ from phenoscout.publishing import DRAFT_PREFIX, first_in_use, publish
 
 StrPath = str | os.PathLike[str]
 
+IN_MEMORY_PREFIX = "phenoscout-in-memory-"
+"""This begins the name of the folder of a file that stands for a script's data in memory."""
+
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PROBE_BYTES = 4 << 20
 _VRT_SOURCES = ("SourceFilename", "SourceDataset", "SrcDataSource")

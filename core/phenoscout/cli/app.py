@@ -1,51 +1,44 @@
 """The program. Each command passes its arguments to one function of the package."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer.core import TyperGroup
 
 import phenoscout
-from phenoscout.cli.label_commands import (
-    draft,
-    evaluate_leaves,
-    evaluate_pixels,
-    export,
-    train_leaves,
-    train_pixels,
-)
-from phenoscout.cli.leaf_commands import inspect, leaves
-from phenoscout.cli.plot_commands import canopy, grid, plots, season
-from phenoscout.cli.rice_commands import evaluate_flowers, explain, heading, train_flowers
-from phenoscout.cli.simulation_commands import demo, simulate
-from phenoscout.cli.spray_command import spray
+from phenoscout.cli.help import without_types
+from phenoscout.interface import COMMANDS
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (
-    demo,
-    inspect,
-    leaves,
-    grid,
-    plots,
-    canopy,
-    season,
-    spray,
-    heading,
-    explain,
-    draft,
-    export,
-    simulate,
-):
-    app.command()(command)
-app.add_typer(train := typer.Typer(no_args_is_help=True, help="Train a model on your labels."), name="train")
-train.command("leaves")(train_leaves)
-train.command("pixels")(train_pixels)
-train.command("flowers")(train_flowers)
-evaluate = typer.Typer(no_args_is_help=True, help="Score a model, or its results, against your labels.")
-app.add_typer(evaluate, name="evaluate")
-evaluate.command("leaves")(evaluate_leaves)
-evaluate.command("pixels")(evaluate_pixels)
-evaluate.command("flowers")(evaluate_flowers)
+_GROUPS = {
+    "train": "Train a model on your labels.",
+    "evaluate": "Score a model, or its results, against labels.",
+}
+
+
+class _Commands(TyperGroup):
+    """Builds a command only when it is asked for, since loading every job's libraries takes seconds."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._prefix = f"{self.name} " if self.name in _GROUPS else ""
+        own = [name.removeprefix(self._prefix) for name in COMMANDS if name.startswith(self._prefix)]
+        unbuilt: dict[str, Any] = dict.fromkeys(name for name in own if " " not in name)
+        self.commands = unbuilt | dict(self.commands)
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        return without_types(super().get_params(ctx))
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name in self.commands and self.commands[cmd_name] is None:
+            from phenoscout.cli.commands import build_command
+
+            self.commands[cmd_name] = build_command(self._prefix + cmd_name)
+        return self.commands.get(cmd_name)
+
+
+app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for group, purpose in _GROUPS.items():
+    app.add_typer(typer.Typer(cls=_Commands, no_args_is_help=True, help=purpose), name=group)
 
 
 def _show_version(wanted: bool) -> None:
@@ -56,6 +49,8 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def main(
-    version: Annotated[bool, Option("--version", callback=_show_version, help="Print the version.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
 ) -> None:
     """Measure every leaf in a drone orthomosaic, map disease for trials and spraying, and date rice."""

@@ -1,6 +1,6 @@
 """The results of the plot, season and spray jobs, in words."""
 
-from phenoscout.cli.wording import table
+from phenoscout.cli.wording import area, counted, table
 from phenoscout.plots.grid import GridSummary
 from phenoscout.plots.plot_layer import PlotSummary
 from phenoscout.season.job import SeasonSummary
@@ -19,7 +19,9 @@ _MOST_RANKS = 20
 
 def describe_grid(summary: GridSummary) -> str:
     """How many plots, and how large."""
-    return f"Wrote {summary.plots:,} plots of about {summary.median_area_m2:,.2f} m² to {summary.output}"
+    return (
+        f"Wrote {counted(summary.plots, 'plot')} of about {area(summary.median_area_m2)} to {summary.output}"
+    )
 
 
 def describe_plots(summary: PlotSummary) -> str:
@@ -29,14 +31,14 @@ def describe_plots(summary: PlotSummary) -> str:
         for name, label in _MEANS.items()
         if (count := summary.valued.get(name))
     }
-    heading = f"Wrote {summary.plots:,} plots to {summary.output}. Their means:"
+    heading = f"Wrote {counted(summary.plots, 'plot')} to {summary.output}. Their means:"
     return "\n".join([heading, table(rows), *summary.limits])
 
 
 def describe_season(summary: SeasonSummary) -> str:
     """The top of the ranking, and the agreement with experts."""
     files = " and ".join(str(path) for path in (summary.output, summary.report) if path)
-    lines = [f"Wrote {summary.plots:,} plots on {len(summary.dates)} dates to {files}"]
+    lines = [f"Wrote {counted(summary.plots, 'plot')} on {counted(len(summary.dates), 'date')} to {files}"]
     if ranked := [row for row in summary.ranking if row["rank"]]:
         lines.append(
             "Columns used: " + ", ".join(f"{c or 'none'} for the {f}" for f, c in summary.columns.items())
@@ -61,22 +63,26 @@ def spray_figures(summary: SpraySummary) -> dict[str, str]:
     """Areas, litres and the saving."""
     small = sum(summary.decided_ha.values()) < 0.1
 
-    def area(hectares: float) -> str:
+    def in_hectares(hectares: float) -> str:
         return f"{hectares:.4f} ha ({1e4 * hectares:,.1f} m²)" if small else f"{hectares:,.2f} ha"
 
     rows = {
         "Threshold": f"{summary.threshold_pct:g} % incidence",
-        **{f"Cells: {name}": area(hectares) for name, hectares in summary.decided_ha.items() if hectares},
         **{
-            f"Sprayed for doubt: {reason}": f"{area(hectares)}, where {DOUBTS[reason]}"
+            f"Cells: {name}": in_hectares(hectares)
+            for name, hectares in summary.decided_ha.items()
+            if hectares
+        },
+        **{
+            f"Sprayed for doubt: {reason}": f"{in_hectares(hectares)}, where {DOUBTS[reason]}"
             for reason, hectares in summary.doubt_ha.items()
         },
-        "Sprayed": area(summary.sprayed_ha),
+        "Sprayed": in_hectares(summary.sprayed_ha),
         "Tank mix": f"{summary.litres:,.2f} litres",
         "Saving": f"{summary.saved_litres:,.2f} litres, {summary.saving_pct:.0f} % of spraying everything",
     }
     if summary.isoxml_sprayed_ha is not None:
-        rows["Sprayed in the ISOXML grid"] = area(summary.isoxml_sprayed_ha)
+        rows["Sprayed in the ISOXML grid"] = in_hectares(summary.isoxml_sprayed_ha)
     if curve := summary.calibration:
         rows["Error of incidence"] = (
             f"{curve.cv_error:.1f} points cross-validated (bias {curve.cv_bias:+.1f}), "

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from phenoscout.cli.wording import columns, share
+from phenoscout.cli.wording import columns, counted, share
 from phenoscout.labels.areas import MODEL_LABELLED
 from phenoscout.labels.confusion import PixelScores
 from phenoscout.labels.drafting import DraftSummary
@@ -25,8 +25,8 @@ def describe_draft(draft: DraftSummary) -> str:
 
 def describe_export(export: ExportSummary) -> str:
     """What was written."""
-    pictures = f"{export.pictures:,} pictures at {export.resolution_mm:g} mm"
-    return f"{export.leaves:,} leaves on {pictures} are in {export.output}"
+    pictures = f"{counted(export.pictures, 'picture')} at {export.resolution_mm:g} mm"
+    return f"{counted(export.leaves, 'leaf', 'leaves')} on {pictures} are in {export.output}"
 
 
 def describe_leaf_training(run: LeafTraining) -> str:
@@ -35,8 +35,8 @@ def describe_leaf_training(run: LeafTraining) -> str:
     scores = {name: one for name, one in (("Before", run.before), ("After", run.after)) if one}
     return "\n".join([
         f"Leaf model in {run.output}, and its curves in {run.curves}",
-        f"It learned from {run.leaves:,} leaves{damaged} at {run.resolution_mm:g} mm, for "
-        f"{run.steps:,} steps "
+        f"It learned from {counted(run.leaves, 'leaf', 'leaves')}{damaged} at {run.resolution_mm:g} mm, for "
+        f"{counted(run.steps, 'step')} "
         f"in {run.minutes:.1f} minutes on the {'CPU' if run.device == 'cpu' else 'GPU'}.",
         *[f"It went on from step {run.resumed_at:,} of an earlier run."] * bool(run.resumed_at),
         *["It stopped early, as the scores no longer rose."] * run.stopped_early,
@@ -51,7 +51,11 @@ def describe_pixel_training(run: PixelTraining) -> str:
     """The model, and its cross-validation."""
     alarms = run.false_alarms
     false = alarms and share(alarms.with_a_lesion, alarms.leaves)
-    model = f"A radial SVM (C {run.setting})" if run.method == "svm" else f"PLS-DA ({run.setting} components)"
+    model = (
+        f"A radial SVM (C {run.setting})"
+        if run.method == "svm"
+        else f"PLS-DA ({counted(run.setting, 'component')})"
+    )
     return "\n".join([
         f"Pixel model in {run.output}",
         f"{model} on {', '.join(run.features)}, at {run.resolution_mm:g} mm.",
@@ -76,7 +80,7 @@ def describe_pixel_evaluation(result: PixelEvaluation) -> str:
 
 def _heading(result: LeafEvaluation | PixelEvaluation) -> str:
     return (
-        f"{result.model} at {result.resolution_mm:g} mm, on {result.areas:,} areas. "
+        f"{result.model} at {result.resolution_mm:g} mm, on {counted(result.areas, 'area')}. "
         f"The labels are {' and '.join(result.labelled_by)}."
     )
 

@@ -1,87 +1,93 @@
-"""The options that several commands share."""
+"""Turns a function's parameter into an option of its command."""
 
+import datetime
+import inspect
+import os
+import typing
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
-from phenoscout.plots.incidence import Rule
-from phenoscout.raster.bands import PRESETS
-from phenoscout.raster.dsm import HeightUnit
-from phenoscout.raster.mosaic import Encoding
-from phenoscout.vector.tables import DateOrder
+from phenoscout.api.types import Geometry, alternatives, item_types
+from phenoscout.interface import UNITS, flag_of, unit_suffix
 
-TUNING, REPAIRS, COUNTING = "Models and tuning", "When a file doesn't say", "Counting leaves"
-SCOUTING, SPEED = "Scouting", "Speed"
+_REPAIRS = "When a file doesn't say"
+_PANELS = {
+    "Models and tuning": """resolution_mm confidence leaf_model pixel_model min_lesion_mm2 tile_px overlap_px
+        composite threshold signal patience strategy size preset backbone weights white learning_rate batch
+        folds""",
+    "Counting leaves": "rule at_least variants min_leaf_cm2 min_leaves min_surveyed_pct",
+    "Reading the labels": "ortho areas whole with_drafts attributes",
+    "Speed": "engine workers scheduler",
+    _REPAIRS: "crs pixel_size_mm encoding dsm_unit date_order time_source dates label",
+}
+"""The heading under which `--help` shows each keyword. Any other comes under Options."""
+_OWN_PANELS = {
+    "leaves": {"Scouting": "sample plots cell_m direction_deg seed"},
+    "plots": {"Counting leaves": "sample seed"},
+    "grid": {"Trial plots": "corners rows columns order crs", "Square cells": "field cell_m direction_deg"},
+    "spray": {
+        "Exports": "isoxml shapefile preview table",
+        "Deciding": "threshold treatment upper_end buffer_m min_patch_m2 unknown",
+    },
+    "simulate": {"Options": "resolution_mm"},
+}
+_OTHER_FLAGS = {
+    "output": ["-o"],
+    "cameras": ["--plots"],
+    "cameras_layer": ["--plots-layer"],
+    "cameras_crs": ["--plots-crs"],
+}
+_NOT_ONLY_PATHS = {"corners": "POINTS|LAYER", "threshold": "PCT|STEPS|FILE", "weights": "coco|imagenet|FILE"}
+"""These are passed on as text, since a path would lose or change some of its signs."""
+_REPEATED_TEXTS = ("exclude_layer", "exclude_crs")
+_VALUE_NAMES = {"crs": "CODE", "layer": "NAME", "column": "NAME", "bands": "LIST", "isoxml": "FOLDER"}
 
-Json = Annotated[bool, Option("--json", help="Print progress and the result as JSON lines.")]
-Overwrite = Annotated[
-    bool, Option("--overwrite", help="Replace existing outputs, once the new ones are whole.")
-]
-Output = Annotated[Path, Option("--output", "-o", metavar="OUT.gpkg", help="The GeoPackage to write.")]
-TableFile = Annotated[
-    Path | None, Option(metavar="F.csv|F.xlsx", help="Also write the attributes as a table.")
-]
-FlightDate = Annotated[str | None, Option(metavar="YYYY-MM-DD", help="The day of the flight.")]
 
-Workers = Annotated[
-    int | None, Option(metavar="N", help="Processes to share the work among.", rich_help_panel=SPEED)
-]
-Scheduler = Annotated[
-    str | None,
-    Option(metavar="ADDRESS", help="Share it among a Dask cluster's workers.", rich_help_panel=SPEED),
-]
+def is_argument(parameter: inspect.Parameter) -> bool:
+    """Whether a parameter is given by its place on the command line, and not by a flag."""
+    return parameter.kind is parameter.POSITIONAL_OR_KEYWORD and parameter.name != "output"
 
-Bands = Annotated[
-    str | None,
-    Option(
-        metavar="LIST",
-        help=f"The bands in order, as blue,green,red,rededge,nir; or a preset: {', '.join(PRESETS)}.",
-    ),
-]
-Crs = Annotated[
-    str | None, Option(metavar="CODE", help="The mosaic's CRS, as EPSG:32632.", rich_help_panel=REPAIRS)
-]
-PixelEncoding = Annotated[
-    Encoding | None,
-    Option(
-        help="Reflectance is linear; a photo is gamma.", show_default="gamma for RGB", rich_help_panel=REPAIRS
-    ),
-]
-DsmUnit = Annotated[HeightUnit | None, Option(help="The unit of the heights.", rich_help_panel=REPAIRS)]
-LayerName = Annotated[
-    str | None, Option(metavar="NAME", help="Which layer, if the file has several.", rich_help_panel=REPAIRS)
-]
-LayerCrs = Annotated[
-    str | None, Option(metavar="CODE", help="The layer's true CRS.", rich_help_panel=REPAIRS)
-]
-DayOrder = Annotated[
-    DateOrder | None, Option(help="How a table's 03/04/2026 is meant.", rich_help_panel=REPAIRS)
-]
 
-Direction = Annotated[
-    float | None,
-    Option(
-        "--direction",
-        metavar="DEGREES",
-        help="The driving direction, from true north.",
-        show_default="the long side",
-    ),
-]
-DiseasedRule = Annotated[
-    Rule,
-    Option(help="What makes a leaf diseased: its lesion count, or ds_cover_pct.", rich_help_panel=COUNTING),
-]
-AtLeast = Annotated[float, Option(metavar="N", help="The least value for --rule.", rich_help_panel=COUNTING)]
-MinLeaf = Annotated[
-    float, Option("--min-leaf", metavar="CM2", help="Leave out smaller leaves.", rich_help_panel=COUNTING)
-]
-MinLeaves = Annotated[
-    int, Option(metavar="N", help="Flag a count of fewer leaves.", rich_help_panel=COUNTING)
-]
-MinSurveyed = Annotated[
-    float,
-    Option(
-        "--min-surveyed", metavar="PCT", help="Flag ground of which less was seen.", rich_help_panel=COUNTING
-    ),
-]
+def as_option(command: str, parameter: inspect.Parameter, help_text: str) -> inspect.Parameter:
+    """The parameter as Typer wants it, with its flags, its help and a type that a command line can give."""
+    keyword = parameter.name
+    kind, value_name = _command_line_type(parameter)
+    default = parameter.default
+    if type(None) in alternatives(parameter.annotation):
+        kind = kind | None
+        default = None if default is parameter.empty else default
+    if is_argument(parameter):
+        info = Argument(help=help_text, metavar=keyword.upper())
+    else:
+        flags = [flag_of(keyword), *_OTHER_FLAGS.get(keyword, ())]
+        info = Option(*flags, help=help_text, metavar=value_name, rich_help_panel=_panel(command, keyword))
+    return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, info], default=default)
+
+
+def _command_line_type(parameter: inspect.Parameter) -> tuple[Any, str | None]:
+    """The type, and what `--help` calls a value of it."""
+    keyword = parameter.name
+    kinds = alternatives(parameter.annotation)
+    value_name = UNITS.get(unit_suffix(keyword)) or _VALUE_NAMES.get(keyword.rpartition("_")[2])
+    if os.PathLike[str] in kinds:
+        if keyword in _NOT_ONLY_PATHS:
+            return str, _NOT_ONLY_PATHS[keyword]
+        value_name = value_name or ("LAYER" if Geometry in kinds else "PATH")
+        return (list[Path] if item_types(parameter.annotation) else Path), value_name
+    if datetime.date in kinds:
+        return str, "YYYY-MM-DD"
+    if typing.get_origin(kinds[0]) is Literal:
+        return kinds[0], "|".join(typing.get_args(kinds[0]))
+    if str in kinds:
+        return (list[str] if keyword in _REPEATED_TEXTS else str), value_name or "TEXT"
+    return kinds[0], value_name or "N"
+
+
+def _panel(command: str, keyword: str) -> str | None:
+    for panels in (_OWN_PANELS.get(command, {}), _PANELS):
+        for heading, keywords in panels.items():
+            if keyword in keywords.split():
+                return heading
+    return _REPAIRS if keyword.endswith(("_layer", "_crs", "_column")) else None

@@ -24,13 +24,6 @@ if TYPE_CHECKING:
 Result = TypeVar("Result", bound="DataclassInstance")
 
 
-def call(
-    job: Callable[..., Result], describe: Callable[[Result], str], /, *, as_json: bool, **options: object
-) -> None:
-    """Run a job with a command's own parameters, which have the same names."""
-    run(lambda progress: job(**options, progress=progress), describe, as_json)
-
-
 def run(
     job: Callable[[ProgressCallback], Result], describe: Callable[[Result], str], as_json: bool
 ) -> Result:

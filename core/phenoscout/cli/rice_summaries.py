@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from phenoscout.cli.wording import share, table
+from phenoscout.cli.wording import counted, share, table
 from phenoscout.heading.counting import SKIPS
 from phenoscout.heading.dating import FLAGS
 from phenoscout.heading.evaluation import FlowerEvaluation
@@ -60,7 +60,7 @@ def describe_explanation(result: Explanation) -> str:
 def describe_training(summary: TrainingSummary) -> str:
     """What the model learned from, and how it does on the rest."""
     lines = [
-        f"Wrote {summary.output}: {summary.steps:,} steps on {summary.flowers:,} positive and "
+        f"Wrote {summary.output}: {counted(summary.steps, 'step')} on {summary.flowers:,} positive and "
         f"{summary.others:,} negative windows. Its window is {summary.window_px} pixels."
     ]
     return "\n".join(
@@ -79,7 +79,7 @@ def describe_evaluation(result: FlowerEvaluation) -> str:
         lines += [f"By intersection ratio, with {best}" if best else "By patch", _scores(result.scores)]
     if result.correlations:
         rows = {
-            name: f"{_figure(own['r'])} over {own['frames']:,} frames"
+            name: f"{_figure(own['r'])} over {counted(int(own['frames'] or 0), 'frame')}"
             for name, own in result.correlations.items()
         }
         lines += ["Pearson's r against the counted panicles", table(rows)]

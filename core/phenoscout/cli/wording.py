@@ -8,6 +8,16 @@ def share(count: int, total: int) -> str:
     return f"{count:,} of {total:,}" + (f" ({100 * count / total:.1f} %)" if total else "")
 
 
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """A count with its noun, such as 1 leaf or 2 leaves."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def area(square_metres: float) -> str:
+    """An area in the unit that shows it: square centimetres up to a tenth of a square metre."""
+    return f"{1e4 * square_metres:,.1f} cm²" if 0 < square_metres < 0.1 else f"{square_metres:,.2f} m²"
+
+
 def table(rows: Mapping[str, object]) -> str:
     """Names and values in two columns."""
     width = max(map(len, rows))

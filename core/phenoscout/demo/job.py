@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from phenoscout.api.public import public
 from phenoscout.demo import rice
 from phenoscout.demo.comparison import Comparison, compare_with_truth
 from phenoscout.heading.job import HeadingSummary
@@ -45,13 +46,24 @@ class DemoResult:
     heading: HeadingSummary
 
 
+@public
 def run_demo(
     folder: StrPath = DEFAULT_FOLDER, *, overwrite: bool = False, progress: ProgressCallback = ignore_progress
 ) -> DemoResult:
-    """Write simulated flights, their leaves and plots, a report, a spray map and rice heading dates.
+    """Take a simulated field from mosaics to a spray map, and simulated rice to its heading dates.
+
+    Args:
+        folder: The folder to write into.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: One of the files exists and `overwrite` is false.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> demo = phenoscout.run_demo("another-demo")
+        >>> demo.summary.leaves > 100, len(demo.heading.cameras)
+        (True, 3)
     """
     folder = Path(folder)
     check_outputs(

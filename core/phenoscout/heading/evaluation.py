@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from phenoscout.api.public import public
+from phenoscout.api.types import TableInput
 from phenoscout.cameras.boxes import BoxedPicture, Boxes, has_boxes, read_boxes, typical_side
 from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels, resized
@@ -46,6 +48,7 @@ class FlowerEvaluation:
     bias_days: float | None = None
 
 
+@public
 def evaluate_flowers(
     source: StrPath,
     *,
@@ -55,18 +58,38 @@ def evaluate_flowers(
     threshold: float = DEFAULT_THRESHOLD,
     search: bool = False,
     label: str | None = None,
-    panicles: StrPath | None = None,
-    observed: StrPath | None = None,
+    panicles: TableInput | None = None,
+    observed: TableInput | None = None,
     count_column: str | None = None,
     date_order: DateOrder | None = None,
     progress: ProgressCallback = ignore_progress,
 ) -> FlowerEvaluation:
-    """Score a model on patches or boxes, or a result of `estimate_heading` on `panicles` and `observed`.
+    """Score a flower model against labels, or heading dates against observations.
 
-    The options are those of `phenoscout evaluate flowers`, described in docs/rice-training.md.
+    Args:
+        source: Patches or boxes, as for training, or a GeoPackage of heading dates.
+        model: A flower model to use instead of the starter.
+        window_px: The side of the sliding window, which is about a panicle's size. The default is the
+            model's.
+        stride_px: The window's step. The default is its side, or half of that for a rising signal.
+        threshold: The least chance that counts as flowering.
+        search: Find the window and stride that do best on the boxes.
+        label: The name of the flowers' class, if the boxes have several.
+        panicles: A table of times, and of the panicles that were counted in those frames.
+        observed: A table with each camera or plot, and its observed heading_date.
+        count_column: The heading of the column that holds the counts.
+        date_order: Whether the day or the month comes first in a date such as 03/04/2026.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
         PhenoscoutError: An input or option doesn't suit.
+
+    Examples:
+        >>> import pandas
+        >>> days = ["2026-08-20", "2026-08-22", "2026-08-25"]
+        >>> observed = pandas.DataFrame({"camera": ["early", "middle", "late"], "heading_date": days})
+        >>> phenoscout.evaluate_flowers("heading.gpkg", observed=observed).mean_error_days < 1
+        True
     """
     source = Path(source)
     require_range("--threshold", threshold, 0.01, 0.999)

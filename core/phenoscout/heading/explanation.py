@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from phenoscout.api.public import public
 from phenoscout.cameras.boxes import Boxes
 from phenoscout.cameras.pictures import Pixels, read_header, read_pixels
 from phenoscout.errors import PictureError, require_range
@@ -28,6 +29,7 @@ class Explanation:
     limits: list[str]
 
 
+@public
 def explain_picture(
     picture: StrPath,
     output: StrPath | None = None,
@@ -39,12 +41,30 @@ def explain_picture(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> Explanation:
-    """Draw the picture's boxes, and Grad-CAM for up to ten detections from the surest to the least sure.
+    """Draw the flowers that are found in a picture, and where the model looked (Grad-CAM).
 
-    With no `output` it writes NAME-explained.png in the working folder.
+    Up to ten detections are shown closely, from the surest to the least sure.
+
+    Args:
+        picture: A picture from a camera.
+        output: The PNG file to write. The default is NAME-explained.png in the working folder.
+        model: A flower model to use instead of the starter.
+        window_px: The side of the sliding window, which is about a panicle's size. The default is the
+            model's.
+        stride_px: The window's step. The default is its side, or half of that for a rising signal.
+        threshold: The least chance that counts as flowering.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An input or option doesn't suit.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> from pathlib import Path
+        >>> frame = min(Path("cameras/middle").glob("20260822*.jpg"))
+        >>> explanation = phenoscout.explain_picture(frame, "explained.png")
+        >>> 0 < explanation.detections < explanation.windows
+        True
     """
     picture = Path(picture)
     output, header = Path(output or f"{picture.stem}-explained.png"), read_header(picture)

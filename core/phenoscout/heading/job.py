@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.cameras.times import TimeSource
 from phenoscout.days import parse_day
 from phenoscout.errors import (
@@ -61,12 +63,13 @@ class HeadingSummary:
     limits: list[str]
 
 
+@public
 def estimate_heading(
     pictures: StrPath | Sequence[StrPath] | None,
     output: StrPath,
     *,
-    counts: StrPath | None = None,
-    cameras: StrPath | None = None,
+    counts: TableInput | None = None,
+    cameras: LayerInput | TableInput | None = None,
     id_field: str | None = None,
     model: StrPath | None = None,
     window_px: int | None = None,
@@ -91,12 +94,49 @@ def estimate_heading(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> HeadingSummary:
-    """Write the layer `heading`, from a folder for each camera, from dated mosaics, or from `counts`.
+    """Give each camera or plot of rice its heading date.
 
-    The options are those of `phenoscout heading`, described in docs/rice.md.
+    It writes the layer `heading`.
+
+    Args:
+        pictures: A folder for each camera, or dated mosaics. Leave it out to start from `counts`.
+        output: The GeoPackage to write.
+        counts: A table of times and counts, to start from instead of pictures.
+        cameras: Points, plots or a table, with the place of each camera. It may also give each a window, a
+            stride and a day on which it was transplanted.
+        id_field: The field that names each camera or plot. The default is camera, plot_id, name or id.
+        model: A flower model to use instead of the starter.
+        window_px: The side of the sliding window, which is about a panicle's size. The default is the
+            model's.
+        stride_px: The window's step. The default is its side, or half of that for a rising signal.
+        threshold: The least chance that counts as flowering.
+        signal: A flowering signal comes and goes, and a rise stays. The default is the model's.
+        method: Allow for gaps and false detections, or take the paper's plain sum.
+        transplanted: The day of transplanting.
+        report: Also write a report to this HTML file.
+        table: Also write the dates, days and frames to this CSV or xlsx file.
+        cache: The file that keeps each frame's count. The default lies beside the output.
+        each_subfolder: Take each subfolder for a camera or plot.
+        time_source: Take the pictures' times from EXIF alone, or from their names alone.
+        dates: The days of the mosaics, if their names lack them.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        count_column: The heading of the column that holds the counts.
+        date_order: Whether the day or the month comes first in a date such as 03/04/2026.
+        cameras_layer: Which layer of `cameras` to read, if the file has several.
+        cameras_crs: The true CRS of `cameras`.
+        workers: How many processes share the work. By default a large job gets one for each core.
+        scheduler: The address of a Dask scheduler, whose workers then share the work.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> result = phenoscout.estimate_heading("cameras/middle", "mine.gpkg", transplanted="2026-05-30")
+        >>> result.cameras[0]["heading_date"]
+        datetime.date(2026, 8, 22)
     """
     sources = Sources(as_paths(pictures), each_subfolder, time_source, dates, bands)
     if bool(sources.paths) == bool(counts):

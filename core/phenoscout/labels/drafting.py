@@ -11,6 +11,8 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.errors import (
     GeoreferenceError,
@@ -66,13 +68,14 @@ class DraftSummary:
     outlined: int
 
 
+@public
 def draft_labels(
     ortho: StrPath | Sequence[StrPath],
     output: StrPath,
     *,
     tiles: int | None = None,
-    area: StrPath | None = None,
-    points: StrPath | None = None,
+    area: LayerInput | None = None,
+    points: LayerInput | None = None,
     method: Drafter = "model",
     bands: str | Sequence[str] | None = None,
     tile_px: int = DEFAULT_TILE_PX,
@@ -94,12 +97,45 @@ def draft_labels(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> DraftSummary:
-    """Write the layers `areas`, `leaves`, `pixels` and `clicks`, with every feature marked model-labelled.
+    """Propose labels on a few varied tiles, for you to correct.
 
-    The options are those of `phenoscout draft`, described in docs/labels.md.
+    It writes the layers `areas`, `leaves`, `pixels` and `clicks`. Every feature is marked model-labelled.
+
+    Args:
+        ortho: The orthomosaic, or one file for each band.
+        output: The GeoPackage to write.
+        tiles: How many tiles to draft. The default is 6, or none with `points`.
+        area: Choose the tiles inside these polygons.
+        points: Outline the leaf at each of these points.
+        method: The leaf model proposes the outlines, or SAM 2.1, which is an extra.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        tile_px: The side of a tile.
+        resolution_mm: The pixel size to work in. The default is the model's.
+        confidence: The least confidence of a leaf.
+        leaf_model: A leaf model to use instead of the starter.
+        pixel_model: A pixel model to use instead of the starter.
+        dsm: A surface model, for a pixel model that reads heights.
+        composite: Three bands for the model to see as red, green and blue.
+        seed: Another seed gives other tiles.
+        crs: The mosaic's true CRS, such as EPSG:32632.
+        pixel_size_mm: The side of a pixel, for a picture that has no place on the map.
+        encoding: The values are linear for reflectance, and gamma for a photo. RGB is taken for gamma.
+        dsm_unit: The unit of the heights.
+        area_layer: Which layer of `area` to read, if the file has several.
+        area_crs: The true CRS of `area`.
+        points_layer: Which layer of `points` to read, if the file has several.
+        points_crs: The true CRS of `points`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An input or option doesn't suit. An earlier output is left as it was.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> draft = phenoscout.draft_labels("ortho.tif", "labels.gpkg", tiles=4)
+        >>> draft.tiles, draft.leaves > 50
+        (4, True)
     """
     paths, output = as_paths(ortho), Path(output)
     require_suffix(output, ".gpkg")

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.errors import LabelError
 from phenoscout.labels.areas import Area, Label
 from phenoscout.labels.confusion import PixelScores, confusion_of, score_pixels
@@ -51,19 +53,20 @@ class PixelEvaluation:
     parts: dict[str, PixelScores]
 
 
+@public
 def evaluate_leaves(
-    labels: StrPath | Sequence[StrPath],
+    labels: LayerInput | Sequence[LayerInput],
     *,
     model: StrPath | LeafDetector | None = None,
     by: str | None = None,
     overlay: StrPath | None = None,
     resolution_mm: float | None = None,
     ortho: StrPath | Sequence[StrPath] | None = None,
-    areas: StrPath | None = None,
+    areas: LayerInput | None = None,
     whole: bool = False,
     with_drafts: bool = False,
     classes: str | None = None,
-    attributes: StrPath | None = None,
+    attributes: TableInput | None = None,
     bands: str | Sequence[str] | None = None,
     crs: str | None = None,
     pixel_size_mm: float | None = None,
@@ -75,10 +78,40 @@ def evaluate_leaves(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> LeafEvaluation:
-    """COCO's mask AP, with precision and recall. The options are described in docs/training.md.
+    """Score a leaf model against outlines, by COCO's mask AP, precision and recall.
+
+    Args:
+        labels: Layers of polygons, COCO files, or folders of masks.
+        model: The model to score. The default is the starter.
+        by: Also give the scores for each value of these attributes, such as light,stage.
+        overlay: Also draw the hits and misses into this PNG file.
+        resolution_mm: The pixel size to work in. The default is the model's.
+        ortho: The mosaic that polygons were drawn on, or one file for each band. A draft names its own.
+        areas: The polygons inside which every leaf is outlined.
+        whole: Every leaf of the whole mosaic is outlined.
+        with_drafts: Also use the model-labelled drafts that nobody has accepted.
+        classes: What your classes are in ours, such as 2=diseased,weed=skip.
+        attributes: A table with a row of attributes for each picture.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        crs: The mosaic's true CRS, such as EPSG:32632.
+        pixel_size_mm: The side of a pixel, for a picture that has no place on the map.
+        encoding: The values are linear for reflectance, and gamma for a photo. RGB is taken for gamma.
+        labels_layer: Which layer of `labels` to read, if the file has several.
+        labels_crs: The true CRS of `labels`.
+        areas_layer: Which layer of `areas` to read, if the file has several.
+        areas_crs: The true CRS of `areas`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An input or option doesn't suit.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> truth = phenoscout.read_layer("truth.gpkg", "leaves")
+        >>> result = phenoscout.evaluate_leaves(truth, ortho="ortho.tif", whole=True)
+        >>> result.scores.ap50 > 0.5
+        True
     """
     options, paths = LabelOptions.among(locals()), as_paths(labels)
     card = _at(card_of(model, "leaves"), resolution_mm)
@@ -99,8 +132,9 @@ def evaluate_leaves(
     return LeafEvaluation(card.name, card.resolution_mm, len(labelled), origins, score_leaves(results), parts)
 
 
+@public
 def evaluate_pixels(
-    labels: StrPath | Sequence[StrPath],
+    labels: LayerInput | Sequence[LayerInput],
     *,
     model: StrPath | PixelClassifier | None = None,
     by: str | None = None,
@@ -110,7 +144,7 @@ def evaluate_pixels(
     dsm: StrPath | None = None,
     with_drafts: bool = False,
     classes: str | None = None,
-    attributes: StrPath | None = None,
+    attributes: TableInput | None = None,
     bands: str | Sequence[str] | None = None,
     crs: str | None = None,
     pixel_size_mm: float | None = None,
@@ -121,10 +155,38 @@ def evaluate_pixels(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> PixelEvaluation:
-    """A confusion matrix, with each class's rates. The options are described in docs/training.md.
+    """Score a pixel model against labelled classes, by a confusion matrix and each class's rates.
+
+    Args:
+        labels: Layers of polygons, COCO files, or folders of masks.
+        model: The model to score. The default is the starter.
+        by: Also give the scores for each value of these attributes, such as light,stage.
+        overlay: Also draw the hits and misses into this PNG file.
+        resolution_mm: The pixel size to work in. The default is the model's.
+        ortho: The mosaic that polygons were drawn on, or one file for each band. A draft names its own.
+        dsm: A surface model, for a pixel model that reads heights.
+        with_drafts: Also use the model-labelled drafts that nobody has accepted.
+        classes: What your classes are in ours, such as 2=diseased,weed=skip.
+        attributes: A table with a row of attributes for each picture.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        crs: The mosaic's true CRS, such as EPSG:32632.
+        pixel_size_mm: The side of a pixel, for a picture that has no place on the map.
+        encoding: The values are linear for reflectance, and gamma for a photo. RGB is taken for gamma.
+        dsm_unit: The unit of the heights.
+        labels_layer: Which layer of `labels` to read, if the file has several.
+        labels_crs: The true CRS of `labels`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An input or option doesn't suit.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> lesions = phenoscout.read_layer("truth.gpkg", "lesions").assign(**{"class": "diseased"})
+        >>> result = phenoscout.evaluate_pixels(lesions.head(100), ortho="ortho.tif")
+        >>> result.scores.classes["diseased"].recall > 0.5
+        True
     """
     options, paths = LabelOptions.among(locals()), as_paths(labels)
     card = _at(card_of(model, "pixels"), resolution_mm)

@@ -13,6 +13,8 @@ from affine import Affine
 from PIL import Image
 from pycocotools import mask as runs
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.ground import polygons_of
 from phenoscout.labels.coco import ORIGIN_KEY, PIXEL_KEY
 from phenoscout.labels.options import KINDS, LabelOptions
@@ -41,18 +43,19 @@ class ExportSummary:
     resolution_mm: float
 
 
+@public
 def export_labels(
-    labels: StrPath | Sequence[StrPath],
+    labels: LayerInput | Sequence[LayerInput],
     output: StrPath,
     *,
     resolution_mm: float | None = None,
     composite: str | None = None,
     ortho: StrPath | Sequence[StrPath] | None = None,
-    areas: StrPath | None = None,
+    areas: LayerInput | None = None,
     whole: bool = False,
     with_drafts: bool = False,
     classes: str | None = None,
-    attributes: StrPath | None = None,
+    attributes: TableInput | None = None,
     bands: str | Sequence[str] | None = None,
     crs: str | None = None,
     pixel_size_mm: float | None = None,
@@ -64,12 +67,40 @@ def export_labels(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> ExportSummary:
-    """Write `annotations.json` into the folder `output`, and a picture of each labelled area under `images`.
+    """Write leaf labels and their pictures in the COCO format.
 
-    The options are those of `phenoscout export`, described in docs/labels.md.
+    It writes `annotations.json`, and a picture of each labelled area under `images`.
+
+    Args:
+        labels: Layers of polygons, COCO files, or folders of masks.
+        output: The folder to write into.
+        resolution_mm: The pixel size to work in. The default is the model's.
+        composite: Three bands for the model to see as red, green and blue.
+        ortho: The mosaic that polygons were drawn on, or one file for each band. A draft names its own.
+        areas: The polygons inside which every leaf is outlined.
+        whole: Every leaf of the whole mosaic is outlined.
+        with_drafts: Also use the model-labelled drafts that nobody has accepted.
+        classes: What your classes are in ours, such as 2=diseased,weed=skip.
+        attributes: A table with a row of attributes for each picture.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        crs: The mosaic's true CRS, such as EPSG:32632.
+        pixel_size_mm: The side of a pixel, for a picture that has no place on the map.
+        encoding: The values are linear for reflectance, and gamma for a photo. RGB is taken for gamma.
+        labels_layer: Which layer of `labels` to read, if the file has several.
+        labels_crs: The true CRS of `labels`.
+        areas_layer: Which layer of `areas` to read, if the file has several.
+        areas_crs: The true CRS of `areas`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An input or option doesn't suit. An earlier export is left as it was.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> draft = phenoscout.draft_labels("ortho.tif", "labels.gpkg", tiles=4)
+        >>> phenoscout.export_labels(draft.output, "coco", with_drafts=True).pictures
+        4
     """
     options, paths, index = LabelOptions.among(locals()), as_paths(labels), Path(output, "annotations.json")
     roles = composite_bands(composite) if composite else VISIBLE

@@ -67,7 +67,7 @@ def read_samples(
     stage: str,
     context: Callable[[Box], Box] | None = None,
 ) -> Iterator[Sample]:
-    """Each area, in the bands, composite and resolution of `card`, with the `context` that a pixel model needs."""
+    """Read each area as the model of `card` sees it, with the `context` that a pixel model needs."""
     check_sizes(areas, card.resolution_mm, all_at_once=False)
     done = labelled_px = 0
     for flight, own in groupby(areas, lambda area: area.flight):

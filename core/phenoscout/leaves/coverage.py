@@ -67,7 +67,8 @@ class Coverage:
         """Refuse an area or plots of which nothing was seen."""
         if self.inputs and not surveyed_m2:
             raise GeoreferenceError(
-                f"The area {self.inputs[0]} lies wholly in the mosaic's void. Check that they are of one field."
+                f"The area {self.inputs[0]} lies wholly in the mosaic's void. "
+                "Check that they are of one field."
             )
 
 

@@ -8,7 +8,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from phenoscout.errors import PhenoscoutError, PhenoscoutWarning, PictureQualityWarning, require_range, warn
+from phenoscout.api.public import public
+from phenoscout.errors import (
+    PhenoscoutError,
+    PhenoscoutWarning,
+    PictureQualityWarning,
+    require_range,
+    reworded,
+    warn,
+)
 from phenoscout.leaves.judging import Judge
 from phenoscout.leaves.quality import (
     FAULTS,
@@ -64,6 +72,7 @@ class RasterReport:
     fly_at_m: float | None = None
 
 
+@public
 def inspect_raster(
     raster: StrPath | Sequence[StrPath],
     *,
@@ -73,13 +82,26 @@ def inspect_raster(
     leaf_model: StrPath | None = None,
     height_m: float | None = None,
 ) -> RasterReport:
-    """Describe a mosaic (one file, or one for each band) or a DSM, and list every reason it doesn't suit.
+    """Say what a raster is, whether it suits, and whether it could show young spots.
 
-    A mosaic is also judged for whether it could show young spots. With `height_m`, the height above the
-    crop at which it was flown, the report gives the height to fly in metres.
+    The report lists every reason why the raster doesn't suit, not only the first.
+
+    Args:
+        raster: A mosaic, or one file for each of its bands, or a DSM.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        crs: The mosaic's true CRS, such as EPSG:32632.
+        pixel_size_mm: The side of a pixel, for a picture that has no place on the map.
+        leaf_model: A leaf model to use instead of the starter.
+        height_m: The height of this flight above the crop. With it, the height to fly is given in metres.
 
     Raises:
         PhenoscoutError: The file can't be read at all.
+
+    Examples:
+        >>> report = phenoscout.inspect_raster("ortho.tif")
+        >>> report.suitable, report.shows_young_spots, report.bands[:3]
+        (True, True, ['blue', 'green', 'red'])
     """
     if height_m is not None:
         require_range("--height", height_m, 0.1, 1000)
@@ -161,7 +183,7 @@ def _noting(report: RasterReport) -> Iterator[None]:
         try:
             yield
         except PhenoscoutError as error:
-            report.problems.append(str(error))
+            report.problems.append(reworded(str(error)))
     report.cautions += [
         str(warning.message) for warning in caught if issubclass(warning.category, PhenoscoutWarning)
     ]

@@ -4,6 +4,8 @@ import datetime
 from collections.abc import Sequence
 from contextlib import ExitStack
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput
 from phenoscout.days import parse_day
 from phenoscout.leaves.cautions import warn_of_result
 from phenoscout.leaves.coverage import Coverage
@@ -28,13 +30,14 @@ from phenoscout.vector.layers import Source
 from phenoscout.workers import check_workers, open_workers
 
 
+@public
 def measure_leaves(
     ortho: StrPath | Sequence[StrPath],
     output: StrPath,
     *,
     dsm: StrPath | None = None,
     bands: str | Sequence[str] | None = None,
-    area: StrPath | None = None,
+    area: LayerInput | None = None,
     resolution_mm: float | None = None,
     confidence: float = LeafSettings.confidence,
     leaf_model: StrPath | LeafDetector | None = None,
@@ -52,7 +55,7 @@ def measure_leaves(
     area_layer: str | None = None,
     area_crs: str | None = None,
     sample: int | None = None,
-    plots: StrPath | None = None,
+    plots: LayerInput | None = None,
     cell_m: float | None = None,
     direction_deg: float | None = None,
     seed: int = Sampling.seed,
@@ -64,14 +67,53 @@ def measure_leaves(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> LeafSummary:
-    """Outline and measure every leaf of a mosaic, or a `sample`, into the layers `leaves` and `surveyed`.
+    """Outline and measure every leaf of a mosaic, or a sample. If it is interrupted, run it again to go on.
 
-    `ortho` is one file, or one file for each band. Memory does not grow with its size, and a call that
-    was interrupted goes on where it stopped. The options are those of `phenoscout leaves`, described in
-    docs/leaves.md.
+    It writes the layers `leaves` and `surveyed`. Memory does not grow with the size of the mosaic.
+
+    Args:
+        ortho: The orthomosaic, or one file for each band.
+        output: The GeoPackage to write.
+        dsm: A surface model, for slopes and true leaf areas.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        area: Measure only inside these polygons.
+        resolution_mm: One pixel size for both outlines and lesions. By default each gets its own.
+        confidence: The least confidence of a leaf.
+        leaf_model: A leaf model to use instead of the starter.
+        pixel_model: A pixel model to use instead of the starter.
+        date: The day of the flight.
+        classes: Also write the class of each pixel to this GeoTIFF.
+        preview: Also draw outlines over the mosaic into this PNG file.
+        min_lesion_mm2: The area of the smallest lesion.
+        tile_px: The side of a tile.
+        overlap_px: How far neighbouring tiles overlap.
+        crs: The mosaic's true CRS, such as EPSG:32632.
+        pixel_size_mm: The side of a pixel, for a picture that has no place on the map.
+        encoding: The values are linear for reflectance, and gamma for a photo. RGB is taken for gamma.
+        dsm_unit: The unit of the heights.
+        area_layer: Which layer of `area` to read, if the file has several.
+        area_crs: The true CRS of `area`.
+        sample: Read only enough of the mosaic for this many leaves in each plot or cell.
+        plots: The polygons of the plots to sample.
+        cell_m: Or sample square cells of this side, which `area` is cut into.
+        direction_deg: The driving direction, from true north. The default is the field's long side.
+        seed: Another seed draws another sample.
+        plots_layer: Which layer of `plots` to read, if the file has several.
+        plots_crs: The true CRS of `plots`.
+        engine: int8 runs on the processor, half on a GPU, and float in PyTorch on either.
+        workers: How many processes share the work. By default a large job gets one for each core.
+        scheduler: The address of a Dask scheduler, whose workers then share the work.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> found = phenoscout.measure_leaves("ortho.tif", "mine.gpkg", dsm="dsm.tif", date="2026-07-28")
+        >>> round(found.surveyed_m2), 0 < found.with_lesions < found.leaves
+        (6, True)
     """
     outputs = LeafOutputs.checked(output, classes, preview)
     flight = Flight(

@@ -1,10 +1,13 @@
 """The layers of a leaves GeoPackage."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from phenoscout.leaves.quality import GOOD
+from phenoscout.leaves.traits import Traits
 from phenoscout.vector.geopackage import Layer
 from phenoscout.vector.styles import SEVERITY_STYLE, rule_style
+
+TRAITS = tuple(trait.name for trait in fields(Traits))
 
 LEAVES = Layer(
     "leaves",
@@ -12,15 +15,7 @@ LEAVES = Layer(
     {
         "leaf_id": "int64",
         "confidence": "float",
-        "plan_area_cm2": "float",
-        "area_cm2": "float",
-        "slope_deg": "float",
-        "healthy_cm2": "float",
-        "diseased_cm2": "float",
-        "ds_cover_pct": "float",
-        "ds_area_pct": "float",
-        "lesions": "int",
-        "lesion_mean_cm2": "float",
+        **{trait: "int" if trait == "lesions" else "float" for trait in TRAITS},
         "truncated": "bool",
         "date": "date",
     },
@@ -54,16 +49,3 @@ def leaf_layers(*, scouted: bool) -> list[Layer]:
     """`leaves` and `surveyed`. In a sample each row has its quadrat, and how many like it it stands for."""
     extra = SCOUTED_FIELDS if scouted else {}
     return [replace(layer, fields={**layer.fields, **extra}) for layer in (LEAVES, SURVEYED)]
-
-
-TRAITS = (
-    "plan_area_cm2",
-    "area_cm2",
-    "slope_deg",
-    "healthy_cm2",
-    "diseased_cm2",
-    "ds_cover_pct",
-    "ds_area_pct",
-    "lesions",
-    "lesion_mean_cm2",
-)

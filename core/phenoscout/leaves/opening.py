@@ -49,7 +49,8 @@ class Method:
         check_pixel_model(pixel_card, rasters.pixel_mm, has_dsm=bool(rasters.dsm))
         if rasters.dsm and (dsm_mm := 1000 * max(rasters.dsm.file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
             warn(
-                f"The DSM has pixels of {dsm_mm:.0f} mm, so its slopes are the canopy's more than the leaves'.",
+                f"The DSM has pixels of {dsm_mm:.0f} mm, "
+                "so its slopes are the canopy's more than the leaves'.",
                 HeightWarning,
             )
         return rasters

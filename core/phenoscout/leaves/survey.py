@@ -54,8 +54,8 @@ class Survey:
         self.area = area
         self.class_map = class_map
         self.view, pixel_view = (
-            View(rasters.mosaic, self.grid, model.card.bands, model.card.composite, white)
-            for model, white in zip(models, whites, strict=True)
+            View(rasters.mosaic, self.grid, card.bands, card.composite, white)
+            for card, white in zip((models.detector.card, models.classifier.card), whites, strict=True)
         )
         self.pixel_view = self.view if pixel_view == self.view else pixel_view
         ratio = settings.resolution_mm / rasters.pixel_mm

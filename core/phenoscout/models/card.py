@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from phenoscout.errors import ModelError
+from phenoscout.errors import InputTypeError, ModelError
 from phenoscout.models.architectures import NETWORK_ARCHITECTURES
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.composite import Composite
@@ -85,7 +86,23 @@ def replace_card(path: Path, card: Card) -> None:
 
 
 def read_card(path: str | Path, task: Task | None = None) -> Card:
-    """The card of a model file, which must be for `task` if that is given."""
+    """Read the card of a model file: what it is, what it learned from, and how well it does.
+
+    Args:
+        path: A model file.
+        task: What the model must be for. By default it may be for any task.
+
+    Raises:
+        PhenoscoutError: The file is no model, is damaged, or is for another task.
+
+    Examples:
+        >>> from importlib.resources import files
+        >>> card = phenoscout.read_card(files("phenoscout") / "models/starter/leaves.safetensors")
+        >>> card.task, card.bands
+        ('leaves', ('red', 'green', 'blue'))
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise InputTypeError(f"`path` must be a path, not {type(path).__name__}.")
     if not Path(path).is_file():
         raise ModelError(f"There is no model file {path}. Check the path.")
     if Path(path).stat().st_size > _LARGEST_BYTES:

@@ -50,4 +50,4 @@ class FlowerModel:
 def as_batch(windows: Sequence[Pixels], side_px: int) -> Floats:
     """Windows as the network takes them: (count, 3, side, side), with values from 0 to 1."""
     stack = np.stack([w if w.shape[:2] == (side_px,) * 2 else resized(w, side_px, side_px) for w in windows])
-    return stack.transpose(0, 3, 1, 2) / np.float32(255)
+    return np.divide(stack.transpose(0, 3, 1, 2), 255, dtype=np.float32)

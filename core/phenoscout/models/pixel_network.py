@@ -4,6 +4,8 @@ One pixel's colour can't tell a 3 mm spot from a leaf's edge or a glint: both ar
 something pale or brown. The few pixels around it can.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -60,8 +62,9 @@ class _Scores(nn.Module):
     def __init__(self, network: PixelNetwork) -> None:
         super().__init__()
         self.network = network
+        self.hidden = network.head[0]
+        self.last = cast(nn.Conv2d, network.head[1])
 
     def forward(self, composite: Tensor) -> list[Tensor]:
-        hidden, last = self.network.head
-        features = hidden(self.network.features(composite)).permute(0, 2, 3, 1).flatten(0, 2)
-        return [torch.addmm(last.bias[:, None], last.weight.flatten(1), features.T)]
+        features = self.hidden(self.network.features(composite)).permute(0, 2, 3, 1).flatten(0, 2)
+        return [torch.addmm(cast(Tensor, self.last.bias)[:, None], self.last.weight.flatten(1), features.T)]

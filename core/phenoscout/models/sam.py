@@ -27,7 +27,7 @@ class Sam:
         from transformers import Sam2Model, Sam2Processor
         from transformers.utils import logging
 
-        from phenoscout.models.weights import best_device
+        from phenoscout.models.torch_engine import best_device
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput
 from phenoscout.days import parse_day
 from phenoscout.errors import BandError, HeightWarning, SettingError, require_range, warn
 from phenoscout.outputs import StrPath, staged
@@ -32,11 +34,12 @@ _HEIGHTS, _LOWEST_M, _TALLEST_M = ("height_m", "plant_height_m"), -0.1, 6
 _LEAST_COVER_PCT = 1
 
 
+@public
 def measure_canopy(
     ortho: StrPath | Sequence[StrPath],
     output: StrPath,
     *,
-    plots: StrPath,
+    plots: LayerInput,
     id_field: str,
     dsm: StrPath | None = None,
     dtm: StrPath | None = None,
@@ -54,12 +57,41 @@ def measure_canopy(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> PlotSummary:
-    """Write the layer `canopy`, from pixels alone. Memory does not grow with the mosaic.
+    """Give each plot its cover, height and vegetation indices, from a mosaic of any resolution.
 
-    The options are those of `phenoscout canopy`, described in docs/canopy.md.
+    It writes the layer `canopy`, from pixels alone. Memory does not grow with the size of the mosaic.
+
+    Args:
+        ortho: The orthomosaic, or one file for each band.
+        output: The GeoPackage to write.
+        plots: The polygons of the plots.
+        id_field: The field that names each plot.
+        dsm: A surface model, for heights.
+        dtm: A model of the bare ground, for heights.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        date: The day of the flight.
+        table: Also write the attributes to this CSV or xlsx file.
+        plant_above: A pixel is plant above this value of its index. The default is an ExG of 0.1, or without
+            a blue band an NDVI of 0.4.
+        mask_soil: Average the indices over plant pixels only.
+        min_surveyed_pct: Ground of which less than this was seen is flagged.
+        crs: The mosaic's true CRS, such as EPSG:32632.
+        encoding: The values are linear for reflectance, and gamma for a photo. RGB is taken for gamma.
+        dsm_unit: The unit of the heights.
+        plots_layer: Which layer of `plots` to read, if the file has several.
+        plots_crs: The true CRS of `plots`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> plots = phenoscout.read_layer("truth.gpkg", "plots")
+        >>> canopy = phenoscout.measure_canopy("ortho.tif", "canopy.gpkg", plots=plots, id_field="plot_id")
+        >>> 30 < canopy.means["cover_pct"] < 90
+        True
     """
     flight = Flight(ortho=ortho, dsm=dsm, dtm=dtm, bands=bands, crs=crs, encoding=encoding, dsm_unit=dsm_unit)
     day = parse_day(date)

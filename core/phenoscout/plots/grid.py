@@ -4,24 +4,26 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import TypeAlias, get_args
 
 import numpy as np
 import pyproj
 import shapely
 from numpy.typing import NDArray
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput
 from phenoscout.errors import GeoreferenceError, LayerError, SettingError, require_choice, require_range
 from phenoscout.ground import is_on_earth, parse_crs, polygons_of
 from phenoscout.layout import SLIVER_M2, Layout, Order, square_cells, trial_plots
 from phenoscout.outputs import StrPath, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.vector.boundaries import read_boundary
-from phenoscout.vector.geopackage import GeoPackage, Layer
+from phenoscout.vector.geopackage import GeoPackage, Layer, describe_file
 from phenoscout.vector.layers import Source, read_features
 from phenoscout.vector.styles import OUTLINE_STYLE
 
-Corners = StrPath | Sequence[tuple[float, float]]
+Corners: TypeAlias = LayerInput | Sequence[tuple[float, float]]
 
 GRID = Layer(
     "plots",
@@ -40,6 +42,7 @@ class GridSummary:
     median_area_m2: float
 
 
+@public
 def lay_out_grid(
     output: StrPath,
     *,
@@ -47,7 +50,7 @@ def lay_out_grid(
     rows: int | None = None,
     columns: int | None = None,
     order: Order = "rows",
-    field: StrPath | None = None,
+    field: LayerInput | None = None,
     cell_m: float | None = None,
     direction_deg: float | None = None,
     buffer_m: float = 0.0,
@@ -60,12 +63,38 @@ def lay_out_grid(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> GridSummary:
-    """Write the layer `plots`: from `corners`, `rows` and `columns`, or from `field` and `cell_m`.
+    """Lay out trial plots between four corners, or square cells over a field.
 
-    The options are those of `phenoscout grid`, described in docs/trials.md.
+    It writes the layer `plots`. Give `corners`, `rows` and `columns`, or else `field` and `cell_m`.
+
+    Args:
+        output: The GeoPackage to write.
+        corners: A layer, or points as "X,Y X,Y X,Y X,Y". They are the start and the end of the first row, and
+            then go on round the trial.
+        rows: The number of rows of plots.
+        columns: The number of plots in a row.
+        order: The order in which the plots are numbered.
+        field: The field's boundary.
+        cell_m: The side of a cell.
+        direction_deg: The driving direction, from true north. The default is the field's long side.
+        buffer_m: Take this much off every side of each plot.
+        first_id: The number of the first plot.
+        crs: The CRS of corners that are typed, such as EPSG:32632.
+        corners_layer: Which layer of `corners` to read, if the file has several.
+        corners_crs: The true CRS of `corners`.
+        field_layer: Which layer of `field` to read, if the file has several.
+        field_crs: The true CRS of `field`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An input or option doesn't suit.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> corners = [(500000, 5700000), (500020, 5700000), (500020, 5700010), (500000, 5700010)]
+        >>> grid = phenoscout.lay_out_grid("grid.gpkg", corners=corners, crs="EPSG:32632", rows=2, columns=4)
+        >>> grid.plots, round(grid.median_area_m2)
+        (8, 25)
     """
     require_suffix(Path(output), ".gpkg")
     require_choice("--order", order, get_args(Order))
@@ -95,7 +124,11 @@ def lay_out_grid(
         ))  # fmt: skip
         settings = {"rows": rows, "columns": columns, "order": order, "cell_m": cell_m}
         settings |= {"direction_deg": direction_deg, "buffer_m": buffer_m}
-        package.record("grid", {"inputs": {"corners": corners, "field": field}, "settings": settings})
+        named = {
+            name: describe_file(value)["path"] if isinstance(value, Path) else value
+            for name, value in (("corners", corners), ("field", field))
+        }
+        package.record("grid", {"inputs": named, "settings": settings})
     return GridSummary(Path(output), len(areas_m2), float(np.median(areas_m2)))
 
 

@@ -4,6 +4,8 @@ import datetime
 from dataclasses import asdict
 from pathlib import Path
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput, ResultInput
 from phenoscout.days import parse_day
 from phenoscout.errors import DateWarning, warn
 from phenoscout.leaves.layers import TRAITS
@@ -30,11 +32,12 @@ QUADRAT_FIELDS = {"n_quadrats": "int", "represented_pct": "float"}
 """For scouted leaves."""
 
 
+@public
 def summarise_plots(
-    leaves: StrPath,
+    leaves: ResultInput,
     output: StrPath,
     *,
-    plots: StrPath,
+    plots: LayerInput,
     id_field: str,
     date: datetime.date | str | None = None,
     table: StrPath | None = None,
@@ -51,12 +54,38 @@ def summarise_plots(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> PlotSummary:
-    """Write the layer `plots`, from the output of `measure_leaves` and a layer of plots.
+    """Give each plot its leaves' mean traits and its disease incidence.
 
-    The options are those of `phenoscout plots`, described in docs/trials.md.
+    It writes the layer `plots`, from the output of `measure_leaves`.
+
+    Args:
+        leaves: The leaves that were measured on the flight.
+        output: The GeoPackage to write.
+        plots: The polygons of the plots.
+        id_field: The field that names each plot.
+        date: The day of the flight, if the leaves have none.
+        table: Also write the attributes to this CSV or xlsx file.
+        rule: A leaf is diseased by its number of lesions, or by its severity.
+        at_least: The least number of lesions, or percent severity, for `rule`.
+        variants: Also give the incidence at 1, 5, 10 and 25, by both rules.
+        min_leaf_cm2: Smaller leaves are not counted.
+        sample: Count only this many random leaves of each plot.
+        seed: Another seed draws another sample.
+        min_leaves: A count of fewer leaves is flagged.
+        min_surveyed_pct: Ground of which less than this was seen is flagged.
+        plots_layer: Which layer of `plots` to read, if the file has several.
+        plots_crs: The true CRS of `plots`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> plots = phenoscout.read_layer("truth.gpkg", "plots")
+        >>> summary = phenoscout.summarise_plots("leaves.gpkg", "mine.gpkg", plots=plots, id_field="plot_id")
+        >>> summary.plots == len(plots), 0 < summary.means["di_pct"] < 100
+        (True, True)
     """
     counting = Counting(rule, at_least, min_leaf_cm2, min_leaves, min_surveyed_pct, sample, seed)
     with staged(

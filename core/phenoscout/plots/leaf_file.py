@@ -11,6 +11,8 @@ from phenoscout.leaves.settings import LeafSettings
 from phenoscout.vector.chunks import LargeLayer
 from phenoscout.vector.geopackage import read_result, read_rows
 
+_REQUIRED = ("leaf_id", "plan_area_cm2", "area_cm2", "ds_cover_pct", "lesions")
+"""Incidence is counted from these. Any other trait may be absent, as a new one is in an older file."""
 NOT_JUDGED = (
     "The pictures of these leaves weren't judged, so blur or JPEG may have hidden young spots. "
     "Run `phenoscout leaves` again to judge them."
@@ -25,7 +27,7 @@ class LeafFile:
         marked = "quadrat" in LargeLayer(path, LEAVES.name).all_fields
         self.scouted = bool(self._record.get("scouting") if self._record else marked)
         extra = list(SCOUTED_FIELDS) if self.scouted else []
-        self.leaves = LargeLayer(path, LEAVES.name, ["leaf_id", *TRAITS, *extra])
+        self.leaves = LargeLayer(path, LEAVES.name, [*_REQUIRED, *extra], optional=TRAITS)
         self.surveyed = LargeLayer(path, SURVEYED.name, extra, texts=["quality"])
         self.judged = "quality" in self.surveyed.all_fields
         self.crs = self.leaves.crs

@@ -1,5 +1,6 @@
 """GeoTIFFs, written window by window."""
 
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ import rasterio
 import rasterio.shutil
 from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import RasterioError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
 
 from phenoscout.classes import CLASS_COLOURS, NOT_SURVEYED, PixelClass
@@ -77,6 +78,20 @@ def class_map(path: Path, grid: Grid) -> Iterator[WindowWriter]:
             plain, path, driver="COG", compress="deflate", resampling="nearest", bigtiff="if_safer"
         )
     _verify(path, checksums)
+
+
+def write_picture(path: Path, planes: NDArray[np.generic]) -> None:
+    """Write (bands, rows, columns) as a TIFF with no place on the map. Masked pixels become its void."""
+    count, rows, columns = planes.shape
+    values = np.ma.getdata(planes)
+    values = values if values.dtype in (np.uint8, np.uint16) else values.astype(np.float32)
+    with (
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+        rasterio.open(path, "w", "GTiff", columns, rows, count, dtype=values.dtype, tiled=True) as dataset,
+    ):
+        dataset.write(values)
+        if np.ma.is_masked(planes):
+            dataset.write_mask(~np.ma.getmaskarray(planes).any(axis=0))
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from phenoscout.api.public import public
+from phenoscout.api.types import ResultInput, TableInput
 from phenoscout.errors import FlaggedPlotWarning, SeasonWarning, require_choice, require_range, warn
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
@@ -38,12 +40,13 @@ class SeasonSummary:
     limits: list[str]
 
 
+@public
 def follow_season(
-    plots: StrPath | Sequence[StrPath],
+    plots: ResultInput | Sequence[ResultInput],
     output: StrPath,
     *,
-    field_book: StrPath | None = None,
-    scores: StrPath | None = None,
+    field_book: TableInput | None = None,
+    scores: TableInput | None = None,
     report: StrPath | None = None,
     table: StrPath | None = None,
     trait: str = SeasonSettings.trait,
@@ -58,13 +61,37 @@ def follow_season(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> SeasonSummary:
-    """Write the layers `observations`, `season`, `ranking` and `agreement`.
+    """Follow the plots through several dates, and rank varieties and treatments.
 
-    `plots` are outputs of `summarise_plots` or of `measure_canopy`, one for each date. The options are
-    those of `phenoscout season`, described in docs/season.md.
+    It writes the layers `observations`, `season`, `ranking` and `agreement`.
+
+    Args:
+        plots: The plots that were summarised, or whose canopy was measured, with one result for each date.
+        output: The GeoPackage to write.
+        field_book: A table with each plot's variety, treatment and block.
+        scores: A table with experts' severity or incidence, by plot and date.
+        report: Also write a report to this HTML file.
+        table: Also write the attributes to this CSV or xlsx file.
+        trait: The trait whose curve is ranked.
+        threshold_pct: Give the date on which incidence reached this.
+        until_peak: Rank with each curve held at its peak.
+        allow_mixed: Accept dates that were measured with different models or settings.
+        id_column: The heading of the column that names the plots.
+        variety_column: The heading of the column that names the varieties.
+        treatment_column: The heading of the column that names the treatments.
+        block_column: The heading of the column that names the blocks.
+        date_order: Whether the day or the month comes first in a date such as 03/04/2026.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> dates = ["2026-06-30/plots.gpkg", "2026-07-14/plots.gpkg", "plots.gpkg"]
+        >>> season = phenoscout.follow_season(dates, "mine.gpkg")
+        >>> len(season.dates), season.trait
+        (3, 'ds_cover_pct')
     """
     paths, tables = as_paths(plots), table_paths(table, TABLE_NAMES)
     require_range("--threshold", threshold_pct, 0.01, 100)

@@ -11,6 +11,7 @@ import pyproj
 import shapely
 from affine import Affine
 
+from phenoscout.api.public import public
 from phenoscout.classes import PixelClass
 from phenoscout.errors import require_range
 from phenoscout.outputs import StrPath, as_paths, staged
@@ -52,6 +53,7 @@ class SimulatedField:
     field_book: Path | None
 
 
+@public
 def simulate_field(
     folder: StrPath,
     *,
@@ -72,10 +74,36 @@ def simulate_field(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> SimulatedField:
-    """Write `ortho.tif`, `dsm.tif` and `truth.gpkg` for a sugar beet field; see docs/simulation.md.
+    """Write a simulated beet field: a five-band mosaic, a DSM, and the true plots, leaves and lesions.
+
+    The files are `ortho.tif`, `dsm.tif` and `truth.gpkg`.
+
+    Args:
+        folder: The folder to write into.
+        width_m: The field's extent across the rows.
+        length_m: The field's extent along the rows.
+        growth: The stage, from 0 for seedlings to 1 for a closed canopy.
+        sky: The sun gives hard shadows and glints, and cloud gives even light.
+        severity_pct: The severity at the centre of a focus. With 0 the field is healthy.
+        focus_radius_m: The distance at which severity has fallen to a tenth.
+        weeds_per_m2: The number of weeds on a square metre.
+        straws_per_m2: The number of pieces of crop residue on a square metre.
+        resolution_mm: The side of a pixel.
+        seed: Another seed gives another field.
+        foci: The number of disease foci.
+        trial: Give the plots varieties and treatments, and write their field book.
+        sun_elevation_deg: The sun's height. By default the seed sets it between 45 and 60.
+        camera: The camera's faults, such as jpeg=90,shift=0.5,blur=1, or random. By default it has none.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An option is out of range, or a file exists and `overwrite` is false.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> field = phenoscout.simulate_field("healthy", width_m=1, length_m=1, severity_pct=0)
+        >>> field.ortho.name, field.lesions
+        ('ortho.tif', 0)
     """
     field = Field(
         width_m, length_m, growth, sky, severity_pct, focus_radius_m, weeds_per_m2, straws_per_m2, seed,

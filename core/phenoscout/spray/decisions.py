@@ -17,6 +17,7 @@ Unknown = Literal["spray", "skip"]
 Mask = NDArray[np.bool_]
 
 _TOLERANCE = 1e-6
+_DECIMALS = 6
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,11 @@ class Policy:
 
 
 def deciding_pct(grounds: Mapping[str, Numbers]) -> Numbers:
-    """The highest threshold at which each cell would be sprayed for its own incidence."""
-    return np.asarray(np.fmax.reduce(list(grounds.values())))
+    """The highest threshold at which each cell would be sprayed for its own incidence.
+
+    It is stored, so that the plugin can show other thresholds without knowing the rule.
+    """
+    return np.asarray(np.fmax.reduce(list(grounds.values())).round(_DECIMALS))
 
 
 def reasons_to_spray(
@@ -56,7 +60,7 @@ def reasons_to_spray(
         reasons[where & is_open & (reasons == "")] = reason
 
     for reason, percent in grounds.items():
-        add(reason, percent >= policy.threshold_pct - _TOLERANCE)
+        add(reason, percent.round(_DECIMALS) >= round(policy.threshold_pct, _DECIMALS))
     if policy.buffer_m:
         foci = shapely.STRtree(cells.open[reasons != ""])
         reach_m = max(policy.buffer_m - _TOLERANCE, _TOLERANCE)

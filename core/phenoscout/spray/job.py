@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput, ResultInput, TableInput
 from phenoscout.days import parse_day
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.plots.incidence import INTERVAL_NOTE, Counting, Rule
@@ -28,24 +30,25 @@ from phenoscout.vector.spreadsheets import table_paths, write_tables
 from phenoscout.vector.tables import DateOrder
 
 
+@public
 def prescribe_spray(
-    leaves: StrPath,
+    leaves: ResultInput,
     output: StrPath,
     *,
-    field: StrPath,
+    field: LayerInput,
     cell_m: float,
     rate_l_ha: float,
     date: datetime.date | str | None = None,
     direction_deg: float | None = None,
-    exclude: StrPath | Sequence[StrPath] | None = None,
+    exclude: LayerInput | Sequence[LayerInput] | None = None,
     exclude_buffer_m: float = 0.0,
-    calibrate: StrPath | None = None,
+    calibrate: LayerInput | TableInput | None = None,
     uncalibrated: bool = False,
     isoxml: StrPath | None = None,
     shapefile: StrPath | None = None,
     preview: StrPath | None = None,
     table: StrPath | None = None,
-    threshold: float | StrPath | None = None,
+    threshold: float | TableInput | None = None,
     treatment: int = 1,
     upper_end: bool = Policy.upper_end,
     buffer_m: float = Policy.buffer_m,
@@ -66,12 +69,58 @@ def prescribe_spray(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> SpraySummary:
-    """Write the layer `prescription`, and any sprayer files. `rate_l_ha` is litres of tank mix.
+    """Decide, cell by cell, where to spray, and write the map for a sprayer.
 
-    The options are those of `phenoscout spray`, described in docs/spraying.md.
+    It writes the layer `prescription`, from the output of `measure_leaves`.
+
+    Args:
+        leaves: The leaves that were measured on the flight.
+        output: The GeoPackage to write.
+        field: The field's boundary.
+        cell_m: The side of a cell, such as a boom section's width.
+        rate_l_ha: The litres of tank mix on a hectare. This is not the dose of the product.
+        date: The day whose threshold holds. The default is the flight's.
+        direction_deg: The driving direction, from true north. The default is the field's long side.
+        exclude: Ground that is never sprayed. There may be several such layers.
+        exclude_buffer_m: Nothing is sprayed within this distance of `exclude` either.
+        calibrate: Your ground counts, as a table or a layer of points.
+        uncalibrated: Write files for a sprayer even without ground counts.
+        isoxml: Write TASKDATA for an ISOBUS terminal into this folder.
+        shapefile: Write the rates, in WGS 84, to this Shapefile.
+        preview: Draw the map into this PNG file.
+        table: Also write the attributes to this CSV or xlsx file.
+        threshold: The incidence from which a cell is sprayed: a number, steps such as 07-31:5,08-15:15,45, or
+            a table. The default is the German table.
+        treatment: Which of the season's treatments this is, for the German table.
+        upper_end: Decide on the upper end of each cell's interval.
+        buffer_m: Also spray this far around foci.
+        min_patch_m2: Sprayed patches are grown to this area, and smaller gaps are filled.
+        unknown: What to do where too little was seen.
+        rule: A leaf is diseased by its number of lesions, or by its severity.
+        at_least: The least number of lesions, or percent severity, for `rule`.
+        min_leaf_cm2: Smaller leaves are not counted.
+        min_leaves: A count of fewer leaves is flagged.
+        min_surveyed_pct: Ground of which less than this was seen is flagged.
+        field_layer: Which layer of `field` to read, if the file has several.
+        field_crs: The true CRS of `field`.
+        exclude_layer: Which layer to read. Give it once for all, or once for each `exclude`.
+        exclude_crs: The true CRS. Give it once for all, or once for each `exclude`.
+        calibrate_layer: Which layer of `calibrate` to read, if the file has several.
+        calibrate_crs: The true CRS of `calibrate`.
+        date_order: Whether the day or the month comes first in a date such as 03/04/2026.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> field = phenoscout.read_layer("truth.gpkg", "plots").union_all()
+        >>> spray = phenoscout.prescribe_spray(
+        ...     "leaves.gpkg", "mine.gpkg", field=field, cell_m=0.75, rate_l_ha=200, min_leaves=15
+        ... )
+        >>> spray.threshold_pct, round(spray.litres / spray.sprayed_ha)
+        (5.0, 200)
     """
     check_request(rate_l_ha, bool(isoxml or shapefile), bool(calibrate), uncalibrated)
     counting = Counting(rule, at_least, min_leaf_cm2, min_leaves, min_surveyed_pct)

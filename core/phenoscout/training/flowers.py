@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.cameras.boxes import has_boxes, read_boxes, typical_side
 from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_header
@@ -61,6 +63,7 @@ class TrainingSummary:
     validation: Scores | None
 
 
+@public
 def train_flowers(
     examples: StrPath | Sequence[StrPath],
     output: StrPath,
@@ -72,8 +75,8 @@ def train_flowers(
     validation_pct: float = DEFAULT_VALIDATION_PCT,
     seed: int = 0,
     label: str | None = None,
-    observed: StrPath | None = None,
-    plots: StrPath | None = None,
+    observed: TableInput | None = None,
+    plots: LayerInput | None = None,
     id_field: str | None = None,
     each_subfolder: bool = False,
     time_source: TimeSource | None = None,
@@ -85,12 +88,44 @@ def train_flowers(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> TrainingSummary:
-    """Write a flower model. With `observed` heading dates it learns a signal that rises, for drones.
+    """Train a model that finds flowering panicles, or that tells plots after heading from those before.
 
-    The options are those of `phenoscout train flowers`, described in docs/rice-training.md.
+    With `observed` heading dates it learns a signal that rises, which suits drones.
+
+    Args:
+        examples: A folder with flower/ and other/, a COCO file, or a Pascal VOC folder. With `observed`, it
+            is a folder of dated pictures for each plot, or dated mosaics.
+        output: The model to write, as a safetensors file.
+        preset: The compact network is fast. The paper's is ResNet-50.
+        start: The model to go on from. The default is the starter.
+        epochs: How often each window is seen. The default is 600 steps, or 3 epochs for the paper's preset.
+        window_px: The side of the model's window. The default is the size of the labels, or 64 for plots.
+        validation_pct: The share of the pictures or plots to hold out.
+        seed: Another seed gives another split and order.
+        label: The name of the flowers' class, if the boxes have several.
+        observed: A table with each camera or plot, and its observed heading_date.
+        plots: The polygons of the plots on the mosaics.
+        id_field: The field that names each plot. The default is camera, plot_id, name or id.
+        each_subfolder: Take each subfolder for a camera or plot.
+        time_source: Take the pictures' times from EXIF alone, or from their names alone.
+        dates: The days of the mosaics, if their names lack them.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        date_order: Whether the day or the month comes first in a date such as 03/04/2026.
+        plots_layer: Which layer of `plots` to read, if the file has several.
+        plots_crs: The true CRS of `plots`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An input or option doesn't suit. An earlier model is left as it was.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> import pandas
+        >>> observed = pandas.DataFrame({"camera": ["middle"], "heading_date": ["2026-08-22"]})
+        >>> run = phenoscout.train_flowers("cameras/middle", "mine.safetensors", observed=observed, epochs=1)
+        >>> phenoscout.read_card(run.output).settings["rises"]
+        1.0
     """
     paths, output = as_paths(examples), Path(output)
     require_suffix(output, ".safetensors")

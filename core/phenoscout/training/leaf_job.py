@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, get_args
 
 import numpy as np
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.errors import (
     LabelError,
     ModelError,
@@ -71,8 +73,9 @@ class LeafTraining:
     after: LeafScores | None
 
 
+@public
 def train_leaves(
-    labels: StrPath | Sequence[StrPath],
+    labels: LayerInput | Sequence[LayerInput],
     output: StrPath,
     *,
     minutes: float | None = None,
@@ -94,11 +97,11 @@ def train_leaves(
     learning_rate: float | None = None,
     batch: int | None = None,
     ortho: StrPath | Sequence[StrPath] | None = None,
-    areas: StrPath | None = None,
+    areas: LayerInput | None = None,
     whole: bool = False,
     with_drafts: bool = False,
     classes: str | None = None,
-    attributes: StrPath | None = None,
+    attributes: TableInput | None = None,
     bands: str | Sequence[str] | None = None,
     crs: str | None = None,
     pixel_size_mm: float | None = None,
@@ -110,12 +113,57 @@ def train_leaves(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> LeafTraining:
-    """Write a leaf model: by default the starter, fine-tuned. A broken-off run goes on when it is repeated.
+    """Train a leaf model on your outlines. If it is interrupted, run it again to go on.
 
-    The options are those of `phenoscout train leaves`, described in docs/training.md.
+    By default it fine-tunes the starter.
+
+    Args:
+        labels: Layers of polygons, COCO files, or folders of masks.
+        output: The model to write, as a safetensors file.
+        minutes: How long to train. The default is 15 minutes.
+        steps: Train for this many steps instead, which repeats exactly.
+        start: The model to go on from. The default is the starter.
+        curves: The PNG file for the chart of losses. The default lies beside the model.
+        validation_pct: The share of the leaves to hold out.
+        group: Labels that share a value of this field are held out together.
+        patience: Stop after this many checks with no gain. The default is 4, and 0 never stops.
+        seed: Another seed gives another split and other training pictures.
+        strategy: How training pictures are made, from pasted leaves alone (I) to none pasted (V).
+        size: How many pictures the strategy makes.
+        preset: The compact network suits a processor. The paper's has its network and schedule.
+        backbone: The network. The default is the preset's.
+        weights: Start from coco, imagenet or a file of weights, and not from a Phenoscout model.
+        composite: Three bands for the model to see as red, green and blue.
+        white: The white level is one for the mosaic, the paper's for each pixel, or that of the crop nearby.
+        resolution_mm: The pixel size to learn in. By default it suits the size of the labelled leaves.
+        learning_rate: The learning rate at its highest. The default is the preset's.
+        batch: The number of pictures in a step. The default is the preset's.
+        ortho: The mosaic that polygons were drawn on, or one file for each band. A draft names its own.
+        areas: The polygons inside which every leaf is outlined.
+        whole: Every leaf of the whole mosaic is outlined.
+        with_drafts: Also use the model-labelled drafts that nobody has accepted.
+        classes: What your classes are in ours, such as 2=diseased,weed=skip.
+        attributes: A table with a row of attributes for each picture.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        crs: The mosaic's true CRS, such as EPSG:32632.
+        pixel_size_mm: The side of a pixel, for a picture that has no place on the map.
+        encoding: The values are linear for reflectance, and gamma for a photo. RGB is taken for gamma.
+        labels_layer: Which layer of `labels` to read, if the file has several.
+        labels_crs: The true CRS of `labels`.
+        areas_layer: Which layer of `areas` to read, if the file has several.
+        areas_crs: The true CRS of `areas`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An input or option doesn't suit. An earlier model is left as it was.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> draft = phenoscout.draft_labels("ortho.tif", "labels.gpkg", tiles=4)
+        >>> run = phenoscout.train_leaves(draft.output, "mine.safetensors", with_drafts=True, steps=2)
+        >>> run.steps, phenoscout.read_card(run.output).name
+        (2, 'mine')
     """
     options, paths, output = LabelOptions.among(locals()), as_paths(labels), Path(output)
     require_suffix(output, ".safetensors")

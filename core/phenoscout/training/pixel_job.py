@@ -8,6 +8,8 @@ from typing import Literal
 
 import numpy as np
 
+from phenoscout.api.public import public
+from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.errors import (
     BandError,
     LabelError,
@@ -65,8 +67,9 @@ class PixelTraining:
     false_alarms: FalseAlarms | None = None
 
 
+@public
 def train_pixels(
-    labels: StrPath | Sequence[StrPath],
+    labels: LayerInput | Sequence[LayerInput],
     output: StrPath,
     *,
     method: Method = "svm",
@@ -79,7 +82,7 @@ def train_pixels(
     dsm: StrPath | None = None,
     with_drafts: bool = False,
     classes: str | None = None,
-    attributes: StrPath | None = None,
+    attributes: TableInput | None = None,
     bands: str | Sequence[str] | None = None,
     crs: str | None = None,
     pixel_size_mm: float | None = None,
@@ -90,10 +93,41 @@ def train_pixels(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> PixelTraining:
-    """Write a pixel model. The options are those of `phenoscout train pixels`, in docs/training.md.
+    """Train a pixel model on polygons or masks of the classes soil, healthy, diseased and other.
+
+    Args:
+        labels: Layers of polygons, COCO files, or folders of masks.
+        output: The model to write, as a safetensors file.
+        method: The model is a radial SVM, or PLS-DA.
+        features: Some of bands,indices,shading,dsm. The default is all that there are.
+        folds: The number of folds in the cross-validation.
+        group: Labels that share a value of this field are held out together.
+        seed: Another seed draws other pixels and folds.
+        resolution_mm: The pixel size to learn in. The default is 2.5 mm.
+        ortho: The mosaic that polygons were drawn on, or one file for each band. A draft names its own.
+        dsm: A surface model, for a pixel model that reads heights.
+        with_drafts: Also use the model-labelled drafts that nobody has accepted.
+        classes: What your classes are in ours, such as 2=diseased,weed=skip.
+        attributes: A table with a row of attributes for each picture.
+        bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
+            sequoia or rgb.
+        crs: The mosaic's true CRS, such as EPSG:32632.
+        pixel_size_mm: The side of a pixel, for a picture that has no place on the map.
+        encoding: The values are linear for reflectance, and gamma for a photo. RGB is taken for gamma.
+        dsm_unit: The unit of the heights.
+        labels_layer: Which layer of `labels` to read, if the file has several.
+        labels_crs: The true CRS of `labels`.
+        overwrite: Replace existing outputs, once the new ones are whole.
+        progress: A function that is called with each `Progress`. Raise from it to cancel.
 
     Raises:
-        PhenoscoutError: An input or option doesn't suit. An earlier model is left as it was.
+        PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
+
+    Examples:
+        >>> draft = phenoscout.draft_labels("ortho.tif", "labels.gpkg", tiles=4)
+        >>> run = phenoscout.train_pixels(draft.output, "mine.safetensors", with_drafts=True, method="plsda")
+        >>> run.validation.classes["healthy"].recall > 0.8
+        True
     """
     options, paths, output = LabelOptions.among(locals()), as_paths(labels), Path(output)
     require_suffix(output, ".safetensors")

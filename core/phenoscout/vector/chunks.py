@@ -25,19 +25,36 @@ class Chunk:
     texts: dict[str, NDArray[np.object_]]
 
 
-class LargeLayer:
-    """A GeoPackage layer that has these numeric `fields`, and those of the `texts` that it has."""
+def gdal_name(path: Path) -> str:
+    """A GeoPackage's name for pyogrio, which would take ! and ; in a plain path for parts of a URL."""
+    return 'GPKG:"{}"'.format(path.absolute().as_posix().replace('"', '\\"'))
 
-    def __init__(self, path: Path, name: str, fields: Sequence[str] = (), texts: Sequence[str] = ()) -> None:
-        self._path, self._name, self._fields = path, name, list(fields)
-        # pyogrio parses a plain path as a URL, in which ! and ; have a meaning.
-        self._source = 'GPKG:"{}"'.format(path.absolute().as_posix().replace('"', '\\"'))
+
+class LargeLayer:
+    """A GeoPackage layer that must have the numeric fields `required`.
+
+    It may lack `optional` numbers, which are then unknown, and `texts`, which are then left out.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        name: str,
+        required: Sequence[str] = (),
+        optional: Sequence[str] = (),
+        texts: Sequence[str] = (),
+    ) -> None:
+        self._path = path
+        self._name = name
+        self._source = gdal_name(path)
         with self._reading() as pyogrio:
             info = pyogrio.read_info(self._source, layer=name)
-        if missing := sorted(set(fields) - set(info["fields"])):
+        if missing := sorted(set(required) - set(info["fields"])):
             raise LayerError(f"The layer {name} of {path} has lost its field {missing[0]}. Make it again.")
         self.crs, self.count = pyproj.CRS(info["crs"]), int(info["features"])
         self._key, self.all_fields = info["fid_column"], list(info["fields"])
+        self._fields = [name for name in dict.fromkeys([*required, *optional]) if name in self.all_fields]
+        self._absent = [name for name in optional if name not in self.all_fields]
         self._texts = [name for name in texts if name in self.all_fields]
 
     def __iter__(self) -> Iterator[Chunk]:
@@ -57,6 +74,7 @@ class LargeLayer:
             last = keys.max()
             read = dict(zip(meta["fields"], values, strict=True))
             columns = {name: read[name].astype(float) for name in self._fields}
+            columns |= {name: np.full(len(keys), np.nan) for name in self._absent}
             yield Chunk(shapely.from_wkb(shapes), columns, {name: read[name] for name in self._texts})
 
     @contextmanager

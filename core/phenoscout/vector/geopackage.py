@@ -18,10 +18,11 @@ from fiona.errors import FionaError
 from shapely.geometry import mapping, shape
 
 from phenoscout.errors import AmbiguousInputWarning, LayerError, warn
+from phenoscout.outputs import IN_MEMORY_PREFIX
 from phenoscout.vector.styles import with_aliases
 
 FORMAT_VERSION = 1
-_RECORD_TAG = "PHENOSCOUT"
+RECORD_TAG = "PHENOSCOUT"
 _CASTS: dict[str, Any] = {"int": int, "int64": int, "float": float, "bool": bool, "bytes": bytes}
 _BULK_TYPES = {
     "int": "int32",
@@ -111,7 +112,7 @@ class GeoPackage:
         """Store how the file was made, in the metadata of its first layer."""
         header = {"format_version": FORMAT_VERSION, "phenoscout_version": version("phenoscout"), "job": job}
         with self._open(self.layers[0].name, "a") as features:
-            features.update_tag_item(_RECORD_TAG, json.dumps({**header, **record}, default=str))
+            features.update_tag_item(RECORD_TAG, json.dumps({**header, **record}, default=str))
 
     def _write_styles(self) -> None:
         """QGIS reads a layer's default style from a table of this name and shape."""
@@ -199,7 +200,9 @@ def kept_fields(theirs: Mapping[str, str], ours: Iterable[str], origin: object) 
 
 
 def describe_file(path: Path) -> dict[str, object]:
-    """An input, for the record."""
+    """An input, for the record. Data that a script held in memory has no path."""
+    if path.parent.name.startswith(IN_MEMORY_PREFIX):
+        return {"path": None, "bytes": None}
     return {"path": str(path.absolute()), "bytes": path.stat().st_size}
 
 
@@ -226,7 +229,7 @@ def find_record(path: str | Path) -> dict[str, Any]:
     try:
         for name in fiona.listlayers(Path(path).absolute()):
             with fiona.open(Path(path).absolute(), layer=name) as features:
-                if text := features.get_tag_item(_RECORD_TAG):
+                if text := features.get_tag_item(RECORD_TAG):
                     return dict(json.loads(text))
     except FionaError as error:
         raise LayerError(f"{path} can't be read as a GeoPackage. Copy it again.") from error

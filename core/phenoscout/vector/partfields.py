@@ -57,7 +57,8 @@ def _ground(field: Element, given: Path) -> shapely.Geometry:
     parts = polygons(_BOUNDARY) or polygons(_MAIN_FIELD, _HEADLAND)
     if any(field.find(kind) is not None for kind in _UNBOUNDED_OBSTACLES):
         warn(
-            f"{given} marks obstacles as points or lines. They have no area, so nothing is left out for them.",
+            f"{given} marks obstacles as points or lines. "
+            "They have no area, so nothing is left out for them.",
             SkippedInputWarning,
         )
     if obstacles := polygons(*_OBSTACLES):

@@ -1,0 +1,57 @@
+"""The public names. `__init__.py` reads this list, and imports each one when it is first used."""
+
+from . import errors as errors
+from .api.results import read_layer as read_layer
+from .api.results import read_record as read_record
+from .classes import PixelClass as PixelClass
+from .demo.job import DemoResult as DemoResult
+from .demo.job import run_demo as run_demo
+from .errors import PhenoscoutError as PhenoscoutError
+from .errors import PhenoscoutWarning as PhenoscoutWarning
+from .heading.evaluation import FlowerEvaluation as FlowerEvaluation
+from .heading.evaluation import evaluate_flowers as evaluate_flowers
+from .heading.explanation import Explanation as Explanation
+from .heading.explanation import explain_picture as explain_picture
+from .heading.job import HeadingSummary as HeadingSummary
+from .heading.job import estimate_heading as estimate_heading
+from .labels.drafting import DraftSummary as DraftSummary
+from .labels.drafting import draft_labels as draft_labels
+from .labels.evaluation import LeafEvaluation as LeafEvaluation
+from .labels.evaluation import PixelEvaluation as PixelEvaluation
+from .labels.evaluation import evaluate_leaves as evaluate_leaves
+from .labels.evaluation import evaluate_pixels as evaluate_pixels
+from .labels.exporting import ExportSummary as ExportSummary
+from .labels.exporting import export_labels as export_labels
+from .leaves.inspection import RasterReport as RasterReport
+from .leaves.inspection import inspect_raster as inspect_raster
+from .leaves.job import measure_leaves as measure_leaves
+from .leaves.picture import find_leaves as find_leaves
+from .leaves.summary import LeafSummary as LeafSummary
+from .models.card import Card as Card
+from .models.card import read_card as read_card
+from .models.protocols import LeafDetector as LeafDetector
+from .models.protocols import PixelClassifier as PixelClassifier
+from .models.protocols import Sighting as Sighting
+from .plots.canopy import measure_canopy as measure_canopy
+from .plots.grid import GridSummary as GridSummary
+from .plots.grid import lay_out_grid as lay_out_grid
+from .plots.job import summarise_plots as summarise_plots
+from .plots.plot_layer import PlotSummary as PlotSummary
+from .progress import Progress as Progress
+from .raster.composite import Composite as Composite
+from .raster.grid import Box as Box
+from .raster.mosaic import Patch as Patch
+from .season.job import SeasonSummary as SeasonSummary
+from .season.job import follow_season as follow_season
+from .simulation.job import SimulatedField as SimulatedField
+from .simulation.job import simulate_field as simulate_field
+from .spray.job import prescribe_spray as prescribe_spray
+from .spray.summary import SpraySummary as SpraySummary
+from .training.flowers import TrainingSummary as TrainingSummary
+from .training.flowers import train_flowers as train_flowers
+from .training.leaf_job import LeafTraining as LeafTraining
+from .training.leaf_job import train_leaves as train_leaves
+from .training.pixel_job import PixelTraining as PixelTraining
+from .training.pixel_job import train_pixels as train_pixels
+
+__version__: str

@@ -1,0 +1,65 @@
+"""Makes a command out of a public function's signature and docstring."""
+
+import inspect
+from pkgutil import resolve_name
+from typing import Annotated, Any
+
+import typer
+
+import phenoscout
+from phenoscout.cli.help import Command
+from phenoscout.cli.options import as_option, is_argument
+from phenoscout.cli.reporting import run
+from phenoscout.interface import COMMANDS, flag_of, parameter_help, renamed, summary_of
+
+_SUMMARIES = {
+    "demo": "simulation_summaries:describe_demo",
+    "simulate": "simulation_summaries:describe_field",
+    "inspect": "leaf_summaries:describe_raster",
+    "leaves": "leaf_summaries:describe_leaves",
+    "grid": "decision_summaries:describe_grid",
+    "plots": "decision_summaries:describe_plots",
+    "canopy": "decision_summaries:describe_plots",
+    "season": "decision_summaries:describe_season",
+    "spray": "decision_summaries:describe_spray",
+    "heading": "rice_summaries:describe_heading",
+    "explain": "rice_summaries:describe_explanation",
+    "train flowers": "rice_summaries:describe_training",
+    "evaluate flowers": "rice_summaries:describe_evaluation",
+    "draft": "label_summaries:describe_draft",
+    "export": "label_summaries:describe_export",
+    "train leaves": "label_summaries:describe_leaf_training",
+    "train pixels": "label_summaries:describe_pixel_training",
+    "evaluate leaves": "label_summaries:describe_leaf_evaluation",
+    "evaluate pixels": "label_summaries:describe_pixel_evaluation",
+}
+"""The function of `phenoscout.cli` that puts each command's result in words."""
+_JSON = inspect.Parameter(
+    "as_json",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, typer.Option("--json", help="Print progress and the result as JSON lines.")],
+)
+
+
+def build_command(name: str) -> Any:
+    """The command of this name. It calls the job without `public`, so that its messages name flags."""
+    job = inspect.unwrap(getattr(phenoscout, COMMANDS[name]))
+    parameters = dict(inspect.signature(job).parameters)
+    takes_progress = parameters.pop("progress", None) is not None
+    names = {key: key.upper() if is_argument(own) else flag_of(key) for key, own in parameters.items()}
+    help_texts = {key: renamed(text, names) for key, text in parameter_help(job.__doc__).items()}
+
+    def command(as_json: bool, **arguments: object) -> None:
+        describe = resolve_name(f"phenoscout.cli.{_SUMMARIES[name]}")
+        if takes_progress:
+            run(lambda progress: job(**arguments, progress=progress), describe, as_json)
+        else:
+            run(lambda _: job(**arguments), describe, as_json)
+
+    options = [*(as_option(name, own, help_texts.get(key, "")) for key, own in parameters.items()), _JSON]
+    command.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
+    command.__annotations__ = {option.name: option.annotation for option in options}
+    program = typer.Typer(add_completion=False)
+    program.command(name.split()[-1], cls=Command, help=summary_of(job.__doc__))(command)
+    return typer.main.get_command(program)
