@@ -12,7 +12,8 @@ from benchmarks.pictures import DATA, share
 from phenoscout.models.card import read_card, replace_card, starter_path
 
 RESOLUTIONS_MM = (1, 2.5, 4)
-TEST_SEED, VALIDATION_SEED = 900, 100
+TEST_SEED = 900
+VALIDATION_SEED = 100
 
 
 def measures(validation: bool, work: Path) -> Iterator[tuple[str, str, dict]]:

@@ -18,13 +18,17 @@ from phenoscout.leaves.layers import LEAVES, SURVEYED, TRAITS
 from phenoscout.raster.outlines import outlines
 from phenoscout.vector.geopackage import GeoPackage
 
-CRS, CORNER = "EPSG:32632", np.array([564_000, 5_710_000])
-LEAVES_A_M2, _BATCH, _TILE_M = 100, 50_000, 1.68
+CRS = "EPSG:32632"
+CORNER = np.array([564_000, 5_710_000])
+LEAVES_A_M2 = 100
+_BATCH = 50_000
+_TILE_M = 1.68
 
 
 def write_leaves(path: Path, count: int) -> int:
     """Return the number of corners of each leaf."""
-    side_m, rng = np.sqrt(count / LEAVES_A_M2), np.random.default_rng(0)
+    side_m = np.sqrt(count / LEAVES_A_M2)
+    rng = np.random.default_rng(0)
     package = GeoPackage(path, pyproj.CRS(CRS), [LEAVES, SURVEYED])
     steps = np.append(np.arange(0, side_m, _TILE_M), side_m)
     starts, ends = (CORNER + np.stack(np.meshgrid(s, s), -1).reshape(-1, 2) for s in (steps[:-1], steps[1:]))

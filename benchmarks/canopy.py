@@ -19,7 +19,8 @@ def closed_canopy(work: Path, side_m: float = SIDE_M, seed: int = 970) -> Path:
     disease = {"severity_pct": 10, "focus_radius_m": side_m / 4}
     folder = simulated(work, width_m=side_m, length_m=side_m, growth=1, **disease, seed=seed)
     with rasterio.open(folder / "ortho.tif") as ortho:
-        values, profile = ortho.read([3, 2, 1]).astype(np.float32), ortho.profile
+        values = ortho.read([3, 2, 1]).astype(np.float32)
+        profile = ortho.profile
     picture = Composite().apply(values, white_level(values), linear=True).clip(0, 1)
     with rasterio.open(folder / "rgb.tif", "w", **profile | {"count": 3, "dtype": "uint8"}) as rgb:
         rgb.write((255 * picture).round().astype(np.uint8))
@@ -29,7 +30,8 @@ def closed_canopy(work: Path, side_m: float = SIDE_M, seed: int = 970) -> Path:
 def repeated(source: Path, target: Path, times: int) -> Path:
     """A GeoTIFF of so many repeats a side."""
     with rasterio.open(source) as small:
-        values, (rows, columns) = small.read(), small.shape
+        values = small.read()
+        rows, columns = small.shape
         with rasterio.open(
             target, "w", **small.profile | {"height": times * rows, "width": times * columns}
         ) as large:
@@ -41,7 +43,8 @@ def repeated(source: Path, target: Path, times: int) -> Path:
 def virtual(source: Path, target: Path, side_m: float) -> Path:
     """A square VRT of repeats."""
     with rasterio.open(source) as small:
-        side, (rows, columns) = round(side_m / small.res[0]), small.shape
+        side = round(side_m / small.res[0])
+        rows, columns = small.shape
         root = ElementTree.Element("VRTDataset", rasterXSize=str(side), rasterYSize=str(side))
         ElementTree.SubElement(root, "SRS").text = small.crs.to_wkt()
         ElementTree.SubElement(root, "GeoTransform").text = ",".join(map(str, small.transform.to_gdal()))

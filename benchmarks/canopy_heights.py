@@ -17,7 +17,8 @@ def height_errors_m() -> np.ndarray:
     """Ours minus the difference of exactextract's two means, each on its raster's own grid."""
     ortho, dsm, dtm = (DATA / f"mosaics/soy_{name}.tif" for name in ("ortho", "dsm", "dtm"))
     with tempfile.TemporaryDirectory() as folder:
-        output, plots = Path(folder, "canopy.gpkg"), DATA / "mosaics/soy_plots.geojson"
+        output = Path(folder, "canopy.gpkg")
+        plots = DATA / "mosaics/soy_plots.geojson"
         phenoscout.measure_canopy(ortho, output, plots=plots, id_field="plot_id", dsm=dsm, dtm=dtm)
         rows = list(read_rows(output, "canopy"))
     features = [{"type": "Feature", "geometry": mapping(shape), "properties": {}} for shape, _ in rows]

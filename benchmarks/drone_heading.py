@@ -20,7 +20,8 @@ def main() -> None:
         row["plot"]: datetime.date.fromisoformat(row["date"]) for row in rows if row["stage"] != "jointing"
     }
     start_before = sorted({row["plot"] for row in rows if row["stage"] == "jointing"})
-    errors, guesses = [], []
+    errors = []
+    guesses = []
     for plot in start_before:
         others = {name: day for name, day in headed.items() if name != plot}
         with tempfile.TemporaryDirectory() as name:

@@ -19,7 +19,8 @@ from benchmarks.memory import watch_phenoscout
 from phenoscout.heading.windows import Sliding
 from phenoscout.simulation.paddy import paddy_frames
 
-SIZE_PX, FRAMES = (5184, 3456), (20, 200)
+SIZE_PX = (5184, 3456)
+FRAMES = (20, 200)
 
 
 def camera(folder: Path, frames: int) -> Path:
@@ -64,7 +65,8 @@ def main() -> None:
         few, many = (camera(Path(name, f"frames-{count}"), count) for count in FRAMES)
         started = time.monotonic()
         phenoscout.estimate_heading(few, Path(name, "timed.gpkg"), window_px=140, stride_px=140)
-        ours, theirs = (time.monotonic() - started) / FRAMES[0], resnet_seconds(windows)
+        ours = (time.monotonic() - started) / FRAMES[0]
+        theirs = resnet_seconds(windows)
         print(
             f"{windows} windows, {few.with_suffix('.jpg').stat().st_size / 1e6:.1f} MB: Phenoscout "
             f"{ours:.2f} s, ResNet-50 {theirs:.1f} s, {theirs / ours:.1f} times as fast "

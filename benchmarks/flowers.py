@@ -20,7 +20,9 @@ from phenoscout.models.card import read_card, replace_card, starter_path
 from phenoscout.models.flower_model import FlowerModel
 
 KINMAZE = DATA / "rice/counts/kinmaze_manual.csv"
-_SIDE, _ROWS, _COLUMNS = 140, 8, 12
+_SIDE = 140
+_ROWS = 8
+_COLUMNS = 12
 
 
 def patches(validation: bool) -> tuple[list, list]:
@@ -58,7 +60,8 @@ def patch_scores(model: FlowerModel, validation: bool = False) -> dict:
         [with_histogram_of(*pair) for pair in zip(flowers, others, strict=False)]
     )
     for picture in () if validation else ("rows_south.tif", "seedlings.tif", "trays"):
-        path, windows = DATA / "beet/test" / picture, []
+        path = DATA / "beet/test" / picture
+        windows = []
         for pixels in map(read_pixels, sorted(path.iterdir()) if path.is_dir() else [path]):
             windows += Shot(pixels, pixels.shape[:2]).windows(Sliding(_SIDE, _SIDE // 2))[1]
         scores[f"false alarms, beet {picture}"] = detected(windows)
@@ -68,7 +71,8 @@ def patch_scores(model: FlowerModel, validation: bool = False) -> dict:
 def composed_series(folder: Path, validation: bool, on_grid: bool, every: int = 1) -> dict:
     """A frame for each Kinmaze count, of negatives and that many flowers, on or off the windows' grid."""
     flowers, others = ([resized(p, _SIDE, _SIDE) for p in kind] for kind in patches(validation))
-    rng, camera = np.random.default_rng(0), folder / "kinmaze"
+    rng = np.random.default_rng(0)
+    camera = folder / "kinmaze"
     camera.mkdir(parents=True)
     for time, row in read_counts(KINMAZE, None, None)[0].usable[::every]:
         tiles = rng.integers(len(others), size=(_ROWS, _COLUMNS))
@@ -93,7 +97,8 @@ def main() -> None:
     )
     purpose.add_argument("--cards", action="store_true", help="store the scores in the starter model")
     purpose.add_argument("--paper", action="store_true", help="train the paper's preset, and score that")
-    arguments, path = parser.parse_args(), starter_path("flowers")
+    arguments = parser.parse_args()
+    path = starter_path("flowers")
     with tempfile.TemporaryDirectory() as folder:
         if arguments.paper:
             path = Path(folder, "paper.safetensors")

@@ -8,7 +8,9 @@ from scipy import stats
 
 from phenoscout.heading.flowering import date_flowering
 
-FIRST, DAYS, SERIES = datetime.datetime(2026, 8, 1), 30, 200
+FIRST = datetime.datetime(2026, 8, 1)
+DAYS = 30
+SERIES = 200
 FAULTS = {
     "none": (),
     "a day missing": ("day",),
@@ -50,13 +52,17 @@ def main() -> None:
     parser.add_argument("--validation", action="store_true", help="use the seeds that settings are chosen on")
     seeds = range(SERIES) if parser.parse_args().validation else range(9000, 9000 + SERIES)
     for name, faults in FAULTS.items():
-        errors, covered, widths, flagged = {"corrected": [], "paper": []}, 0, [], 0
+        errors = {"corrected": [], "paper": []}
+        covered = 0
+        widths = []
+        flagged = 0
         for seed in seeds:
             times, counts, true = count_series(seed, faults)
             datings = {method: date_flowering(times, counts, method) for method in errors}
             for method, dating in datings.items():
                 errors[method].append((dating.heading_date - true).days if dating.heading_date else np.nan)
-            low, high = datings["corrected"].date_low, datings["corrected"].date_high
+            low = datings["corrected"].date_low
+            high = datings["corrected"].date_high
             covered += (low or datetime.date.min) <= true <= (high or datetime.date.max)
             widths += [(high - low).days + 1] if low and high else []
             flagged += bool(datings["corrected"].flags)

@@ -15,7 +15,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
     work = parser.parse_args().work
-    folder, rates = closed_canopy(work), {}
+    folder = closed_canopy(work)
+    rates = {}
     for name, (hectares, options) in JOBS.items():
         mosaic, dsm = (
             virtual(folder / f"{n}.tif", work / f"{n}.vrt", 100 * hectares**0.5) for n in ("rgb", "dsm")

@@ -62,7 +62,8 @@ def lay_out(split: str, *, swap_colours: bool = False, step: int = 1) -> Layout:
     order = np.random.default_rng(0).permutation(len(leaves))
     for place, (kind, photo, classes) in enumerate(leaves[index] for index in order):
         top, left = (_PITCH_PX * index + (_PITCH_PX - len(photo)) // 2 for index in divmod(place, columns))
-        at, inside = np.s_[top : top + len(photo), left : left + len(photo)], classes > 0
+        at = np.s_[top : top + len(photo), left : left + len(photo)]
+        inside = classes > 0
         gains = means[PARTNERS[kind]] / photo[inside].mean(axis=0) if swap_colours else 1
         layout.picture[at][inside] = as_bytes(photo[inside] * gains)
         layout.leaf_ids[at][inside] = place + 1

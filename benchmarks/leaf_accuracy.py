@@ -21,7 +21,8 @@ def scored(labels: Path, **options) -> dict:
 
 
 def seedlings() -> dict:
-    mosaic, labels = DATA / "beet/test/seedlings.tif", DATA / "beet/test/seedlings_leaves.gpkg"
+    mosaic = DATA / "beet/test/seedlings.tif"
+    labels = DATA / "beet/test/seedlings_leaves.gpkg"
     return scored(labels, ortho=mosaic, whole=True, resolution_mm=1)
 
 

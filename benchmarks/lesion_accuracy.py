@@ -31,7 +31,8 @@ def coffee(split: str, part: slice = slice(None), model: Path | None = None) -> 
 
 def coffee_recall(split: str, resolution_mm: float, part: slice = slice(None)) -> dict:
     """A labelled lesion is found if a diseased pixel lies on it. Its diameter is that of an equal disc."""
-    diameters_mm, hits = [], []
+    diameters_mm = []
+    hits = []
     for picture, labels in labelled(DATA / "lesions" / split, part):
         result = measure(picture, with_masks=False, pixel_size_mm=COFFEE_MM, resolution_mm=resolution_mm)
         scale = Affine.scale(COFFEE_MM / 1000 / result.classes_transform.a)

@@ -10,7 +10,8 @@ import psutil
 
 def watched(*command: object) -> tuple[float, list[float]]:
     """Run a program. Return its seconds, and the peak MB of each of its processes, the first one's first."""
-    started, peaks = time.monotonic(), {}
+    started = time.monotonic()
+    peaks = {}
     process = psutil.Popen([str(part) for part in command], stdout=sys.stderr)
     while True:
         try:

@@ -11,7 +11,8 @@ import numpy as np
 import rasterio
 import torch
 
-TILE_PX, OVERLAP_PX = 512, 96
+TILE_PX = 512
+OVERLAP_PX = 96
 
 
 def with_sahi(network, job: dict) -> tuple[float, list]:
@@ -37,7 +38,8 @@ def with_sahi(network, job: dict) -> tuple[float, list]:
             force_postprocess_type=True,
             verbose=0,
         ).object_prediction_list
-    seconds, masks = time.monotonic() - started, []
+    seconds = time.monotonic() - started
+    masks = []
     for leaf in found:
         rings = [np.round(ring).astype(np.int32).reshape(-1, 2) for ring in leaf.mask.segmentation]
         left, top, columns, rows = cv2.boundingRect(np.vstack(rings))
@@ -52,7 +54,8 @@ def with_geoai(network, job: dict) -> tuple[float, list]:
     from geoai.train import instance_segmentation_inference_on_geotiff
     from scipy import ndimage
 
-    started, output = time.monotonic(), Path(job["result"]).with_suffix(".tif")
+    started = time.monotonic()
+    output = Path(job["result"]).with_suffix(".tif")
     instance_segmentation_inference_on_geotiff(
         network,
         job["mosaic"],

@@ -59,7 +59,8 @@ def masks_of(shapes: list, picture: Path, pixel_size_mm: float | None = None) ->
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
         rasterio.open(picture) as dataset,
     ):
-        size, transform = dataset.shape, dataset.transform
+        size = dataset.shape
+        transform = dataset.transform
     if pixel_size_mm:
         transform = Affine.scale(pixel_size_mm / 1000) @ Affine(1, 0, 0, 0, -1, size[0])
     return [burn(shape, size, transform) for shape in shapes]
@@ -71,7 +72,8 @@ def measure(picture: Path, *, with_masks: bool = True, **options) -> Measured:
         tempfile.TemporaryDirectory() as folder,
         warnings.catch_warnings(action="ignore", category=phenoscout.PhenoscoutWarning),
     ):
-        leaves, classes = Path(folder, "leaves.gpkg"), Path(folder, "classes.tif")
+        leaves = Path(folder, "leaves.gpkg")
+        classes = Path(folder, "classes.tif")
         phenoscout.measure_leaves(picture, leaves, classes=classes, **options)
         rows = list(read_rows(leaves, "leaves"))
         shapes = [shape for shape, _ in rows if with_masks]

@@ -45,10 +45,8 @@ def main() -> None:
         warnings.catch_warnings(action="ignore", category=phenoscout.PhenoscoutWarning),
     ):
         for method in METHODS:
-            model, sizes = (
-                Path(folder, f"{method}.safetensors"),
-                {"pixel_size_mm": COFFEE_MM, "resolution_mm": COFFEE_MM},
-            )
+            model = Path(folder, f"{method}.safetensors")
+            sizes = {"pixel_size_mm": COFFEE_MM, "resolution_mm": COFFEE_MM}
             run = phenoscout.train_pixels(DATA / "lesions/train", model, method=method, **sizes)
             pixels = [drawn(split, phenoscout.read_card(model)) for split in ("train", "test")]
             result = coffee("test", model=model) | against_scikit_learn(*pixels, method, run.setting)

@@ -17,7 +17,8 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             qgis = Qgis(prefix, Path(folder)).install(build_plugin.build(Path(folder), {}))
             runs = [qgis.script("cancel", Path(folder, "field")) for _ in range(RUNS)]
-        slowest, left = max(run["seconds"] for run in runs), sum(len(run["left"]) for run in runs)
+        slowest = max(run["seconds"] for run in runs)
+        left = sum(len(run["left"]) for run in runs)
         print(f"{name}: {slowest:.2f} s, the slowest of {RUNS}; {left} processes left")
 
 

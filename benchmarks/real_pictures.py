@@ -37,7 +37,9 @@ HEALTHY = {
 }
 OUTLINED = {"test": ["test/overcast_b", "test/overcast_c"], "validation": ["train/overcast_d"]}
 _HELD_FROM_COLUMN = {"train/sun": 1680, "train/sun_coarse": 1000}
-_CRS, _WEST, _NORTH = "EPSG:32632", 564_000, 5_710_000
+_CRS = "EPSG:32632"
+_WEST = 564_000
+_NORTH = 5_710_000
 _PART_SHARE = 0.25
 """A leaf is cut up if two outlines each cover this much. It is joined if one covers most of two leaves."""
 models: dict[str, Path] = {}
@@ -111,7 +113,8 @@ def survey(picture: Picture, *, with_lesions: bool = False, cell_m: float = 1) -
         warnings.catch_warnings(action="ignore", category=phenoscout.PhenoscoutWarning),
     ):
         folder = Path(name)
-        ortho, classes = picture.write(folder / "ortho.tif"), folder / "classes.tif" if with_lesions else None
+        ortho = picture.write(folder / "ortho.tif")
+        classes = folder / "classes.tif" if with_lesions else None
         summary = phenoscout.measure_leaves(ortho, folder / "leaves.gpkg", classes=classes, **models)
         field = Layer("field", "Polygon", {})
         with rasterio.open(ortho) as dataset:
@@ -121,7 +124,8 @@ def survey(picture: Picture, *, with_lesions: bool = False, cell_m: float = 1) -
         spray = phenoscout.prescribe_spray(
             summary.output, folder / "spray.gpkg", field=package.path, **options
         )
-        rows, lesions = list(read_rows(summary.output, "leaves")), None
+        rows = list(read_rows(summary.output, "leaves"))
+        lesions = None
         if classes:
             with rasterio.open(classes) as dataset:
                 lesions = dataset.read(1) == phenoscout.PixelClass.DISEASED
@@ -164,7 +168,8 @@ def shared_areas(ours: np.ndarray, theirs: np.ndarray, count: int) -> np.ndarray
 def outlines_of(name: str) -> dict:
     """Against the model-labelled leaves, and against the green."""
     picture = beet(name)
-    result, green = survey(picture), green_pixels(picture)
+    result = survey(picture)
+    green = green_pixels(picture)
     ours = result.numbers(green.shape, picture.transform)
     scores = {
         "green outlined": share((green & (ours > 0)).sum(), green.sum()),
@@ -173,7 +178,8 @@ def outlines_of(name: str) -> dict:
     if (layer := DATA / f"beet/{name}_leaves.gpkg").exists():
         labels = burn_numbers([shape for shape, _ in read_rows(layer, None)], green.shape, picture.transform)
         shared = shared_areas(ours, labels, len(result.shapes))
-        own, found = shared.sum(axis=1)[1:, None], shared.sum(axis=0)[1:]
+        own = shared.sum(axis=1)[1:, None]
+        found = shared.sum(axis=0)[1:]
         shared = shared[1:, 1:]
         mostly = shared > own / 2
         scores |= {
@@ -193,11 +199,13 @@ def spots_found(layout: Layout, pixel_mm: float, fault: Callable = faults.unchan
     """A photograph is outlined if outlines that lie mostly on it cover half. Some show several leaves."""
     picture = Picture.placed(fault(layout.flown(pixel_mm)), pixel_mm)
     result = survey(picture, with_lesions=True)
-    leaf_ids, transform = layout.leaf_ids[2::4, 2::4], Picture.placed(layout.picture, 4 * FINE_MM).transform
+    leaf_ids = layout.leaf_ids[2::4, 2::4]
+    transform = Picture.placed(layout.picture, 4 * FINE_MM).transform
     shared = shared_areas(result.numbers(leaf_ids.shape, transform), leaf_ids, len(result.shapes))
     is_own = (shared > shared.sum(axis=0) / 2)[1:, 1:]
     is_outlined = (shared[1:, 1:] * is_own).sum(axis=1) >= shared[1:].sum(axis=1) / 2
-    has_lesion, is_sick = (is_own & result.is_diseased).any(axis=1), np.isin(layout.kinds, SICK)
+    has_lesion = (is_own & result.is_diseased).any(axis=1)
+    is_sick = np.isin(layout.kinds, SICK)
     scores = {
         kind: share((is_outlined & has_lesion)[layout.kinds == kind].sum(), (layout.kinds == kind).sum())
         for kind in SICK
@@ -284,7 +292,9 @@ def young_spots(split: str) -> Iterator[tuple[str, dict]]:
 def coffee_severity(split: str, step: int = 1) -> dict:
     """Each picture through `leaves --pixel-size 0.5`. One with no leaf found has a severity of 0."""
     folder, part = ("test", slice(None, None, step)) if split == "test" else ("train", slice(None, None, 8))
-    true, measured, outlined = [], [], 0
+    true = []
+    measured = []
+    outlined = 0
     with tempfile.TemporaryDirectory() as work, warnings.catch_warnings():
         warnings.simplefilter("ignore", phenoscout.PhenoscoutWarning)
         warnings.simplefilter("ignore", NotGeoreferencedWarning)

@@ -18,7 +18,9 @@ from phenoscout.labels.areas import DAMAGED_PCT
 from phenoscout.raster.outlines import burn
 from phenoscout.vector.geopackage import read_rows
 
-WEEDS_PER_M2, PLANT_NDVI, DEAD_PCT = 25, 0.5, 95
+WEEDS_PER_M2 = 25
+PLANT_NDVI = 0.5
+DEAD_PCT = 95
 
 
 def measured(ortho: Path, model: Path | None) -> list:
@@ -29,9 +31,15 @@ def measured(ortho: Path, model: Path | None) -> list:
 
 def damage_and_weeds(folders: list[Path], model: Path | None) -> dict:
     """A weed pixel is a green one off the beet, so a mixed pixel on a beet leaf's edge counts against us."""
-    severities, hits, on_weeds, outlined, weeds_px, all_px = [], [], 0, 0, 0, 0
+    severities = []
+    hits = []
+    on_weeds = 0
+    outlined = 0
+    weeds_px = 0
+    all_px = 0
     for folder in folders:
-        true, found = list(read_rows(folder / "truth.gpkg", "leaves")), measured(folder / "ortho.tif", model)
+        true = list(read_rows(folder / "truth.gpkg", "leaves"))
+        found = measured(folder / "ortho.tif", model)
         matched = {number for number, _, _ in match(true, found)}
         counted = [n for n, (_, fields) in enumerate(true) if fields["plan_area_cm2"] >= SMALLEST_TRUE_CM2]
         severities += [true[n][1]["ds_cover_pct"] for n in counted]
@@ -43,9 +51,12 @@ def damage_and_weeds(folders: list[Path], model: Path | None) -> dict:
                 for rows in (true, found)
             )
         weeds = ((nir - red) / (nir + red) > PLANT_NDVI) & ~beet
-        on_weeds, outlined = on_weeds + (ours & weeds).sum(), outlined + ours.sum()
-        weeds_px, all_px = weeds_px + weeds.sum(), all_px + weeds.size
-    severities, hits = np.array(severities), np.array(hits)
+        on_weeds = on_weeds + (ours & weeds).sum()
+        outlined = outlined + ours.sum()
+        weeds_px = weeds_px + weeds.sum()
+        all_px = all_px + weeds.size
+    severities = np.array(severities)
+    hits = np.array(hits)
     kinds = {"healthy": severities == 0, "damaged": severities > DAMAGED_PCT, "dead": severities >= DEAD_PCT}
     return {
         **{f"{kind} leaves found": share(hits[own].sum(), own.sum()) for kind, own in kinds.items()},
@@ -57,10 +68,8 @@ def damage_and_weeds(folders: list[Path], model: Path | None) -> dict:
 def exposed(folder: Path, stops: float) -> Path:
     """As an RGB camera gives it: 8 bits, gamma-coded, and at 0 stops clipped in its brightest 1 %."""
     with rasterio.open(folder / "ortho.tif") as ortho:
-        light, place = (
-            ortho.read([3, 2, 1], out_dtype=float),
-            {"crs": ortho.crs, "transform": ortho.transform},
-        )
+        light = ortho.read([3, 2, 1], out_dtype=float)
+        place = {"crs": ortho.crs, "transform": ortho.transform}
     photo = 255 * (light / np.percentile(light.max(axis=0), 99) * 2**stops).clip(0, 1) ** (1 / 2.2)
     size = dict(zip(("count", "height", "width"), photo.shape, strict=True))
     with rasterio.open(path := folder / "photo.tif", "w", dtype="uint8", **size, **place) as file:

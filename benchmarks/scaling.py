@@ -20,7 +20,8 @@ from benchmarks.memory import watch_phenoscout, watched
 
 def write_plots(mosaic: Path, path: Path, rows: int) -> Path:
     with rasterio.open(mosaic) as dataset:
-        (west, south, east, north), crs = dataset.bounds, dataset.crs.to_string()
+        west, south, east, north = dataset.bounds
+        crs = dataset.crs.to_string()
     corners = [(west, north), (east, north), (east, south), (west, south)]
     phenoscout.lay_out_grid(path, corners=corners, crs=crs, rows=rows, columns=10, overwrite=True)
     return path
@@ -28,7 +29,9 @@ def write_plots(mosaic: Path, path: Path, rows: int) -> Path:
 
 def write_counts(path: Path, cameras: int) -> Path:
     """Twenty days of a count every ten minutes."""
-    rng, start, hours = np.random.default_rng(0), datetime.datetime(2026, 8, 1), np.arange(0, 480, 1 / 6)
+    rng = np.random.default_rng(0)
+    start = datetime.datetime(2026, 8, 1)
+    hours = np.arange(0, 480, 1 / 6)
     means = 20 * np.exp(-(((hours - 240) / 72) ** 2) - ((hours % 24 - 11) / 2) ** 2)
     lines = [
         f"camera{camera},{start + datetime.timedelta(hours=hour):%Y-%m-%d %H:%M},{count}"
@@ -58,8 +61,10 @@ def jobs(canopy: Path, folder: Path, times: int) -> dict[str, tuple]:
         )
     for number in range(40 * times):
         write_noise(folder / "patches" / ("flower", "other")[number % 2] / f"{number}.jpg", 140, number)
-    out, model = ("-o", folder / "out.gpkg"), ("-o", folder / "model.safetensors")
-    labels, report = (folder / "labels.gpkg", "--with-drafts"), ("--report", folder / "report.html")
+    out = ("-o", folder / "out.gpkg")
+    model = ("-o", folder / "model.safetensors")
+    labels = (folder / "labels.gpkg", "--with-drafts")
+    report = ("--report", folder / "report.html")
     picture = write_noise(folder / "picture.jpg", round(1400 * times**0.5), 0)
     return {
         "grid, 2,500 cells": ("grid", "--field", plots[1], "--cell=0.2", *out),
@@ -95,7 +100,8 @@ def main() -> None:
     warnings.simplefilter("ignore", phenoscout.PhenoscoutWarning)
     usual, tenfold = (jobs(closed_canopy(work), work / f"times-{times}", times) for times in (1, 10))
     for name in usual:
-        (seconds, mb), (more_seconds, more_mb) = cost(usual[name]), cost(tenfold[name])
+        seconds, mb = cost(usual[name])
+        more_seconds, more_mb = cost(tenfold[name])
         print(
             f"{name}: {seconds:.1f} s, {mb:.0f} MB; at ten times, {more_seconds / seconds:.1f} times as long "
             f"and {more_mb / mb:.2f} times the memory",

@@ -21,13 +21,17 @@ CASES = {
     "6 m cells": (6, [[(east, north) for east in (0, 6, 12) for north in (0, 6)]], 20),
 }
 """A side, layouts of cells by their corners, and the draws of each. One 12 m cell fits at a time."""
-_FOCUS_CELL_M, _FOCUS_PCT, _THRESHOLD_PCT, _FOCUS_DRAWS = 6, 10, 5, 60
+_FOCUS_CELL_M = 6
+_FOCUS_PCT = 10
+_THRESHOLD_PCT = 5
+_FOCUS_DRAWS = 60
 
 
 def write_cells(folder: Path, side_m: float, corners: list) -> Path:
     (path := folder / "cells.gpkg").unlink(missing_ok=True)
     with rasterio.open(folder / "ortho.tif") as ortho:
-        crs, places = parse_crs(ortho.crs.to_wkt()), np.add(corners, ortho.bounds[:2])
+        crs = parse_crs(ortho.crs.to_wkt())
+        places = np.add(corners, ortho.bounds[:2])
     squares = shapely.box(*places.T, *(places + side_m).T)
     GeoPackage(path, crs, [CELLS]).append(CELLS, ((square, {"cell": n}) for n, square in enumerate(squares)))
     return path
@@ -46,7 +50,8 @@ def skipped_draws(folder: Path, full: Path, target_pct: float, draws: int) -> st
     corners = list(product(range(0, 19 - _FOCUS_CELL_M, 2), range(0, 16 - _FOCUS_CELL_M, 3)))
     true_pct = np.array([incidence(full, write_cells(folder, _FOCUS_CELL_M, [at]))[0, 0] for at in corners])
     nearest = np.abs(true_pct - target_pct).argmin()
-    cell, scouted = write_cells(folder, _FOCUS_CELL_M, [corners[nearest]]), folder / "scouted.gpkg"
+    cell = write_cells(folder, _FOCUS_CELL_M, [corners[nearest]])
+    scouted = folder / "scouted.gpkg"
     grid = {"cell_m": _FOCUS_CELL_M, "direction_deg": 0, "overwrite": True}
     skipped = 0
     for seed in range(draws):

@@ -63,7 +63,8 @@ def diseased_field(work: Path, seed: int) -> dict:
 
 def spot_recall(work: Path, seed: int, resolution_mm: float) -> dict:
     """A spot is found if a diseased pixel touches it. Only lone spots count: neighbours would flatter."""
-    diameters_mm, hits = [], []
+    diameters_mm = []
+    hits = []
     for sky in ("sun", "cloud"):
         folder = simulated(
             work, sky=sky, severity_pct=0.3, focus_radius_m=100, resolution_mm=resolution_mm, seed=seed
@@ -72,7 +73,8 @@ def spot_recall(work: Path, seed: int, resolution_mm: float) -> dict:
         rows, columns = np.nonzero(result.classes == phenoscout.PixelClass.DISEASED)
         diseased = KDTree(np.column_stack(result.classes_transform @ (columns + 0.5, rows + 0.5)))
         points, fields = zip(*read_rows(folder / "truth.gpkg", "lesions"), strict=True)
-        centres, sizes_mm = shapely.get_coordinates(points), np.array([f["diameter_mm"] for f in fields])
+        centres = shapely.get_coordinates(points)
+        sizes_mm = np.array([f["diameter_mm"] for f in fields])
         alone = KDTree(centres).query(centres, 2)[0][:, 1] > _ALONE_M
         diameters_mm += list(sizes_mm[alone])
         hits += list((1000 * diseased.query(centres)[0] <= (sizes_mm + resolution_mm) / 2)[alone])

@@ -62,8 +62,10 @@ def stock_network():
 def our_network():
     """With room for the leaves of a closed canopy, which are more than 100 a tile."""
     network = load_network(path := starter_path("leaves"), read_card(path))
-    network.transform.min_size, network.transform.max_size = (512,), 512
-    network.roi_heads.detections_per_img, network.roi_heads.score_thresh = 300, 0.5
+    network.transform.min_size = (512,)
+    network.transform.max_size = 512
+    network.roi_heads.detections_per_img = 300
+    network.roi_heads.score_thresh = 0.5
     return network.cpu()
 
 
@@ -76,7 +78,7 @@ def run_peer(work: Path, peer: str, network, mosaic: Path, seams=BEST_SEAMS) -> 
     seconds, masks = pickle.loads(files["result"].read_bytes())
     placed = [(mask, Box(0, 0, *mask.shape).moved(top, left)) for top, left, mask in masks]
     with rasterio.open(mosaic) as dataset:
-        return seconds, sum(peaks), [(shape, {}) for shape in mask_outlines(placed, dataset.transform)]
+        return seconds, sum(peaks), [(mask_outlines([one], dataset.transform)[0], {}) for one in placed]
 
 
 def run_ours(work: Path, mosaic: Path, *options: object) -> tuple[float, float, list]:
@@ -93,10 +95,8 @@ def accuracy(folder: Path, rows: list) -> dict:
             if row[0].centroid.x < first.bounds.right and row[0].centroid.y > first.bounds.bottom
         ]
     true = list(read_rows(folder / "truth.gpkg", "leaves"))
-    large, pairs = (
-        np.array([fields["plan_area_cm2"] >= SMALLEST_TRUE_CM2 for _, fields in true]),
-        match(true, rows),
-    )
+    large = np.array([fields["plan_area_cm2"] >= SMALLEST_TRUE_CM2 for _, fields in true])
+    pairs = match(true, rows)
     lesions = [fields["lesions"] for _, fields in rows if fields.get("lesions") is not None]
     return {
         "recall": share(sum(large[index] for index, _, _ in pairs), int(large.sum())),
@@ -124,7 +124,8 @@ def main() -> None:
     times = {}
 
     def report(name: str, seconds: float, peak_mb: float, rows: list) -> None:
-        times[name], scores = seconds, f"{len(rows)} masks" if "stock" in name else accuracy(folder, rows)
+        times[name] = seconds
+        scores = f"{len(rows)} masks" if "stock" in name else accuracy(folder, rows)
         print(f"{name}: {seconds:.1f} s, {peak_mb:.0f} MB, {scores}", flush=True)
 
     report("Phenoscout", *run_ours(work, mosaic, "--dsm", dsm))

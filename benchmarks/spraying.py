@@ -53,7 +53,8 @@ def middle_leaves_in(folder: Path, shapes: tuple) -> list[np.ndarray]:
     beet = (
         leaf for leaf in site.leaves_near(0, 0, 1000 * site.width_m, 1000 * site.length_m) if leaf.leaf_id
     )
-    places_mm, is_spotted = [], []
+    places_mm = []
+    is_spotted = []
     for _, plant in groupby(beet, key=lambda leaf: leaf.leaf_id // IDS_PER_PLANT):
         leaves = list(plant)
         for leaf in leaves[len(leaves) // 3 : -(len(leaves) // 3)]:
@@ -66,7 +67,8 @@ def middle_leaves_in(folder: Path, shapes: tuple) -> list[np.ndarray]:
 
 def write_counts(path: Path, cells: tuple, truth: list[np.ndarray], seed: int) -> Path:
     """A cell has fewer than 100 plants. Leaves are drawn with replacement, to err as 100 plants would."""
-    rng, lines = np.random.default_rng(seed), ["cell_id,diseased,leaves"]
+    rng = np.random.default_rng(seed)
+    lines = ["cell_id,diseased,leaves"]
     for cell, is_spotted in zip(cells, truth, strict=True):
         if cell["to_count"]:
             lines.append(f"{cell['cell_id']},{rng.choice(is_spotted, 100).sum()},100")
@@ -83,7 +85,8 @@ def main() -> None:
     folder = field(arguments.work, arguments.validation)
     phenoscout.measure_leaves(folder / "ortho.tif", folder / "leaves.gpkg", overwrite=True)
     _, shapes, cells = prescribe(folder, threshold=5)
-    truth, areas = middle_leaves_in(folder, shapes), shapely.area(shapes)
+    truth = middle_leaves_in(folder, shapes)
+    areas = shapely.area(shapes)
     true_pct = np.array([100 * is_spotted.mean() for is_spotted in truth])
     is_scored = np.array([not cell["to_count"] for cell in cells])
     tables = [write_counts(folder / f"counts-{seed}.csv", cells, truth, seed) for seed in range(SCOUTS)]
@@ -93,7 +96,8 @@ def main() -> None:
             "under it, skipped": is_scored & (true_pct < threshold),
             "with no disease, skipped": is_scored & (true_pct == 0),
         }
-        shares, errors = [], []
+        shares = []
+        errors = []
         for counts in tables:
             summary, _, decided = prescribe(folder, threshold=threshold, calibrate=counts, **options)
             right = np.array([cell["rate_l_ha"] > 0 for cell in decided]) == (true_pct >= threshold)

@@ -42,7 +42,8 @@ def fields(work: Path, validation: bool) -> dict[str, Path]:
 
 def measure_date(day: str, folder: Path) -> list[tuple]:
     """Print how the plots agree with the truth, and return the truth as an expert's scores."""
-    leaves, plots = folder / "leaves.gpkg", folder / "plots.gpkg"
+    leaves = folder / "leaves.gpkg"
+    plots = folder / "plots.gpkg"
     phenoscout.measure_leaves(folder / "ortho.tif", leaves, dsm=folder / "dsm.tif", date=day, overwrite=True)
     phenoscout.summarise_plots(
         leaves,
@@ -72,7 +73,8 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--validation", action="store_true")
     arguments = parser.parse_args()
-    work, folders = arguments.work, fields(arguments.work, arguments.validation)
+    work = arguments.work
+    folders = fields(arguments.work, arguments.validation)
     truth = [row for day, folder in folders.items() for row in measure_date(day, folder)]
     with (work / "truth.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("plot_id", "date", "severity_pct", "incidence_pct"), *truth])

@@ -161,14 +161,16 @@ class MosaicToSpray(CommandAlgorithm):
     )
 
     def work(self, run: Run) -> Parameters:
-        leaves, spray = _arguments(_LEAF_STEP, run), _arguments(_SPRAY_STEP, run)
+        leaves = _arguments(_LEAF_STEP, run)
+        spray = _arguments(_SPRAY_STEP, run)
         area = [
             argument.replace("--field=", "--area=", 1)
             for argument in spray
             if argument.startswith("--field=")
         ]
         shared = ("--date=", "--cell=", "--direction=") if run.is_given("SAMPLE") else ("--date=",)
-        counted, waived = run.is_given("CALIBRATE"), "--uncalibrated" in spray
+        counted = run.is_given("CALIBRATE")
+        waived = "--uncalibrated" in spray
         if (run.is_given("ISOXML") or run.is_given("SHAPEFILE")) and counted == waived:
             raise child.Failed("A sprayer file needs either --calibrate or --uncalibrated.")
         threshold = run.get("String", "THRESHOLD")

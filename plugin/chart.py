@@ -39,7 +39,9 @@ class Chart(QWidget):
 
     def _draw(self, painter: QPainter) -> None:
         days, values = zip(*(point for curve in self.curves.values() for point in curve))
-        line, first, span = painter.fontMetrics().height(), min(days), max(max(days) - min(days), 1)
+        line = painter.fontMetrics().height()
+        first = min(days)
+        span = max(max(days) - min(days), 1)
         lowest = min(*values, 0)
         rough = (max(*values, 0) - lowest) / 4 or 1
         step = next(s for f in (1, 2, 5, 10) if (s := f * 10 ** math.floor(math.log10(rough))) >= rough)

@@ -34,7 +34,8 @@ _SEARCH_PATHS = (
     "DYLD_FALLBACK_LIBRARY_PATH",
 )
 _SYSTEM_ROOTS = {Path("/"), Path("/usr"), Path("/usr/local")}
-_GRACE_S, _POLL_S = 1.2, 0.05
+_GRACE_S = 1.2
+_POLL_S = 0.05
 _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 

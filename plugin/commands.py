@@ -19,7 +19,8 @@ from .options import (
     Switch,
 )
 
-MODELS, PICTURE = "Models (*.safetensors)", "PNG pictures (*.png)"
+MODELS = "Models (*.safetensors)"
+PICTURE = "PNG pictures (*.png)"
 LIMITS = (
     "The starter models are not validated on real Cercospora or a real closed beet canopy. Incidence seen "
     "from above is not what a scout would count: calibrate on your own counts."

@@ -18,12 +18,16 @@ class CurvePanel(QWidget):
 
     FIELDS: tuple[str, ...] = ("plot_id", "date", "variety", "treatment", "block", "surveyed_pct")
     """They tell the layer from others. The first names the curve."""
-    TRAIT, THINGS, SOURCE = "ds_cover_pct", "plots", "Follow plots through the season"
+    TRAIT = "ds_cover_pct"
+    THINGS = "plots"
+    SOURCE = "Follow plots through the season"
 
     def __init__(self) -> None:
         super().__init__()
         self.picker = LayerPicker(self.FIELDS)
-        self.trait, self.chart, self.note = QgsFieldComboBox(), Chart(), QLabel()
+        self.trait = QgsFieldComboBox()
+        self.chart = Chart()
+        self.note = QLabel()
         self.trait.setFilters(QgsFieldProxyModel.Filter.Double)
         self.note.setWordWrap(True)
         form = QFormLayout(self)
@@ -53,14 +57,16 @@ class CurvePanel(QWidget):
         self._layer = self._days = None
         self.trait.setLayer(None)
         if (layer := self.picker.layer()) is not None:
-            self._layer, self._days = layer, self.days_of(layer)
+            self._layer = layer
+            self._days = self.days_of(layer)
             layer.selectionChanged.connect(self._draw)
             self.trait.setLayer(self._days)
             self.trait.setField(self.TRAIT)
         self._draw()
 
     def _draw(self) -> None:
-        key, trait = self.FIELDS[0], self.trait.currentField()
+        key = self.FIELDS[0]
+        trait = self.trait.currentField()
         if self._layer is None or self._days is None or not trait:
             self.chart.show_curves({})
             self.note.setText(f"Open the result of '{self.SOURCE}'.")
@@ -82,7 +88,9 @@ class HeadingPanel(CurvePanel):
     """Follows the selection in a layer `heading`. Its curves are in the table `daily` of the same file."""
 
     FIELDS = ("camera", "heading_date", "n_images")
-    TRAIT, THINGS, SOURCE = "progress_pct", "cameras or plots", "Find heading dates"
+    TRAIT = "progress_pct"
+    THINGS = "cameras or plots"
+    SOURCE = "Find heading dates"
 
     def days_of(self, layer: QgsVectorLayer) -> QgsVectorLayer:
         days = QgsVectorLayer(f"{layer.source().partition('|')[0]}|layername=daily", "daily", "ogr")

@@ -24,10 +24,14 @@ class Desktop:
     """Everything that needs a window."""
 
     def __init__(self, iface: QgisInterface) -> None:
-        self._iface, window = iface, iface.mainWindow()
+        self._iface = iface
+        window = iface.mainWindow()
         self.setup = SetupDialog(window)
-        self.curves, self.threshold, self.heading = CurvePanel(), ThresholdPanel(), HeadingPanel()
-        self.labels, self.tabs = LabelPanel(iface, self._open), QTabWidget()
+        self.curves = CurvePanel()
+        self.threshold = ThresholdPanel()
+        self.heading = HeadingPanel()
+        self.labels = LabelPanel(iface, self._open)
+        self.tabs = QTabWidget()
         self.tabs.addTab(self.curves, "Season")
         self.tabs.addTab(self.threshold, "Threshold")
         self.tabs.addTab(self.heading, "Heading")

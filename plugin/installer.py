@@ -44,7 +44,8 @@ def set_up(
     build: str, index: str, torch_index: str, interpreter: str, feedback: QgsProcessingFeedback
 ) -> None:
     """Install or update, and check. Until the check passes, the environment counts as absent."""
-    home, environment = core_link.home(), core_link.environment() | proxy_variables()
+    home = core_link.home()
+    environment = core_link.environment() | proxy_variables()
     home.mkdir(parents=True, exist_ok=True)
     with (home / "setup.log").open("w", encoding="utf-8") as log:
 
@@ -85,7 +86,8 @@ def set_up(
             torch_index = torch_index or TORCH_INDEXES[build]
             special = ordinary if torch_index == ORDINARY_INDEX else ["--index-url", torch_index]
             uv = _uv(home, ordinary, step)
-            folder, install = home / "environment", [uv, "pip", "install", "--python", python]
+            folder = home / "environment"
+            install = [uv, "pip", "install", "--python", python]
             step(
                 "Making the environment",
                 5,
@@ -167,7 +169,8 @@ def _uv(home: Path, index: list[str], step: Callable[..., None]) -> str:
 
 def _qgis_python() -> Path:
     """On Windows and macOS, `sys.executable` is QGIS itself."""
-    prefix, beside = Path(sys.prefix), Path(sys.executable).parent
+    prefix = Path(sys.prefix)
+    beside = Path(sys.executable).parent
     places = (prefix / "python.exe", prefix / "bin/python3", beside / "bin/python3", beside / "python")
     for place in places:
         if place.is_file():

@@ -15,7 +15,8 @@ from .layer_picker import LayerPicker
 from .loading import DRAFT_LAYERS
 from .records import layers_of_file, record_of
 
-_DRAFTED, _ACCEPTED = "model-labelled", "accepted"
+_DRAFTED = "model-labelled"
+_ACCEPTED = "accepted"
 
 
 class LabelPanel(QWidget):
@@ -23,13 +24,17 @@ class LabelPanel(QWidget):
 
     def __init__(self, iface: QgisInterface, open_dialog: Callable[[str, dict[str, Any]], None]) -> None:
         super().__init__()
-        self._iface, self._open_dialog, self._area_id = iface, open_dialog, -1
+        self._iface = iface
+        self._open_dialog = open_dialog
+        self._area_id = -1
         self.task: core.QgsTask | None = None
         self.picker = LayerPicker(("class", "status", "drafted_by", "confidence"))
-        self.with_sam, self.note = QCheckBox("Outline with SAM"), QLabel()
+        self.with_sam = QCheckBox("Outline with SAM")
+        self.note = QLabel()
         self.note.setWordWrap(True)
         self.note.setTextFormat(Qt.TextFormat.PlainText)
-        form, self.buttons = QFormLayout(self), {}
+        form = QFormLayout(self)
+        self.buttons = {}
         form.addRow("Labels", self.picker)
         for text, act in (
             ("Next area to do", self._next_area),
@@ -75,7 +80,8 @@ class LabelPanel(QWidget):
             self._area_id = -1
             return "Every area is accepted."
         area = next((area for area in areas if area.id() > self._area_id), areas[0])
-        self._area_id, canvas = area.id(), self._iface.mapCanvas()
+        self._area_id = area.id()
+        canvas = self._iface.mapCanvas()
         extent = canvas.mapSettings().layerExtentToOutputExtent(
             layers["areas"], area.geometry().boundingBox()
         )
@@ -98,7 +104,8 @@ class LabelPanel(QWidget):
             return "The last clicks are still being outlined." if self.task else "There are no clicks yet."
         if not (record := record_of(layers["leaves"], "draft")):
             return "This file doesn't say which mosaic it was drafted on."
-        self._context, self._feedback = core.QgsProcessingContext(), core.QgsProcessingFeedback()
+        self._context = core.QgsProcessingContext()
+        self._feedback = core.QgsProcessingFeedback()
         self._context.setProject(core.QgsProject.instance())
         values = _as_drafted(record, Path(layers["leaves"].source().partition("|")[0]).parent)
         values |= {
@@ -108,7 +115,8 @@ class LabelPanel(QWidget):
         }
         algorithm = core.QgsApplication.processingRegistry().algorithmById("phenoscout:draft")
         self.task = core.QgsProcessingAlgRunnerTask(algorithm, values, self._context, self._feedback)
-        used, leaves_id = layers["clicks"].allFeatureIds(), layers["leaves"].id()
+        used = layers["clicks"].allFeatureIds()
+        leaves_id = layers["leaves"].id()
         self.task.executed.connect(
             lambda done, result: self._add_outlines(result if done else {}, leaves_id, used)
         )
@@ -118,7 +126,8 @@ class LabelPanel(QWidget):
 
     def _add_outlines(self, result: dict[str, Any], leaves_id: str, used: list[int]) -> None:
         """Only a click that gave a leaf is removed."""
-        self.task, leaves = None, core.QgsProject.instance().mapLayer(leaves_id)
+        self.task = None
+        leaves = core.QgsProject.instance().mapLayer(leaves_id)
         if not result or leaves is None or (clicks := layers_of_file(leaves).get("clicks")) is None:
             self.note.setText("\n".join(self._feedback.textLog().strip().splitlines()[-3:]))
             return
@@ -189,8 +198,10 @@ def _as_drafted(record: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The values with which 'Draft labels' reads the same mosaic in the same way."""
     paths = [Path(file["path"]) for file in record["inputs"]["ortho"]]
     first, *others = (str(path if path.exists() else folder / path.name) for path in paths)
-    reading, settings = record["reading"], record["settings"]
-    bands, encoding = reading["bands"], reading["encoding"]
+    reading = record["reading"]
+    settings = record["settings"]
+    bands = reading["bands"]
+    encoding = reading["encoding"]
     values = {
         "INPUT": first,
         "BAND_FILES": others,

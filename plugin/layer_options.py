@@ -204,7 +204,8 @@ def _copy(source: Any, features: core.QgsFeatureIterator, run: Run) -> str:
         raise QgsProcessingException(f"{name} has no CRS. Set it in the layer's properties.")
     path = core.QgsProcessingUtils.generateTempFilename(re.sub(r"\W+", "_", name)[:40] + ".gpkg")
     options = core.QgsVectorFileWriter.SaveVectorOptions()
-    options.driverName, options.layerName = "GPKG", "features"
+    options.driverName = "GPKG"
+    options.layerName = "features"
     # QGIS shows a GeoPackage's key as a field. It stays the key; any other fid or geom stays a column.
     unique = core.QgsFieldConstraints.Constraint.ConstraintUnique
     keyed = any(

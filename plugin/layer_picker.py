@@ -15,7 +15,8 @@ class LayerPicker(QComboBox):
 
     def __init__(self, fields: Collection[str]) -> None:
         super().__init__()
-        self._fields, project = set(fields), QgsProject.instance()
+        self._fields = set(fields)
+        project = QgsProject.instance()
         project.layersAdded.connect(self._add)
         project.layerRemoved.connect(self._remove)
         self._add(project.mapLayers().values())

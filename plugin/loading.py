@@ -64,7 +64,8 @@ def open_draft(path: str, context: QgsProcessingContext) -> None:
 
 def _open(source: str, name: str, key: int, context: QgsProcessingContext) -> None:
     details = QgsProcessingContext.LayerDetails(name, context.project(), name)
-    details.forceName, details.layerSortKey = True, key
+    details.forceName = True
+    details.layerSortKey = key
     context.addLayerToLoadOnCompletion(source, details)
     style_when_loaded(source, context)
 

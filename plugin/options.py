@@ -63,7 +63,8 @@ class Option:
     def definition(self) -> QgsProcessingParameterDefinition:
         """The parameter, ready to add."""
         definition = self.parameter()
-        flags, flag = definition.flags(), QgsProcessingParameterDefinition.Flag
+        flags = definition.flags()
+        flag = QgsProcessingParameterDefinition.Flag
         if not self.required and self.default is None:
             flags |= flag.FlagOptional
         definition.setFlags(flags | flag.FlagAdvanced if self.advanced else flags)

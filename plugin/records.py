@@ -28,7 +28,8 @@ def record_of(layer: core.QgsVectorLayer, job: str) -> dict[str, Any]:
 
 def layers_of_file(layer: core.QgsVectorLayer) -> dict[str, core.QgsVectorLayer]:
     """The project's layers from the same file, by their names in it."""
-    decode, own = core.QgsProviderRegistry.instance().decodeUri, {}
+    decode = core.QgsProviderRegistry.instance().decodeUri
+    own = {}
     for other in core.QgsProject.instance().mapLayers().values():
         parts = decode("ogr", other.source())
         if other.providerType() == "ogr" and parts["path"] == decode("ogr", layer.source())["path"]:

@@ -57,11 +57,13 @@ class SetupDialog(QtWidgets.QDialog):
         self.start.clicked.connect(self._start_or_stop)
         self.copy = QtWidgets.QPushButton("Copy diagnostics")
         self.copy.clicked.connect(lambda: QtWidgets.QApplication.clipboard().setText(installer.diagnostics()))
-        self.bar, self.log = QtWidgets.QProgressBar(), QtWidgets.QPlainTextEdit()
+        self.bar = QtWidgets.QProgressBar()
+        self.log = QtWidgets.QPlainTextEdit()
         self.log.setReadOnly(True)
 
         advanced = QgsCollapsibleGroupBoxBasic("Advanced")
-        form, self.fields = QtWidgets.QFormLayout(advanced), {}
+        form = QtWidgets.QFormLayout(advanced)
+        self.fields = {}
         for name, label in core_link.SETTINGS.items():
             self.fields[name] = field = QtWidgets.QLineEdit(core_link.setting(name))
             field.setPlaceholderText(_HINTS[name])
@@ -91,7 +93,8 @@ class SetupDialog(QtWidgets.QDialog):
             self.stop()
             return
         self.log.clear()
-        self._context, self._feedback = QgsProcessingContext(), _Feedback()
+        self._context = QgsProcessingContext()
+        self._feedback = _Feedback()
         self._feedback.line.connect(self.log.appendPlainText)
         self._feedback.progressChanged.connect(self._show_progress)
         algorithm = QgsApplication.processingRegistry().algorithmById("phenoscout:setup")

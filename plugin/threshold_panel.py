@@ -30,7 +30,9 @@ class ThresholdPanel(QWidget):
         self.picker = LayerPicker(
             ("decision", "di_pct", "di_high_pct", "area_m2", "threshold_pct", "calibrated")
         )
-        self.slider, self.value, self.figures = QSlider(Qt.Orientation.Horizontal), QLabel(), QLabel()
+        self.slider = QSlider(Qt.Orientation.Horizontal)
+        self.value = QLabel()
+        self.figures = QLabel()
         self.slider.setRange(1, 100 * _STEPS)
         self.figures.setWordWrap(True)
         self.on_map = QCheckBox("Show on the map")
@@ -126,6 +128,7 @@ class ThresholdPanel(QWidget):
         preview.triggerRepaint()
 
     def _drop_preview(self) -> None:
-        identity, self._preview_id = self._preview_id, ""
+        identity = self._preview_id
+        self._preview_id = ""
         if core.QgsProject.instance().mapLayer(identity):
             core.QgsProject.instance().removeMapLayer(identity)

@@ -57,7 +57,8 @@ def write_leaves(
 
 def write_layer(path, shapes, *, crs=CRS, declared=None, layer=None, **columns):
     kinds = {name: type(values[0]).__name__ for name, values in columns.items()}
-    schema, wkt = {"geometry": "Unknown", "properties": kinds}, pyproj.CRS(declared or crs).to_wkt()
+    schema = {"geometry": "Unknown", "properties": kinds}
+    wkt = pyproj.CRS(declared or crs).to_wkt()
     with fiona.open(path, "w", schema=schema, crs_wkt=wkt, layer=layer) as file:
         for number, shape in enumerate(reprojected(np.array(shapes), CRS, pyproj.CRS(crs))):
             properties = {name: values[number] for name, values in columns.items()}

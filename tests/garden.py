@@ -16,13 +16,16 @@ from phenoscout.vector.geopackage import read_rows
 from tests.stand_ins import ColourClassifier, ColourDetector
 
 UTM = "EPSG:32632"
-WEST, NORTH = 563_000.0, 5_710_000.0
+WEST = 563_000.0
+NORTH = 5_710_000.0
 TRANSFORM = Affine(0.0025, 0, WEST, 0, -0.0025, NORTH)
 SHAPE = (240, 320)
 LEAVES = [(0.16, 0.15, 0.08), (0.42, 0.38, 0.10), (0.66, 0.16, 0.12)]
 """Metres east and south of the corner, and the radius. The second has a lesion in its middle."""
 LESION_RADIUS_M = 0.025
-SOIL, LEAF, LESION = (110, 110, 200), (20, 180, 20), (180, 20, 20)
+SOIL = (110, 110, 200)
+LEAF = (20, 180, 20)
+LESION = (180, 20, 20)
 
 
 def ground_metres(crs=UTM, transform=TRANSFORM, shape=SHAPE):

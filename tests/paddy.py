@@ -9,7 +9,8 @@ from PIL import ExifTags, Image
 from phenoscout.simulation.paddy import paddy_frames
 from phenoscout.vector.geopackage import read_rows
 
-FIRST, HEADING = datetime.date(2026, 8, 1), datetime.date(2026, 8, 8)
+FIRST = datetime.date(2026, 8, 1)
+HEADING = datetime.date(2026, 8, 8)
 
 
 @cache
@@ -19,7 +20,8 @@ def frames():
 
 
 def save(path, image=None, *, taken=None, edited=None, gps=None, turned=False):
-    exif, image = Image.Exif(), image or frames()[7][1]
+    exif = Image.Exif()
+    image = image or frames()[7][1]
     if taken:
         exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = taken
     if edited:
@@ -27,7 +29,8 @@ def save(path, image=None, *, taken=None, edited=None, gps=None, turned=False):
     if gps:
         exif.get_ifd(ExifTags.IFD.GPSInfo).update(enumerate(gps, 1))
     if turned:
-        exif[ExifTags.Base.Orientation], image = 6, image.transpose(Image.Transpose.ROTATE_90)
+        exif[ExifTags.Base.Orientation] = 6
+        image = image.transpose(Image.Transpose.ROTATE_90)
     path.parent.mkdir(parents=True, exist_ok=True)
     image.save(path, quality=92, exif=exif)
     return path

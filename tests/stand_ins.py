@@ -22,7 +22,8 @@ def colour_classes(pixels):
 
 
 class ColourDetector:
-    card, fingerprint = card("leaves"), "colour"
+    card = card("leaves")
+    fingerprint = "colour"
 
     def detect(self, patch, confidence):
         labels, count = ndimage.label((colour_classes(patch.pixels) != PixelClass.SOIL) & patch.valid)
@@ -30,7 +31,8 @@ class ColourDetector:
 
 
 class ColourClassifier:
-    card, fingerprint = card("pixels"), "colour"
+    card = card("pixels")
+    fingerprint = "colour"
 
     def context(self, box):
         return box
@@ -50,7 +52,8 @@ def renumbered(ids, rng):
 @dataclass
 class TruthDetector:
     ids: np.ndarray
-    card, fingerprint = card("leaves"), "truth"
+    card = card("leaves")
+    fingerprint = "truth"
 
     def detect(self, patch, confidence):
         top, left, bottom, right = patch.box

@@ -20,7 +20,7 @@ from tests.stand_ins import ColourClassifier, ColourDetector
 from tests.test_release import STORED
 
 FUNCTIONS = [name for name in phenoscout.__all__ if inspect.isfunction(getattr(phenoscout, name))]
-CRS = "EPSG:32632"
+
 SLOW = ("run_demo", "train_leaves")
 STAND_INS = {"leaf_model": ColourDetector(), "pixel_model": ColourClassifier()}
 WEST_HALF = garden.rectangle(0, 0, 0.3, 0.6)
@@ -34,7 +34,7 @@ def leaves(tmp_path, ortho):
 
 
 def halves():
-    return geopandas.GeoDataFrame({"name": ["west", "east"]}, geometry=[WEST_HALF, EAST_HALF], crs=CRS)
+    return geopandas.GeoDataFrame({"name": ["west", "east"]}, geometry=[WEST_HALF, EAST_HALF], crs=garden.UTM)
 
 
 def plot_table(leaves, plots, **options):
@@ -92,8 +92,8 @@ def test_a_bare_geometry_is_in_the_mosaics_crs_unless_another_is_named(tmp_path,
 
 def test_leaves_that_were_read_can_be_filtered_and_counted(leaves):
     frame = phenoscout.read_layer(leaves, "leaves")
-    assert (len(frame), frame.crs, frame["slope_deg"].isna().all()) == (3, CRS, True)
-    everywhere = geopandas.GeoDataFrame({"name": ["all"]}, geometry=[labelled.EVERYWHERE], crs=CRS)
+    assert (len(frame), frame.crs, frame["slope_deg"].isna().all()) == (3, garden.UTM, True)
+    everywhere = geopandas.GeoDataFrame({"name": ["all"]}, geometry=[labelled.EVERYWHERE], crs=garden.UTM)
     (plot,) = plot_table(leaves, everywhere, leaves=frame[frame["lesions"] == 0]).itertuples()
     assert (plot.n_leaves, plot.di_pct, plot.date) == (2, 0, pandas.Timestamp("2026-07-20"))
     with pytest.raises(errors.InputTypeError, match="read_layer"):
@@ -123,7 +123,7 @@ def test_a_spray_map_takes_shapes_and_a_table_of_thresholds(tmp_path, leaves):
             leaves,
             tmp_path / "map.gpkg",
             field=WEST_HALF | EAST_HALF,
-            exclude=[pond, geopandas.GeoSeries([pond], crs=CRS)],
+            exclude=[pond, geopandas.GeoSeries([pond], crs=garden.UTM)],
             threshold=steps,
             cell_m=np.float32(1),
             rate_l_ha=np.int64(200),

@@ -29,7 +29,8 @@ def test_a_stop_doubles_the_light_and_haze_adds_its_veil():
 def test_every_band_but_green_is_shifted_by_the_given_distance():
     point = np.zeros((21, 21, 5))
     point[10, 10] = 1
-    picture, places = photograph(point, shift=1.5), np.indices((21, 21)) - 10
+    picture = photograph(point, shift=1.5)
+    places = np.indices((21, 21)) - 10
     distances = [np.hypot(*(places * picture[..., band]).sum(axis=(1, 2))) for band in range(5)]
     assert distances == pytest.approx([1.5, 0, 1.5, 1.5, 1.5], abs=0.04)
 

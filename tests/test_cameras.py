@@ -70,7 +70,8 @@ def test_a_messy_folder_gives_the_clean_ones_counts_and_date(tmp_path):
     folder = tmp_path / "-caméra 田"
     for number, (time, image) in enumerate(paddy.frames()):
         image = image.resize((1680, 1120), Image.Resampling.LANCZOS) if number == 16 else image
-        taken, path = f"{time:%Y:%m:%d %H:%M:%S}", folder / f"day {number}" / "IMG_1.JPG"
+        taken = f"{time:%Y:%m:%d %H:%M:%S}"
+        path = folder / f"day {number}" / "IMG_1.JPG"
         save(path, image, taken=taken, edited="2026:12:01 00:00:00", turned=number % 2)
     whole = shutil.copy(folder / "day 7/IMG_1.JPG", folder / "day 7/IMG_1 (copy).JPG").read_bytes()
     plain = save(folder / "202608081300.jpg").read_bytes()
@@ -155,7 +156,9 @@ def test_real_cameras(data, tmp_path):
 
 
 def test_an_interrupted_run_goes_on_and_a_daily_run_reads_only_new_pictures(tmp_path, monkeypatch):
-    folder, output, opened = paddy.camera(tmp_path / "a"), tmp_path / "h.gpkg", []
+    folder = paddy.camera(tmp_path / "a")
+    output = tmp_path / "h.gpkg"
+    opened = []
 
     def interrupt(progress):
         if (progress.stage, progress.done) == ("Counting", 5):
@@ -164,7 +167,8 @@ def test_an_interrupted_run_goes_on_and_a_daily_run_reads_only_new_pictures(tmp_
     with pytest.raises(KeyboardInterrupt):
         phenoscout.estimate_heading(folder, output, progress=interrupt)
     assert phenoscout.estimate_heading(folder, output).cached == 5
-    new, changed = save(folder / "202608181100.jpg"), save(folder / "202608011100.jpg")
+    new = save(folder / "202608181100.jpg")
+    changed = save(folder / "202608011100.jpg")
     with monkeypatch.context() as patch:
         patch.setattr(Image, "open", lambda path, real=Image.open: opened.append(path) or real(path))
         assert phenoscout.estimate_heading(folder, output, overwrite=True).cached == 16
@@ -195,9 +199,9 @@ def test_a_table_gives_each_camera_its_place_window_and_age(tmp_path):
 
 
 def test_plots_make_polygons_and_no_place_makes_a_table(tmp_path):
-    folder, plots = (
-        paddy.camera(tmp_path / "a"),
-        farm.write_layer(tmp_path / "p.gpkg", [farm.box(0, 0, 2, 3), farm.box(2, 0, 4, 3)], plot=["a", "b"]),
+    folder = paddy.camera(tmp_path / "a")
+    plots = farm.write_layer(
+        tmp_path / "p.gpkg", [farm.box(0, 0, 2, 3), farm.box(2, 0, 4, 3)], plot=["a", "b"]
     )
     with pytest.warns(Warned, match="have no pictures: b"):
         phenoscout.estimate_heading(folder, tmp_path / "h.gpkg", cameras=plots)

@@ -10,7 +10,9 @@ from phenoscout.vector.geopackage import read_rows
 from tests import garden
 
 TRANSFORM = garden.TRANSFORM @ Affine.scale(8)
-SOIL, GREEN, YELLOW = (150, 120, 90), (50, 150, 50), (200, 180, 40)
+SOIL = (150, 120, 90)
+GREEN = (50, 150, 50)
+YELLOW = (200, 180, 40)
 PLOT = garden.rectangle(0, 0, 2, 1)
 
 
@@ -61,7 +63,8 @@ def test_a_camera_without_blue_goes_by_ndvi(tmp_path):
 
 
 def test_the_blurred_edge_of_a_green_row_is_not_disease(tmp_path):
-    soil, green = np.array([200, 170, 140]), np.array([110, 130, 40])
+    soil = np.array([200, 170, 140])
+    green = np.array([110, 130, 40])
     ramp = np.linspace(soil, green, 100).astype(np.uint8)
     assert canopy(tmp_path, np.tile(ramp.T[:, None], (1, 50, 1)))[0]["ds_cover_pct"] == 0
 

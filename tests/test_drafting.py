@@ -53,7 +53,8 @@ def test_tiles_differ_and_have_plants(tmp_path):
     """Of 20 tiles, 15 are alike. One is shaded, one is yellow, and three are bare."""
     tiles = np.full((20, 64, 64, 3), garden.SOIL, np.uint8)
     tiles[3:, 16:48, 16:48] = garden.LEAF
-    tiles[7], tiles[12, 16:48, 16:48] = tiles[7] // 3, (160, 180, 20)
+    tiles[7] = tiles[7] // 3
+    tiles[12, 16:48, 16:48] = (160, 180, 20)
     ortho = garden.write(tmp_path / "o.tif", np.hstack(tiles).transpose(2, 0, 1))
     areas = read_rows(draft(ortho, tiles=3, tile_px=64), "areas")
     chosen = {int((shape.centroid.x - garden.WEST) / 0.16) for shape, _ in areas}

@@ -98,7 +98,8 @@ def test_pooling_is_torchvisions(seed, bins, samples):
 @given(seed=st.integers(0, 1000), count=st.sampled_from([0, 1, 2, 50, 2000]))
 def test_suppression_is_torchvisions(seed, count):
     rng = np.random.default_rng(seed)
-    boxes, scores = random_boxes(rng, count, 500), rng.uniform(0.1, 1, count).astype(np.float32)
+    boxes = random_boxes(rng, count, 500)
+    scores = rng.uniform(0.1, 1, count).astype(np.float32)
     theirs = nms(torch.from_numpy(boxes), torch.from_numpy(scores), 0.5).numpy()
     sound = (boxes[theirs, 2:] - boxes[theirs, :2] >= 0.01).all(axis=1)
     assert non_maximum_suppression(boxes, scores, 0.5).tolist() == theirs[sound].tolist()
@@ -219,7 +220,8 @@ def test_half_without_a_gpu_is_refused(tmp_path, ortho):
 
 @pytest.mark.parametrize("damage", ["missing", "reshaped", "not a number", "other architecture"])
 def test_damaged_weights_are_named(tmp_path, damage):
-    card, weights = read_card(starter_path("leaves")), dict(read_weights(starter_path("leaves")))
+    card = read_card(starter_path("leaves"))
+    weights = dict(read_weights(starter_path("leaves")))
     kernel = weights.pop(name := "roi_heads.box_head.fc7.weight")
     if damage != "missing":
         weights[name] = {"reshaped": kernel[:, :7], "not a number": kernel * np.nan}.get(damage, kernel)

@@ -28,10 +28,14 @@ def area_of(shapes):
 @given(st.integers(0, 10**6))
 def test_average_precision_is_pycocotools_own(seed):
     """On rectangles, whose masks are their boxes. Each leaf has up to two rival outlines."""
-    rng, results, true, found = np.random.default_rng(seed), [], [], []
+    rng = np.random.default_rng(seed)
+    results = []
+    true = []
+    found = []
     for image in range(3):
         boxes = rng.uniform([0, 0, 20, 20], [60, 60, 40, 40], (8, 4))
-        guesses, scores = boxes[rng.integers(8, size=12)] + rng.normal(0, 3, (12, 4)), rng.random(12)
+        guesses = boxes[rng.integers(8, size=12)] + rng.normal(0, 3, (12, 4))
+        scores = rng.random(12)
         results.append(compare(area_of(as_boxes(boxes)), list(zip(as_boxes(guesses), scores, strict=True))))
         shared = {"image_id": image, "category_id": 1, "iscrowd": 0, "area": 1}
         true += [shared | {"bbox": list(box), "id": 8 * image + n} for n, box in enumerate(boxes, 1)]

@@ -30,9 +30,11 @@ def starter():
 @pytest.fixture(scope="module")
 def boxed(tmp_path_factory):
     """Pictures with chequered squares, which the starter has never seen, as COCO and as Pascal VOC."""
-    folder, coco = tmp_path_factory.mktemp("boxed"), {"images": [], "annotations": []}
+    folder = tmp_path_factory.mktemp("boxed")
+    coco = {"images": [], "annotations": []}
     for number in range(8):
-        pixels, objects = plot_picture(False, number, 320)[:240], ""
+        pixels = plot_picture(False, number, 320)[:240]
+        objects = ""
         for left, top, right, bottom in BOXES:
             pixels[top:bottom, left:right] = 255 * ((np.indices((40, 40)) // 20).sum(axis=0) % 2)[..., None]
             coco["annotations"].append({"image_id": number, "category_id": 3, "bbox": [left, top, 40, 40]})
@@ -52,7 +54,8 @@ def boxed(tmp_path_factory):
 
 
 def test_coco_and_voc_give_the_same_windows_and_negatives_touch_no_box(boxed):
-    coco, voc = read_boxes(boxed / "coco.json", None), read_boxes(boxed, None)
+    coco = read_boxes(boxed / "coco.json", None)
+    voc = read_boxes(boxed, None)
     assert [(p.path, p.boxes.tolist()) for p in coco] == [(p.path, p.boxes.tolist()) for p in voc]
     examples = list(from_boxes(coco, 40, 40, np.random.default_rng(0), ignore_progress))
     whites = {(example.flower, int((example.pixels[..., 0] == 255).sum())) for example in examples}
@@ -124,7 +127,8 @@ def test_bad_labels_are_refused_before_training(boxed, patches, tmp_path):
 
 
 def test_drone_mosaics_train_a_model_and_get_their_dates(tmp_path):
-    headed, ortho = {1: 4, 2: 6, 3: 7}, []
+    headed = {1: 4, 2: 6, 3: 7}
+    ortho = []
     for day in range(1, 11):
         pixels = np.hstack([plot_picture(day >= first, 10 * day + plot) for plot, first in headed.items()])
         if day == 2:

@@ -69,7 +69,8 @@ def test_a_fault_pulls_the_plain_sum_and_not_the_date(fault):
 
 @pytest.mark.parametrize("faults", FAULTS.values(), ids=FAULTS)
 def test_noisy_series_are_dated_within_their_interval(faults):
-    errors, held = [], 0
+    errors = []
+    held = 0
     for seed in range(500, 520):
         times, counts, true = count_series(seed, faults)
         dating = date_flowering(times, counts, "corrected")
@@ -95,7 +96,8 @@ def test_no_flowering_gets_no_date(method):
 
 
 def test_a_cut_series_is_flagged_and_has_no_bound_where_it_is_at_its_height():
-    late, early = dated(keep=lambda day, hour: day > 5), dated(keep=lambda day, hour: day < 7)
+    late = dated(keep=lambda day, hour: day > 5)
+    early = dated(keep=lambda day, hour: day < 7)
     assert (late.flags, late.date_low, early.flags, early.date_high) == (
         ["starts_late"],
         None,
@@ -214,7 +216,8 @@ def test_names_stay_text_and_results_are_compared_with_observations(tmp_path):
     lines = [f"=1+1,{time},{count}" for time, count in ROWS] + [f"<b>$x$,{time},0" for time, _ in ROWS]
     (counts := tmp_path / "c.csv").write_text("\n".join(["camera,time,count", *lines]))
     (observed := tmp_path / "o.csv").write_text("camera,heading date\n=1+1,2026-08-08\n<b>$x$,2026-08-08")
-    output, extras = tmp_path / "h.gpkg", {"report": tmp_path / "r.html", "table": tmp_path / "t.xlsx"}
+    output = tmp_path / "h.gpkg"
+    extras = {"report": tmp_path / "r.html", "table": tmp_path / "t.xlsx"}
     phenoscout.estimate_heading(None, output, counts=counts, **extras)
     page = extras["report"].read_text(encoding="utf-8")
     assert "&lt;b&gt;$x$: no date" in page

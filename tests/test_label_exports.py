@@ -45,7 +45,8 @@ def labelme(shapes, name="a.png"):
 
 def cropped_leaf(number):
     mask = labelled.leaf_ids() == number
-    (top, left), (bottom, right) = np.argwhere(mask).min(axis=0), np.argwhere(mask).max(axis=0)
+    top, left = np.argwhere(mask).min(axis=0)
+    bottom, right = np.argwhere(mask).max(axis=0)
     return mask[top : bottom + 1, left : right + 1], int(top), int(left)
 
 

@@ -86,7 +86,8 @@ def test_an_export_is_read_by_pycocotools_and_by_us(ortho, tmp_path):
     exported = phenoscout.export_labels(path, tmp_path / "coco", ortho=ortho).output
     coco = COCO(exported)
     for note in coco.anns.values():
-        mask, true = coco.annToMask(note) > 0, labelled.leaf_ids() == note["id"]
+        mask = coco.annToMask(note) > 0
+        true = labelled.leaf_ids() == note["id"]
         assert (mask & true).sum() / (mask | true).sum() > 0.97
     assert [coco.cats[note["category_id"]]["name"] for note in coco.anns.values()] == [
         "leaf",

@@ -42,7 +42,8 @@ def test_strategies_mix_as_in_the_paper_and_their_masks_lie_on_the_leaves(strate
     assert sum(map(pictures.is_labelled, range(10_000))) == labelled_ones
     for index in range(6):
         (red, green, blue), target = pictures.example(index)
-        plant, masked = torch.maximum(red, green) > blue + 0.1, target["masks"].any(dim=0) > 0
+        plant = torch.maximum(red, green) > blue + 0.1
+        masked = target["masks"].any(dim=0) > 0
         assert (plant & masked).sum() / (plant | masked).sum() > 0.9
         on_lesion = (target["masks"] * (red > green + 0.2)).sum(dim=(1, 2)) > 10
         assert (target["labels"][on_lesion] == 2).all()
@@ -83,7 +84,8 @@ def test_a_broken_off_run_goes_on_to_the_same_weights_but_not_with_other_setting
         train(steps=4, progress=break_off)
     with pytest.raises(PhenoscoutError, match="other labels or settings"):
         train(steps=4, seed=1)
-    resumed, whole = train(steps=4), train("whole", steps=4)
+    resumed = train(steps=4)
+    whole = train("whole", steps=4)
     assert (resumed.resumed_at, whole.resumed_at, list(tmp_path.glob("*.checkpoint"))) == (2, 0, [])
     first, second, start = map(read_weights, (resumed.output, whole.output, starter_path("leaves")))
     assert all(np.allclose(first[name], second[name], atol=1e-6) for name in first)
@@ -144,7 +146,8 @@ def test_every_backbone_trains_from_a_file_saves_loads_and_predicts(
     ids=["train", "evaluate", "draft"],
 )
 def test_a_damaged_model_or_one_for_another_task_is_refused_before_any_work(tmp_path, job):
-    labels, steps = labelled.masks(tmp_path), []
+    labels = labelled.masks(tmp_path)
+    steps = []
     (cut := tmp_path / "cut.safetensors").write_bytes(starter_path("leaves").read_bytes()[:-1000])
     for model, message in ((cut, "damaged"), (starter_path("pixels"), "pixels")):
         with pytest.raises(PhenoscoutError, match=message):

@@ -29,7 +29,8 @@ def query(path, sql):
 
 
 def test_the_file_has_the_promised_fields_index_style_and_record(tmp_path, ortho):
-    rows, output = measure(ortho, date=datetime.date(2026, 7, 31), confidence=0.6), tmp_path / "leaves.gpkg"
+    rows = measure(ortho, date=datetime.date(2026, 7, 31), confidence=0.6)
+    output = tmp_path / "leaves.gpkg"
     assert set(rows[0][1]) >= {
         "leaf_id", "confidence", "plan_area_cm2", "area_cm2", "slope_deg", "healthy_cm2", "diseased_cm2",
         "ds_cover_pct", "ds_area_pct", "lesions", "lesion_mean_cm2",
@@ -92,7 +93,8 @@ def test_any_name_serves_for_folders_and_files(tmp_path, monkeypatch, name):
     extras = {"classes": ortho.with_name(f"{name} c.tif"), "preview": ortho.with_suffix(".png")}
     leaves = ortho.with_name(f"{name} out.gpkg")
     assert_true_leaves(measure(ortho, leaves, area=area, **extras))
-    plots, loose = ortho.with_name(f"{name} plots.gpkg"), {"min_leaves": 1, "min_surveyed_pct": 1}
+    plots = ortho.with_name(f"{name} plots.gpkg")
+    loose = {"min_leaves": 1, "min_surveyed_pct": 1}
     phenoscout.summarise_plots(leaves, plots, plots=area, id_field="number", **loose)
     assert [fields["n_leaves"] for _, fields in read_rows(plots.absolute(), "plots")] == [3]
 
@@ -177,7 +179,8 @@ def test_a_full_disk_gives_a_message_and_keeps_the_earlier_output(tmp_path, orth
 
 @pytest.mark.parametrize("share", [0.02, 0.3, 0.7, 0.9, 0.999])
 def test_a_class_map_that_does_not_fit_never_replaces_a_good_one(tmp_path, share):
-    grid, output = Grid(farm.CRS, garden.TRANSFORM, Box(0, 0, 700, 700)), tmp_path / "c.tif"
+    grid = Grid(farm.CRS, garden.TRANSFORM, Box(0, 0, 700, 700))
+    output = tmp_path / "c.tif"
 
     def write():
         with staged([output], overwrite=True) as drafts, class_map(drafts[output], grid) as put:
@@ -234,10 +237,8 @@ def test_an_output_that_another_process_only_reads_is_refused(tmp_path, ortho):
 @pytest.mark.parametrize("has_links", [True, False])
 def test_several_files_are_replaced_all_or_none(tmp_path, monkeypatch, held, has_links):
     """Windows refuses to replace a file that is held open."""
-    outputs, replace = (
-        [tmp_path / f"r{suffix}" for suffix in (".shp", ".shx", ".dbf", ".prj", ".cpg")],
-        Path.replace,
-    )
+    outputs = [tmp_path / f"r{suffix}" for suffix in (".shp", ".shx", ".dbf", ".prj", ".cpg")]
+    replace = Path.replace
     for output in outputs[:-1]:
         output.write_text("old")
 

@@ -27,7 +27,8 @@ def test_our_prediction_is_scikit_learns(method, classes):
 
 def test_cross_validation_gives_no_credit_for_knowing_a_polygon():
     """Each polygon has a colour of its own, and a class by chance."""
-    rng, groups = np.random.default_rng(0), np.repeat(np.arange(60), 10)
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(60), 10)
     features = (rng.normal(size=(60, 8))[groups] + rng.normal(0, 0.01, (600, 8))).astype(np.float32)
     _, confusion = cross_validate(Pixels(features, 1 + groups % 2, groups), "svm", 5, 0, ignore_progress)
     assert confusion.sum() == 600
@@ -44,7 +45,8 @@ def test_a_model_from_polygons_measures_the_garden(ortho, tmp_path, method):
 
 
 def test_a_model_from_masks_is_scored_on_masks(tmp_path):
-    folder, model = labelled.masks(tmp_path, labelled.class_mask(), names="ab"), tmp_path / "m.safetensors"
+    folder = labelled.masks(tmp_path, labelled.class_mask(), names="ab")
+    model = tmp_path / "m.safetensors"
     phenoscout.train_pixels(folder, model, pixel_size_mm=2.5, method="plsda")
     scores = phenoscout.evaluate_pixels(folder, model=model, pixel_size_mm=2.5).scores
     assert [one.iou for one in scores.classes.values()] == [1, 1, 1, None]
@@ -52,20 +54,20 @@ def test_a_model_from_masks_is_scored_on_masks(tmp_path):
 
 def test_heights_tell_apart_what_colour_cant(tmp_path):
     """The lesion has the leaf's colour, and is steep."""
-    picture, is_lesion = garden.photograph(), labelled.class_mask() == phenoscout.PixelClass.DISEASED
+    picture = garden.photograph()
+    is_lesion = labelled.class_mask() == phenoscout.PixelClass.DISEASED
     picture[:, is_lesion] = np.array(garden.LEAF)[:, None]
     east, _ = garden.ground_metres()
     heights = np.clip(east, 0.39, 0.45)[None].astype(np.float32)
-    ortho, dsm = garden.write(tmp_path / "o.tif", picture), garden.write(tmp_path / "dsm.tif", heights)
-    labels, model = (
-        labelled.add_layer(
-            tmp_path / "c.gpkg",
-            "pixels",
-            [labelled.disc(x, y, 0.008) for x in (0.42, 0.35, 0.1) for y in (0.36, 0.38, 0.4)],
-            label=np.repeat(["diseased", "healthy", "soil"], 3).tolist(),
-        ),
-        tmp_path / "m.safetensors",
+    ortho = garden.write(tmp_path / "o.tif", picture)
+    dsm = garden.write(tmp_path / "dsm.tif", heights)
+    labels = labelled.add_layer(
+        tmp_path / "c.gpkg",
+        "pixels",
+        [labelled.disc(x, y, 0.008) for x in (0.42, 0.35, 0.1) for y in (0.36, 0.38, 0.4)],
+        label=np.repeat(["diseased", "healthy", "soil"], 3).tolist(),
     )
+    model = tmp_path / "m.safetensors"
     with pytest.warns(PhenoscoutWarning, match="healthy pixels were taken for diseased"):
         phenoscout.train_pixels(labels, tmp_path / "flat.safetensors", ortho=ortho, features="bands")
     assert phenoscout.read_card(tmp_path / "flat.safetensors").scores["false_alarm_pct"] == 100

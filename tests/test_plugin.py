@@ -59,7 +59,8 @@ def assert_same(path, wanted, layer):
 
 
 def run_the_chain(qgis, field, folder, environment=None):
-    plots, leaves = f"{field}/truth.gpkg|layername=plots", folder / "leaves.gpkg"
+    plots = f"{field}/truth.gpkg|layername=plots"
+    leaves = folder / "leaves.gpkg"
     for name, layer, parameters in (
         ("leaves", "leaves", {"INPUT": field / "ortho.tif", "DSM": field / "dsm.tif", "DATE": DAY}),
         ("plots", "plots", {"INPUT": leaves, "PLOTS": plots, "ID": "plot_id"}),
@@ -93,7 +94,8 @@ def test_the_provider_has_every_command_flag_choice_and_default(qgis):
     algorithms = qgis.script("describe")
     assert algorithms.keys() == {*COMMANDS, "mosaic_to_spray", "setup"}
     for name, command in COMMANDS.items():
-        options, hints = algorithms[name]["options"], typing.get_type_hints(JOBS[name])
+        options = algorithms[name]["options"]
+        hints = typing.get_type_hints(JOBS[name])
         flags = {next((o for o in p.opts if o.startswith("--")), ""): p for p in command.params}
         # `grid --crs` goes with typed corners, which are a layer here.
         wanted = flags.keys() - NOT_IN_DIALOGS - ({"--crs"} if name == "grid" else set())
@@ -123,7 +125,9 @@ def test_a_model_chains_the_outputs(qgis, field, tmp_path):
 
 
 def test_the_one_dialog_scouts_the_cells_that_it_sprays(qgis, field, tmp_path):
-    truth, leaves, spray = field / "truth.gpkg", tmp_path / "leaves.gpkg", tmp_path / "spray.gpkg"
+    truth = field / "truth.gpkg"
+    leaves = tmp_path / "leaves.gpkg"
+    spray = tmp_path / "spray.gpkg"
     inputs = {"INPUT": field / "ortho.tif", "FIELD": f"{truth}|layername=plots", "DATE": DAY}
     succeeded(
         qgis.process(
@@ -149,10 +153,8 @@ def test_the_trial_algorithms_run_with_picked_bands(qgis, field, tmp_path):
     boundary = f"{field}/truth.gpkg|layername=plots"
     succeeded(qgis.process("phenoscout:grid", FIELD=boundary, CELL=1, OUTPUT=tmp_path / "grid.gpkg"))
     assert "doesn't suit" in succeeded(qgis.process("phenoscout:inspect", INPUT=tmp_path / "o.tif"))
-    shared, bands = (
-        {"PLOTS": tmp_path / "grid.gpkg", "ID": "plot_id"},
-        {"RED": 2, "GREEN": 5, "BLUE": 4, "NIR": 1},
-    )
+    shared = {"PLOTS": tmp_path / "grid.gpkg", "ID": "plot_id"}
+    bands = {"RED": 2, "GREEN": 5, "BLUE": 4, "NIR": 1}
     dates = [tmp_path / "a.gpkg", tmp_path / "b.gpkg"]
     succeeded(
         qgis.process(
@@ -180,7 +182,9 @@ def test_the_trial_algorithms_run_with_picked_bands(qgis, field, tmp_path):
 
 
 def test_the_rice_algorithms(qgis, demo, tmp_path):
-    folder, output, model = demo[0], tmp_path / "h.gpkg", tmp_path / "m.safetensors"
+    folder = demo[0]
+    output = tmp_path / "h.gpkg"
+    model = tmp_path / "m.safetensors"
     cameras = {"CAMERAS": f"{folder}/heading.gpkg|layername=heading", "ID": "camera"}
     succeeded(
         qgis.process(
@@ -333,7 +337,8 @@ if os.environ.get("PHENOSCOUT_FULL_SETUP"):
 
     def test_a_full_set_up_after_a_failed_one(prefix, plugin_zip, field, tmp_path):
         """Several gigabytes, so it runs only on request."""
-        qgis, alone = Qgis(prefix, tmp_path).install(plugin_zip), {"PHENOSCOUT_PYTHON": ""}
+        qgis = Qgis(prefix, tmp_path).install(plugin_zip)
+        alone = {"PHENOSCOUT_PYTHON": ""}
         (empty := tmp_path / "empty-index").mkdir()
         settings = {"INTERPRETER": Path(sys.executable).resolve()}
         failed = qgis.process("phenoscout:setup", alone, TORCH_INDEX=empty.as_uri(), **settings)

@@ -45,7 +45,8 @@ def test_an_untagged_alpha_band_is_the_void(data, tmp_path):
 
 @pytest.mark.filterwarnings("ignore:No leaves were found", "ignore:Young spots can't be ruled out")
 def test_a_mosaic_with_no_place_is_surveyed_once_it_has_a_pixel_size(data, tmp_path):
-    ortho, output = data / "mosaics/no_crs_uint16.tif", tmp_path / "l.gpkg"
+    ortho = data / "mosaics/no_crs_uint16.tif"
+    output = tmp_path / "l.gpkg"
     with pytest.raises(GeoreferenceError, match="--pixel-size"):
         phenoscout.measure_leaves(ortho, output)
     with pytest.warns(rasterio.errors.NotGeoreferencedWarning), rasterio.open(ortho) as dataset:
@@ -65,9 +66,7 @@ def test_glints_are_no_holes_in_a_mosaic_whose_nodata_is_white(data, tmp_path):
 
 def test_a_field_book_with_carriage_returns_has_all_its_rows(data):
     path = data / "mosaics/field_book_cr_line_ends.csv"
-    theirs, table = (
-        np.genfromtxt(path.read_text().splitlines(), delimiter=",", names=True),
-        read_table(path, "plot"),
-    )
+    theirs = np.genfromtxt(path.read_text().splitlines(), delimiter=",", names=True)
+    table = read_table(path, "plot")
     assert len(theirs) > 100
     assert np.array_equal(np.array(table.numbers("Yield", 0, 1e4), float), theirs["Yield"], equal_nan=True)

@@ -1,4 +1,4 @@
-"""The quick ways of resampling and outlining, against GDAL's."""
+"""Our resampling against GDAL's, and outlines against the pixels that they enclose."""
 
 import numpy as np
 import pytest
@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rasterio.warp import Resampling, reproject
 
 from phenoscout.raster.grid import Box
-from phenoscout.raster.outlines import mask_outlines, outlines
+from phenoscout.raster.outlines import mask_outlines
 from phenoscout.raster.resampling import resample
 
 
@@ -22,7 +22,8 @@ def test_resampling_gives_gdals_values_and_void(step, offset, hole):
     source = np.random.default_rng(0).random((2, 90, 90), np.float32)
     if hole:
         source[:, 5:14, 6:11] = np.nan
-    to_source, theirs = Affine(step, 0, offset, 0, step, offset), np.full((2, 20, 20), np.nan, np.float32)
+    to_source = Affine(step, 0, offset, 0, step, offset)
+    theirs = np.full((2, 20, 20), np.nan, np.float32)
     to_map = Affine(1, 0, 1000, 0, -1, 1000)
     reproject(
         source, theirs, to_map, src_crs="EPSG:3857", src_nodata=np.nan, dst_transform=to_map @ to_source,
@@ -35,11 +36,14 @@ def test_resampling_gives_gdals_values_and_void(step, offset, hole):
 
 
 @given(seed=st.integers(0, 1000), share=st.floats(0.2, 0.95))
-def test_outlines_are_gdals_even_with_holes_islands_and_corners_that_touch(seed, share):
-    mask, box = np.random.default_rng(seed).random((12, 9)) < share, Box(30, 40, 42, 49)
+def test_outlines_are_valid_and_exact_even_with_holes_islands_and_corners_that_touch(seed, share):
+    mask = np.random.default_rng(seed).random((12, 9)) < share
+    box = Box(30, 40, 42, 49)
     to_map = Affine(2, 0, 100, 0, -2, 500)
     (ours,) = mask_outlines([(mask, box)], to_map)
-    theirs = outlines(mask.astype(np.int32), to_map @ Affine.translation(40, 30))[1]
+    rows, columns = np.nonzero(mask)
+    west, north = to_map @ (columns + 40, rows + 30)
+    pixels = shapely.union_all(shapely.box(west, north - 2, west + 2, north))
     assert isinstance(ours, shapely.MultiPolygon)
     assert ours.is_valid
-    assert ours.equals(shapely.make_valid(theirs))
+    assert ours.equals(pixels)

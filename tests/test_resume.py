@@ -35,7 +35,8 @@ def interrupt(ortho, after, **options):
 
 @pytest.mark.parametrize("after", [1, 5, TILES])
 def test_the_same_call_goes_on_and_no_tile_is_looked_at_twice(tmp_path, ortho, after):
-    detector, whole = Counted(), measure(ortho, tmp_path / "whole.gpkg", **SMALL)
+    detector = Counted()
+    whole = measure(ortho, tmp_path / "whole.gpkg", **SMALL)
     interrupt(ortho, after, leaf_model=detector)
     assert not (tmp_path / "leaves.gpkg").exists()
     assert measure(ortho, leaf_model=detector, **SMALL) == whole
@@ -124,7 +125,8 @@ def test_a_second_run_on_one_output_is_refused_and_harms_nothing(ortho):
 
 def test_after_a_full_disk_the_same_call_goes_on(tmp_path, ortho):
     resource = pytest.importorskip("resource")
-    detector, limits = Counted(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    detector = Counted()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def fill_up(progress):
         if progress.done == 5:
@@ -141,7 +143,8 @@ def test_after_a_full_disk_the_same_call_goes_on(tmp_path, ortho):
 
 
 def test_a_strangers_file_of_the_journals_name_is_left_alone(tmp_path, ortho):
-    journal, content = tmp_path / "leaves.gpkg.resume", os.urandom(5000)
+    journal = tmp_path / "leaves.gpkg.resume"
+    content = os.urandom(5000)
     journal.write_bytes(content)
     with pytest.raises(OutputError, match="Delete it to start afresh"):
         measure(ortho)

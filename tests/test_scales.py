@@ -21,7 +21,8 @@ class DiscFinder(LeafModel):
     fingerprint = "discs"
 
     def __init__(self, **settings):
-        self.card, self.widths = replace(card("leaves"), settings=settings), []
+        self.card = replace(card("leaves"), settings=settings)
+        self.widths = []
 
     def find_masks(self, picture, confidence):
         self.widths.append(picture.shape[2])
@@ -51,7 +52,8 @@ def flown(folder, pixel_mm, shrunk=1):
 
 
 def measure(ortho, finder, classifier=None, **options):
-    output, classifier = ortho.with_suffix(".gpkg"), classifier or FineClassifier()
+    output = ortho.with_suffix(".gpkg")
+    classifier = classifier or FineClassifier()
     summary = phenoscout.measure_leaves(ortho, output, leaf_model=finder, pixel_model=classifier, **options)
     rows = sorted((fields for _, fields in read_rows(output, "leaves")), key=lambda row: row["area_cm2"])
     return (summary.resolution_mm, summary.lesion_resolution_mm), rows

@@ -11,15 +11,18 @@ from phenoscout.plots.clusters import Quadrats
 from phenoscout.vector.geopackage import read_rows
 from tests import garden
 
-SIDE_M, PITCH_PX = 6, 60
-SMALL_PX, LARGE_PX = 6, 27
+SIDE_M = 6
+PITCH_PX = 60
+SMALL_PX = 6
+LARGE_PX = 27
 HEALTHY = garden.rectangle(3.6, 3, 6, 6)
 
 
 @pytest.fixture(scope="module")
 def field(tmp_path_factory):
     """Half the leaves are large. Those within 1.5 m of one point are diseased."""
-    rng, count = np.random.default_rng(0), SIDE_M * 400 // PITCH_PX
+    rng = np.random.default_rng(0)
+    count = SIDE_M * 400 // PITCH_PX
     radii = rng.permutation(np.tile([SMALL_PX, LARGE_PX], count**2 // 2)).reshape(count, count)
     diseased = np.hypot(*(np.indices(radii.shape) - 14)) < 10
     distance = np.tile(np.hypot(*(np.indices((PITCH_PX, PITCH_PX)) - PITCH_PX / 2)), radii.shape)
@@ -60,7 +63,8 @@ def test_a_sample_is_small_spread_and_made_of_whole_leaves(tmp_path, field, whol
 
 
 def test_draws_favour_no_size_and_their_intervals_hold_the_truth(tmp_path, field, whole):
-    large, rows = [], []
+    large = []
+    rows = []
     for seed in range(25):
         large += [
             v["plan_area_cm2"] > 50 for _, v in scout(field, tmp_path, sample=100, plots=whole, seed=seed)
@@ -144,7 +148,8 @@ def worth(diseased, seen_share=0.0):
 
 
 def test_leaves_that_are_alike_within_quadrats_count_for_about_one_each():
-    patchy, even = np.arange(200) < 100, np.arange(200) % 2 == 0
+    patchy = np.arange(200) < 100
+    even = np.arange(200) % 2 == 0
     assert worth(patchy) == pytest.approx(19 * (1.972 / 2.093) ** 2, rel=0.001)
     assert worth(even) == worth(np.zeros(200, bool)) == pytest.approx(200 / (1 + 0.2 * 9))
     assert worth(patchy, seen_share=1) == 200

@@ -46,7 +46,8 @@ def pixels_of(leaf):
 
 def whole_leaves(leaves, ids):
     """The true ids that some leaf matches with an IoU of 0.9."""
-    sizes, whole = np.bincount(ids.ravel()), set()
+    sizes = np.bincount(ids.ravel())
+    whole = set()
     for leaf in leaves:
         shared = np.bincount(ids[pixels_of(leaf)])
         best = shared.argmax()
@@ -69,7 +70,8 @@ def careless(seen, rng):
 def test_leaves_of_twice_the_overlap_come_out_once_and_whole_wherever_the_grid_falls(top, left, tile_px):
     ids = closed_canopy()[top:, left:]
     leaves = settle(ids, tile_px, longest_leaf_px(ids) // 2)
-    true, whole = len(np.setdiff1d(ids, [0])), len(whole_leaves(leaves, ids))
+    true = len(np.setdiff1d(ids, [0]))
+    whole = len(whole_leaves(leaves, ids))
     assert true > 800
     assert whole >= 0.995 * true
     assert len(leaves) - whole <= 0.005 * true
@@ -113,7 +115,8 @@ def test_a_leaf_whose_rest_the_next_tile_missed_is_marked_as_cut():
     overlap=st.integers(16, 32),
 )
 def test_cores_share_out_the_grid_exactly(rows, columns, tile, overlap):
-    tiling, claims = Tiling(Box(0, 0, rows, columns), tile, overlap), np.zeros((rows, columns))
+    tiling = Tiling(Box(0, 0, rows, columns), tile, overlap)
+    claims = np.zeros((rows, columns))
     for each in tiling:
         claims[tiling.core(each).within(tiling.extent)] += 1
         assert each in set(tiling.touching(tiling.core(each)))

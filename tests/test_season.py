@@ -277,7 +277,8 @@ def test_the_trend_follows_a_line_through_replicates(dates):
 
 @pytest.mark.filterwarnings("ignore::phenoscout.PhenoscoutWarning")
 def test_real_soybeans_ripen(tmp_path, data):
-    folder, results = data / "mosaics/season", []
+    folder = data / "mosaics/season"
+    results = []
     for path in sorted(folder.glob("*.tif")):
         results.append(tmp_path / f"{path.stem}.gpkg")
         phenoscout.measure_canopy(

@@ -45,7 +45,8 @@ def test_spots_are_2_to_5_mm_and_lie_on_their_leaves(field):
 
 
 def test_a_window_drawn_alone_matches_the_same_ground_drawn_whole():
-    whole, part = Field(1, 1).draw(0, 0, (200, 200), 4), Field(1, 1).draw(400, 200, (100, 100), 4)
+    whole = Field(1, 1).draw(0, 0, (200, 200), 4)
+    part = Field(1, 1).draw(400, 200, (100, 100), 4)
     assert (whole.leaf_ids[50:150, 100:] == part.leaf_ids).all()
     assert part.leaf_ids.any()
 

@@ -13,7 +13,8 @@ from tests.farm import box, crop
 
 def sow(tmp_path, incidences, surveyed=None, **record):
     """A field of 10 m cells, drawn from north to south. None is a cell with ten healthy leaves."""
-    rows, columns = len(incidences), len(incidences[0])
+    rows = len(incidences)
+    columns = len(incidences[0])
     leaves = [
         one
         for row, line in enumerate(incidences)

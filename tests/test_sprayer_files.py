@@ -69,11 +69,10 @@ def test_isoxml_has_the_right_rate_at_the_right_place(folder):
     values = to_numpy_array(files[grid.filename], grid)
     assert set(np.unique(values)) == {0, 2_000_000}
     rows, columns = np.nonzero(values)
-    step_x, step_y = float(grid.cell_east_size), float(grid.cell_north_size)
-    west, south = (
-        float(grid.minimum_east_position) + columns * step_x,
-        float(grid.minimum_north_position) + rows * step_y,
-    )
+    step_x = float(grid.cell_east_size)
+    step_y = float(grid.cell_north_size)
+    west = float(grid.minimum_east_position) + columns * step_x
+    south = float(grid.minimum_north_position) + rows * step_y
     squares = reprojected(shapely.box(west, south, west + step_x, south + step_y), WGS84, farm.CRS)
     assert not shapely.intersects(FORBIDDEN, squares).any()
     assert shapely.contains(FOCUS.buffer(0.01), shapely.centroid(squares)).all()

@@ -96,7 +96,8 @@ def test_doubt_alone_makes_no_lesion_but_a_sure_one_keeps_its_size():
 
 def test_a_lone_spot_is_found_but_not_swollen_by_its_partly_filled_pixels():
     disease = np.zeros((9, 9), np.float32)
-    disease[3:6, 3:6], disease[4, 4] = 0.6, 0.75
+    disease[3:6, 3:6] = 0.6
+    disease[4, 4] = 0.75
     chances = np.stack([0 * disease, 1 - disease, disease, 0 * disease])
     assert np.argwhere(decide(chances, extent=0.3, peak=0.7, spot_extent=0.85) == 2).tolist() == [[4, 4]]
 

@@ -72,7 +72,9 @@ def test_every_kind_of_scene_gives_examples_of_one_shape(sources, example):
 def test_unlabelled_plants_are_not_taught_as_background():
     """With nothing else in the picture, no anchor can be a false alarm."""
     torch.manual_seed(0)
-    network, pictures, boxes = build_leaf_network(), torch.rand(1, 3, 64, 64), torch.zeros(1, 1, 4)
+    network = build_leaf_network()
+    pictures = torch.rand(1, 3, 64, 64)
+    boxes = torch.zeros(1, 1, 4)
     soil, plants = (
         mask_rcnn_losses(network, pictures, torch.full((1, 64, 64), number), boxes)
         for number in (0, UNLABELLED)
@@ -105,7 +107,8 @@ def test_the_pixel_network_learns_saves_and_loads(tmp_path):
 
 def test_a_cutout_lies_from_base_to_tip():
     inside, diseased = np.zeros((2, 100, 100), bool)
-    inside[10:90, 40:60], diseased[10:20, 40:60] = True, True
+    inside[10:90, 40:60] = True
+    diseased[10:20, 40:60] = True
     leaf = cut_out(np.full((100, 100, 3), 99, np.uint8), inside, diseased, base=(50, 90), tip=(50, 10))
     assert (leaf.inside.any(axis=1).sum(), leaf.inside.any(axis=0).sum()) == (20, 80)
     assert np.nonzero(leaf.diseased)[1].min() > 70
@@ -113,7 +116,8 @@ def test_a_cutout_lies_from_base_to_tip():
 
 def drifting(tmp_path, schedule):
     """The loss pulls a weight from 0 to 10, but validation wants 2."""
-    line, history = torch.nn.Linear(1, 1, bias=False), History()
+    line = torch.nn.Linear(1, 1, bias=False)
+    history = History()
     torch.nn.init.zeros_(line.weight)
     kept = optimise(
         line,

@@ -57,7 +57,8 @@ def test_a_shift_that_turns_round_across_the_mosaic_is_undone(view):
 def test_a_pixel_is_the_same_in_every_window(view):
     colours = faults.half_in_shadow(faults.bands_apart(photo_field.picture(), 1.5, varying=True))
     box = Box(131, 77, 300, 401)
-    part, whole = view(colours).patch(box), view(colours).patch(photo_field.whole(colours))
+    part = view(colours).patch(box)
+    whole = view(colours).patch(photo_field.whole(colours))
     assert np.abs(part.pixels - whole.part(box).pixels).max() < 1e-5
 
 

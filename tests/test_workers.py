@@ -27,7 +27,8 @@ def job(demo, tmp_path_factory):
 
     def run(output, **options):
         if options:
-            dsm, options = demo[0] / "dsm.tif", {"tile_px": TILE_PX} | options
+            dsm = demo[0] / "dsm.tif"
+            options = {"tile_px": TILE_PX} | options
             phenoscout.measure_leaves(demo[0] / "ortho.tif", output, dsm=dsm, **options)
         return [list(read_rows(output, layer)) for layer in ("leaves", "surveyed")]
 
@@ -64,7 +65,8 @@ def test_two_workers_draw_the_same_class_map_as_one(tmp_path, job):
 
 
 def test_a_run_that_is_killed_at_random_points_gives_the_same_leaves(tmp_path, demo, job):
-    rng, output = np.random.default_rng(0), tmp_path / "leaves.gpkg"
+    rng = np.random.default_rng(0)
+    output = tmp_path / "leaves.gpkg"
     command = [sys.executable, "-m", "phenoscout", "leaves", demo[0] / "ortho.tif", "-o", output, "--json"]
     command += ["--dsm", demo[0] / "dsm.tif", f"--tile={TILE_PX}"]
     for count, how in ((2, signal.SIGKILL), (1, signal.SIGKILL), (2, signal.SIGINT)):
@@ -124,7 +126,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_leaves(tmp_path, job, clus
 
 
 def test_camera_series_are_counted_alike_by_workers_and_a_cluster(tmp_path, cluster):
-    folder, counts = paddy.camera(tmp_path / "camera"), []
+    folder = paddy.camera(tmp_path / "camera")
+    counts = []
     for number, options in enumerate([{}, {"workers": 2}, {"scheduler": cluster.scheduler_address}]):
         output = tmp_path / str(number) / "heading.gpkg"
         summary = phenoscout.estimate_heading(folder, output, **options)

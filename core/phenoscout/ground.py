@@ -39,7 +39,8 @@ def is_on_earth(crs: pyproj.CRS, x: float, y: float) -> bool:
 def metres_per_unit(crs: pyproj.CRS, x: float, y: float) -> np.ndarray:
     """The ground steps (east, north) of one map unit along x and along y, as columns, near a point."""
     unit = crs.axis_info[0].unit_conversion_factor
-    geodetic, ellipsoid = crs.geodetic_crs, crs.get_geod()
+    geodetic = crs.geodetic_crs
+    ellipsoid = crs.get_geod()
     if geodetic is None or ellipsoid is None:
         return np.eye(2) * unit
     step = 1e-5 if crs.is_geographic else 1 / unit
@@ -55,7 +56,8 @@ class Frame:
 
     def __init__(self, crs: pyproj.CRS, around: Shapes, bearing_deg: float = 0.0) -> None:
         self._origin = shapely.total_bounds(around).reshape(2, 2).mean(axis=0)
-        cos, sin = np.cos(np.radians(bearing_deg)), np.sin(np.radians(bearing_deg))
+        cos = np.cos(np.radians(bearing_deg))
+        sin = np.sin(np.radians(bearing_deg))
         self._matrix = np.array([[cos, -sin], [sin, cos]]) @ metres_per_unit(crs, *self._origin)
 
     def to_metres(self, shapes: Shapes) -> Shapes:

@@ -73,8 +73,10 @@ def square_cells(
             f"limit is {MOST_CELLS:,}). Give a larger --cell, or one field at a time."
         )
     row, column = np.divmod(np.arange(rows * columns), columns)
-    x, y = left + cell_m * np.arange(columns + 1), top - cell_m * np.arange(rows + 1)
-    x[-1], y[-1] = max(x[-1], right), min(y[-1], bottom)
+    x = left + cell_m * np.arange(columns + 1)
+    y = top - cell_m * np.arange(rows + 1)
+    x[-1] = max(x[-1], right)
+    y[-1] = min(y[-1], bottom)
     shapes = clipped(shapely.box(x[column], y[row + 1], x[column + 1], y[row]), outline)
     kept = shapely.area(shapes) > SLIVER_M2
     return Layout(frame, shapes[kept], row[kept], column[kept])
@@ -83,7 +85,8 @@ def square_cells(
 def clipped(shapes: NDArray[np.object_], area: shapely.Geometry) -> NDArray[np.object_]:
     """The part of each shape inside `area`. Only those on its edge need cutting."""
     shapely.prepare(area)
-    inside, meeting = shapely.contains(area, shapes), shapely.intersects(area, shapes)
+    inside = shapely.contains(area, shapes)
+    meeting = shapely.intersects(area, shapes)
     parts = np.where(inside, shapes, np.array([shapely.Polygon()]))
     for index in np.flatnonzero(meeting & ~inside):
         parts[index] = polygons_of(shapes[index] & area)

@@ -22,9 +22,11 @@ Resource = TypeVar("Resource")
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
-MOST_WORKERS, _MOST_UNASKED = 256, 6
+MOST_WORKERS = 256
+_MOST_UNASKED = 6
 _TASKS_AHEAD = 3
-_CONNECT_S, _IDLE_S = 10, 120
+_CONNECT_S = 10
+_IDLE_S = 120
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
@@ -172,6 +174,8 @@ def _run(
     """Each thread keeps its resource until another job comes. Threads can't share GDAL's datasets."""
     if getattr(_opened, "name", None) != name:
         getattr(_opened, "stack", ExitStack()).close()
-        _opened.name, _opened.stack = None, ExitStack()
-        _opened.resource, _opened.name = make(_opened.stack, threads), name
+        _opened.name = None
+        _opened.stack = ExitStack()
+        _opened.resource = make(_opened.stack, threads)
+        _opened.name = name
     return task(_opened.resource, argument)

@@ -12,8 +12,10 @@ from qgis.PyQt.QtCore import QDate, QDateTime, QEventLoop, Qt, QTime, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QPushButton
 
-folder, notes = Path(os.environ["PHENOSCOUT_TEST_FOLDER"]), {}
-iface, project = utils.iface, QgsProject.instance()
+folder = Path(os.environ["PHENOSCOUT_TEST_FOLDER"])
+notes = {}
+iface = utils.iface
+project = QgsProject.instance()
 
 
 def pause(seconds):
@@ -24,7 +26,8 @@ def pause(seconds):
 
 def wait_for(condition):
     """Return the longest time for which the window did not respond."""
-    started, longest = time.monotonic(), 0
+    started = time.monotonic()
+    longest = 0
     while not condition():
         assert time.monotonic() < started + 200, "Timed out"
         before = time.monotonic()
@@ -75,7 +78,8 @@ def set_up(desktop):
     desktop.setup.start.click()
     wait_for(lambda: desktop.setup.task is None)
     desktop.setup.copy.click()
-    notes["set-up"], notes["diagnostics"] = desktop.setup.status.text(), QApplication.clipboard().text()
+    notes["set-up"] = desktop.setup.status.text()
+    notes["diagnostics"] = QApplication.clipboard().text()
     desktop.setup.close()
 
 
@@ -87,10 +91,8 @@ def days_given(dialog):
 def mosaic_to_spray(desktop, demo):
     from phenoscout_qgis.loading import show_true_colour
 
-    ortho, dsm = (
-        QgsRasterLayer(str(demo / "ortho.tif"), "Mosaic"),
-        QgsRasterLayer(str(demo / "dsm.tif"), "DSM"),
-    )
+    ortho = QgsRasterLayer(str(demo / "ortho.tif"), "Mosaic")
+    dsm = QgsRasterLayer(str(demo / "dsm.tif"), "DSM")
     field = QgsVectorLayer(f"{demo}/truth.gpkg|layername=plots", "Field")
     show_true_colour(ortho)
     for layer in (dsm, ortho, field):
@@ -122,7 +124,8 @@ def mosaic_to_spray(desktop, demo):
     notes["longest freeze"] = wait_for(lambda: layer_with("decision") and layer_with("lesions"))
     shoot("log", dialog)
     dialog.close()
-    spray, leaves = layer_with("decision"), layer_with("lesions")
+    spray = layer_with("decision")
+    leaves = layer_with("lesions")
     notes["legend"] = [item.label() for item in spray.renderer().legendSymbolItems()]
     notes["alias"] = spray.attributeAliases()["rate_l_ha"]
     notes["sprayed_m2"] = sum(cell["area_m2"] for cell in spray.getFeatures() if cell["rate_l_ha"])
@@ -281,7 +284,8 @@ def main():
     try:
         iface.mainWindow().resize(1300, 680)
         iface.mainWindow().findChild(QDockWidget, "Browser").hide()
-        desktop, demo = utils.plugins["phenoscout_qgis"].desktop, Path(os.environ["PHENOSCOUT_TEST_DEMO"])
+        desktop = utils.plugins["phenoscout_qgis"].desktop
+        demo = Path(os.environ["PHENOSCOUT_TEST_DEMO"])
         set_up(desktop)
         mosaic_to_spray(desktop, demo)
         use_the_panel(desktop, demo)

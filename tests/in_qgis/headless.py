@@ -22,7 +22,8 @@ plugin.initProcessing()
 class Log(QgsProcessingFeedback):
     def __init__(self):
         super().__init__()
-        self.errors, self.warnings = [], []
+        self.errors = []
+        self.warnings = []
 
     def reportError(self, error, fatalError=False):
         self.errors.append(error)
@@ -34,7 +35,8 @@ class Log(QgsProcessingFeedback):
 def run(algorithm, log=None, **parameters):
     if isinstance(algorithm, str):
         algorithm = app.processingRegistry().createAlgorithmById(f"phenoscout:{algorithm}")
-    context, log = QgsProcessingContext(), log or Log()
+    context = QgsProcessingContext()
+    log = log or Log()
     context.setProject(QgsProject.instance())
     context.setInvalidGeometryCheck(core.QgsFeatureRequest.InvalidGeometryCheck.GeometrySkipInvalid)
     results, succeeded = algorithm.run(parameters, context, log)
@@ -47,7 +49,8 @@ def describe():
     for algorithm in plugin.provider.algorithms():
         options = []
         for option in algorithm.command.options:
-            parameter, choices = algorithm.parameterDefinition(option.name), getattr(option, "choices", None)
+            parameter = algorithm.parameterDefinition(option.name)
+            choices = getattr(option, "choices", None)
             default = parameter.defaultValue()
             if choices and isinstance(default, int):
                 default = choices[default]
@@ -65,7 +68,8 @@ def describe():
 
 def layers_of_every_kind(folder):
     """Plot ids from a selection, a filter inside a GeoPackage, and a memory layer with awkward features."""
-    folder, answers = Path(folder), {}
+    folder = Path(folder)
+    answers = {}
     inside = QgsVectorLayer(f"{folder}/truth.gpkg|layername=plots", "my plots")
     memory = QgsVectorLayer("Polygon?crs=EPSG:4326&field=plot_id:string&field=fid:string", "drawn", "memory")
     to_degrees = core.QgsCoordinateTransform(inside.crs(), memory.crs(), QgsProject.instance())
@@ -128,18 +132,17 @@ def rerun_onto_a_loaded_map(field, folder):
 
 def save_model(path):
     """Leaves, chained into plots and spray."""
-    source, model = core.QgsProcessingModelChildParameterSource, core.QgsProcessingModelAlgorithm("chain")
+    source = core.QgsProcessingModelChildParameterSource
+    model = core.QgsProcessingModelAlgorithm("chain")
     for definition in (
         core.QgsProcessingParameterRasterLayer("ortho"),
         core.QgsProcessingParameterRasterLayer("dsm"),
         core.QgsProcessingParameterFeatureSource("plots"),
     ):
         model.addModelParameter(definition, core.QgsProcessingModelParameter(definition.name()))
-    given, fixed, leaves = (
-        source.fromModelParameter,
-        source.fromStaticValue,
-        source.fromChildOutput("leaves", "OUTPUT"),
-    )
+    given = source.fromModelParameter
+    fixed = source.fromStaticValue
+    leaves = source.fromChildOutput("leaves", "OUTPUT")
     steps = {
         "leaves": {"INPUT": given("ortho"), "DSM": given("dsm"), "DATE": fixed("2026-07-20")},
         "plots": {"INPUT": leaves, "PLOTS": given("plots"), "ID": fixed("plot_id")},
@@ -165,7 +168,8 @@ def save_model(path):
 
 def cancel(folder):
     """Cancel a long job once it reports progress."""
-    log, asked = Log(), []
+    log = Log()
+    asked = []
 
     def stop_when_busy():
         while log.progress() == 0:
@@ -188,7 +192,8 @@ def styles(*paths):
     answers = {}
     for path in paths:
         layer = QgsVectorLayer(path)
-        renderer, context = layer.renderer().clone(), core.QgsRenderContext()
+        renderer = layer.renderer().clone()
+        context = core.QgsRenderContext()
         renderer.startRender(context, layer.fields())
         drawn = []
         for feature in layer.getFeatures():
@@ -201,7 +206,8 @@ def styles(*paths):
 
 def shown_by(path, *days):
     """How many features the time controller shows during each day."""
-    layer, counts = QgsVectorLayer(path), []
+    layer = QgsVectorLayer(path)
+    counts = []
     # The constructor resets the time settings of the style. The desktop loads it afterwards, like this.
     layer.loadDefaultStyle()
     for day in days:

@@ -76,7 +76,8 @@ def read_boxes(path: Path, label: str | None) -> list[BoxedPicture]:
 
 def overlap_areas(first: Boxes, second: Boxes) -> NDArray[np.float64]:
     """For each pair, with a row for each of `first`."""
-    low, high = np.maximum(first[:, None, :2], second[:, :2]), np.minimum(first[:, None, 2:], second[:, 2:])
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    high = np.minimum(first[:, None, 2:], second[:, 2:])
     return np.asarray(np.maximum(high - low, 0).prod(axis=-1))
 
 
@@ -88,7 +89,8 @@ def typical_side(pictures: Sequence[BoxedPicture]) -> float:
 
 def _coco(path: Path) -> Iterator[_Entry]:
     coco = read_export(path)
-    names, boxes = {kind["id"]: str(kind["name"]) for kind in coco["categories"]}, defaultdict(list)
+    names = {kind["id"]: str(kind["name"]) for kind in coco["categories"]}
+    boxes = defaultdict(list)
     for note in coco["annotations"]:
         left, top, width, height = map(float, note["bbox"])
         boxes[note["image_id"]].append((names[note["category_id"]], [left, top, left + width, top + height]))
@@ -103,7 +105,8 @@ def _voc_files(folder: Path) -> Iterator[Path]:
 
 def _voc(folder: Path) -> Iterator[_Entry]:
     for file in sorted(_voc_files(folder)):
-        root, boxes = ElementTree.parse(file).getroot(), []
+        root = ElementTree.parse(file).getroot()
+        boxes = []
         for thing in root.findall("object"):
             corners = [float(thing.findtext(f"bndbox/{n}", "")) for n in ("xmin", "ymin", "xmax", "ymax")]
             # Pascal VOC counts pixels from 1, and includes the last.

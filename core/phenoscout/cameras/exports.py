@@ -117,7 +117,8 @@ def _labelme_image(content: Mapping[str, Any], file: Path) -> tuple[dict[str, An
     size = _size(content["imageHeight"], content["imageWidth"])
     notes: list[_Note] = []
     for drawn in content["shapes"]:
-        points, kind = np.array(drawn["points"], float), drawn.get("shape_type") or "polygon"
+        points = np.array(drawn["points"], float)
+        kind = drawn.get("shape_type") or "polygon"
         shape: _Shape | None = None
         if kind in ("polygon", "oriented_rectangle") and len(points) > 2:
             shape = shapely.Polygon(points)

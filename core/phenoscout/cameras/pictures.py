@@ -53,7 +53,8 @@ def find_named(names: Sequence[str], labels: Path) -> list[Path]:
     folder = labels.parent if labels.is_file() else labels
     if folder.resolve().name.lower() == "annotations":
         folder = folder.resolve().parent
-    found, paths = defaultdict(list), []
+    found = defaultdict(list)
+    paths = []
     for picture in files_under(folder)[0]:
         found[picture.name].append(picture)
     for name in names:
@@ -78,8 +79,11 @@ def find_named(names: Sequence[str], labels: Path) -> list[Path]:
 def read_header(path: Path) -> Header:
     """The tag DateTime is not read: it is the time of the last edit."""
     with _opened(path) as image:
-        exif, taken, place = image.getexif(), None, (None, None)
-        shot, gps = exif.get_ifd(ExifTags.IFD.Exif), exif.get_ifd(ExifTags.IFD.GPSInfo)
+        exif = image.getexif()
+        taken = None
+        place = (None, None)
+        shot = exif.get_ifd(ExifTags.IFD.Exif)
+        gps = exif.get_ifd(ExifTags.IFD.GPSInfo)
         with suppress(ValueError):
             text = shot.get(ExifTags.Base.DateTimeOriginal) or shot.get(ExifTags.Base.DateTimeDigitized)
             taken = datetime.datetime.strptime(str(text)[:19], "%Y:%m:%d %H:%M:%S").isoformat()

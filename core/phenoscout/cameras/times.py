@@ -36,7 +36,8 @@ def time_in_name(name: str) -> tuple[Time, bool] | None:
         for match in _DAY.finditer(name, start):
             with suppress(ValueError):
                 noon = Time(int(match[1]), int(match[3]), int(match[4]), _NOON)
-                after, before = name[match.end() :], name[: match.start()]
+                after = name[match.end() :]
+                before = name[: match.start()]
                 if not after[:1].isdigit() or _CLOCK_NEXT.match(after):
                     clock = _clock(after, before)
                     return (Time.combine(noon, clock), True) if clock else (noon, False)
@@ -50,7 +51,8 @@ def _clock(after: str, before: str) -> datetime.time | None:
     if found[1] and not (found[0] and found[0].start() > after.rfind("/") >= found[1].start("minute")):
         found = found[1:]
     for match in filter(None, found):
-        hour, half = int(match["hour"]), (match["half"] or "").lower()
+        hour = int(match["hour"])
+        half = (match["half"] or "").lower()
         with suppress(ValueError):
             hour = hour % 12 + 12 * (half == "p") if half and hour <= 12 else hour
             return datetime.time(hour, int(match["minute"] or 0), int(match["second"] or 0))

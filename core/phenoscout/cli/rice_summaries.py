@@ -37,7 +37,9 @@ def describe_heading(summary: HeadingSummary) -> str:
 
 def describe_date(row: dict[str, Any]) -> str:
     """A row of `heading` in one line."""
-    low, high, age = row["date_low"], row["date_high"], row["days_after_transplanting"]
+    low = row["date_low"]
+    high = row["date_high"]
+    age = row["days_after_transplanting"]
     parts = [
         row["heading_date"] or "no date",
         (low or high) and f"({low or 'unknown'} to {high or 'unknown'})",

@@ -44,7 +44,8 @@ def match(true: list[Row], measured: list[Row]) -> list[tuple[int, int, float]]:
 
 def compare_with_truth(measured_path: Path, truth_path: Path) -> Comparison:
     """Match the two `leaves` layers by their outlines, and compare their traits."""
-    true, measured = list(read_rows(truth_path, "leaves")), list(read_rows(measured_path, "leaves"))
+    true = list(read_rows(truth_path, "leaves"))
+    measured = list(read_rows(measured_path, "leaves"))
     pairs = [(true[i][1], measured[j][1]) for i, j, _ in match(true, measured)]
     counted = [fields for _, fields in true if fields["plan_area_cm2"] >= SMALLEST_TRUE_CM2]
     scored = [fields for _, fields in measured if fields["ds_cover_pct"] is not None]

@@ -21,10 +21,13 @@ from phenoscout.vector.isoxml import task_files
 
 DEFAULT_FOLDER = Path("phenoscout-demo")
 
-_WIDTH_M, _LENGTH_M = 4.0, 1.5
+_WIDTH_M = 4.0
+_LENGTH_M = 1.5
 _EARLIER = {"2026-06-30": (0.35, 0.5), "2026-07-14": (0.45, 4.0)}
 """The growth and the severity in the focus on each day."""
-_DAY, _GROWTH, _SEVERITY_PCT = "2026-07-28", 0.6, 15.0
+_DAY = "2026-07-28"
+_GROWTH = 0.6
+_SEVERITY_PCT = 15.0
 _FILES = (
     "leaves.gpkg", "classes.tif", "preview.png", "plots.gpkg", "plots.csv", "season.gpkg", "report.html",
     "spray.gpkg", "spray.png",
@@ -70,7 +73,8 @@ def run_demo(
         [*(folder / name for name in (*_FILES, *rice.FILES)), *task_files(folder)], overwrite=overwrite
     )
     shared: dict[str, Any] = {"overwrite": overwrite, "progress": progress}
-    classes, preview = folder / "classes.tif", folder / "preview.png"
+    classes = folder / "classes.tif"
+    preview = folder / "preview.png"
     field, leaves = _fly(folder, _DAY, _GROWTH, _SEVERITY_PCT, shared, classes=classes, preview=preview)
     for day, (growth, severity_pct) in _EARLIER.items():
         _fly(folder / day, day, growth, severity_pct, shared)

@@ -14,7 +14,9 @@ TRUE_DATES = {
     "late": datetime.date(2026, 8, 25),
 }
 FILES = ("heading.gpkg", "heading.html", "cameras.csv")
-_FIRST, _DAYS, _TRANSPLANTED = datetime.date(2026, 8, 13), 20, "2026-05-30"
+_FIRST = datetime.date(2026, 8, 13)
+_DAYS = 20
+_TRANSPLANTED = "2026-05-30"
 
 
 def run_rice_demo(folder: Path, overwrite: bool, progress: ProgressCallback) -> HeadingSummary:

@@ -35,7 +35,9 @@ SKIPS = {
     "not_covered": "in which the plot is not wholly shown",
     "no_count": "with no count",
 }
-_DARK, _GREY, _FLAT = 45, 3, 4
+_DARK = 45
+_GREY = 3
+_FLAT = 4
 """Of 255: the brightest hundredth of a night frame, the colour of an infrared one, the spread of fog."""
 
 
@@ -106,7 +108,8 @@ def count_frames(
     tasks = (
         (f, c.sliding, c.threshold) for (_, f, c, _), answer in zip(work, known, strict=True) if not answer
     )
-    fresh, cached = workers.map(_answer, context, tasks), 0
+    fresh = workers.map(_answer, context, tasks)
+    cached = 0
     last_digests: dict[str, str] = {}
     for done, ((_, frame, counter, name), stored) in enumerate(zip(work, known, strict=True)):
         progress(Progress("Counting", done, len(work)))

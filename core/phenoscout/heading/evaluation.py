@@ -26,7 +26,8 @@ from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.vector.geopackage import read_result, read_rows
 from phenoscout.vector.tables import DateOrder, id_key
 
-_WINDOW_FACTORS, _STRIDE_FACTORS = (0.6, 0.8, 1, 1.2), (1, 0.75, 0.5)
+_WINDOW_FACTORS = (0.6, 0.8, 1, 1.2)
+_STRIDE_FACTORS = (1, 0.75, 0.5)
 _PATCHES_AT_ONCE = 64
 _NOTABLE_SHARE = 0.1
 
@@ -116,7 +117,8 @@ def evaluate_flowers(
         return _by_box(source, label, flowers, sliding, threshold, progress)
     if search or window_px or stride_px:
         raise SettingError("--search, --window and --stride need pictures with boxes: COCO or Pascal VOC.")
-    patches, detected = read_patch_folders(source), []
+    patches = read_patch_folders(source)
+    detected = []
     for first in range(0, len(patches), _PATCHES_AT_ONCE):
         progress(Progress("Scoring", first, len(patches)))
         windows = [read_pixels(path) for path, _ in patches[first : first + _PATCHES_AT_ONCE]]
@@ -189,7 +191,8 @@ def _correlations(
     for _, row in read_rows(result, "frames"):
         if row["count"] is not None:
             ours[row["camera"]][row["time"][:16]] = row["count"]
-    theirs, names = read_counts(panicles, column, order), {id_key(name): name for name in ours}
+    theirs = read_counts(panicles, column, order)
+    names = {id_key(name): name for name in ours}
     if len(ours) == len(theirs) == 1 and theirs[0].name == panicles.stem:
         names = {id_key(panicles.stem): next(iter(ours))}
     correlations: dict[str, dict[str, float | None]] = {}

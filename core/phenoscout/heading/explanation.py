@@ -67,15 +67,14 @@ def explain_picture(
         True
     """
     picture = Path(picture)
-    output, header = Path(output or f"{picture.stem}-explained.png"), read_header(picture)
+    output = Path(output or f"{picture.stem}-explained.png")
+    header = read_header(picture)
     require_suffix(output, ".png")
     require_range("--threshold", threshold, 0.01, 0.999)
     with staged([output], inputs=[picture, *as_paths(model)], overwrite=overwrite) as drafts:
         progress(Progress("Explaining", 0, 1))
-        flowers, sides_px = (
-            FlowerModel(Path(model or starter_path("flowers"))),
-            (header.long_px, header.short_px),
-        )
+        flowers = FlowerModel(Path(model or starter_path("flowers")))
+        sides_px = (header.long_px, header.short_px)
         sliding = Sliding.for_model(flowers.card, window_px, stride_px)
         boxes, windows = Shot(read_pixels(picture, sliding.scale_for(flowers.side_px)), sides_px).windows(
             sliding

@@ -14,7 +14,9 @@ from phenoscout.heading.dating import Signal
 from phenoscout.heading.layers import Result
 from phenoscout.heading.windows import Shot
 
-_BLUE, _ORANGE, _BOX = "#0072b2", "#d55e00", "#ff40ff"
+_BLUE = "#0072b2"
+_ORANGE = "#d55e00"
+_BOX = "#ff40ff"
 
 
 def curves(result: Result, signal: Signal) -> Figure | None:
@@ -62,7 +64,8 @@ def samples(result: Result) -> Figure | None:
     """The fullest frame of the first day, of the heading day and of the last day."""
     if not (result.counter and (usable := result.series.usable)):
         return None
-    first, last = usable[0][0].date(), usable[-1][0].date()
+    first = usable[0][0].date()
+    last = usable[-1][0].date()
     middle = result.dating.heading_date or first + (last - first) / 2
     figure = Figure(figsize=(10, 2.8), layout="constrained")
     for axes, day in zip(figure.subplots(1, 3), (first, middle, last), strict=True):

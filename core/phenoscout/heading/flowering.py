@@ -17,17 +17,27 @@ from phenoscout.heading.dating import Dating, Method, raised
 Numbers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-_HOURS, _MIDDAY = np.arange(24), range(9, 15)
+_HOURS = np.arange(24)
+_MIDDAY = range(9, 15)
 _WELL_SEEN = 0.5
 """Only a day of which this much was seen can show that there was no flowering."""
 _LEANING = 0.02
 """How far a day leans on its neighbours: about half, if a sixth of it was seen."""
-_PAUSE_DAYS, _QUIET_DAYS, _USUAL_DAYS, _LONGEST_DAYS = 2, 2, 14, 24
+_PAUSE_DAYS = 2
+_QUIET_DAYS = 2
+_USUAL_DAYS = 14
+_LONGEST_DAYS = 24
 """Rain may pause flowering; a whole series has quiet days at both ends; flowering takes up to two weeks."""
-_BACKGROUND_SPREAD, _SEEN_SPREAD, _UNSEEN_SPREAD = 0.15, 0.2, 0.6
+_BACKGROUND_SPREAD = 0.15
+_SEEN_SPREAD = 0.2
+_UNSEEN_SPREAD = 0.6
 """How much light and weather move a day's false detections, its count, and the guess at an unseen one."""
-_TAIL_DAYS, _DRAWS = 4, 2000
-_FEWEST_DAYS, _HIDING_DAYS, _WIDE_DAYS, _GLIMPSED = 3, 5, 6, 0.1
+_TAIL_DAYS = 4
+_DRAWS = 2000
+_FEWEST_DAYS = 3
+_HIDING_DAYS = 5
+_WIDE_DAYS = 6
+_GLIMPSED = 0.1
 
 
 @dataclass(frozen=True)
@@ -60,7 +70,8 @@ def date_flowering(times: Sequence[datetime.datetime], counts: Sequence[float], 
     first = min(times).date()
     day_of, hour_of = np.array([((time.date() - first).days, time.hour) for time in times]).T
     tamed = _without_outliers(day_of, np.array(counts, float))
-    fit, sums = _fitted(day_of, hour_of, tamed), np.bincount(day_of, counts)
+    fit = _fitted(day_of, hour_of, tamed)
+    sums = np.bincount(day_of, counts)
     periods = [run for run in _runs(~fit.quiet, fit.known) if fit.stands_out(run)]
     period = max(periods, key=lambda run: fit.levels[run].sum(), default=np.zeros(len(sums), bool))
     totals = sums.astype(np.float64) if method == "paper" else fit.flowering(period)
@@ -115,7 +126,9 @@ def _fitted(day_of: NDArray[np.int_], hour_of: NDArray[np.int_], counts: Numbers
     frames, sums = np.zeros((2, day_of.max() + 1, len(_HOURS)))
     np.add.at(frames, (day_of, hour_of), 1)
     np.add.at(sums, (day_of, hour_of), counts)
-    seen, means, n_images = frames > 0, sums / np.maximum(frames, 1), frames.sum(axis=1)
+    seen = frames > 0
+    means = sums / np.maximum(frames, 1)
+    n_images = frames.sum(axis=1)
     background = float(np.quantile(means[seen], 0.1))
     for _ in range(3):
         levels, shares = _daily_levels(means - background, seen)
@@ -126,7 +139,8 @@ def _fitted(day_of: NDArray[np.int_], hour_of: NDArray[np.int_], counts: Numbers
 
 
 def _doubts(fit: _Fit, period: Mask) -> dict[str, bool]:
-    flowering, (start, end) = fit.flowering(period), np.flatnonzero(period)[[0, -1]]
+    flowering = fit.flowering(period)
+    start, end = np.flatnonzero(period)[[0, -1]]
     late, early = ((fit.quiet & fit.known)[part].sum() < _QUIET_DAYS for part in (np.s_[:start], np.s_[end:]))
     # Anthers are gone for a part of each day. What is there from morning to evening is something else.
     long_days = [np.ptp(_HOURS[hours]) >= 6 if hours.any() else False for hours in fit.seen]
@@ -149,7 +163,8 @@ def _smoothed(levels: Numbers) -> Numbers:
 
 def _daily_levels(excess: Numbers, seen: Mask) -> tuple[Numbers, Numbers]:
     """Each day's mean over all the camera's hours, and the share of a day's flowering that was in view."""
-    excess, hours = excess * seen, seen.any(axis=0)
+    excess = excess * seen
+    hours = seen.any(axis=0)
     # The fit starts from a midday peak, and keeps a trace of it for hours that the data say little about.
     shape = usual = hours * (0.05 + np.exp(-0.5 * ((_HOURS - 11.5) / 2) ** 2))
     for _ in range(20):
@@ -159,7 +174,8 @@ def _daily_levels(excess: Numbers, seen: Mask) -> tuple[Numbers, Numbers]:
         shape /= shape.sum()
     shares = np.minimum(seen @ shape, 1)
     # The unseen hours follow a curve that keeps close to each day's own figure as far as that was seen.
-    own, weights = excess.sum(axis=1) / np.maximum(shares, 1e-9), (shares / (1.01 - shares)) ** 2
+    own = excess.sum(axis=1) / np.maximum(shares, 1e-9)
+    weights = (shares / (1.01 - shares)) ** 2
     steps = np.diff(np.eye(len(own)), axis=0)
     guess = np.linalg.solve(np.diag(weights) + _LEANING * steps.T @ steps, weights * own)
     return (excess.sum(axis=1) + (1 - shares) * guess) / hours.sum(), shares
@@ -167,7 +183,8 @@ def _daily_levels(excess: Numbers, seen: Mask) -> tuple[Numbers, Numbers]:
 
 def _background(means: Numbers, known: Mask, n_images: Numbers, least: float) -> tuple[float, Mask]:
     """The false detections in a frame, and the days that have nothing more."""
-    background, peak = least, _smoothed(means).max()
+    background = least
+    peak = _smoothed(means).max()
     # Glints peak at midday too. A series that outlasts any flowering shows their level on its lowest days.
     if known.sum() > _USUAL_DAYS:
         background = max(background, float(np.quantile(means[known], 0.1)))
@@ -181,7 +198,8 @@ def _background(means: Numbers, known: Mask, n_images: Numbers, least: float) ->
 
 def _runs(active: Mask, known: Mask) -> list[Mask]:
     """Stretches of active days, joined over short pauses. A day that wasn't seen is no pause."""
-    days, pauses = np.flatnonzero(active), np.cumsum(~active & known)
+    days = np.flatnonzero(active)
+    pauses = np.cumsum(~active & known)
     groups = np.split(days, np.flatnonzero(np.diff(pauses[days]) > _PAUSE_DAYS) + 1) if days.size else []
     return [np.isin(np.arange(len(active)), np.arange(group[0], group[-1] + 1)) for group in groups]
 
@@ -192,14 +210,17 @@ def _crossing(totals: Numbers, share: float) -> int:
 
 def _interval(fit: _Fit, period: Mask, late: bool, early: bool) -> tuple[int | None, int | None]:
     """The middle 95 % of the dates of series that could have given these counts."""
-    flowering, background = fit.flowering(period), fit.background
-    rng, size = np.random.default_rng(0), (_DRAWS, len(flowering))
+    flowering = fit.flowering(period)
+    background = fit.background
+    rng = np.random.default_rng(0)
+    size = (_DRAWS, len(flowering))
     spread = _SEEN_SPREAD * fit.shares + _UNSEEN_SPREAD * (1 - fit.shares)
     noise = np.sqrt(
         (flowering + background) / np.maximum(fit.n_images, 1) + (_BACKGROUND_SPREAD * background) ** 2
     )
     draws = flowering * rng.lognormal(-(spread**2) / 2, spread, size) + period * rng.normal(0, noise, size)
-    inside, smooth = flowering[period], _smoothed(flowering)[period]
+    inside = flowering[period]
+    smooth = _smoothed(flowering)[period]
     before, after = (
         cut * edge.mean() * rng.uniform(0, 1, (_DRAWS, 1)) * np.ones(_TAIL_DAYS)
         for cut, edge in ((late, inside[:2]), (early, inside[-2:]))

@@ -147,8 +147,11 @@ def estimate_heading(
     require_range("--threshold", threshold, 0.01, 0.999)
     require_choice("--method", method, ("corrected", "paper"))
     require_choice("--signal", signal or "rise", ("flowering", "rise"))
-    output, page, day = Path(output), as_paths(report), parse_day(transplanted, "--transplanted")
-    cache_file, tables = Path(cache or output.with_suffix(".cache")), table_paths(table, NAMES)
+    output = Path(output)
+    page = as_paths(report)
+    day = parse_day(transplanted, "--transplanted")
+    cache_file = Path(cache or output.with_suffix(".cache"))
+    tables = table_paths(table, NAMES)
     for path, suffix in ((output, ".gpkg"), (cache_file, ".cache"), *((path, ".html") for path in page)):
         require_suffix(path, suffix)
     inputs = [*sources.paths, *as_paths(counts), *as_paths(cameras), *as_paths(model)]
@@ -161,12 +164,11 @@ def estimate_heading(
     with staged([output, *tables, *page], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
         counters: Sequence[Counter | None]
         if counts:
-            all_series, flowers, cached = (
-                read_counts(Path(counts), count_column, date_order, id_field),
-                None,
-                0,
-            )
-            signal, counters = signal or "flowering", [None] * len(all_series)
+            all_series = read_counts(Path(counts), count_column, date_order, id_field)
+            flowers = None
+            cached = 0
+            signal = signal or "flowering"
+            counters = [None] * len(all_series)
         else:
             flowers, signal = _load(model, signal, sources.are_mosaics)
             memory = stack.enter_context(open_cache(cache_file))
@@ -245,7 +247,8 @@ def _load(path: StrPath | None, signal: Signal | None, are_mosaics: bool) -> tup
 def _sliding(model: FlowerModel, station: Station, window_px: int | None, stride_px: int | None) -> Sliding:
     """A camera with a window of its own doesn't take the stride that was meant for another."""
     if station.window_px is not None:
-        window_px, stride_px = station.window_px, None
+        window_px = station.window_px
+        stride_px = None
     return Sliding.for_model(
         model.card, window_px, stride_px if station.stride_px is None else station.stride_px
     )
@@ -266,7 +269,8 @@ def _check_names(all_series: Sequence[Series], stations: Stations, path: Path) -
 
 def _station(series: Series, stations: Stations, transplanted: datetime.date | None) -> Station:
     station = stations.of(series.name)
-    day, usable = station.transplanted or transplanted, series.usable
+    day = station.transplanted or transplanted
+    usable = series.usable
     if day and usable and not 0 <= (usable[-1][0].date() - day).days <= 365:
         raise SettingError(
             f"{series.name} can't have been transplanted on {day}: its series ends on "

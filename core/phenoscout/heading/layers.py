@@ -46,7 +46,9 @@ class Result:
 
     def row(self) -> dict[str, Any]:
         """Its fields in `heading`."""
-        dating, usable, sliding = self.dating, self.series.usable, self.counter and self.counter.sliding
+        dating = self.dating
+        usable = self.series.usable
+        sliding = self.counter and self.counter.sliding
         return {
             "camera": self.series.name,
             **{name: getattr(dating, name) for name in ("heading_date", *_DATES, "background")},

@@ -26,7 +26,9 @@ from phenoscout.raster.outlines import burn
 from phenoscout.raster.view import View
 
 _COLOURS = ("red", "green", "blue")
-_LARGEST_PLOT_PX, _LEAST_COVERED, _COARSEST_MM = 25_000_000, 0.8, 15
+_LARGEST_PLOT_PX = 25_000_000
+_LEAST_COVERED = 0.8
+_COARSEST_MM = 15
 
 
 def read_mosaics(
@@ -53,10 +55,8 @@ def read_mosaics(
             )
         resolution_mm = resolution_mm or own_mm
         grid = rasters.grid.resampled(resolution_mm)
-        view, shapes = (
-            View(mosaic, grid, _COLOURS, Composite()),
-            stations.features.to_crs(grid.crs, str(path)),
-        )
+        view = View(mosaic, grid, _COLOURS, Composite())
+        shapes = stations.features.to_crs(grid.crs, str(path))
         if not shapely.intersects(shapes.shapes, grid.footprint(grid.box)).any():
             raise shapes.source.misplaced(str(path))
         for series, shape in zip(all_series, shapes.shapes, strict=True):
@@ -93,7 +93,8 @@ def _times(paths: Sequence[Path], dates: str | Sequence[str] | None) -> list[dat
 
 
 def _shot(view: View, box: Box, shape: shapely.Geometry, scale: float) -> Shot:
-    patch, plot = view.patch(box), burn(shape, box.shape, view.grid.transform_of(box))
+    patch = view.patch(box)
+    plot = burn(shape, box.shape, view.grid.transform_of(box))
     inside = plot & patch.valid
     inside &= inside.sum() >= _LEAST_COVERED * plot.sum()
     rows, columns = (max(round(side * scale), 1) for side in box.shape)

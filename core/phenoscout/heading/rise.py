@@ -9,7 +9,9 @@ import scipy
 
 from phenoscout.heading.dating import Dating, raised
 
-_FEWEST_DAYS, _WIDEST_GAP_DAYS, _WIDE_DAYS = 4, 5, 12
+_FEWEST_DAYS = 4
+_WIDEST_GAP_DAYS = 5
+_WIDE_DAYS = 12
 
 
 def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least_height: float) -> Dating:
@@ -45,7 +47,8 @@ def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least
         pair = slice(after - 1, after + 1)
         return datetime.date.fromordinal(math.ceil(np.interp(share, shares[pair], days[pair]) - 1e-6))
 
-    low, high = days[shares < 0.25], days[shares >= 0.75][0]
+    low = days[shares < 0.25]
+    high = days[shares >= 0.75][0]
     flags = raised(
         starts_late=before.sum() < 2,
         ends_early=fit[-3] < 0.8 * fit[-1],

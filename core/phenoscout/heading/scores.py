@@ -45,6 +45,7 @@ def score_boxes(pictures: Iterable[tuple[Boxes, Boxes]]) -> Scores:
 
 
 def _scores(right: int, detections: int, found: int, flowers: int) -> Scores:
-    precision, recall = right / detections if detections else None, found / flowers if flowers else None
+    precision = right / detections if detections else None
+    recall = found / flowers if flowers else None
     f1 = 2 * precision * recall / (precision + recall) if precision and recall else 0.0 if flowers else None
     return Scores(right, detections, found, flowers, precision, recall, f1)

@@ -22,7 +22,8 @@ from phenoscout.vector.tables import id_key
 
 _FIRST_FRAMES = 25
 """The commonest size among so many first frames is the camera's. Later frames can't change it."""
-_LARGEST_THUMBNAIL, _MOST_SHRUNK = 0.75, 2
+_LARGEST_THUMBNAIL = 0.75
+_MOST_SHRUNK = 2
 
 
 @dataclass
@@ -85,7 +86,8 @@ def _read(
     name: str, folder: Path, source: TimeSource | None, cache: Cache, progress: ProgressCallback
 ) -> Series:
     paths, other_files = files_under(folder)
-    series, readable = Series(name, other_files=other_files), []
+    series = Series(name, other_files=other_files)
+    readable = []
     for done, path in enumerate(paths):
         if done % 50 == 0:
             progress(Progress(f"Reading the times of {name}", done, len(paths)))
@@ -119,8 +121,10 @@ def _read(
         scale = sides[0] / header.long_px
         if abs(scale * header.short_px / sides[1] - 1) > 0.02 or scale > 3:
             frame.skipped = "other_shape"
-        frame.rescaled, frame.key = scale != 1 and not frame.skipped, f"{frame.key} {sides}"
-        frame.path, frame.read = path.absolute(), partial(_shot, path.absolute(), sides, scale)
+        frame.rescaled = scale != 1 and not frame.skipped
+        frame.key = f"{frame.key} {sides}"
+        frame.path = path.absolute()
+        frame.read = partial(_shot, path.absolute(), sides, scale)
     if places := [(h.longitude, h.latitude) for *_, h in dated if h.longitude is not None]:
         series.place = tuple(np.median(np.array(places), axis=0).tolist())
     return series

@@ -15,7 +15,8 @@ from phenoscout.vector.tables import TABLE_SUFFIXES, DateOrder, Table, id_key, r
 
 NAMES = ("camera", "camera_id", "folder", "plot_id", "plot", "name", "id")
 """The headings under which a camera or plot is named, in the order in which they are tried."""
-_WINDOW, _STRIDE = ("window", "window_px"), ("stride", "stride_px")
+_WINDOW = ("window", "window_px")
+_STRIDE = ("stride", "stride_px")
 _TRANSPLANTED = ("transplanted", "transplanting", "transplanting_date", "transplant_date")
 
 
@@ -47,7 +48,8 @@ class Stations:
 
 def read_stations(source: Source, id_field: str | None, order: DateOrder | None) -> Stations:
     """From a table, or a layer of points or polygons."""
-    names, features = (id_field,) if id_field else NAMES, None
+    names = (id_field,) if id_field else NAMES
+    features = None
     if source.path.suffix.lower() in TABLE_SUFFIXES:
         table = read_table(source.path, *names)
         shapes, crs = _points(table, source)
@@ -57,7 +59,10 @@ def read_stations(source: Source, id_field: str | None, order: DateOrder | None)
         features = read_features(source, "any")
         if id_field == "fid" and "fid" not in features.fields:
             features = features.with_feature_ids("fid")
-        table, crs, fields, rows = features.as_table(), features.crs, features.fields, features.rows
+        table = features.as_table()
+        crs = features.crs
+        fields = features.fields
+        rows = features.rows
         shapes = [None if shape.is_empty else shape for shape in features.shapes]
     if not (ids := table.find(*names)):
         raise TableError(f"{source.path} has no field '{names[0]}'. Give --id one of: {', '.join(fields)}.")
@@ -86,7 +91,8 @@ def _points(table: Table, source: Source) -> tuple[list[shapely.Geometry | None]
     places, in_degrees = found
     if not (in_degrees or source.crs):
         raise GeoreferenceError(f"{source.path} has x and y. Name their CRS with {source.option}-crs.")
-    crs, known = parse_crs(source.crs) if source.crs else WGS84, ~np.isnan(places.sum(axis=1))
+    crs = parse_crs(source.crs) if source.crs else WGS84
+    known = ~np.isnan(places.sum(axis=1))
     if not all(is_on_earth(crs, *place) for place in places[known]):
         raise GeoreferenceError(
             f"The places in {source.path} can't be in {crs.name}. Check {source.option}-crs."

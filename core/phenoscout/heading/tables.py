@@ -8,7 +8,8 @@ from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.stations import NAMES
 from phenoscout.vector.tables import DateOrder, Table, id_key, read_table
 
-_TIME, _DAY = ("time", "datetime", "timestamp", "date_time"), ("date", "day")
+_TIME = ("time", "datetime", "timestamp", "date_time")
+_DAY = ("date", "day")
 _CAMERA = ("camera", "camera_id", "plot_id", "plot")
 _OBSERVED = ("heading_date", "heading", "observed", "observed_date", "date")
 _LONGEST_DAYS = 366
@@ -19,11 +20,9 @@ def read_counts(
 ) -> list[Series]:
     """A series for each camera that the table names, or one that is called like the file."""
     table = read_table(path, *_TIME, *_DAY)
-    clock, day, camera = (
-        table.find(*_TIME),
-        table.find(*_DAY),
-        table.find(*filter(None, [id_field]), *_CAMERA),
-    )
+    clock = table.find(*_TIME)
+    day = table.find(*_DAY)
+    camera = table.find(*filter(None, [id_field]), *_CAMERA)
     times = table.times([name for name in (day, clock) if name], order)
     counts = table.counts(table.require(column) if column else _count_column(table, {clock, day, camera}))
     all_series: dict[str, Series] = {}
@@ -63,7 +62,8 @@ def read_counts(
 def read_observed(path: Path, names: list[str], order: DateOrder | None) -> dict[str, datetime.date]:
     """The observed heading date of those of `names` that have one."""
     table = read_table(path, *NAMES)
-    ids, days = table.require(*NAMES), table.days(table.require(*_OBSERVED), order)
+    ids = table.require(*NAMES)
+    days = table.days(table.require(*_OBSERVED), order)
     known: dict[str, datetime.date] = {}
     for row, (name, day) in enumerate(zip(table.columns[ids], days, strict=True)):
         if day and known.setdefault(id_key(name), day) != day:

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from phenoscout.models.card import Card
 
 DEFAULT_THRESHOLD = 0.5
-SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX, _MOST_WINDOWS = 16, 4000, 100_000
+SMALLEST_WINDOW_PX = 16
+LARGEST_WINDOW_PX = 4000
+_MOST_WINDOWS = 100_000
 _LEAST_INSIDE = 0.9
 
 
@@ -68,7 +70,8 @@ class Shot:
 
     def windows(self, sliding: Sliding) -> tuple[Boxes, list[Pixels]]:
         """Each window on the plot: its box at full size, and a view of its pixels."""
-        boxes, (rows, columns) = sliding.boxes(*self.size_px), self.pixels.shape[:2]
+        boxes = sliding.boxes(*self.size_px)
+        rows, columns = self.pixels.shape[:2]
         scale = max(rows, columns) / max(self.sides_px)
         side = min(round(sliding.window_px * scale), rows, columns)
         corners = np.minimum((boxes[:, :2] * scale).round().astype(int), (columns - side, rows - side))

@@ -12,9 +12,12 @@ from phenoscout.raster.grid import Grid
 
 LabelTask = Literal["leaves", "pixels"]
 
-LEAF, DAMAGED, DAMAGED_PCT = "leaf", "damaged", 40
+LEAF = "leaf"
+DAMAGED = "damaged"
+DAMAGED_PCT = 40
 """A leaf is damaged if over this much of it is, as Barreto et al. (2023) propose."""
-MODEL_LABELLED, ACCEPTED = "model-labelled", "accepted"
+MODEL_LABELLED = "model-labelled"
+ACCEPTED = "accepted"
 USERS = "the user's"
 
 

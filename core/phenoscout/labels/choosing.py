@@ -10,7 +10,8 @@ from phenoscout.raster.outlines import burn
 from phenoscout.raster.view import View
 
 _CANDIDATES = 150
-_GREEN, _LEAST_COVER = 0.05, 0.02
+_GREEN = 0.05
+_LEAST_COVER = 0.02
 
 
 def varied_tiles(
@@ -19,7 +20,8 @@ def varied_tiles(
     """The most typical tile of each of `count` clusters. Whole tiles with plants come before others."""
     from sklearn.cluster import KMeans
 
-    grid, rows = view.grid, []
+    grid = view.grid
+    rows = []
     boxes: list[Box] = []
     reach = grid.box_around(ground.bounds).overlap(grid.box) or grid.box
     down, across = (max(side // side_px, 1) for side in reach.shape)
@@ -50,6 +52,7 @@ def varied_tiles(
 def _looks(pixels: NDArray[np.float32]) -> list[float]:
     """Green cover, brightness, contrast, and how yellow the plants are."""
     red, green, blue = pixels / (pixels.sum(axis=0) + 0.06)
-    plant, light = 2 * green - red - blue > _GREEN, pixels.mean(axis=0)
+    plant = 2 * green - red - blue > _GREEN
+    light = pixels.mean(axis=0)
     yellow = np.percentile((red - green)[plant], [50, 95]) if plant.any() else [0, 0]
     return [float(value) for value in (plant.mean(), light.mean(), light.std(), *yellow)]

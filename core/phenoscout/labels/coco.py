@@ -21,14 +21,16 @@ from phenoscout.labels.pictures import picture_area
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.outlines import outlines
 
-ORIGIN_KEY, PIXEL_KEY = "labelled_by", "pixel_size_mm"
+ORIGIN_KEY = "labelled_by"
+PIXEL_KEY = "pixel_size_mm"
 """What `export` adds to each image."""
 
 
 def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: ProgressCallback) -> list[Area]:
     """Every listed picture counts as fully labelled, apart from its crowds."""
     try:
-        coco, notes = read_export(path), defaultdict(list)
+        coco = read_export(path)
+        notes = defaultdict(list)
         names = {kind["id"]: str(kind["name"]) for kind in coco["categories"]}
         for note in coco["annotations"]:
             notes[note["image_id"]].append(note)

@@ -34,7 +34,8 @@ class PixelScores:
 
 def confusion_of(true: NDArray[np.integer], found: NDArray[np.integer]) -> Confusion:
     """Pixels with no label (-1) are left out."""
-    count, known = len(PixelClass), true >= 0
+    count = len(PixelClass)
+    known = true >= 0
     cells = true[known].astype(np.int64) * count + found[known]
     return np.bincount(cells, minlength=count**2).reshape(count, count)
 

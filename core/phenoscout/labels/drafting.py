@@ -49,8 +49,10 @@ from phenoscout.vector.geopackage import GeoPackage, Row, describe_file
 from phenoscout.vector.layers import Source, read_features
 
 Drafter = Literal["model", "sam"]
-DEFAULT_TILES, DEFAULT_TILE_PX = 6, 256
-_MARGIN_PX, _MOST_CLICKS = 48, 2000
+DEFAULT_TILES = 6
+DEFAULT_TILE_PX = 256
+_MARGIN_PX = 48
+_MOST_CLICKS = 2000
 _SMOOTHING_PX = 0.8
 """An outline that follows every pixel has too many corners to edit."""
 
@@ -137,7 +139,8 @@ def draft_labels(
         >>> draft.tiles, draft.leaves > 50
         (4, True)
     """
-    paths, output = as_paths(ortho), Path(output)
+    paths = as_paths(ortho)
+    output = Path(output)
     require_suffix(output, ".gpkg")
     require_choice("--method", method, get_args(Drafter))
     tiles = (0 if points else DEFAULT_TILES) if tiles is None else tiles
@@ -225,7 +228,8 @@ class _Draft:
         self.samples: list[Row] = []
 
     def add_clicks(self, clicks: Sequence[tuple[int, shapely.Point]], progress: ProgressCallback) -> int:
-        missed, found = [], self._proposer.at([point for _, point in clicks])
+        missed = []
+        found = self._proposer.at([point for _, point in clicks])
         for done, (number, _) in enumerate(clicks):
             progress(Progress("Outlining clicks", done, len(clicks)))
             if leaf := next(found):
@@ -242,8 +246,10 @@ class _Draft:
         self, box: Box, ground: shapely.Geometry, confidence: float, rng: np.random.Generator
     ) -> None:
         """The margin lets a leaf on the tile's edge be outlined whole."""
-        grid, wider = self._mapper.view.grid, box.padded(_MARGIN_PX)
-        outline, classes = polygons_of(grid.footprint(box) & ground), self._mapper.classify(wider)
+        grid = self._mapper.view.grid
+        wider = box.padded(_MARGIN_PX)
+        outline = polygons_of(grid.footprint(box) & ground)
+        classes = self._mapper.classify(wider)
         inside = burn(outline, wider.shape, transform := grid.transform_of(wider))
         is_tissue = np.isin(classes, (PixelClass.HEALTHY, PixelClass.DISEASED))
         tissue = outlines(is_tissue.astype(np.int32), transform).get(1, shapely.Polygon())
@@ -257,12 +263,14 @@ class _Draft:
 
     def _add_leaves(self, found: Sequence[Proposal], box: Box, classes: NDArray[np.uint8]) -> None:
         """A leaf that an earlier click or tile gave is not added again."""
-        grid, earlier = self._mapper.view.grid, shapely.STRtree([shape for shape, _ in self.leaves])
+        grid = self._mapper.view.grid
+        earlier = shapely.STRtree([shape for shape, _ in self.leaves])
         for shape, confidence in found:
             if (shape & shapely.union_all(earlier.geometries[earlier.query(shape)])).area > shape.area / 2:
                 continue
             counts = np.bincount(classes[burn(shape, box.shape, grid.transform_of(box))], minlength=4)
-            diseased, healthy = counts[PixelClass.DISEASED], counts[PixelClass.HEALTHY]
+            diseased = counts[PixelClass.DISEASED]
+            healthy = counts[PixelClass.HEALTHY]
             kind = DAMAGED if 100 * diseased > DAMAGED_PCT * (diseased + healthy) else LEAF
             self.leaves.append((
                 polygons_of(shape.simplify(_SMOOTHING_PX * abs(grid.transform.a))),

@@ -113,14 +113,17 @@ def evaluate_leaves(
         >>> result.scores.ap50 > 0.5
         True
     """
-    options, paths = LabelOptions.among(locals()), as_paths(labels)
+    options = LabelOptions.among(locals())
+    paths = as_paths(labels)
     card = _at(card_of(model, "leaves"), resolution_mm)
     from phenoscout.labels import overlays
 
     with bounded_cache(), staged(_sheet(overlay), inputs=paths, overwrite=overwrite) as drafts:
         labelled = read_labels(paths, "leaves", options, progress)
         breakdowns = _breakdowns(labelled, by)
-        detector, results, panels = load_detector(model), [], []
+        detector = load_detector(model)
+        results = []
+        panels = []
         for number, sample in enumerate(read_samples(labelled, card, progress, "Outlining leaves")):
             results.append(outline_sample(detector, sample))
             if overlay and number in overlays.shown(len(labelled)):
@@ -188,7 +191,8 @@ def evaluate_pixels(
         >>> result.scores.classes["diseased"].recall > 0.5
         True
     """
-    options, paths = LabelOptions.among(locals()), as_paths(labels)
+    options = LabelOptions.among(locals())
+    paths = as_paths(labels)
     card = _at(card_of(model, "pixels"), resolution_mm)
     from phenoscout.labels import overlays
 
@@ -196,7 +200,9 @@ def evaluate_pixels(
         labelled = read_labels(paths, "pixels", options, progress)
         breakdowns = _breakdowns(labelled, by)
         classifier = for_pixel_size(load_pixel_classifier(model), card.resolution_mm)
-        panels, everything, parts = [], [], defaultdict(list)
+        panels = []
+        everything = []
+        parts = defaultdict(list)
         for number, sample in enumerate(
             read_samples(labelled, card, progress, "Classing pixels", classifier.context)
         ):
@@ -210,7 +216,8 @@ def evaluate_pixels(
                 panels.append(overlays.pixel_panel(sample, found, card.bands))
         if overlay:
             overlays.draw_panels(drafts[Path(overlay)], panels, overlays.PIXEL_LEGEND)
-    origins, scores = sorted({area.origin for area in labelled}), score_pixels(everything)
+    origins = sorted({area.origin for area in labelled})
+    scores = score_pixels(everything)
     by_part = {name: score_pixels(parts[name]) for name in sorted(parts)}
     return PixelEvaluation(card.name, card.resolution_mm, len(labelled), origins, scores, by_part)
 

@@ -102,7 +102,9 @@ def export_labels(
         >>> phenoscout.export_labels(draft.output, "coco", with_drafts=True).pictures
         4
     """
-    options, paths, index = LabelOptions.among(locals()), as_paths(labels), Path(output, "annotations.json")
+    options = LabelOptions.among(locals())
+    paths = as_paths(labels)
+    index = Path(output, "annotations.json")
     roles = composite_bands(composite) if composite else VISIBLE
     with bounded_cache():
         labelled = read_labels(paths, "leaves", options, progress)
@@ -119,7 +121,8 @@ def export_labels(
             samples = read_samples(labelled, card, progress, "Writing pictures")
             for sample, file, group in zip(samples, files, groups_of(labelled, None), strict=True):
                 Image.fromarray(as_photo(sample.blanked())).save(drafts[file])
-                (height, width), area = sample.patch.box.shape, sample.area
+                height, width = sample.patch.box.shape
+                area = sample.area
                 images.append({
                     **area.attributes, "id": len(images) + 1, "file_name": f"images/{file.name}",
                     "width": width, "height": height, "source": area.name, "group": group,
@@ -138,7 +141,8 @@ def export_labels(
 
 def _notes(sample: Sample) -> list[dict[str, Any]]:
     """COCO's polygons have no holes, so a leaf with one is written as runs."""
-    to_pixels, notes = (~sample.grid.transform_of(sample.patch.box)).to_shapely(), []
+    to_pixels = (~sample.grid.transform_of(sample.patch.box)).to_shapely()
+    notes = []
     for label in sample.area.labels:
         shape = shapely.affinity.affine_transform(label.shape & sample.area.outline, to_pixels)
         if not (shape := polygons_of(shapely.set_precision(shape, 0.01))).area:

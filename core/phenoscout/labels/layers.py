@@ -7,8 +7,10 @@ from phenoscout.vector.geopackage import Layer
 from phenoscout.vector.styles import Rule, rule_style, with_choices
 
 _STATUS = {"status": (ACCEPTED, MODEL_LABELLED)}
-_DRAFT, _DONE = f"\"status\" = '{MODEL_LABELLED}'", f"\"status\" IS NOT '{MODEL_LABELLED}'"
-_YELLOW, _CYAN = "255,230,0,255", "0,229,255,255"
+_DRAFT = f"\"status\" = '{MODEL_LABELLED}'"
+_DONE = f"\"status\" IS NOT '{MODEL_LABELLED}'"
+_YELLOW = "255,230,0,255"
+_CYAN = "0,229,255,255"
 _CLASSES: list[Rule] = [
     (f"{kind.capitalize()}{note}", f"\"class\" = '{kind}' AND {status}", f"{red},{green},{blue},{alpha}")
     for kind, (red, green, blue) in zip(KINDS["pixels"], CLASS_COLOURS.values(), strict=True)

@@ -26,7 +26,8 @@ def read_masks(
     folder: Path, task: LabelTask, options: LabelOptions, progress: ProgressCallback
 ) -> list[Area]:
     """`leaf_instances` is PhenoBench's folder. Its `semantics`, crop and weed, are not our classes."""
-    pairs, areas = list(_pairs(folder, task)), []
+    pairs = list(_pairs(folder, task))
+    areas = []
     for done, (picture, mask) in enumerate(pairs):
         progress(Progress("Reading labels", done, len(pairs)))
         values, coloured = read_mask(mask)
@@ -63,7 +64,8 @@ def _pairs(folder: Path, task: LabelTask) -> Iterator[tuple[Path, Path]]:
             f"{folder} needs the folder {_PICTURES}, and one of {listed(_MASKS[task])}."
             + (f" Give one of {listed(splits)}." if splits else "")
         )
-    pictures, by_name = files_under(folder / _PICTURES)[0], {}
+    pictures = files_under(folder / _PICTURES)[0]
+    by_name = {}
     for path in files_under(masks)[0]:
         by_name[path.relative_to(masks).with_suffix("")] = path
     names = [path.relative_to(folder / _PICTURES).with_suffix("") for path in pictures]

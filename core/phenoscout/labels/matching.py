@@ -76,7 +76,8 @@ def outline_sample(detector: LeafDetector, sample: Sample) -> Outlined:
 def compare(area: Area, found: Sequence[tuple[shapely.Geometry, float]]) -> Outlined:
     """Overlaps are those of the exact shapes, within the area."""
     whole = np.array([label.shape for label in area.labels], object)
-    true, shapes = shapely.intersection(whole, area.outline), np.array([s for s, _ in found], object)
+    true = shapely.intersection(whole, area.outline)
+    shapes = np.array([s for s, _ in found], object)
     ours, theirs = shapely.STRtree(shapes).query(true)
     shared = shapely.area(shapely.intersection(true[ours], shapes[theirs]))
     ious = shared / (shapely.area(true[ours]) + shapely.area(shapes[theirs]) - shared)
@@ -115,7 +116,8 @@ def score_leaves(
     matched = np.concatenate([image["dtMatches"][0] for image in images])[counted] > 0
     counts = []
     for least in CONFIDENCES:
-        hits, total = int(matched[scores >= least].sum()), None if only else int((scores >= least).sum())
+        hits = int(matched[scores >= least].sum())
+        total = None if only else int((scores >= least).sum())
         counts.append(Counts(least, hits, total, hits / total if total else None, hits / leaves))
     if only:
         return LeafScores(leaves, None, None, counts)
@@ -128,13 +130,12 @@ class _Scoring(COCOeval):  # type: ignore[misc]
 
     def __init__(self, results: Sequence[Outlined], wanted: Sequence[bool]) -> None:
         self._ious: dict[tuple[int, int], float] = {}
-        first_label, first_outline = 1, len(wanted) + 1
+        first_label = 1
+        first_outline = len(wanted) + 1
         for result in results:
             self._ious |= {(first_label + a, first_outline + b): iou for (a, b), iou in result.ious.items()}
-            first_label, first_outline = (
-                first_label + len(result.demanded),
-                first_outline + len(result.shapes),
-            )
+            first_label = first_label + len(result.demanded)
+            first_outline = first_outline + len(result.shapes)
         pairs = np.array(list(self._ious), int).reshape(-1, 2).T
         links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(first_outline,) * 2)
         clusters = connected_components(links, directed=False)[1].tolist()
@@ -156,7 +157,8 @@ class _Scoring(COCOeval):  # type: ignore[misc]
                 }
                 coco.createIndex()
             super().__init__(*sides, "bbox")
-            self.params.areaRng, self.params.maxDets = [[0, 2]], [first_outline]
+            self.params.areaRng = [[0, 2]]
+            self.params.maxDets = [first_outline]
             self.evaluate()
             self.accumulate()
 

@@ -20,7 +20,10 @@ from phenoscout.raster.bands import VISIBLE
 
 MOST_PANELS = 12
 _SIDE_PX = 640
-_HIT, _MISS, _FALSE, _OTHER = "#00e5ff", "#ff2d55", "#ffe600", "#ffffff"
+_HIT = "#00e5ff"
+_MISS = "#ff2d55"
+_FALSE = "#ffe600"
+_OTHER = "#ffffff"
 LEAF_LEGEND = {"Leaf found": _HIT, "Leaf missed": _MISS, "False outline": _FALSE}
 PIXEL_LEGEND = {"Lesion found": _HIT, "Lesion missed": _MISS, "False lesion": _FALSE, "Other mistake": _OTHER}
 
@@ -41,14 +44,16 @@ def shown(count: int) -> set[int]:
 
 def leaf_panel(sample: Sample, result: Outlined, bands: Sequence[str]) -> Panel:
     """At the default confidence."""
-    sure, labels = set(np.flatnonzero(result.confidences >= CONFIDENCES[0]).tolist()), sample.area.labels
+    sure = set(np.flatnonzero(result.confidences >= CONFIDENCES[0]).tolist())
+    labels = sample.area.labels
     pairs = {label: outline for label, outline in result.ious if outline in sure}
     missed = [
         labels[n].shape & sample.area.outline
         for n in np.flatnonzero(result.demanded).tolist()
         if n not in pairs
     ]
-    hits, false = list(pairs.values()), list(sure - set(pairs.values()))
+    hits = list(pairs.values())
+    false = list(sure - set(pairs.values()))
     to_pixels = ~sample.grid.transform_of(sample.patch.box)
     rings = {
         colour: [
@@ -63,8 +68,10 @@ def leaf_panel(sample: Sample, result: Outlined, bands: Sequence[str]) -> Panel:
 
 def pixel_panel(sample: Sample, found: NDArray[np.uint8], bands: Sequence[str]) -> Panel:
     """Only labelled pixels are judged."""
-    picture, true = _picture(sample, bands), sample.classes()
-    sick, called = true == PixelClass.DISEASED, (found == PixelClass.DISEASED) & (true >= 0)
+    picture = _picture(sample, bands)
+    true = sample.classes()
+    sick = true == PixelClass.DISEASED
+    called = (found == PixelClass.DISEASED) & (true >= 0)
     wrong = (true >= 0) & (true != found)
     picture[wrong] = (picture[wrong] + to_rgb(_OTHER)) / 2
     for colour, where in ((_FALSE, called), (_MISS, sick), (_HIT, sick & called)):
@@ -76,11 +83,13 @@ def pixel_panel(sample: Sample, found: NDArray[np.uint8], bands: Sequence[str]) 
 def draw_panels(path: Path, panels: Sequence[Panel], legend: Mapping[str, str]) -> None:
     """Write one PNG."""
     columns = min(len(panels), 4)
-    rows, side = -(-len(panels) // columns), max(14 / columns if columns > 1 else 9, 4)
+    rows = -(-len(panels) // columns)
+    side = max(14 / columns if columns > 1 else 9, 4)
     tall = min(max(panel.picture.shape[0] / panel.picture.shape[1] for panel in panels), 1.5)
     figure = Figure(figsize=(side * columns, (side * tall + 0.5) * rows + 0.5), layout="constrained")
     for number, panel in enumerate(panels, 1):
-        axes, (height, width, _) = figure.add_subplot(rows, columns, number), panel.picture.shape
+        axes = figure.add_subplot(rows, columns, number)
+        height, width, _ = panel.picture.shape
         axes.imshow(panel.picture, extent=(0, width, height, 0), interpolation="nearest")
         for colour, rings in panel.rings.items():
             axes.add_collection(LineCollection(rings, colors=colour, linewidths=1), autolim=False)

@@ -42,7 +42,8 @@ def picture_area(
     (path,) = flight.paths
     with ExitStack() as stack:
         mosaic = flight.open(stack).mosaic
-        grid, turned = mosaic.files[0].grid, mosaic.files[0].dataset.tags().get("EXIF_Orientation", "1")
+        grid = mosaic.files[0].grid
+        turned = mosaic.files[0].dataset.tags().get("EXIF_Orientation", "1")
     to_map = grid.transform @ _to_stored(path, turned, size, grid.box.shape[::-1], is_upright)
 
     def placed(shape: shapely.Geometry) -> shapely.Geometry:

@@ -34,7 +34,8 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
     with ExitStack() as stack:
         mosaic = flight.open(stack).mosaic
         grid = mosaic.files[0].grid
-    source, footprint = Source(path, "--labels", layer, options.labels_crs), grid.footprint(grid.box)
+    source = Source(path, "--labels", layer, options.labels_crs)
+    footprint = grid.footprint(grid.box)
     features = read_features(source).to_crs(grid.crs, "the mosaic")
     origin = _ORIGINS.get(record.get("job", ""), USERS)
     everything = _labels(features, task, options)
@@ -44,7 +45,8 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
         warn(f"{off:,} labels of {path} lie off the mosaic, and are left out.", SkippedInputWarning)
     drafts = [label for label in labels if origin == MODEL_LABELLED or _is_draft(label.attributes)]
     if drafts and options.with_drafts:
-        origin, drafts = MODEL_LABELLED if len(drafts) == len(labels) else f"partly {MODEL_LABELLED}", []
+        origin = MODEL_LABELLED if len(drafts) == len(labels) else f"partly {MODEL_LABELLED}"
+        drafts = []
     if drafts and len(drafts) == len(labels):
         raise LabelError(
             f"Every label of {path} is still {MODEL_LABELLED}. Correct and accept some, and save the edits; "

@@ -21,17 +21,24 @@ Proposal = tuple[shapely.Geometry, float]
 """An outline on the map, and its confidence."""
 _Offer = tuple[NDArray[np.bool_], float]
 
-_CLICK_REACH_PX, _CLICK_CONFIDENCE, _CLICK_ZOOMS = 128, 0.01, (1, 2, 0.6)
-_SMALLEST_PX, _MOST_PROMPTS, _LEAST_SOLIDITY = 30, 200, 0.8
-_BLADE_SOLIDITY, _SPOT_SHARE = 0.9, 0.25
-_SAMPLES, _SAMPLE_REACH_PX = 4, 6
+_CLICK_REACH_PX = 128
+_CLICK_CONFIDENCE = 0.01
+_CLICK_ZOOMS = (1, 2, 0.6)
+_SMALLEST_PX = 30
+_MOST_PROMPTS = 200
+_LEAST_SOLIDITY = 0.8
+_BLADE_SOLIDITY = 0.9
+_SPOT_SHARE = 0.25
+_SAMPLES = 4
+_SAMPLE_REACH_PX = 6
 
 
 class ModelProposer:
     """Proposes what a leaf model finds."""
 
     def __init__(self, detector: LeafDetector, view: View, resolution_mm: float) -> None:
-        self._detector, self.name = detector, detector.card.name
+        self._detector = detector
+        self.name = detector.card.name
         own = view.mosaic.files[0].grid
         self._views = [
             view,
@@ -61,14 +68,18 @@ class SamProposer:
     name = SAM_MODEL
 
     def __init__(self, view: View) -> None:
-        self._sam, self._view, self._box = Sam(), view, Box(0, 0, 0, 0)
+        self._sam = Sam()
+        self._view = view
+        self._box = Box(0, 0, 0, 0)
 
     def in_box(self, box: Box, tissue: shapely.Geometry, confidence: float) -> list[Proposal]:
         """Points at the thickest part of the tissue that is left, again and again."""
         self._look_at(box)
         transform = self._view.grid.transform_of(box)
         plants = burn(tissue, box.shape, transform) & self._valid
-        free, taken, leaves = plants.copy(), np.zeros(box.shape, bool), []
+        free = plants.copy()
+        taken = np.zeros(box.shape, bool)
+        leaves = []
         for _ in range(_MOST_PROMPTS):
             column, row, reach = _deepest(free)
             if reach < 3:
@@ -95,7 +106,8 @@ class SamProposer:
 
     def _look_at(self, box: Box) -> None:
         patch = self._view.patch(box)
-        self._box, self._valid = box, patch.valid
+        self._box = box
+        self._valid = patch.valid
         self._sam.look_at(as_photo(patch))
 
     def _leaf(self, column: int, row: int) -> _Offer:

@@ -18,7 +18,8 @@ from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.outlines import burn, burn_numbers
 from phenoscout.raster.view import View
 
-_MOST_IN_AREA_PX, _MOST_PX = 4096**2, 250_000_000
+_MOST_IN_AREA_PX = 4096**2
+_MOST_PX = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ class Sample:
 
     def numbers(self) -> NDArray[np.int32]:
         """Each pixel's label, counted from 1, or 0."""
-        box, shapes = self.patch.box, [label.shape for label in self.area.labels]
+        box = self.patch.box
+        shapes = [label.shape for label in self.area.labels]
         return burn_numbers(shapes, box.shape, self.grid.transform_of(box)) * self.labelled
 
     def classes(self) -> NDArray[np.int8]:
@@ -86,7 +88,8 @@ def read_samples(
                 if dsm and card.needs_dsm:
                     patch = replace(patch, heights_px=dsm.heights_px(patch.box))
                 labelled = patch.valid & burn(area.outline, patch.box.shape, grid.transform_of(patch.box))
-                done, labelled_px = done + 1, labelled_px + int(labelled.sum())
+                done = done + 1
+                labelled_px = labelled_px + int(labelled.sum())
                 yield Sample(area, grid, patch, labelled)
     if not labelled_px:
         raise LabelError(

@@ -9,10 +9,12 @@ from scipy import fft
 
 Floats = NDArray[np.float32]
 
-_REFERENCE_WAVE_MM, _LEAST_REFERENCE_WAVE_PX = 30, 4
+_REFERENCE_WAVE_MM = 30
+_LEAST_REFERENCE_WAVE_PX = 4
 """Waves of this length, and of up to twice that, survive any camera that shows leaves."""
 _BANDS_PER_OCTAVE = 2.5
-_FADED, _PIXELS_PER_WAVE = 0.65, 3
+_FADED = 0.65
+_PIXELS_PER_WAVE = 3
 """In a sharp picture, contrast has faded to this share at waves three pixels long."""
 _LEAST_TEXTURE_SHARE = 0.1
 

@@ -112,7 +112,8 @@ def inspect_raster(
         with _noting(report):
             grid = files[0].grid
             width, height = grid.pixel_sides_m()
-            report.crs, report.pixel_mm = grid.crs.name, (1000 * width, 1000 * height)
+            report.crs = grid.crs.name
+            report.pixel_mm = (1000 * width, 1000 * height)
             report.extent_m = (width * report.columns, height * report.rows)
             if report.kind == "dsm":
                 Dsm(files[0], grid)
@@ -121,10 +122,8 @@ def inspect_raster(
         if report.kind == "mosaic":
             with _noting(report):
                 mosaic = Mosaic(files, bands=bands)
-                report.bands, report.encoding = (
-                    [role for file in mosaic.roles for role in file],
-                    mosaic.encoding,
-                )
+                report.bands = [role for file in mosaic.roles for role in file]
+                report.encoding = mosaic.encoding
                 mosaic.require(card.bands)
                 if not report.problems:
                     _judge(report, mosaic, card, height_m)
@@ -137,7 +136,8 @@ def _judge(report: RasterReport, mosaic: Mosaic, leaf_card: Card, height_m: floa
     card = read_card(starter_path("pixels")).reading(leaf_card.bands)
     pixel_mm = lesion_pixel_mm(card, mosaic)
     rasters = Rasters(mosaic, mosaic.files[0].grid.resampled(pixel_mm), pixel_mm)
-    view, judge = View(mosaic, rasters.grid, card.bands, card.composite), Judge.of(rasters, card)
+    view = View(mosaic, rasters.grid, card.bands, card.composite)
+    judge = Judge.of(rasters, card)
     _ = view.white  # It refuses an empty mosaic.
     corners = dict.fromkeys(
         (box.top // judge.piece_px, box.left // judge.piece_px) for box, _ in view.samples
@@ -164,7 +164,8 @@ def _judge(report: RasterReport, mosaic: Mosaic, leaf_card: Card, height_m: floa
 
 
 def _header(files: list[RasterFile]) -> RasterReport:
-    dataset, band_count = files[0].dataset, sum(file.dataset.count for file in files)
+    dataset = files[0].dataset
+    band_count = sum(file.dataset.count for file in files)
     return RasterReport(
         path=files[0].path,
         kind="dsm" if band_count == 1 and dataset.dtypes[0].startswith("float") else "mosaic",

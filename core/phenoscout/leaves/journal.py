@@ -22,11 +22,13 @@ class Journal:
     """Numbered predictions and blocks. Each is stored whole or not at all, with a checksum."""
 
     def __init__(self, path: Path, database: sqlite3.Connection) -> None:
-        self._path, self._database = path, database
+        self._path = path
+        self._database = database
 
     def begin(self, job: Mapping[str, object]) -> None:
         """Forget the work of any other job. `job` holds all that bears on the result."""
-        job, earlier = json.loads(json.dumps(job, default=str)), self._recall("job") or {}
+        job = json.loads(json.dumps(job, default=str))
+        earlier = self._recall("job") or {}
         if changed := [name for name in job if job[name] != earlier.get(name)]:
             if self.holds_work():
                 warn(
@@ -103,7 +105,8 @@ class Journal:
 @contextmanager
 def open_journal(output: Path) -> Iterator[Journal]:
     """Only one run can hold it. It is removed when the run succeeds, or fails with nothing finished."""
-    path, spent = output.with_name(f"{output.name}.resume"), False
+    path = output.with_name(f"{output.name}.resume")
+    spent = False
     try:
         with closing(sqlite3.connect(path.absolute(), timeout=0, isolation_level=None)) as database:
             journal = _locked(path, database)

@@ -21,12 +21,15 @@ from phenoscout.raster.mosaic import Patch
 
 Mask = NDArray[np.bool_]
 
-_PIECE_MM, _LEAST_PIECE_PX = 640, 128
+_PIECE_MM = 640
+_LEAST_PIECE_PX = 128
 _LINE_STEP_PX = 4
 _LEAST_VALID_PX = 1000
 _LEAST_CROP_SHARE = 0.02
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_MOST_NOISE, _COARSEST_STEP, _LIGHTEST_BLACK = 0.035, 1 / 32, 0.75
+_MOST_NOISE = 0.035
+_COARSEST_STEP = 1 / 32
+_LIGHTEST_BLACK = 0.75
 """As shares of the crop's green."""
 _MOST_BURNT_SHARE = 0.25
 _MOST_BLUE_TO_RED = 1.15

@@ -27,7 +27,8 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box) -> None
         max(min(start, size - _SIDE_PX), 0) for start, size in zip(around[:2], grid.box.shape, strict=True)
     )
     box = Box(top, left, min(top + _SIDE_PX, grid.box.bottom), min(left + _SIDE_PX, grid.box.right))
-    transform, (rows, columns) = grid.transform_of(box), box.shape
+    transform = grid.transform_of(box)
+    rows, columns = box.shape
     leaves = list(read_rows(package, LEAVES.name, grid.footprint(box).bounds))
     sick = shapely.GeometryCollection([shape for shape, fields in leaves if fields["lesions"]])
     picture = survey.view.patch(box).pixels.transpose(1, 2, 0).clip(0, 1)

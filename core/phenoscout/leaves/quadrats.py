@@ -15,14 +15,16 @@ QUADRATS_TO_FIND_A_FOCUS = 30
 
 _STEPS = 1.324717957244746 ** -np.arange(1.0, 3.0)
 """Roberts' (2018) R2 sequence: however many of its points are taken, they lie evenly."""
-_DRAWS_AT_ONCE, _DRAWS_PER_SQUARE = 256, 8
+_DRAWS_AT_ONCE = 256
+_DRAWS_PER_SQUARE = 8
 
 
 def quadrats(cell: shapely.Geometry, grid: Grid, side_px: int, seed: tuple[int, int]) -> Iterator[Box]:
     """Every square that shares ground with `cell`, once, in an order that keeps the first ones spread."""
     whole = grid.box_around(cell.bounds).padded(0, side_px)
     shape = np.array(whole.shape) // side_px
-    start, taken = np.random.default_rng(seed).random(2), set()
+    start = np.random.default_rng(seed).random(2)
+    taken = set()
     shapely.prepare(cell)
     for first in range(0, _DRAWS_PER_SQUARE * int(shape.prod()), _DRAWS_AT_ONCE):
         points = (start + np.arange(first, first + _DRAWS_AT_ONCE)[:, None] * _STEPS) % 1

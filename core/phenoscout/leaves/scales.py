@@ -16,7 +16,8 @@ OUTLINE_STEPS_MM = (1.25, 1.75, 2.5, 3.5, 5.0)
 _MOST_ENLARGED = 2
 _NEAR_TIMES = 1.3
 """The card's own pixel size is kept for leaves within this factor of the size that the model likes."""
-_PROBES, _PROBE_MM = 6, 560
+_PROBES = 6
+_PROBE_MM = 560
 _PROBE_CONFIDENCE = 0.5
 
 
@@ -38,7 +39,8 @@ def outline_pixel_mm(detector: LeafModel, view: View, pixel_mm: float) -> float:
         return card.resolution_mm
     steps = [mm for mm in OUTLINE_STEPS_MM[:-1] if mm * _MOST_ENLARGED >= pixel_mm] + [OUTLINE_STEPS_MM[-1]]
     patches = [view.patch(box) for box in _green_places(view, round(_PROBE_MM / pixel_mm))]
-    outline_mm, tried = _nearest(steps, card.resolution_mm), set()
+    outline_mm = _nearest(steps, card.resolution_mm)
+    tried = set()
     while outline_mm not in tried:
         tried.add(outline_mm)
         sightings = [detector.detect(patch, _PROBE_CONFIDENCE, outline_mm / pixel_mm) for patch in patches]

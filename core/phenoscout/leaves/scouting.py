@@ -66,7 +66,8 @@ def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sa
     side_px = survey.segmenter.leaf_sized(QUADRAT_PX)
     squares = quadrats(cell, survey.grid, side_px, (sampling.seed, number)) if cell.area else iter(())
     for place, square in enumerate(islice(squares, sampling.most_quadrats)):
-        piece, quadrat = cell & survey.grid.footprint(square), number * MOST_LEAVES + place
+        piece = cell & survey.grid.footprint(square)
+        quadrat = number * MOST_LEAVES + place
         drawn_area += piece.area
         if not square.overlap(survey.grid.box):
             continue
@@ -122,7 +123,8 @@ def _leaves_in(
         box = own.moved(*view[:2]).padded(1)
         if box.overlap(square):
             cut = box.overlap(survey.grid.box) != box.overlap(view)
-            mask, confidence = labels[box.within(view.padded(1))] == label, sighting.confidences[label - 1]
+            mask = labels[box.within(view.padded(1))] == label
+            confidence = sighting.confidences[label - 1]
             near.append(LeafMask(quadrat * IDS_PER_TILE + label, box, mask, float(confidence), cut))
     shapes = outlines_of(near, survey.grid)
     inside = np.flatnonzero(shapely.contains(piece, inner_points(shapes, survey.grid.crs)))

@@ -54,11 +54,14 @@ class Seams:
         self._boxes = lru_cache(12)(self._find_boxes)
         self._links = lru_cache(64)(self._find_links)
         self._leaf = lru_cache(4096)(self._join)
-        self._box, self._core = lru_cache(64)(tiling.box), lru_cache(64)(tiling.core)
+        self._box = lru_cache(64)(tiling.box)
+        self._core = lru_cache(64)(tiling.core)
 
     def settle(self, tile: Tile, wanted: Callable[[Box], bool] = bool) -> list[LeafMask]:
         """The finished leaves that belong to `tile`, of those whose box in it is `wanted`."""
-        number, alone, leaves = self._tiling.number(tile), self._tiling.alone(tile), {}
+        number = self._tiling.number(tile)
+        alone = self._tiling.alone(tile)
+        leaves = {}
         for label, own in self._boxes(tile).items():
             if not wanted(own):
                 continue
@@ -77,14 +80,16 @@ class Seams:
 
     def _drawn_by(self, tile: Tile, label: int, box: Box) -> LeafMask:
         """A leaf that lies wholly in one tile's core."""
-        confidence, mask = self._sighting(tile).confidences[label - 1], self._labels(tile, box) == label
+        confidence = self._sighting(tile).confidences[label - 1]
+        mask = self._labels(tile, box) == label
         return LeafMask(self._tiling.number(tile) * IDS_PER_TILE + label, box, mask, float(confidence), False)
 
     def _find_links(self, tile: Tile, other: Tile) -> dict[int, int]:
         """Labels of `tile` with their partners in `other`. Above an IoU of a half, there is at most one."""
         shared = self._box(tile).overlap(self._box(other))
         assert shared is not None
-        here, there = self._labels(tile, shared).ravel(), self._labels(other, shared).ravel()
+        here = self._labels(tile, shared).ravel()
+        there = self._labels(other, shared).ravel()
         both = (here > 0) & (there > 0)
         pairs, common = np.unique(
             here[both].astype(np.int64) * IDS_PER_TILE + there[both], return_counts=True
@@ -123,7 +128,8 @@ class Seams:
                     owners.append((count, tile, label))
         if not owners:
             return None
-        mask, unseen = in_cores | (anywhere & ~cores), np.zeros(box.shape, bool)
+        mask = in_cores | (anywhere & ~cores)
+        unseen = np.zeros(box.shape, bool)
         if on_grid := box.overlap(self._tiling.extent):
             unseen[on_grid.within(box)] = ~seen[on_grid.within(box)]
         _, tile, label = max(owners)

@@ -8,7 +8,8 @@ from phenoscout.models.card import Card
 from phenoscout.models.feature_model import METHODS
 from phenoscout.raster.file import RasterFile
 
-FINEST_MM, COARSEST_MM = 0.25, 8.0
+FINEST_MM = 0.25
+COARSEST_MM = 8.0
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,8 @@ def pixel_slopes(
     Gradients are taken well inside the leaf, away from cliffs, and are then smoothed and carried out
     to its edge. Smoothing the heights instead would blend the leaf with the ground below it.
     """
-    known, step_m = mask & np.isfinite(heights_m), max(pixel_m)
+    known = mask & np.isfinite(heights_m)
+    step_m = max(pixel_m)
     if np.count_nonzero(known) < _LEAST_KNOWN * np.count_nonzero(mask):
         return None
     framed = cv2.copyMakeBorder(known.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
@@ -43,7 +44,8 @@ def pixel_slopes(
         cliffs = np.zeros(mask.shape, np.uint8)
         cliffs[inner] = steepness > _CLIFF
         if (calm := inner & (cv2.dilate(cliffs, _FOUR_NEIGHBOURS) == 0)).any():
-            inner, steepness = calm, _smoothed_steepness(terms, calm, sigma_px)
+            inner = calm
+            steepness = _smoothed_steepness(terms, calm, sigma_px)
     # OpenCV numbers the trusted pixels in reading order, and gives every pixel its nearest one's number.
     _, nearest = cv2.distanceTransformWithLabels(
         (~inner).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL

@@ -38,7 +38,8 @@ class Tiling:
 
     def box(self, tile: Tile) -> Box:
         """What the detector sees."""
-        top, left = tile[0] * self._stride, tile[1] * self._stride
+        top = tile[0] * self._stride
+        left = tile[1] * self._stride
         return Box(
             top,
             left,
@@ -48,7 +49,9 @@ class Tiling:
 
     def core(self, tile: Tile) -> Box:
         """The tile without its outer half of each overlap: the part that it sees better than any other."""
-        (row, column), (rows, columns), box = tile, self.shape, self.box(tile)
+        row, column = tile
+        rows, columns = self.shape
+        box = self.box(tile)
         before = self.overlap_px // 2
         after = self.overlap_px - before
         return Box(

@@ -44,19 +44,19 @@ def measure_traits(
 ) -> Traits:
     """`slopes` are radians, one for each pixel of `mask`. A cluster too small for a lesion is healthy."""
     own = classes[mask]
-    diseased, lesions = own == PixelClass.DISEASED.value, 0
+    diseased = own == PixelClass.DISEASED.value
+    lesions = 0
     tissue = diseased | (own == PixelClass.HEALTHY.value)
     if diseased.any():
         lesion_pixels, lesions = keep_lesions(
             mask & (classes == PixelClass.DISEASED.value), pixel_area_m2, min_lesion_mm2
         )
         diseased = lesion_pixels[mask]
-    pixel_cm2, tissue_px = pixel_area_m2 * 1e4, int(np.count_nonzero(tissue))
+    pixel_cm2 = pixel_area_m2 * 1e4
+    tissue_px = int(np.count_nonzero(tissue))
     surface_cm2 = np.full(len(own), pixel_cm2) if slopes is None else pixel_cm2 / np.cos(slopes)
-    healthy_cm2, diseased_cm2 = (
-        float(surface_cm2[tissue ^ diseased].sum()),
-        float(surface_cm2[diseased].sum()),
-    )
+    healthy_cm2 = float(surface_cm2[tissue ^ diseased].sum())
+    diseased_cm2 = float(surface_cm2[diseased].sum())
     return Traits(
         plan_area_cm2=len(own) * pixel_cm2,
         area_cm2=float(surface_cm2.sum()),

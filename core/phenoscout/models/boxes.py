@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
@@ -10,6 +11,7 @@ from phenoscout.models.architectures import ASPECT_RATIOS
 
 Floats = NDArray[np.float32]
 
+_THINNEST_PX = 0.01
 _LARGEST_GROWTH = np.float32(np.log(1000 / 16))
 
 
@@ -29,33 +31,22 @@ def decode_boxes(centres: Floats, sides: Floats, shifts: Floats, shape: Sequence
 
 def non_maximum_suppression(boxes: Floats, scores: Floats, most_iou: float) -> NDArray[np.int_]:
     """The indices of the boxes that no better one overlaps, the best first."""
-    sound = np.flatnonzero((boxes[:, 2:] - boxes[:, :2] >= 0.01).all(axis=1))
-    order = sound[np.argsort(boxes[sound, 0] + boxes[sound, 2])]
-    left, top, right, bottom = np.ascontiguousarray(boxes[order].T)
-    areas, middles = (right - left) * (bottom - top), (left + right) / 2
-    # Only a strip of boxes is compared: those whose middles lie near enough for such an overlap.
-    reach = (right - left) * (1 / most_iou - 1) / 2 + 0.01
-    starts, stops = (np.searchsorted(middles, middles + side * reach).tolist() for side in (-1, 1))
-    beaten, kept = np.zeros(len(order), bool), []
-    for at in np.lexsort((order, -scores[order])).tolist():
-        if not beaten[at]:
-            kept.append(at)
-            near = slice(starts[at], stops[at])
-            wide = np.minimum(right[near], right[at]) - np.maximum(left[near], left[at])
-            high = np.minimum(bottom[near], bottom[at]) - np.maximum(top[near], top[at])
-            shared = np.maximum(wide, 0) * high
-            beaten[near] |= shared > most_iou * (areas[near] + areas[at] - shared)
-    return np.take(order, np.array(kept, int))
+    sides = boxes[:, 2:] - boxes[:, :2]
+    sound = np.flatnonzero((sides >= _THINNEST_PX).all(axis=1))
+    kept = cv2.dnn.NMSBoxes(np.hstack([boxes[:, :2], sides])[sound], scores[sound], 0, most_iou)  # type: ignore[arg-type]
+    return np.take(sound, np.array(kept, int))
 
 
 def roi_align(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, scale_px: int) -> Floats:
     """RoIAlign, as torchvision does it, from maps (rows, columns, channels) of stride 4, 8 and so on.
 
     Every bin is a weighted sum of a few cells, so all boxes of a level are one sparse matrix product.
+    ONNX Runtime's own RoiAlign would add a fifth to the time of a survey (`benchmarks.numerics`).
     """
     side = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)).clip(1e-3)
     levels = (np.floor(np.log2(side / scale_px) + 1e-6) + 2).clip(0, len(maps) - 1).astype(int)
-    parts, cells_per_bin = [], (2 * samples) ** 2
+    parts = []
+    cells_per_bin = (2 * samples) ** 2
     for level in np.unique(levels):
         rows, columns, channels = maps[level].shape
         own = boxes[levels == level] / np.float32(4 << level)
@@ -77,7 +68,8 @@ def _taps(
     """Along one axis, the cells that each bin reads and their weights: (boxes, bins, 2 * samples)."""
     shares = (np.arange(bins * samples, dtype=np.float32) + 0.5) / (bins * samples)
     at = start[:, None] + np.maximum(stop - start, 1)[:, None] * shares
-    inside, at = at <= cells, np.minimum(at, cells - 1)
+    inside = at <= cells
+    at = np.minimum(at, cells - 1)
     low = np.floor(at)
     taps = np.stack([low, np.minimum(low + 1, cells - 1)], axis=-1).astype(np.int32)
     weights = np.stack([1 - (at - low), at - low], axis=-1) * inside[..., None] / samples

@@ -44,13 +44,13 @@ class Discriminant:
         if self.support is None or self.gamma is None:
             return np.asarray(self.classes[(rows @ self.weights + self.biases).argmax(axis=1)])
         # The squared lengths ride along as two more columns, so that one product gives the exponent.
-        ones, squares = np.ones((len(rows), 1), np.float32), (rows**2).sum(axis=1, keepdims=True)
+        ones = np.ones((len(rows), 1), np.float32)
+        squares = (rows**2).sum(axis=1, keepdims=True)
         far = -(self.support**2).sum(axis=1)
-        rows, support = (
-            np.hstack([rows, ones, squares]),
-            np.vstack([2 * self.support.T, far, -np.ones_like(far)]),
-        )
-        scores, support = np.empty((len(rows), len(self.biases)), np.float32), self.gamma * support
+        rows = np.hstack([rows, ones, squares])
+        support = np.vstack([2 * self.support.T, far, -np.ones_like(far)])
+        scores = np.empty((len(rows), len(self.biases)), np.float32)
+        support = self.gamma * support
         for start in range(0, len(rows), _PIXELS_AT_ONCE):
             # Beyond the floor the kernel is a subnormal number, which is a hundred times slower to multiply.
             kernels = np.maximum(rows[start : start + _PIXELS_AT_ONCE] @ support, -40)
@@ -72,7 +72,8 @@ class FeatureModel:
     """A PLS-DA or SVM model file, ready to run."""
 
     def __init__(self, path: Path) -> None:
-        self.card, weights = read_card(path, "pixels"), read_weights(path)
+        self.card = read_card(path, "pixels")
+        weights = read_weights(path)
         self.fingerprint = fingerprint(weights)
         grey = np.ones((len(self.card.bands), 2, 2), np.float32)
         try:

@@ -46,7 +46,8 @@ def add_damaged_class(network: MaskRCNN) -> None:
     Both classes start as halves of the one that there was, so nothing that was learned is lost.
     """
     boxes = network.roi_heads.box_predictor
-    old, boxes.cls_score = boxes.cls_score, nn.Linear(boxes.cls_score.in_features, 3)
+    old = boxes.cls_score
+    boxes.cls_score = nn.Linear(boxes.cls_score.in_features, 3)
     with torch.no_grad():
         boxes.cls_score.weight.copy_(old.weight[[0, 1, 1]])
         boxes.cls_score.bias.copy_(old.bias[[0, 1, 1]].cpu() - torch.tensor([0, np.log(2), np.log(2)]))
@@ -62,8 +63,10 @@ def _compact() -> MaskRCNN:
     """ResNet-18 up to its third stage, with narrow heads."""
     stages = {"layer1": "0", "layer2": "1", "layer3": "2"}
     backbone = BackboneWithFPN(resnet18(), stages, [64, 128, 256], _WIDTH, norm_layer=nn.BatchNorm2d)
-    layout, levels = LEAF_LAYOUTS[COMPACT_MASK_RCNN], list(stages.values())
-    sizes, samples = layout.anchor_sizes_px, layout.samples_per_bin
+    layout = LEAF_LAYOUTS[COMPACT_MASK_RCNN]
+    levels = list(stages.values())
+    sizes = layout.anchor_sizes_px
+    samples = layout.samples_per_bin
     return MaskRCNN(
         backbone,
         rpn_anchor_generator=AnchorGenerator(sizes, (ASPECT_RATIOS,) * len(sizes)),

@@ -20,12 +20,17 @@ def label_leaves(
     valid: NDArray[np.bool_],
 ) -> Sighting:
     """Share out the pixels. `boxes` are (left, top, right, bottom), and each mask's chances span its box."""
-    labels, claims = np.zeros(valid.shape, np.int32), np.zeros(valid.shape, np.float32)
-    places, kept, side = [], [], masks.shape[-1]
+    labels = np.zeros(valid.shape, np.int32)
+    claims = np.zeros(valid.shape, np.float32)
+    places = []
+    kept = []
+    side = masks.shape[-1]
     for index in np.argsort(-scores, kind="stable").tolist():
         left, top, right, bottom = boxes[index].tolist()
         at = np.s_[max(int(top), 0) : ceil(bottom), max(int(left), 0) : ceil(right)]
-        own, wide, high = labels[at], side / (right - left), side / (bottom - top)
+        own = labels[at]
+        wide = side / (right - left)
+        high = side / (bottom - top)
         if not own.size:
             continue
         to_mask = np.array([

@@ -12,7 +12,8 @@ from phenoscout.raster.mosaic import Patch
 FEATURES = ("bands", "indices", "shading", "dsm")
 """A card's settings hold a 1 under each name that the model uses."""
 _CONTEXT_PX = 16
-_NEAR_PX, _AROUND_PX = 5, 21
+_NEAR_PX = 5
+_AROUND_PX = 21
 _DARK = 0.02
 """Added to brightness in quotients, so that noise in deep shade doesn't pass for colour."""
 
@@ -24,7 +25,8 @@ def feature_context(box: Box) -> Box:
 
 def pixel_features(patch: Patch, card: Card) -> NDArray[np.float32]:
     """Features (rows, columns, count), NaN where unknown. Their order is part of the model format."""
-    bands, planes = dict(zip(card.bands, patch.pixels, strict=True)), []
+    bands = dict(zip(card.bands, patch.pixels, strict=True))
+    planes = []
     brightness = patch.pixels.mean(axis=0) + np.float32(_DARK)
     if card.settings.get("bands"):
         planes += [*patch.pixels, *(patch.pixels / brightness)]

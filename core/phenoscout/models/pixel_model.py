@@ -20,7 +20,8 @@ _PEAK_REACH_PX = 16
 _FINE_SHARE = 0.7
 """Pixels of up to this share of the card's, once doubled, are still fine enough to show young spots."""
 _SETTINGS = ("lesion_extent", "lesion_peak", "spot_extent")
-_SURROUND_PX, _SPOT_TO_PATCH = 7, (0.15, 0.35)
+_SURROUND_PX = 7
+_SPOT_TO_PATCH = (0.15, 0.35)
 """The mean chance of disease in a square of this side tells a lone spot from a patch."""
 _EIGHT_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
@@ -75,7 +76,9 @@ class FinePixelModel:
     """
 
     def __init__(self, model: PixelModel) -> None:
-        self._model, self.card, self.fingerprint = model, model.card, model.fingerprint
+        self._model = model
+        self.card = model.card
+        self.fingerprint = model.fingerprint
 
     def context(self, box: Box) -> Box:
         """The box to read so that the classes in `box` don't depend on where it was cut."""
@@ -83,7 +86,8 @@ class FinePixelModel:
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
         """The class of each pixel of a patch that covers a `context` box."""
-        pixels, (rows, columns) = _without_void(patch), patch.box.shape
+        pixels = _without_void(patch)
+        rows, columns = patch.box.shape
         halved = [
             cv2.resize(band, (columns // 2, rows // 2), interpolation=cv2.INTER_AREA) for band in pixels
         ]
@@ -119,12 +123,14 @@ def decide(
     sure = disease > peak
     if not sure.any():
         return np.asarray(classes)
-    lesions, possible = sure.view(np.uint8), (sure | (disease > extent)).view(np.uint8)
+    lesions = sure.view(np.uint8)
+    possible = (sure | (disease > extent)).view(np.uint8)
     for _ in range(_PEAK_REACH_PX):
         lesions = cv2.dilate(lesions, _EIGHT_NEIGHBOURS) & possible
     at = np.flatnonzero(lesions.view(bool))
     around = cv2.blur(disease, (_SURROUND_PX,) * 2, borderType=cv2.BORDER_REFLECT).take(at)
-    own, highest = disease.take(at), cv2.dilate(disease, _EIGHT_NEIGHBOURS).take(at)
+    own = disease.take(at)
+    highest = cv2.dilate(disease, _EIGHT_NEIGHBOURS).take(at)
     needed = np.interp(around, _SPOT_TO_PATCH, (spot_extent, extent))
     classes.put(at[(own > needed) | ((own > peak) & (own == highest))], PixelClass.DISEASED)
     return np.asarray(classes)
@@ -132,7 +138,8 @@ def decide(
 
 def _without_void(patch: Patch) -> Floats:
     """The void takes the nearest colour. Black, it would look like a dark rim on the leaf beside it."""
-    pixels, valid = patch.pixels, patch.valid
+    pixels = patch.pixels
+    valid = patch.valid
     if valid.all():
         return pixels
     (rows,), (columns,) = (np.nonzero(valid.any(axis=axis)) for axis in (1, 0))

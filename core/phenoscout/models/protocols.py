@@ -28,7 +28,8 @@ class Sighting:
     def boxes(self) -> dict[int, Box]:
         """Where each label lies in the patch."""
         if len(self.confidences) and not self._boxes:
-            whole, found = Box(0, 0, *self.labels.shape), ndimage.find_objects(self.labels)
+            whole = Box(0, 0, *self.labels.shape)
+            found = ndimage.find_objects(self.labels)
             self._boxes.update({label: whole.part(*at) for label, at in enumerate(found, 1) if at})
         return self._boxes
 

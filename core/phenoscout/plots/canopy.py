@@ -30,7 +30,9 @@ _LIMITS = (
     "cover, any yellowing as disease, and brown dead tissue as soil."
 )
 _MEASURES = ("surveyed_pct", "cover_pct", "ds_cover_pct", "height_m", "plant_height_m", "elevation_m")
-_HEIGHTS, _LOWEST_M, _TALLEST_M = ("height_m", "plant_height_m"), -0.1, 6
+_HEIGHTS = ("height_m", "plant_height_m")
+_LOWEST_M = -0.1
+_TALLEST_M = 6
 _LEAST_COVER_PCT = 1
 
 

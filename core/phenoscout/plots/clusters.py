@@ -35,12 +35,11 @@ class Quadrats:
         def total(values: Numbers) -> Numbers:
             return np.bincount(owners.astype(int), values, len(seen_share)).astype(float)
 
-        count, leaves, mass = (
-            total(np.ones(len(sizes))),
-            total(np.bincount(cluster).astype(float)),
-            total(sizes),
-        )
-        share, freedom = ratio(total(sick), mass), np.maximum(count - 1, 1)
+        count = total(np.ones(len(sizes)))
+        leaves = total(np.bincount(cluster).astype(float))
+        mass = total(sizes)
+        share = ratio(total(sick), mass)
+        freedom = np.maximum(count - 1, 1)
         spread = total((sick - share[owners.astype(int)] * sizes) ** 2) * count / freedom
         seen_effect = np.nan_to_num(ratio(leaves * spread, mass**2 * share * (1 - share)))
         # Kish's effect of clusters, by the size of the one that the average leaf is in.

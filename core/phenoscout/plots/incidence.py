@@ -62,7 +62,8 @@ class Counting:
 
     def flags(self, columns: Mapping[str, Numbers], index: int) -> str | None:
         """Why the figures of one plot are not to be trusted, or None."""
-        n_leaves, surveyed_pct = columns["n_leaves"][index], round(columns["surveyed_pct"][index], 3)
+        n_leaves = columns["n_leaves"][index]
+        surveyed_pct = round(columns["surveyed_pct"][index], 3)
         if not columns["surveyed_pct"][index] > 0:
             return "not_surveyed"
         few = n_leaves < min(self.min_leaves, self.sample or self.min_leaves)

@@ -23,7 +23,8 @@ class LeafFile:
     """The layers `leaves` and `surveyed`, and what their record says. An exported copy has no record."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._record = path, read_result(path, "leaves", or_copy=True)
+        self.path = path
+        self._record = read_result(path, "leaves", or_copy=True)
         marked = "quadrat" in LargeLayer(path, LEAVES.name).all_fields
         self.scouted = bool(self._record.get("scouting") if self._record else marked)
         extra = list(SCOUTED_FIELDS) if self.scouted else []

@@ -39,7 +39,8 @@ class Canopy:
         """Each measure for each pixel, NaN where the pixel has no part in that measure's mean."""
         roles = sorted({role for name in self.indices for role in INDICES[name]})
         values = np.maximum(self.mosaic.read(grid, box, roles), 0)
-        bands, valid = dict(zip(roles, values, strict=True)), np.isfinite(values).all(axis=0)
+        bands = dict(zip(roles, values, strict=True))
+        valid = np.isfinite(values).all(axis=0)
         leafy = leafiness(bands, self.plant_index, linear=self.mosaic.encoding == "linear")
         plant, pure = (valid & (leafy > self.plant_above + margin) for margin in (0, PURE_MARGIN))
         planes = {
@@ -64,7 +65,8 @@ def pixel_means(
     sums: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
     counts: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
     in_pixels = shapely.transform(shapes, lambda xy: np.column_stack(~grid.transform @ xy.T))
-    windows, centred = list(_windows(grid, in_pixels)), np.zeros(len(shapes))
+    windows = list(_windows(grid, in_pixels))
+    centred = np.zeros(len(shapes))
     for done, (window, parts) in enumerate(windows):
         progress(Progress("Measuring plots", done, len(windows)))
         planes = canopy.planes(grid, window)

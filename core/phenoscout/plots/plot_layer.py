@@ -40,9 +40,12 @@ class PlotLayer:
     """Plots with distinct ids, in the CRS of `other`."""
 
     def __init__(self, source: Source, id_field: str, crs: pyproj.CRS, other: str) -> None:
-        self.source, self._crs = source, crs
+        self.source = source
+        self._crs = crs
         features = read_features(source).to_crs(crs, other)
-        self.shapes, self._fields, self._rows = features.shapes, features.fields, features.rows
+        self.shapes = features.shapes
+        self._fields = features.fields
+        self._rows = features.rows
         named = [name for name in self._fields if name.casefold() == id_field.casefold()]
         self._id = named[0] if len(named) == 1 else id_field
         if self._id not in self._fields:
@@ -52,7 +55,8 @@ class PlotLayer:
                     f"Give --id one of: {listed([*self._fields, 'fid'])}."
                 )
             features = features.with_feature_ids(id_field)
-            self._fields, self._rows = features.fields, features.rows
+            self._fields = features.fields
+            self._rows = features.rows
         self.ids = [id_key(row[self._id]) for row in self._rows]
         if blank := self.ids.count(""):
             raise LayerError(
@@ -97,9 +101,11 @@ class PlotLayer:
         for flag, keys in flagged.items():
             meaning = f" Young spots may be hidden: {FAULTS[flag]}." if flag in FAULTS else ""
             warn(f"Flagged {flag}: {self._id} {listed(keys, 10)}.{meaning}", FlaggedPlotWarning)
-        means, valued = {}, {}
+        means = {}
+        valued = {}
         for name in (name for name, kind in layer.fields.items() if kind == "float"):
             if known := [float(ours[name]) for ours in values if ours[name] == ours[name]]:
-                means[name], valued[name] = sum(known) / len(known), len(known)
+                means[name] = sum(known) / len(known)
+                valued[name] = len(known)
         counts = {flag: len(keys) for flag, keys in flagged.items()}
         return PlotSummary(output, len(rows), counts, means, valued, record["limits"])

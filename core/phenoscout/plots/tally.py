@@ -57,9 +57,11 @@ def tally(
 ) -> dict[str, Numbers]:
     """Counts, mean traits and incidences, each as a column with a value for every shape. NaN is unknown."""
     sums: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
-    members, quadrats = _members(file, shapes, counting, progress), Quadrats()
+    members = _members(file, shapes, counting, progress)
+    quadrats = Quadrats()
     for index, leaves in _sampled(members, counting.sample, counting.seed) if counting.sample else members:
-        diseased, weight = counting.is_diseased(leaves), leaves.get("weight", np.ones(len(index)))
+        diseased = counting.is_diseased(leaves)
+        weight = leaves.get("weight", np.ones(len(index)))
         weighted: dict[str, NDArray[np.bool_] | Numbers] = {
             "leaves": np.ones(len(index)),
             "di_pct": diseased,
@@ -95,7 +97,8 @@ def _members(
     file: LeafFile, shapes: NDArray[np.object_], counting: Counting, progress: ProgressCallback
 ) -> Iterator[Members]:
     """A leaf without a severity is neither healthy nor diseased, and is left out."""
-    tree, done = shapely.STRtree(shapes), 0
+    tree = shapely.STRtree(shapes)
+    done = 0
     shapely.prepare(shapes)
     for chunk in file.leaves:
         progress(Progress("Counting leaves", done, file.leaves.count))

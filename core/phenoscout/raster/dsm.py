@@ -24,7 +24,8 @@ class Dsm:
     """Heights in metres over `grid`."""
 
     def __init__(self, file: RasterFile, grid: Grid, unit: HeightUnit | None = None) -> None:
-        self.file, self.grid = file, grid
+        self.file = file
+        self.grid = grid
         if file.dataset.count > 2 or file.dataset.dtypes[0] == "uint8":
             raise RasterError(
                 f"{file.path} is a picture, not a grid of heights. Export the DSM as one band of "
@@ -55,7 +56,8 @@ class Dsm:
         return self.heights_m(box) / np.float32(self.grid.pixel_sides_m()[0])
 
     def _meets_grid(self) -> bool:
-        own, bounds = self.file.grid, self.grid.footprint(self.grid.box).bounds
+        own = self.file.grid
+        bounds = self.grid.footprint(self.grid.box).bounds
         if own.crs != self.grid.crs:
             if own.crs.is_engineering or self.grid.crs.is_engineering:
                 return False

@@ -28,7 +28,9 @@ from phenoscout.raster.writing import gdal_writing
 
 _CACHE_BYTES = 48 << 20
 _LARGEST_READ_PX = 1536
-_MOST_BANDS, _LARGEST_BLOCK_BYTES, _MOST_AVERAGED = 1000, 1 << 30, 500
+_MOST_BANDS = 1000
+_LARGEST_BLOCK_BYTES = 1 << 30
+_MOST_AVERAGED = 500
 _SAMPLES_A_SIDE = 6
 
 
@@ -41,7 +43,9 @@ class RasterFile:
     """An open raster. `crs` and `pixel_size_mm` supply or replace its georeferencing."""
 
     def __init__(self, path: Path, *, crs: str | None = None, pixel_size_mm: float | None = None) -> None:
-        self.path, self._crs, self._pixel_size_mm = path, crs, pixel_size_mm
+        self.path = path
+        self._crs = crs
+        self._pixel_size_mm = pixel_size_mm
         if not path.is_file():
             raise RasterError(f"There is no file {path}. Check the path.")
         self.dataset = self._open(path)
@@ -62,7 +66,8 @@ class RasterFile:
     @cached_property
     def grid(self) -> Grid:
         """The file's own pixels on the map."""
-        box, transform = Box(0, 0, *self.dataset.shape), self.dataset.transform
+        box = Box(0, 0, *self.dataset.shape)
+        transform = self.dataset.transform
         if transform.is_identity:
             if self._pixel_size_mm is None:
                 raise GeoreferenceError(
@@ -134,7 +139,8 @@ class RasterFile:
     def read_from(self, copy: Path) -> None:
         """Use a copy that `read_from_tiled_copy` made, here or in another process."""
         self.dataset.close()
-        self.dataset, self.tiled_copy = self._open(copy), copy
+        self.dataset = self._open(copy)
+        self.tiled_copy = copy
 
     def stamps(self) -> list[str]:
         """They change when the raster does: in its own file, a sidecar, or the sources of a VRT."""
@@ -175,7 +181,8 @@ class RasterFile:
             if not plausible[0] <= source.min() <= source.max() <= plausible[1]:
                 absurd = (source < plausible[0]) | (source > plausible[1])
                 np.copyto(source, np.nan, where=absurd.any(axis=0))
-            at, average = (slice(None), *part.within(box)), ratio > 1.2
+            at = (slice(None), *part.within(box))
+            average = ratio > 1.2
             to_source = ~self.grid.transform_of(window) @ grid.transform_of(part)
             if same_crs and to_source.b == to_source.d == 0:
                 values[at] = resample(source, to_source, part.shape, average=average)
@@ -199,7 +206,8 @@ class RasterFile:
         return values
 
     def _check_size(self) -> None:
-        dataset, (rows, columns) = self.dataset, self.dataset.block_shapes[0]
+        dataset = self.dataset
+        rows, columns = self.dataset.block_shapes[0]
         if dataset.width * dataset.height > MOST_PIXELS or dataset.count > _MOST_BANDS:
             raise RasterError(
                 f"{self.path} claims {dataset.width:,} by {dataset.height:,} pixels in {dataset.count:,} "
@@ -220,7 +228,8 @@ class RasterFile:
         self, box: Box, bands: Sequence[int], alpha: int | None
     ) -> tuple[NDArray[np.generic], NDArray[np.bool_]]:
         """The values as they are in the file, and where it marks them as void."""
-        dataset, window = self.dataset, Window(box.left, box.top, *box.shape[::-1])
+        dataset = self.dataset
+        window = Window(box.left, box.top, *box.shape[::-1])
         with self._reading():
             stored = dataset.read(list(bands), window=window)
             void = marked_void(stored, [dataset.nodatavals[band - 1] for band in bands])

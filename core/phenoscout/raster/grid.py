@@ -33,8 +33,10 @@ class Box(NamedTuple):
 
     def overlap(self, other: "Box") -> "Box | None":
         """The pixels in both boxes."""
-        top, left = max(self.top, other.top), max(self.left, other.left)
-        bottom, right = min(self.bottom, other.bottom), min(self.right, other.right)
+        top = max(self.top, other.top)
+        left = max(self.left, other.left)
+        bottom = min(self.bottom, other.bottom)
+        right = min(self.right, other.right)
         return Box(top, left, bottom, right) if top < bottom and left < right else None
 
     def hull(self, *others: "Box") -> "Box":
@@ -44,12 +46,10 @@ class Box(NamedTuple):
 
     def padded(self, pixels: int, multiple: int = 1) -> "Box":
         """Grown by `pixels` all round, and then until each side lies on a `multiple`."""
-        top, left, bottom, right = (
-            self.top - pixels,
-            self.left - pixels,
-            self.bottom + pixels,
-            self.right + pixels,
-        )
+        top = self.top - pixels
+        left = self.left - pixels
+        bottom = self.bottom + pixels
+        right = self.right + pixels
         return Box(
             top - top % multiple,
             left - left % multiple,
@@ -130,7 +130,8 @@ class Grid:
         unit_m = np.linalg.norm(metres_per_unit(self.crs, *outline.centroid.coords[0]), axis=0)
         step_x = _snapped(pixel_mm / 1000 / unit_m[0], abs(self.transform.a))
         step_y = _snapped(pixel_mm / 1000 / unit_m[1], abs(self.transform.e))
-        rows, columns = round((north - south) / step_y), round((east - west) / step_x)
+        rows = round((north - south) / step_y)
+        columns = round((east - west) / step_x)
         if rows * columns > MOST_PIXELS:
             raise RasterError(
                 f"At {pixel_mm:g} mm a pixel the mosaic has {rows * columns / 1e9:,.0f} gigapixels, and the "

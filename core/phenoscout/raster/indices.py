@@ -33,7 +33,8 @@ def index(name: str, bands: Mapping[str, Plane]) -> Plane:
     """An index for each pixel, NaN where it has no value."""
     if len(INDICES[name]) == 2 and name != "ngrdi":
         return _contrast(*(bands[role] for role in INDICES[name]))
-    red, green = bands["red"], bands["green"]
+    red = bands["red"]
+    green = bands["green"]
     match name:
         case "exg":  # Woebbecke et al. 1995, on chromatic coordinates
             return _quotient(2 * green - red - bands["blue"], red + green + bands["blue"])

@@ -49,7 +49,8 @@ class Mosaic:
     ) -> None:
         if encoding not in (None, "linear", "gamma"):
             raise SettingError(f"--encoding must be linear or gamma, not '{encoding}'.")
-        self.files, self.roles = files, band_roles(files, bands)
+        self.files = files
+        self.roles = band_roles(files, bands)
         # Cameras that see only red, green and blue give gamma-coded pictures; the others, reflectance.
         colour_only = len(files) == 1 and set(self.roles[0]) <= {*VISIBLE, "alpha"}
         self.encoding: Encoding = encoding or ("gamma" if colour_only else "linear")

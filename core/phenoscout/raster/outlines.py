@@ -1,15 +1,14 @@
 """Between masks and polygons."""
 
-from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain
+from operator import itemgetter
 
-import cv2
 import numpy as np
 import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio import features
-from shapely.geometry import shape
 
 from phenoscout.ground import polygons_of
 from phenoscout.raster.grid import Box
@@ -17,38 +16,35 @@ from phenoscout.raster.grid import Box
 
 def outlines(labels: NDArray[np.int32], transform: Affine) -> dict[int, shapely.MultiPolygon]:
     """The exact outline of the pixels of each label other than 0."""
-    parts = defaultdict(list)
-    for geometry, label in features.shapes(labels, labels > 0, transform=transform):
-        parts[int(label)].append(shape(geometry))
-    return {label: shapely.MultiPolygon(polygons) for label, polygons in parts.items()}
+    traced = sorted(features.shapes(labels, labels > 0, transform=transform), key=itemgetter(1))
+    if not traced:
+        return {}
+    # Shapely builds all the shapes in one call much faster than one by one.
+    rings = [ring for polygon, _ in traced for ring in polygon["coordinates"]]
+    corners = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2)
+    present, polygon_counts = np.unique([int(label) for _, label in traced], return_counts=True)
+    counts = (
+        [len(ring) for ring in rings],
+        [len(polygon["coordinates"]) for polygon, _ in traced],
+        polygon_counts,
+    )
+    offsets = tuple(np.cumsum([0, *own]) for own in counts)
+    shapes = shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, corners, offsets)
+    return dict(zip(present.tolist(), shapes, strict=True))
 
 
 def mask_outlines(masks: Sequence[tuple[NDArray[np.bool_], Box]], transform: Affine) -> NDArray[np.object_]:
-    """Like `outlines` for many small masks, none empty, each with its box on the grid of `transform`."""
-    rings, polygon_of_ring = [], []
-    mask_of_polygon: list[int] = []
-    for number, (mask, box) in enumerate(masks):
-        # OpenCV traces the centres of pixels. At twice the size, each of those lies by a true corner.
-        doubled = cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-        offset = (2 * box.left + 1, 2 * box.top + 1)
-        traced, family = cv2.findContours(doubled, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE, offset=offset)
-        parents = family[0, :, 3].tolist()
-        for shell in (index for index, parent in enumerate(parents) if parent < 0):
-            own = [
-                traced[shell],
-                *(ring for ring, parent in zip(traced, parents, strict=True) if parent == shell),
-            ]
-            rings += own
-            polygon_of_ring += [len(mask_of_polygon)] * len(own)
-            mask_of_polygon.append(number)
-    if not rings:
+    """Outline masks that are not empty and don't overlap. Each has its box on the grid of `transform`."""
+    if not masks:
         return np.zeros(0, object)
-    corners = np.concatenate(rings)[:, 0] // 2
-    ring_of_corner = np.repeat(np.arange(len(rings)), [len(ring) for ring in rings])
-    new = np.append(True, np.diff(corners[:, 0]) | np.diff(corners[:, 1]) | np.diff(ring_of_corner)) != 0
-    closed = shapely.linearrings(corners[new], indices=ring_of_corner[new])
-    shapes = shapely.multipolygons(shapely.polygons(closed, indices=polygon_of_ring), indices=mask_of_polygon)
-    # Where two pixels meet only at a corner, a traced ring touches itself.
+    hull = Box.hull(*(box for _, box in masks))
+    labels = np.zeros(hull.shape, np.int32)
+    for label, (mask, box) in enumerate(masks, 1):
+        labels[box.within(hull)][mask] = label
+    # Traced in whole pixels and moved afterwards, a corner gets the same place from every tile.
+    by_label = outlines(labels, Affine.translation(hull.left, hull.top))
+    shapes = np.array([by_label[label] for label in range(1, len(masks) + 1)], object)
+    # Where two pixels meet only at a corner, a ring may touch itself.
     for index in np.flatnonzero(~shapely.is_valid(shapes)):
         shapes[index] = polygons_of(shapely.make_valid(shapes[index], method="structure"))
     return np.asarray(shapely.transform(shapes, lambda x, y: transform @ (x, y), interleaved=False))

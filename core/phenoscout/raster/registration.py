@@ -23,7 +23,8 @@ _BLOCKS_PER_PROBE = 3
 """Most mosaics are in register. A quick look at one block of every three by three tells."""
 _LEAST_SHIFT_PX = 0.2
 """Moving a band blurs it a little, and the models have learned to bear smaller shifts."""
-_LEAST_CORRELATION, _SURE_CORRELATION = 0.45, 0.7
+_LEAST_CORRELATION = 0.45
+_SURE_CORRELATION = 0.7
 _LEAST_VALID_SHARE = 0.15
 _LANCZOS_REACH_PX = 5
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-4)
@@ -33,7 +34,8 @@ class Registration:
     """`read` gives the bands over a box, with NaN in the void. They are laid on the band `reference`."""
 
     def __init__(self, read: Callable[[Box], Floats], reference: int) -> None:
-        self._read, self._reference = read, reference
+        self._read = read
+        self._reference = reference
         self._is_apart = lru_cache(1 << 14)(self._probe)
         self._shifts = lru_cache(1 << 14)(self._measure)
 
@@ -65,7 +67,8 @@ class Registration:
 
     def _probe(self, row: int, column: int) -> bool:
         """Its middle block is looked at, or another if that one is void."""
-        top, left = row * _BLOCKS_PER_PROBE, column * _BLOCKS_PER_PROBE
+        top = row * _BLOCKS_PER_PROBE
+        left = column * _BLOCKS_PER_PROBE
         for down, across in ((1, 1), (0, 0), (2, 2), (0, 2), (2, 0)) if min(row, column) >= 0 else ():
             if (textures := _textures(self._read(_block(top + down, left + across)))) is not None:
                 others = np.delete(textures, self._reference, axis=0)

@@ -1,4 +1,7 @@
-"""Resampling between north-up grids of one CRS: GDAL's result, as two sparse matrix products."""
+"""Resampling between north-up grids of one CRS: GDAL's result, as two sparse matrix products.
+
+GDAL's warper would add a sixth to the time of a survey that is resampled (`benchmarks.numerics`).
+"""
 
 import numpy as np
 from affine import Affine
@@ -33,9 +36,11 @@ def resample(source: Floats, to_source: Affine, shape: tuple[int, int], *, avera
     if whole := valid.all():
         weight = np.outer(down.sum(axis=1), across.sum(axis=1))
     else:
-        weight, source = spread(valid.astype(np.float32)), np.nan_to_num(source)
+        weight = spread(valid.astype(np.float32))
+        source = np.nan_to_num(source)
     if not average:
-        weight[rows < 0], weight[:, columns < 0] = 0, 0
+        weight[rows < 0] = 0
+        weight[:, columns < 0] = 0
         if not whole:
             weight *= valid[rows][:, columns]
     weight[weight < 1e-5] = np.nan
@@ -44,7 +49,8 @@ def resample(source: Floats, to_source: Affine, shape: tuple[int, int], *, avera
 
 def _whole_pixels(source: Floats, to_source: Affine, shape: tuple[int, int]) -> Floats | None:
     """If the two grids have the same pixels, those of the source, with NaN beyond it."""
-    left, top = round(to_source.c), round(to_source.f)
+    left = round(to_source.c)
+    top = round(to_source.f)
     box = Box(0, 0, *shape).moved(top, left)
     corners = (*(to_source @ (0, 0)), *(to_source @ shape[::-1]))
     if any(

@@ -12,7 +12,8 @@ from scipy.optimize import nnls
 
 Floats = NDArray[np.float32]
 
-TERMS, REACH_PX = 4, 2
+TERMS = 4
+REACH_PX = 2
 _LEAST_GAIN = 0.3
 """A band that follows the reference's detail by less than this can't borrow it."""
 _INNER = slice(REACH_PX, -REACH_PX)
@@ -42,7 +43,8 @@ def sharpening(reference: Floats, softness: list[Floats]) -> Floats:
 
 def _losses(plane: Floats) -> list[Floats]:
     """What each term does to the plane, without its rim. Each wipes out the shortest wave."""
-    rows, columns = plane[_INNER], plane[:, _INNER]
+    rows = plane[_INNER]
+    columns = plane[:, _INNER]
     losses = [
         np.diff(rows[:, 1:-1], 2, axis=1) / 4,
         -np.diff(rows, 4, axis=1) / 16,

@@ -16,7 +16,8 @@ from phenoscout.raster.mosaic import Mosaic, Patch
 from phenoscout.raster.registration import Registration
 
 _SAMPLE_PX = 64
-_SAMPLES, _MOST_TRIES = 256, 8192
+_SAMPLES = 256
+_MOST_TRIES = 8192
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,8 @@ class View:
 
     def patch(self, box: Box) -> Patch:
         """The composite over `box`."""
-        cell_px, wide = 0, box
+        cell_px = 0
+        wide = box
         if self.composite.white == "crop":
             cell_px = exposure.cell_px(1000 * self.grid.pixel_sides_m()[0])
             wide = box.padded(exposure.REACH_CELLS * cell_px, cell_px)

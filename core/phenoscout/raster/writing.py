@@ -58,7 +58,8 @@ def geotiff(
         zlevel=1,
         bigtiff="if_safer",
     ) as dataset:
-        dataset.descriptions, dataset.scales = tuple(names), (scale,) * len(names)
+        dataset.descriptions = tuple(names)
+        dataset.scales = (scale,) * len(names)
         yield write
     _verify(path, checksums)
 

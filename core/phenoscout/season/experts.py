@@ -18,7 +18,8 @@ from phenoscout.vector.tables import DateOrder, id_key
 Scores = dict[str, dict[tuple[str, datetime.date], float]]
 """For each kind of score, its value by plot key and day of flight."""
 
-SEVERITY, INCIDENCE = "expert_ds_pct", "expert_di_pct"
+SEVERITY = "expert_ds_pct"
+INCIDENCE = "expert_di_pct"
 COMPARED = {SEVERITY: ("ds_cover_pct", "ds_area_pct"), INCIDENCE: ("di_pct", *VARIANTS)}
 AGREEMENT = Layer(
     "agreement",
@@ -36,7 +37,8 @@ _NEAR_DAYS = 3
 def read_scores(path: Path, flights: Flights, id_column: str | None, order: DateOrder | None) -> Scores:
     """Each score goes to the nearest flight. Several for one plot and flight are averaged."""
     table, ids = plot_table(path, flights, id_column)
-    days, flown = table.days(table.require("date", "day", "datum"), order), flights.days
+    days = table.days(table.require("date", "day", "datum"), order)
+    flown = flights.days
     columns = {kind: column for kind, names in _COLUMNS.items() if (column := table.find(*names))}
     if not columns:
         raise TableError(

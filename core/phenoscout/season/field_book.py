@@ -46,10 +46,8 @@ def read_design(
     if book:
         table, ids = plot_table(book, flights, id_column)
     else:
-        ids, own = (
-            flights.id_field,
-            [plot.own | {flights.id_field: plot.id} for plot in flights.plots.values()],
-        )
+        ids = flights.id_field
+        own = [plot.own | {flights.id_field: plot.id} for plot in flights.plots.values()]
         texts = {n: ["" if row.get(n) is None else str(row[n]).strip() for row in own] for n in flights.own}
         table = Table(Path("The plot layer"), texts, {name: name for name in texts}, list(range(len(own))))
     rows = _rows_by_key(table, ids)
@@ -102,7 +100,8 @@ def _factor_column(table: Table, factor: str, ids: str) -> str | None:
     """Two known headings will do if they group the plots alike, as a variety's name and its number do."""
     found = [column for column in map(table.find, _FACTORS[factor]) if column and column != ids]
     for other in found[1:]:
-        first, second = table.columns[found[0]], table.columns[other]
+        first = table.columns[found[0]]
+        second = table.columns[other]
         if not len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True))):
             raise TableError(f"{table.path} has both {found[0]} and {other}. Choose with --{factor}-column.")
     return found[0] if found else None

@@ -42,17 +42,16 @@ _WIDTH = 10
 
 def maps(season: Season) -> Figure:
     """The trait on each date, on one colour scale."""
-    plots, trait = list(season.flights.plots.values()), season.settings.trait
+    plots = list(season.flights.plots.values())
+    trait = season.settings.trait
     shapes = np.array([plot.shape for plot in plots])
     drawn = ~shapely.is_empty(shapes)
     shapes = Frame(season.flights.crs, shapes).to_metres(shapes[drawn])
     values = np.ma.masked_invalid([series(plot, season.days, trait) for plot in plots])[drawn]
     left, bottom, right, top = shapely.total_bounds(shapes)
     columns = min(len(season.days), 4 if top - bottom > 0.7 * (right - left) else 3)
-    rows, height = (
-        -(-len(season.days) // columns),
-        np.clip(8.5 / columns * (top - bottom) / (right - left), 1, 4),
-    )
+    rows = -(-len(season.days) // columns)
+    height = np.clip(8.5 / columns * (top - bottom) / (right - left), 1, 4)
     figure = Figure(figsize=(_WIDTH, rows * (height + 0.4) + 0.3), layout="constrained")
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
     limits = (min(values.min(), 0), max(values.max(), 1e-6)) if values.count() else (0, 1)
@@ -115,10 +114,8 @@ def ranking(season: Season) -> Figure | None:
     if not 0 < len(rows) <= _MOST_BARS:
         return None
     figure = Figure(figsize=(_WIDTH, 0.27 * len(rows) + 0.8), layout="constrained")
-    axes, colours = (
-        figure.subplots(),
-        dict(zip(_grouped(rows, "treatment", len(_COLOURS)), _COLOURS, strict=False)),
-    )
+    axes = figure.subplots()
+    colours = dict(zip(_grouped(rows, "treatment", len(_COLOURS)), _COLOURS, strict=False))
     for place, row in enumerate(rows):
         colour = colours.get(row["treatment"], _COLOURS[0])
         axes.plot(

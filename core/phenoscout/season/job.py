@@ -93,7 +93,8 @@ def follow_season(
         >>> len(season.dates), season.trait
         (3, 'ds_cover_pct')
     """
-    paths, tables = as_paths(plots), table_paths(table, TABLE_NAMES)
+    paths = as_paths(plots)
+    tables = table_paths(table, TABLE_NAMES)
     require_range("--threshold", threshold_pct, 0.01, 100)
     require_suffix(Path(output), ".gpkg")
     if report:

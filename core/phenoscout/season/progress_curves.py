@@ -20,7 +20,8 @@ CURVE_FIELDS = {
     "crossing": "str",
     "flags": "str",
 }
-_FALL_SHARE, _FALL_LEAST = 0.2, 1.0
+_FALL_SHARE = 0.2
+_FALL_LEAST = 1.0
 """A curve falls if it drops below an earlier value by this share of it, and by at least this much."""
 
 
@@ -40,7 +41,8 @@ def area_under(elapsed: Numbers, values: Numbers) -> float:
 def crossing(elapsed: Numbers, values: Numbers, threshold: float) -> tuple[float | None, str | None]:
     """When the line between two dates first reaches the threshold, and what kind of answer that is."""
     known = np.isfinite(values)
-    elapsed, values = elapsed[known], values[known]
+    elapsed = elapsed[known]
+    values = values[known]
     if not (values >= threshold).any():
         return None, "not_reached" if known[-1] else None
     if not (first := int(np.argmax(values >= threshold))):
@@ -53,7 +55,8 @@ def describe_curve(
     plot: Plot, days: Sequence[datetime.date], trait: str, threshold_pct: float
 ) -> dict[str, Any]:
     """The values of `CURVE_FIELDS`."""
-    elapsed, values = np.array([(day - days[0]).days for day in days], float), series(plot, days, trait)
+    elapsed = np.array([(day - days[0]).days for day in days], float)
+    values = series(plot, days, trait)
     known = np.isfinite(values)
     top = int(np.nanargmax(values)) if known.any() else None
     held = values if top is None else np.where(np.arange(len(days)) > top, values[top], values)

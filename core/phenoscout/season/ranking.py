@@ -44,7 +44,8 @@ def rank(plots: Sequence[Mapping[str, Any]], score: str) -> list[dict[str, Any]]
 
 def _over_blocks(members: Sequence[Mapping[str, Any]], score: str, all_blocks: int) -> dict[str, Any]:
     means, leaf_areas = (_block_means(members, name) for name in (score, "leaf_area_cm2_days"))
-    count, mean = len(means), np.mean(means) if means else np.nan
+    count = len(means)
+    mean = np.mean(means) if means else np.nan
     reach = stdtrit(count - 1, 0.975) * np.std(means, ddof=1) / np.sqrt(count) if count > 1 else np.nan
     scored = sum(np.isfinite(plot[score]) for plot in members)
     raised = {flag for plot in members for flag in (plot["flags"] or "").split(",")}

@@ -35,7 +35,9 @@ class Season:
     """`observations` has a row for each plot and date, and `curves` one for each plot."""
 
     def __init__(self, flights: Flights, design: Design, scores: Scores, settings: SeasonSettings) -> None:
-        self.flights, self.settings, self.days = flights, settings, flights.days
+        self.flights = flights
+        self.settings = settings
+        self.days = flights.days
         self._labels = {_ID: flights.own[flights.id_field], **FACTOR_FIELDS}
         self._measures = {"date": "date", **flights.measures, **dict.fromkeys(scores, "float")}
         ours = [*self._labels, *self._measures, *CURVE_FIELDS]

@@ -64,15 +64,20 @@ class Leaf:
 
     def to_field(self, u: Floats, v: Floats) -> tuple[Floats, Floats]:
         """Field coordinates of points on the leaf."""
-        along, across = u + self.petiole_mm, v + self._sway(u)
-        cos, sin = float(np.cos(self.azimuth)), float(np.sin(self.azimuth))
-        x, y = self.x_mm + along * cos - across * sin, self.y_mm + along * sin + across * cos
+        along = u + self.petiole_mm
+        across = v + self._sway(u)
+        cos = float(np.cos(self.azimuth))
+        sin = float(np.sin(self.azimuth))
+        x = self.x_mm + along * cos - across * sin
+        y = self.y_mm + along * sin + across * cos
         return np.asarray(x), np.asarray(y)
 
     def from_field(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Leaf coordinates of points in the field."""
-        dx, dy = x - np.float32(self.x_mm), y - np.float32(self.y_mm)
-        cos, sin = np.float32(np.cos(self.azimuth)), np.float32(np.sin(self.azimuth))
+        dx = x - np.float32(self.x_mm)
+        dy = y - np.float32(self.y_mm)
+        cos = np.float32(np.cos(self.azimuth))
+        sin = np.float32(np.sin(self.azimuth))
         u = dx * cos + dy * sin - np.float32(self.petiole_mm)
         return u, dy * cos - dx * sin - self._sway(u)
 

@@ -52,7 +52,10 @@ class Canvas:
     def __init__(
         self, left_mm: float, top_mm: float, shape: tuple[int, int], pixel_mm: float, light: Light
     ) -> None:
-        self.left_mm, self.top_mm, self.pixel_mm, self.light = left_mm, top_mm, pixel_mm, light
+        self.left_mm = left_mm
+        self.top_mm = top_mm
+        self.pixel_mm = pixel_mm
+        self.light = light
         self.x = (left_mm + (np.arange(shape[1]) + 0.5) * pixel_mm).astype(np.float32)
         self.y = (top_mm + (np.arange(shape[0]) + 0.5) * pixel_mm).astype(np.float32)
         self.reflectance = np.zeros((*shape, 3), np.float32)
@@ -75,9 +78,15 @@ class Canvas:
         y = (self.top_mm + (rows + 0.5) * self.pixel_mm).astype(np.float32)
         u, v = leaf.from_field(x[None, :], y[:, None])
         near = np.nonzero((np.abs(v) < leaf.width_mm) & (u > -leaf.petiole_mm) & (u < leaf.length_mm))
-        u, v, rows, columns = u[near], v[near], rows[near[0]], columns[near[1]]
+        u = u[near]
+        v = v[near]
+        rows = rows[near[0]]
+        columns = columns[near[1]]
         on = blade.covers(leaf, u, v)
-        u, v, rows, columns = u[on], v[on], rows[on], columns[on]
+        u = u[on]
+        v = v[on]
+        rows = rows[on]
+        columns = columns[on]
         z, along, across = blade.surface(leaf, u, v)
         np.maximum.at(self._sun_view.ravel(), self._sun_cells(rows, columns, z), z)
 
@@ -85,18 +94,26 @@ class Canvas:
         seen[seen] = z[seen] > self.height_mm[rows[seen], columns[seen]]
         if not seen.any():
             return
-        u, v, along, across, at = u[seen], v[seen], along[seen], across[seen], (rows[seen], columns[seen])
+        u = u[seen]
+        v = v[seen]
+        along = along[seen]
+        across = across[seen]
+        at = (rows[seen], columns[seen])
         colour, diseased = blade.tissue(leaf, u, v)
         self.reflectance[at], spotted = symptoms(leaf, u, v, colour)
-        self.height_mm[at], self.leaf_ids[at] = z[seen], leaf.leaf_id
+        self.height_mm[at] = z[seen]
+        self.leaf_ids[at] = leaf.leaf_id
         self.stretch[at] = np.sqrt(1 + along**2 + across**2)
         self.classes[at] = np.where(diseased | spotted, PixelClass.DISEASED, leaf.kind)
         if leaf.photographed:
-            self.shading[at], self.glint[at] = 1, 0
+            self.shading[at] = 1
+            self.glint[at] = 0
             return
         crinkle_u, crinkle_v = blade.crinkles(leaf, u, v)
-        along, across = along + crinkle_u, across + crinkle_v
-        cos, sin = float(np.cos(leaf.azimuth)), float(np.sin(leaf.azimuth))
+        along = along + crinkle_u
+        across = across + crinkle_v
+        cos = float(np.cos(leaf.azimuth))
+        sin = float(np.sin(leaf.azimuth))
         self.shading[at], glint = self.light.on_slope(
             along * cos - across * sin, along * sin + across * cos, leaf.gloss
         )

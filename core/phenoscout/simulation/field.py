@@ -19,7 +19,8 @@ from phenoscout.simulation.trial import PLOT_MM, susceptibility
 
 Sky = Literal["sun", "cloud"]
 
-ROW_SPACING_MM, PLANT_SPACING_MM = 500, 200
+ROW_SPACING_MM = 500
+PLANT_SPACING_MM = 200
 _LARGEST_M2 = 2000
 IDS_PER_PLANT = 100
 _EMERGENCE = 0.95
@@ -86,7 +87,8 @@ class Field:
         """Draw a window."""
         rng = np.random.default_rng([self.seed, 0])
         diffuse = rng.uniform(0.08, 0.16) if self.sky == "sun" else 1.0
-        azimuth, elevation_deg = rng.uniform(0.6, 2.5), rng.uniform(45, 60)
+        azimuth = rng.uniform(0.6, 2.5)
+        elevation_deg = rng.uniform(45, 60)
         light = Light(azimuth, self.sun_elevation_deg or elevation_deg, diffuse)
         canvas = Canvas(left_mm, top_mm, shape, pixel_mm, light)
         draw_soil(canvas, random_soil_colour(rng), rng.uniform(0.7, 1.2), self.seed % 1000)
@@ -123,10 +125,8 @@ def _cell(field: Field, row: int, place: int) -> list[Leaf]:
     """One plant and what lies on its share of the ground. Disease has its own random numbers, so
     that fields which differ only in severity have the same plants."""
     rng, sickness = (np.random.default_rng([field.seed, stream, row, place]) for stream in (2, 3))
-    corner, size = (
-        np.array([row * ROW_SPACING_MM, place * PLANT_SPACING_MM]),
-        np.array([ROW_SPACING_MM, PLANT_SPACING_MM]),
-    )
+    corner = np.array([row * ROW_SPACING_MM, place * PLANT_SPACING_MM])
+    size = np.array([ROW_SPACING_MM, PLANT_SPACING_MM])
     leaves = []
     if rng.random() < _EMERGENCE:
         x_mm, y_mm = corner + size / 2 + rng.normal(0, 15, 2)

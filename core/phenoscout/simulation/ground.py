@@ -10,13 +10,15 @@ from phenoscout.simulation.texture import bumps, noise
 
 def random_soil_colour(rng: np.random.Generator) -> Colour:
     """Reflectance of a soil between dark, wet loam and pale, dry loess."""
-    red, warmth = rng.uniform(0.08, 0.26), rng.uniform(0.35, 1.1)
+    red = rng.uniform(0.08, 0.26)
+    warmth = rng.uniform(0.35, 1.1)
     return red, red * (1 - 0.32 * warmth), red * (1 - 0.6 * warmth)
 
 
 def draw_soil(canvas: Canvas, colour: Colour, roughness: float, seed: int) -> None:
     """Cover the canvas with soil; a `roughness` of 1 is a coarse seedbed."""
-    x, y = canvas.x[None, :], canvas.y[:, None]
+    x = canvas.x[None, :]
+    y = canvas.y[:, None]
     along_x, along_y = np.zeros((2, *canvas.shading.shape), np.float32)
     for step, (size_mm, steepness) in enumerate(((4.3, 0.1), (11.0, 0.15), (37.0, 0.17))):
         height, slope_x, slope_y = bumps(x, y, size_mm, seed + step)

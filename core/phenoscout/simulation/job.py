@@ -38,7 +38,9 @@ _CAMERA_WHITE = 0.45
 _FINEST_DETAIL_MM = 0.85
 """The field is drawn at least this finely, so that a 2 mm spot has a shape before it is averaged."""
 _FIELD_BOOK = Layer("book", "None", {"plot_id": "int", "variety": "str", "treatment": "str", "block": "int"})
-_GROUND_M, _DSM_NOISE_M, _SENSOR_NOISE = 150.0, 0.001, 0.0008
+_GROUND_M = 150.0
+_DSM_NOISE_M = 0.001
+_SENSOR_NOISE = 0.0008
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,9 @@ def simulate_field(
         geotiff(drafts[dsm], grid, "float32", ["height"]) as write_heights,
     ):
         package = GeoPackage(drafts[truth_path], grid.crs, [TRUE_LEAVES, TRUE_LESIONS, PLOTS])
-        truth, lesions, boxes = Truth(_TO_MAP, resolution_mm), 0, extent.split(1536 // fine)
+        truth = Truth(_TO_MAP, resolution_mm)
+        lesions = 0
+        boxes = extent.split(1536 // fine)
         for done, box in enumerate(boxes):
             progress(Progress("Simulating", done, len(boxes)))
             drawn = box.padded(ceil(MARGIN_MM / 2 / resolution_mm) + 2)
@@ -185,7 +189,8 @@ def _averaged(planes: Floats, fine: int) -> Floats:
 
 def _plots(field: Field) -> Iterator[Row]:
     """Plots of two rows, edge to edge, numbered from the north-west."""
-    width_m, length_m = min(PLOT_MM[0] / 1000, field.width_m), min(PLOT_MM[1] / 1000, field.length_m)
+    width_m = min(PLOT_MM[0] / 1000, field.width_m)
+    length_m = min(PLOT_MM[1] / 1000, field.length_m)
     for number, (down, across) in enumerate(product(range(field.plots[1]), range(field.plots[0])), 1):
         west, north = _TO_MAP @ (1000 * across * width_m, 1000 * down * length_m)
         values = dict(zip(_FIELD_BOOK.fields, (number, *entry(number)), strict=True))

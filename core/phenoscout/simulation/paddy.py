@@ -9,7 +9,9 @@ from PIL import Image, ImageDraw, ImageFilter
 SIZE_PX = (840, 560)
 _HOURS = {9: 0.25, 11: 1.0, 13: 0.6, 15: 0.15}
 """The share of the day's panicles that show anthers at each hour."""
-_PANICLES, _SPREAD_DAYS, _SPOT_PX = 14, 1.6, 140
+_PANICLES = 14
+_SPREAD_DAYS = 1.6
+_SPOT_PX = 140
 
 
 def paddy_frames(
@@ -36,13 +38,12 @@ def open_water(rng: np.random.Generator) -> Image.Image:
     """Duckweed between the leaves. Its clusters of pale specks look like a panicle to an untaught model."""
     water = rng.uniform(15, 120) * rng.uniform(0.85, 1.15, 3)
     pen = ImageDraw.Draw(image := Image.new("RGB", SIZE_PX, tuple(water.astype(int))))
-    radius, green = rng.uniform(2, 6), rng.uniform(0.5, 1.1) * np.array([rng.uniform(110, 170), 170, 90])
+    radius = rng.uniform(2, 6)
+    green = rng.uniform(0.5, 1.1) * np.array([rng.uniform(110, 170), 170, 90])
     for raft in rng.uniform(0, SIZE_PX, (60, 2)):
         for centre in rng.normal(raft, rng.uniform(10, 60), (round(rng.uniform(50, 900) / radius), 2)):
-            half, colour = (
-                radius * rng.uniform(0.6, 1.3, 2),
-                green * rng.uniform(0.5, 1.2) * rng.normal(1, 0.07, 3),
-            )
+            half = radius * rng.uniform(0.6, 1.3, 2)
+            colour = green * rng.uniform(0.5, 1.2) * rng.normal(1, 0.07, 3)
             pen.ellipse(
                 [*(centre - half), *(centre + half)],
                 tuple(colour.astype(int)),
@@ -54,7 +55,8 @@ def open_water(rng: np.random.Generator) -> Image.Image:
 
 
 def _with_leaves(image: Image.Image, count: int, rng: np.random.Generator) -> Image.Image:
-    pen, along = ImageDraw.Draw(image), np.linspace(-1, 1, 15)
+    pen = ImageDraw.Draw(image)
+    along = np.linspace(-1, 1, 15)
     for light in np.linspace(0.25, 1, count):
         middle = rng.uniform(-50, np.add(SIZE_PX, 50)) @ [1, 1j]
         turn = np.exp(1j * rng.uniform(0, np.pi))
@@ -68,7 +70,8 @@ def _with_leaves(image: Image.Image, count: int, rng: np.random.Generator) -> Im
 
 
 def _panicle(pen: ImageDraw.ImageDraw, centre: np.ndarray, rng: np.random.Generator) -> None:
-    middle, turn = centre @ [1, 1j], np.exp(1j * rng.uniform(0, np.pi))
+    middle = centre @ [1, 1j]
+    turn = np.exp(1j * rng.uniform(0, np.pi))
     for count, reach, colour, width in ((130, 15, (190, 210, 120), 5), (45, 25, (250, 250, 235), 3)):
         for _ in range(count):
             along = rng.uniform(-1, 1)

@@ -91,7 +91,9 @@ def weed(x_mm: float, y_mm: float, rng: np.random.Generator, size: float = 1.0) 
         grass = Habit(colour, rng.uniform(0.04, 0.08), 0, ruffle=0, crinkle=0, cotyledon_breadth=0.06)
         blades = rosette(x_mm, y_mm, size * rng.uniform(30, 90), int(rng.integers(3, 10)), grass, rng)
         for leaf in blades:
-            leaf.bend, leaf.petiole_mm, leaf.height_mm = rng.normal(0, 0.3), 0, leaf.height_mm / 3
+            leaf.bend = rng.normal(0, 0.3)
+            leaf.petiole_mm = 0
+            leaf.height_mm = leaf.height_mm / 3
         return blades
     broad = Habit(colour, rng.uniform(0.35, 0.8), ruffle=1.5, crinkle=0.2, gloss=0.2, rib_contrast=0.2)
     return rosette(x_mm, y_mm, size * rng.uniform(5, 13), int(rng.integers(2, 12)), broad, rng)

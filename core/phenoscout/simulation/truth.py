@@ -36,14 +36,16 @@ class Truth:
     """Adds up each leaf over the windows that show it. `to_map` takes field millimetres to the map."""
 
     def __init__(self, to_map: Affine, pixel_mm: float) -> None:
-        self._to_map, self._pixel_mm = to_map, pixel_mm
+        self._to_map = to_map
+        self._pixel_mm = pixel_mm
         self._outlines: dict[int, list[shapely.MultiPolygon]] = defaultdict(list)
         self._sums: dict[int, NDArray[np.float64]] = defaultdict(lambda: np.zeros(4))
         self._spots: dict[int, int] = defaultdict(int)
 
     def add_leaves(self, canvas: Canvas, at: tuple[slice, slice], fine: int) -> None:
         """Areas come from every pixel of the window `at`; outlines from the mosaic's coarser pixels."""
-        ids, stretch = canvas.leaf_ids[at], canvas.stretch[at]
+        ids = canvas.leaf_ids[at]
+        stretch = canvas.stretch[at]
         numbers, index = np.unique(ids, return_inverse=True)
         planes = (
             np.ones_like(stretch),
@@ -70,10 +72,8 @@ class Truth:
         for leaf in leaves:
             x_mm, y_mm = leaf.to_field(leaf.spots[:, 0], leaf.spots[:, 1])
             for x, y, diameter in zip(x_mm.tolist(), y_mm.tolist(), leaf.spots[:, 2].tolist(), strict=True):
-                row, column = (
-                    int((y - canvas.top_mm) // canvas.pixel_mm),
-                    int((x - canvas.left_mm) // canvas.pixel_mm),
-                )
+                row = int((y - canvas.top_mm) // canvas.pixel_mm)
+                column = int((x - canvas.left_mm) // canvas.pixel_mm)
                 inside = at[0].start <= row < at[0].stop and at[1].start <= column < at[1].stop
                 if inside and canvas.leaf_ids[row, column] == leaf.leaf_id:
                     self._spots[leaf.leaf_id] += 1

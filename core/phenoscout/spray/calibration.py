@@ -97,7 +97,8 @@ def calibrate(seen_pct: Numbers, counted_pct: Numbers, leaves: Numbers | float =
 
 def cells_to_count(seen_pct: Numbers) -> NDArray[np.bool_]:
     """Cells that span the range, closer together at the low end where the thresholds lie. NaN is unknown."""
-    chosen, roots = np.zeros(len(seen_pct), bool), np.sqrt(seen_pct)
+    chosen = np.zeros(len(seen_pct), bool)
+    roots = np.sqrt(seen_pct)
     known = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(roots)))
     if len(known):
         for wanted in np.linspace(roots[known].min(), roots[known].max(), min(_SUGGESTED_COUNTS, len(known))):
@@ -114,7 +115,8 @@ def _knots(seen_pct: Numbers, counted_pct: Numbers) -> tuple[Numbers, Numbers]:
     seen, group, weights = np.unique(seen_pct, return_inverse=True, return_counts=True)
     fit = scipy.optimize.isotonic_regression(np.bincount(group, counted_pct) / weights, weights=weights)
     starts = fit.blocks[:-1]
-    x, y = np.add.reduceat(seen * weights, starts) / fit.weights, fit.x[starts]
+    x = np.add.reduceat(seen * weights, starts) / fit.weights
+    y = fit.x[starts]
     end = 100 * x[-1] / y[-1] if 0 < x[-1] < y[-1] else 100
     return (np.append(x, end), np.append(y, 100)) if x[-1] < end else (x, y)
 

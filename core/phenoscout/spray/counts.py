@@ -18,7 +18,8 @@ from phenoscout.vector.tables import EAST, LONGITUDE, TABLE_SUFFIXES, DateOrder,
 STALE_DAYS = 7
 """Further from the flight than this, the disease is no longer what the flight saw."""
 _INCIDENCE = ("counted_pct", "incidence_pct", "incidence", "counted", "di_pct")
-_DISEASED, _LEAVES = ("diseased", "diseased_leaves", "n_diseased"), ("leaves", "total", "n_leaves")
+_DISEASED = ("diseased", "diseased_leaves", "n_diseased")
+_LEAVES = ("leaves", "total", "n_leaves")
 _CELL = ("cell_id", "cell")
 _DAY = ("counted_on", "count_date", "date", "day", "datum", "datetime", "timestamp")
 

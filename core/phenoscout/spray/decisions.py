@@ -78,7 +78,8 @@ def _without_small_patches(cells: Cells, sprayed: Mask, is_open: Mask, least_m2:
     areas_m2 = np.zeros((at[0].max() + 1, at[1].max() + 1))
     areas_m2[at] = shapely.area(cells.open)
     ground, spray = np.zeros((2, *areas_m2.shape), bool)
-    ground[at], spray[at] = is_open, sprayed
+    ground[at] = is_open
+    spray[at] = sprayed
 
     def small(patches: Mask) -> Mask:
         labels, _ = ndimage.label(patches)

@@ -59,7 +59,8 @@ class Application:
         side_m = np.sqrt(np.prod(degree_m * (east - west, north - south)))
         step_m = max(min(cell_m / 4, 1, side_m / _GRID_SIDES[0]), side_m / _GRID_SIDES[1], 0.02)
         step_x, step_y = (round(float(step_m / metres), DEGREE_DIGITS) for metres in degree_m)
-        west, south = round(west - step_x, DEGREE_DIGITS), round(south - step_y, DEGREE_DIGITS)
+        west = round(west - step_x, DEGREE_DIGITS)
+        south = round(south - step_y, DEGREE_DIGITS)
         size = ceil((north - south) / step_y) + 1, ceil((east - west) / step_x) + 1
         transform = Affine(step_x, 0, west, 0, step_y, south)
 
@@ -89,7 +90,8 @@ class Application:
 
 def _without_holes(zone: shapely.Geometry) -> list[shapely.Polygon]:
     """Cut each polygon through one of its holes, until none is left."""
-    plain, waiting = [], list(polygons_of(zone).geoms)
+    plain = []
+    waiting = list(polygons_of(zone).geoms)
     while waiting:
         polygon = waiting.pop()
         holes = [ring for ring in polygon.interiors if shapely.Polygon(ring).area > SLIVER_M2]

@@ -49,7 +49,8 @@ def cut_cells(
         raise SettingError("--exclude-buffer needs a layer to keep away from. Give --exclude.")
     boundary = read_area(field, crs, "the leaves")
     layout = square_cells(boundary, crs, cell_m, direction_deg)
-    outline, zones = layout.frame.to_metres(boundary), []
+    outline = layout.frame.to_metres(boundary)
+    zones = []
     for source in exclude:
         features = read_features(source, "any", with_columns=False).whole()
         shapes = layout.frame.to_metres(features.to_crs(crs, "the field").shapes)
@@ -75,7 +76,8 @@ def cut_cells(
                 SkippedInputWarning,
             )
     zone = shapely.union_all(zones)
-    excluded, open_parts = clipped(layout.shapes, zone), layout.shapes.copy()
+    excluded = clipped(layout.shapes, zone)
+    open_parts = layout.shapes.copy()
     for index in np.flatnonzero(shapely.area(excluded)):
         rest = polygons_of(layout.shapes[index] - zone)
         open_parts[index] = rest if rest.area > SLIVER_M2 else shapely.Polygon()

@@ -128,10 +128,8 @@ def prescribe_spray(
     if preview:
         require_suffix(Path(preview), ".png")
     task = task_files(Path(isoxml)) if isoxml else ()
-    parts, tables = (
-        shapefile_parts(Path(shapefile)) if shapefile else {},
-        table_paths(table, ["prescription"]),
-    )
+    parts = shapefile_parts(Path(shapefile)) if shapefile else {}
+    tables = table_paths(table, ["prescription"])
     outputs = [Path(output), *task, *parts.values(), *tables, *as_paths(preview)]
     inputs = [
         Path(leaves),

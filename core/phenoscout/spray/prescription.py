@@ -69,10 +69,12 @@ def prescription_rows(
     shared: dict[str, object],
 ) -> Iterator[Row]:
     """A row for the open part of each cell and one for its excluded part. All have the `shared` values."""
-    to_map, to_count = cells.layout.frame.to_map, cells_to_count(incidence.known("seen_di_pct"))
+    to_map = cells.layout.frame.to_map
+    to_count = cells_to_count(incidence.known("seen_di_pct"))
     names = FIELDS | QUADRAT_FIELDS
     for parts, is_open in ((cells.open, True), (cells.excluded, False)):
-        shapes, areas_m2 = to_map(parts), shapely.area(parts)
+        shapes = to_map(parts)
+        areas_m2 = shapely.area(parts)
         filled = np.flatnonzero(areas_m2)
         inner = shapely.point_on_surface(shapes[filled])
         degrees = (
@@ -84,7 +86,8 @@ def prescription_rows(
             values = dict.fromkeys(names) | shared | {"cell_id": index + 1, "area_m2": areas_m2[index]}
             values |= {"decision": "excluded", "rate_l_ha": 0.0, "to_count": False, "lon": lon, "lat": lat}
             if is_open:
-                flags, reason = incidence.flags[index], str(reasons[index])
+                flags = incidence.flags[index]
+                reason = str(reasons[index])
                 values |= {name: column[index] for name, column in incidence.columns.items() if name in names}
                 values |= {"flags": flags, "reason": reason or None, "to_count": to_count[index]}
                 values["deciding_pct"] = deciding_pct[index]

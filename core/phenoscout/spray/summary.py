@@ -44,7 +44,9 @@ class SpraySummary:
 
 def add_up(rows: Sequence[Row], rate_l_ha: float) -> dict[str, Any]:
     """The summary's areas and litres."""
-    decided_ha, sprayed_ha, saved_ha = dict.fromkeys(("spray", "skip", "unknown", "excluded"), 0.0), 0.0, 0.0
+    decided_ha = dict.fromkeys(("spray", "skip", "unknown", "excluded"), 0.0)
+    sprayed_ha = 0.0
+    saved_ha = 0.0
     for _, values in rows:
         decided_ha[values["decision"]] += (hectares := float(values["area_m2"]) / 1e4)
         if values["rate_l_ha"]:

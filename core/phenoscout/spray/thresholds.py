@@ -29,7 +29,9 @@ _GERMAN: list[Steps] = [
 ]
 """For the first, the second and later treatments against leaf diseases of sugar beet."""
 _TWO_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)\.?")
-_UNTIL, _FROM, _DATE = ("until", "to"), ("from", "since", "start"), "date"
+_UNTIL = ("until", "to")
+_FROM = ("from", "since", "start")
+_DATE = "date"
 _SEASON_DAYS = 75
 """Steps this near to the day of the map may well be meant."""
 
@@ -132,8 +134,10 @@ def _parse(text: str, order: DateOrder | None) -> Steps:
 
 def _read(path: Path, order: DateOrder | None) -> Steps:
     table = read_table(path, *_UNTIL, *_FROM, _DATE)
-    when, column = table.require(*_UNTIL, *_FROM, _DATE), table.require("threshold", "threshold_pct")
-    days, percents = _month_days(table, when, order), table.percentages(column)
+    when = table.require(*_UNTIL, *_FROM, _DATE)
+    column = table.require("threshold", "threshold_pct")
+    days = _month_days(table, when, order)
+    percents = table.percentages(column)
     if None in percents:
         raise table.error(percents.index(None), f"{column} is empty")
     is_dated = when == table.find(_DATE)

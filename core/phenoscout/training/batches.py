@@ -41,7 +41,9 @@ class _Examples(IterableDataset[Example]):
     def __init__(
         self, sources: Sequence[Source], example: Callable[[Scene, np.random.Generator], Example], *seed: int
     ) -> None:
-        self._sources, self._example, self._seed = sources, example, seed
+        self._sources = sources
+        self._example = example
+        self._seed = seed
 
     def __iter__(self) -> Iterator[Example]:
         worker = get_worker_info()
@@ -50,7 +52,8 @@ class _Examples(IterableDataset[Example]):
         pools: list[deque[Scene]] = [deque(maxlen=_SCENES_KEPT) for _ in self._sources]
         while True:
             kind = rng.choice(len(weights), p=weights / weights.sum())
-            source, pool = self._sources[kind], pools[kind]
+            source = self._sources[kind]
+            pool = pools[kind]
             if not pool or rng.random() < 1 / source.uses:
                 pool.append(source.make(rng))
             yield self._example(pool[rng.integers(len(pool))], rng)

@@ -44,7 +44,8 @@ def cut_out(
     axes = np.array([[along[1], -along[0]], along])
     origin = np.array(base[::-1])
     extent = (np.argwhere(inside) - origin) @ axes.T
-    low, high = np.floor(extent.min(axis=0)) - 1, np.ceil(extent.max(axis=0)) + 2
+    low = np.floor(extent.min(axis=0)) - 1
+    high = np.ceil(extent.max(axis=0)) + 2
     shape = tuple((high - low).astype(int))
 
     def turned(plane: NDArray[np.generic]) -> Floats:
@@ -97,8 +98,10 @@ def _outline(rows: list[dict[str, str]], data: Path) -> Iterator[NDArray[np.bool
     for row in rows:
         photo = read_photo(data / row["picture"])
         left, top, right, bottom = (int(row[side]) for side in ("left", "top", "right", "bottom"))
-        x, y = max(left - 50, 0), max(top - 50, 0)
-        window, mask = np.s_[y : bottom + 50, x : right + 50], np.zeros(photo.shape[:2], bool)
+        x = max(left - 50, 0)
+        y = max(top - 50, 0)
+        window = np.s_[y : bottom + 50, x : right + 50]
+        mask = np.zeros(photo.shape[:2], bool)
         sam.look_at(photo[window])
         inside = int(row["inside_x"]) - x, int(row["inside_y"]) - y
         ((mask[window], _),) = sam.masks(inside, (left - x, top - y, right - x, bottom - y))

@@ -15,7 +15,8 @@ from phenoscout.models.pixel_features import pixel_features
 
 LEAF_MM2 = 5000
 """What shows of a usual leaf."""
-_MOST_PIXELS, _MOST_LEAVES = 1_500_000, 1000
+_MOST_PIXELS = 1_500_000
+_MOST_LEAVES = 1000
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.training.flower_fitting import Example
 
 _STAGE = "Reading examples"
-_NEGATIVES_A_BOX, _WINDOWS_A_PICTURE = 2, 25
+_NEGATIVES_A_BOX = 2
+_WINDOWS_A_PICTURE = 25
 _NEAR_DAYS = 10
 
 
@@ -40,9 +41,11 @@ def from_boxes(
     """A window centred on each box, and twice as many from where the picture has none."""
     for done, picture in enumerate(pictures):
         progress(Progress(_STAGE, done, len(pictures)))
-        pixels, boxes = picture.read(), picture.boxes
+        pixels = picture.read()
+        boxes = picture.boxes
         side = min(window_px, *pixels.shape[:2])
-        last, wanted = np.array(pixels.shape[1::-1]) - side, _NEGATIVES_A_BOX * max(len(boxes), 3)
+        last = np.array(pixels.shape[1::-1]) - side
+        wanted = _NEGATIVES_A_BOX * max(len(boxes), 3)
         centred = np.clip((boxes[:, :2] + boxes[:, 2:] - side) / 2, 0, last).astype(int)
         tried = rng.integers(last + 1, size=(20 * wanted, 2))
         clear = tried[~overlap_areas(np.hstack([tried, tried + side]), boxes).any(axis=1)][:wanted]

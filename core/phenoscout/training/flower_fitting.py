@@ -17,8 +17,10 @@ from phenoscout.models.flower_network import FlowerNetwork
 from phenoscout.models.torch_engine import best_device
 from phenoscout.progress import Progress, ProgressCallback
 
-COMPACT_STEPS, COMPACT_BATCH = 600, 32
-PAPER_EPOCHS, PAPER_BATCH = 3, 4
+COMPACT_STEPS = 600
+COMPACT_BATCH = 32
+PAPER_EPOCHS = 3
+PAPER_BATCH = 4
 """The paper states no batch size."""
 _QUANTISING_WINDOWS = 128
 _ROOM = 1.5
@@ -49,7 +51,8 @@ def fit(
     progress: ProgressCallback,
 ) -> list[float]:
     """Return the loss of each step. ResNet-50 learns as in the paper; the compact network from variations."""
-    rng, labels = np.random.default_rng(seed), np.array([example.flower for example in examples])
+    rng = np.random.default_rng(seed)
+    labels = np.array([example.flower for example in examples])
     torch.manual_seed(seed)
     network.train().to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser: torch.optim.Optimizer
@@ -58,11 +61,13 @@ def fit(
         network.eval()
         order = np.concatenate([rng.permutation(len(labels)) for _ in range(epochs or PAPER_EPOCHS)])
         batches = np.array_split(order, max(len(order) // PAPER_BATCH, 1))
-        optimiser, rates = torch.optim.SGD(network.parameters(), momentum=0.9), np.full(len(batches), 0.001)
+        optimiser = torch.optim.SGD(network.parameters(), momentum=0.9)
+        rates = np.full(len(batches), 0.001)
     else:
         steps = -(-epochs * len(labels) // COMPACT_BATCH) if epochs else COMPACT_STEPS
         halves = [rng.choice(np.flatnonzero(labels == kind), (steps, COMPACT_BATCH // 2)) for kind in (1, 0)]
-        batches, optimiser = list(np.hstack(halves)), torch.optim.AdamW(network.parameters(), fused=True)
+        batches = list(np.hstack(halves))
+        optimiser = torch.optim.AdamW(network.parameters(), fused=True)
         rates = 1e-3 * np.interp((np.arange(steps) + 0.5) / steps, [0, 0.08, 0.4, 1], [0.05, 1, 1, 0.01])
     losses = []
     for step, (batch, rate) in enumerate(zip(batches, rates, strict=True)):
@@ -94,7 +99,8 @@ def _varied(windows: Tensor, side_px: int, keep_colour: bool) -> Tensor:
     Patches of the two classes tend to differ in scale, sharpness and colour. Varying those leaves the
     flowers as the only cue. In pictures from a drone the panicles' colour is the cue, and is kept.
     """
-    count, half = len(windows), len(windows) // 2
+    count = len(windows)
+    half = len(windows) // 2
 
     def uniform(low: float, high: float, channels: int = 1) -> Tensor:
         return low + (high - low) * torch.rand(count, channels, 1, 1, device=windows.device)
@@ -103,7 +109,9 @@ def _varied(windows: Tensor, side_px: int, keep_colour: bool) -> Tensor:
     if not keep_colour:
         spans[half:] *= uniform(0.8, 1.8)[half:]
     turn = uniform(0, 2 * np.pi)
-    cos, sin, mirror = spans * turn.cos(), spans * turn.sin(), uniform(-1, 1).sign()
+    cos = spans * turn.cos()
+    sin = spans * turn.sin()
+    mirror = uniform(-1, 1).sign()
     matrices = torch.cat([mirror * cos, -sin, uniform(-0.4, 0.4), mirror * sin, cos, uniform(-0.4, 0.4)], 1)
     grid = functional.affine_grid(matrices.view(count, 2, 3), list(windows.shape), align_corners=False)
     windows = functional.grid_sample(windows, grid, padding_mode="reflection", align_corners=False)

@@ -44,10 +44,12 @@ if TYPE_CHECKING:
     from phenoscout.training.flower_fitting import Example
 
 Preset = Literal["compact", "paper"]
-DEFAULT_VALIDATION_PCT, RISE_WINDOW_PX = 15.0, 64
+DEFAULT_VALIDATION_PCT = 15.0
+RISE_WINDOW_PX = 64
 
 _PAPER_WEIGHTS = "timm/resnet50.a1_in1k"
-_MOST_BYTES, _FEWEST = 1_500_000_000, 5
+_MOST_BYTES = 1_500_000_000
+_FEWEST = 5
 _LIMITS = "Checked only on windows like those it learned from. Compare its dates with some that you observed."
 
 
@@ -127,7 +129,8 @@ def train_flowers(
         >>> phenoscout.read_card(run.output).settings["rises"]
         1.0
     """
-    paths, output = as_paths(examples), Path(output)
+    paths = as_paths(examples)
+    output = Path(output)
     require_suffix(output, ".safetensors")
     require_choice("--preset", preset, ("compact", "paper"))
     require_range("--epochs", 1 if epochs is None else epochs, 1, 1000)
@@ -148,11 +151,13 @@ def train_flowers(
     with staged([output], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
         network, origin = _first_network(PAPER_RESNET if preset == "paper" else COMPACT_RESNET, start)
         rng = np.random.default_rng(seed)
-        side_px, resolution_mm = kept_side_px(network), 0.0
+        side_px = kept_side_px(network)
+        resolution_mm = 0.0
         most = _MOST_BYTES // (3 * side_px**2)
         found: Iterable[Example]
         if observed:
-            stations, window_px = Stations(), window_px or RISE_WINDOW_PX
+            stations = Stations()
+            window_px = window_px or RISE_WINDOW_PX
             if plots:
                 stations = read_stations(
                     Source(Path(plots), "--plots", plots_layer, plots_crs), id_field, date_order

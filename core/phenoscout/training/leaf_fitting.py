@@ -37,8 +37,10 @@ def ready_to_learn(network: MaskRCNN) -> MaskRCNN:
 
 def leaf_losses(network: MaskRCNN, batch: Sequence[Example]) -> dict[str, Tensor]:
     """Of square pictures of one size, which are seen as they are, not rescaled."""
-    device, side_px = best_device(), batch[0][0].shape[-1]
-    network.transform.min_size, network.transform.max_size = (side_px,), side_px
+    device = best_device()
+    side_px = batch[0][0].shape[-1]
+    network.transform.min_size = (side_px,)
+    network.transform.max_size = side_px
     targets = [{name: value.to(device) for name, value in target.items()} for _, target in batch]
     parts = dict(network([picture.to(device) for picture, _ in batch], targets))
     return parts | {"loss_box_reg": _BOX_WEIGHT * parts["loss_box_reg"]}

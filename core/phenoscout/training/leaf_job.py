@@ -49,7 +49,8 @@ from phenoscout.training.provenance import credits
 if TYPE_CHECKING:
     from torchvision.models.detection import MaskRCNN
 
-_FEWEST_LEAVES, _FEW_HELD = 5, 50
+_FEWEST_LEAVES = 5
+_FEW_HELD = 50
 _QUANTISING_PICTURES = 12
 _LIMITS = "The leaf model was checked at most on held-out labels like those it learned from."
 
@@ -165,7 +166,9 @@ def train_leaves(
         >>> run.steps, phenoscout.read_card(run.output).name
         (2, 'mine')
     """
-    options, paths, output = LabelOptions.among(locals()), as_paths(labels), Path(output)
+    options = LabelOptions.among(locals())
+    paths = as_paths(labels)
+    output = Path(output)
     require_suffix(output, ".safetensors")
     require_suffix(chart := Path(curves or output.with_name(f"{output.stem}-curves.png")), ".png")
     require_range("--validation", validation_pct, 0, 50)
@@ -203,7 +206,8 @@ def train_leaves(
         digest = hashlib.sha256(repr(settings).encode())
         for picture in [*pictures, *map(Picture.of, checks)]:
             digest.update(b"".join(part.tobytes() for part in (picture.pixels, picture.ids, picture.damaged)))
-        history, checkpoint = History(digest.hexdigest()), output.with_suffix(".checkpoint")
+        history = History(digest.hexdigest())
+        checkpoint = output.with_suffix(".checkpoint")
         network = fit_leaves(
             network, card, examples, checks, plan,
             is_new=not origin, checkpoint=checkpoint, history=history, progress=progress,

@@ -22,8 +22,10 @@ MIXTURES: dict[Strategy, tuple[int, int, int]] = {
     "V": (100, 0, 100),
 }
 """Labelled pictures, pasted pictures, and rounds of augmentation of both (Barreto et al. 2023)."""
-DEFAULT_MINUTES, DEFAULT_VALIDATION_PCT = 15.0, 20.0
-_TYPICAL_LEAF_PX, _LONGEST_LEAF_PX = 30, 200
+DEFAULT_MINUTES = 15.0
+DEFAULT_VALIDATION_PCT = 20.0
+_TYPICAL_LEAF_PX = 30
+_LONGEST_LEAF_PX = 200
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ class Plan:
 
 
 PAPER = Plan(patience=0, learning_rate=1e-3, batch=8, side_px=512, rois=256, anchors=512, paper=True)
-PAPER_STEPS, PAPER_MM = 50 * 500, 2.5
+PAPER_STEPS = 50 * 500
+PAPER_MM = 2.5
 
 
 def make_plan(preset: Preset, **given: object) -> Plan:

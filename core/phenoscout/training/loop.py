@@ -19,8 +19,10 @@ from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 
 _log = logging.getLogger(__name__)
 _CHECKPOINT_SECONDS = 60
-_WARM_UP_STEPS, _LOG_STEPS = 50, 100
-_CHECKS, _CHECKING_SHARE = 10, 0.2
+_WARM_UP_STEPS = 50
+_LOG_STEPS = 100
+_CHECKS = 10
+_CHECKING_SHARE = 0.2
 
 Validate = Callable[[nn.Module], dict[str, float]]
 """Scores of a network, whose sum is to be as high as can be."""
@@ -90,7 +92,8 @@ def optimise(
     run = _Run(network, schedule, history or History())
     if checkpoint.exists():
         run.load(checkpoint)
-    history, saved = run.history, run.history.seconds
+    history = run.history
+    saved = run.history.seconds
     while (share := schedule.share(history.step, history.seconds)) < 1 and not run.is_stale():
         try:
             progress(Progress("Training", round(1000 * share), 1000))
@@ -116,7 +119,9 @@ def optimise(
 
 class _Run:
     def __init__(self, network: nn.Module, schedule: Schedule, history: History) -> None:
-        self.network, self.schedule, self.history = network.train(), schedule, history
+        self.network = network.train()
+        self.schedule = schedule
+        self.history = history
         self.average = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(0.98), use_buffers=True)
         self.weights = [weight for weight in network.parameters() if weight.requires_grad]
         self.optimiser: torch.optim.Optimizer = (
@@ -127,7 +132,8 @@ class _Run:
         self.best: dict[str, Tensor] = {}
 
     def learn(self, losses: Callable[[], Mapping[str, Tensor]]) -> None:
-        history, schedule = self.history, self.schedule
+        history = self.history
+        schedule = self.schedule
         history.step += 1
         self.optimiser.param_groups[0]["lr"] = schedule.rate(history.step, history.seconds)
         with torch.autocast(self.weights[0].device.type, torch.bfloat16, enabled=schedule.bfloat16):
@@ -155,7 +161,8 @@ class _Run:
         return affordable and int(share * _CHECKS) > len(history.checks)
 
     def check(self, validate: Validate) -> None:
-        history, started = self.history, time.monotonic()
+        history = self.history
+        started = time.monotonic()
         history.checks.append((history.step, validate(self.average.module.eval())))
         if history.best == len(history.checks) - 1:
             self.best = {name: value.clone() for name, value in self.average.module.state_dict().items()}

@@ -22,7 +22,8 @@ from phenoscout.training.colour_labels import green_of, is_one_whole_leaf, spot_
 from phenoscout.training.cutouts import as_reflectance, labelled_cutout, prompted_leaves, read_photo
 from phenoscout.training.scene import UNLABELLED
 
-_WEED, _SMALLEST_WEED_PX = 2, 120
+_WEED = 2
+_SMALLEST_WEED_PX = 120
 _SMALLEST_CUTOUT_PX = 250
 
 
@@ -146,7 +147,8 @@ def _beet_cutouts(photo: Photo) -> Iterator[Cutout]:
 def _weeds(picture: Path, classes: Path) -> list[Cutout]:
     """Whole weed plants, from a picture with PhenoBench's classes."""
     with Image.open(classes) as labels:
-        photo, (plants, _) = read_photo(picture), ndimage.label(np.array(labels) == _WEED, np.ones((3, 3)))
+        photo = read_photo(picture)
+        plants, _ = ndimage.label(np.array(labels) == _WEED, np.ones((3, 3)))
     found = [(photo[at], plants[at] == number) for number, at in enumerate(ndimage.find_objects(plants), 1)]
     return [
         labelled_cutout(part, inside.astype(np.uint8))

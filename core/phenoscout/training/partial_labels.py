@@ -17,10 +17,16 @@ from phenoscout.training.scene import UNLABELLED
 
 _ANCHOR_IOUS = (0.3, 0.6)
 """Under the first an anchor is background, and over the second a leaf."""
-_BOX_IOU, _PROPOSAL_NMS_IOU = 0.5, 0.7
-_BACKGROUND_WEIGHT, _BOX_WEIGHT, _MASK_WEIGHT = 2, 2, 2
+_BOX_IOU = 0.5
+_PROPOSAL_NMS_IOU = 0.7
+_BACKGROUND_WEIGHT = 2
+_BOX_WEIGHT = 2
+_MASK_WEIGHT = 2
 _MOST_UNLABELLED = 0.25
-_PROPOSALS, _LEAF_BOXES, _OTHER_BOXES, _MASKS = 500, 40, 64, 20
+_PROPOSALS = 500
+_LEAF_BOXES = 40
+_OTHER_BOXES = 64
+_MASKS = 20
 """For each picture, on average."""
 
 
@@ -31,7 +37,8 @@ def mask_rcnn_losses(
 
     Leaf k has the box `boxes[:, k - 1]`. Empty boxes fill up the rest.
     """
-    count, side_px = len(pictures), pictures.shape[-1]
+    count = len(pictures)
+    side_px = pictures.shape[-1]
     mean, spread = (pictures.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
     batch = ((pictures.clamp(max=1) - mean) / spread).contiguous(memory_format=torch.channels_last)
     boxes = boxes[:, : max(int(leaf_ids.max()), 1)]
@@ -40,7 +47,8 @@ def mask_rcnn_losses(
 
     levels = network.backbone(batch)
     logits, shifts = concat_box_prediction_layers(*network.rpn.head(list(levels.values())))
-    logits, shifts = logits.float().view(count, -1), shifts.float().view(count, -1, 4)
+    logits = logits.float().view(count, -1)
+    shifts = shifts.float().view(count, -1, 4)
     levels = {name: level.float().contiguous() for name, level in levels.items()}
     images = ImageList(batch[:1], [(side_px, side_px)])
     anchors = network.rpn.anchor_generator(images, list(levels.values()))[0].expand(count, -1, -1)
@@ -50,7 +58,8 @@ def mask_rcnn_losses(
     best_iou, leaf = _ious(candidates, boxes).max(dim=2)
     is_leaf = usable & (best_iou >= _BOX_IOU)
     is_other = usable & (best_iou < _BOX_IOU) & (_mean_within(sums, candidates) < _MOST_UNLABELLED)
-    heads, sizes = network.roi_heads, [(side_px, side_px)] * count
+    heads = network.roi_heads
+    sizes = [(side_px, side_px)] * count
 
     def by_picture(chosen: Tensor) -> list[Tensor]:
         return list(candidates[chosen].split(chosen.sum(dim=1).tolist()))
@@ -151,7 +160,8 @@ def _drawn(allowed: Tensor, count: int) -> Tensor:
 
 def _masks(leaf_ids: Tensor, picture: Tensor, boxes: Tensor, leaf: Tensor) -> Tensor:
     """The share of each cell of each mask that its leaf fills. `boxes` are shares of the picture's side."""
-    samples, side = 4 * MASK_BINS, leaf_ids.shape[-1]
+    samples = 4 * MASK_BINS
+    side = leaf_ids.shape[-1]
     steps = (torch.arange(samples, device=boxes.device) + 0.5) / samples
     columns, rows = (
         (side * torch.lerp(boxes[:, axis, None], boxes[:, axis + 2, None], steps)).long().clamp(max=side - 1)

@@ -51,10 +51,13 @@ class Pixels:
 
 def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, seed: int) -> Pixels:
     """A random draw of the labelled pixels, with the classes near their labelled proportions."""
-    rng, most = np.random.default_rng(seed), max(_KEPT_PIXELS // len(groups) // len(PixelClass), 20)
-    parts, weights = [], []
+    rng = np.random.default_rng(seed)
+    most = max(_KEPT_PIXELS // len(groups) // len(PixelClass), 20)
+    parts = []
+    weights = []
     for sample, group in zip(samples, groups, strict=True):
-        features, classes = pixel_features(sample.patch, card), sample.classes()
+        features = pixel_features(sample.patch, card)
+        classes = sample.classes()
         is_varied = _vary(features, classes, sample.patch, card, rng)
         for code in np.unique(classes[classes >= 0]):
             own = features[classes == code]
@@ -63,8 +66,10 @@ def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, se
             labels = np.full(len(kept), code), np.full(len(kept), group)
             parts.append((kept, *labels, is_varied[classes == code][drawn]))
             weights.append(np.full(len(kept), len(own) / len(kept)))
-    pixels, weight = Pixels(*map(np.concatenate, zip(*parts, strict=True))), np.concatenate(weights)
-    chosen, least = [], _LEAST_SHARES[card.architecture]
+    pixels = Pixels(*map(np.concatenate, zip(*parts, strict=True)))
+    weight = np.concatenate(weights)
+    chosen = []
+    least = _LEAST_SHARES[card.architecture]
     for code in np.unique(pixels.classes):
         rows = np.flatnonzero(pixels.classes == code)
         wanted = round(_MOST_PIXELS * max(weight[rows].sum() / weight.sum(), least))
@@ -89,9 +94,12 @@ def _vary(
 def fit(pixels: Pixels, method: str, setting: int) -> tuple[Discriminant, Any]:
     """Our form of the model, and scikit-learn's, which takes `standardised` features."""
     known = np.ma.masked_invalid(pixels.features)
-    mean, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0).clip(_LEAST_SPREAD)
-    mean, spread = mean.astype(np.float32), spread.astype(np.float32)
-    rows, classes = standardised(pixels.features, mean, spread), np.unique(pixels.classes).astype(np.uint8)
+    mean = known.mean(axis=0).filled(0)
+    spread = known.std(axis=0).filled(0).clip(_LEAST_SPREAD)
+    mean = mean.astype(np.float32)
+    spread = spread.astype(np.float32)
+    rows = standardised(pixels.features, mean, spread)
+    classes = np.unique(pixels.classes).astype(np.uint8)
     if method == "plsda":
         components = min(setting, np.linalg.matrix_rank(rows - rows.mean(axis=0)))
         pls = PLSRegression(max(components, 1), scale=False).fit(rows, pixels.classes[:, None] == classes)
@@ -99,7 +107,8 @@ def fit(pixels: Pixels, method: str, setting: int) -> tuple[Discriminant, Any]:
         return Discriminant(mean, spread, classes, *_floats(pls.coef_.T, biases)), pls
     svm = SVC(C=setting, gamma=1 / len(mean), cache_size=500).fit(rows, pixels.classes)
     # libsvm keeps each support vector's weights against the other classes, in their order.
-    owners, pairs = np.repeat(np.arange(len(classes)), svm.n_support_), combinations(range(len(classes)), 2)
+    owners = np.repeat(np.arange(len(classes)), svm.n_support_)
+    pairs = combinations(range(len(classes)), 2)
     weights = [(owners == a) * svm.dual_coef_[b - 1] + (owners == b) * svm.dual_coef_[a] for a, b in pairs]
     sign = -1 if len(classes) == 2 else 1  # scikit-learn turns a lone pair round.
     tensors = _floats(sign * np.transpose(weights), sign * svm.intercept_, svm.support_vectors_, [svm.gamma])
@@ -110,7 +119,8 @@ def cross_validate(
     pixels: Pixels, method: str, folds: int, seed: int, progress: ProgressCallback
 ) -> tuple[int, Confusion]:
     """The setting with the best mean IoU, and its confusion. No group is ever on both sides."""
-    splits, confusions = _splits(pixels, folds, seed), {}
+    splits = _splits(pixels, folds, seed)
+    confusions = {}
     scored = slice(None) if pixels.is_varied is None else ~pixels.is_varied
     for number, setting in enumerate(settings := _SETTINGS[method]):
         found = np.zeros(len(pixels.classes), np.uint8)

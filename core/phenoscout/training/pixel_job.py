@@ -129,14 +129,17 @@ def train_pixels(
         >>> run.validation.classes["healthy"].recall > 0.8
         True
     """
-    options, paths, output = LabelOptions.among(locals()), as_paths(labels), Path(output)
+    options = LabelOptions.among(locals())
+    paths = as_paths(labels)
+    output = Path(output)
     require_suffix(output, ".safetensors")
     require_choice("--method", method, METHODS)
     require_range("--folds", folds, 2, 20)
     require_range("--seed", seed, 0, 2**31)
     if resolution_mm is None:
         resolution_mm = card_of(None, "leaves").resolution_mm
-    resolution_mm, used = LeafSettings(resolution_mm).resolution_mm, _features(features, bool(dsm))
+    resolution_mm = LeafSettings(resolution_mm).resolution_mm
+    used = _features(features, bool(dsm))
     with bounded_cache(), staged([output], inputs=paths, overwrite=overwrite) as drafts:
         areas = read_labels(paths, "pixels", options, progress)
         _, groups = np.unique(named_groups(areas, group), return_inverse=True)
@@ -157,7 +160,8 @@ def train_pixels(
         count = len(set(pixels.groups))
         folds = min(folds, count, int(np.unique(pixels.classes, return_counts=True)[1].min()))
         setting, confusion = cross_validate(pixels, method, folds, seed, progress)
-        scores, tensors = score_pixels([confusion]), vars(fit(pixels, method, setting)[0])
+        scores = score_pixels([confusion])
+        tensors = vars(fit(pixels, method, setting)[0])
         samples = read_samples(areas, card, progress, "Counting false alarms", feature_context)
         models = held_out_models(pixels, method, setting, folds, seed)
         alarms = count_false_alarms(samples, groups.tolist(), models, card)

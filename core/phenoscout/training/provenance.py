@@ -10,7 +10,8 @@ from phenoscout.labels.areas import Area
 
 def credits(areas: Sequence[Area], paths: Sequence[Path], things: str) -> list[dict[str, str]]:
     """An entry for each kind of labeller."""
-    counts, files = Counter(area.origin for area in areas for _ in area.labels), listed(p.name for p in paths)
+    counts = Counter(area.origin for area in areas for _ in area.labels)
+    files = listed(p.name for p in paths)
     return [
         {"name": f"{count:,} {things} of {files}", "labels": origin, "licence": ""}
         for origin, count in counts.items()

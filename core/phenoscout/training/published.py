@@ -57,7 +57,8 @@ def _download(name: str) -> str:
 def _load_body(body: nn.Module, tensors: dict[str, Tensor], origin: str) -> None:
     """The ResNet may lie under any prefix, as it does inside a detector."""
     first = min((key for key in tensors if key.endswith("conv1.weight")), key=len, default="")
-    prefix, own = first.removesuffix("conv1.weight"), body.state_dict()
+    prefix = first.removesuffix("conv1.weight")
+    own = body.state_dict()
     wanted = [key for key in own if not key.endswith("num_batches_tracked")]
     if not all(prefix + key in tensors and tensors[prefix + key].shape == own[key].shape for key in wanted):
         raise ModelError(f"{origin} doesn't hold this ResNet under torchvision's names. Check --backbone.")

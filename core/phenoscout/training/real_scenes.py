@@ -174,7 +174,8 @@ def _warped(
 
 def _lay_over(scene: Scene, upper: Scene, at: tuple[slice, slice], rng: np.random.Generator) -> None:
     """The plants of `upper` go on top of this part of the scene, most often with a shadow."""
-    plant, picture = upper.classes > 0, scene.picture[at]
+    plant = upper.classes > 0
+    picture = scene.picture[at]
     if rng.random() < 0.6:
         offset = np.column_stack([np.eye(2), rng.normal(0, 3 * scene.fine, 2)])
         shadow = cv2.warpAffine(plant.view(np.uint8), offset, plant.shape[::-1]) > 0

@@ -53,7 +53,8 @@ def simulated_scene(
             pixel_mm = rng.uniform(0.7, 1.4) if growth < 0.2 else rng.uniform(0.7 + 0.6 * growth, 3.1)
     else:
         count = int(rng.integers(2, 9))
-        blade_mm, pixel_mm = rng.uniform(7, 14) * count, rng.uniform(0.6, 1.4) + 0.1 * count * rng.random()
+        blade_mm = rng.uniform(7, 14) * count
+        pixel_mm = rng.uniform(0.6, 1.4) + 0.1 * count * rng.random()
         pixel_mm *= rng.uniform(1.2, 2) if is_coarse else 1
     sunny = rng.random() < (0.62 if beet else 0.15)
     light = Light(
@@ -96,7 +97,8 @@ def simulated_scene(
         leaf.leaf_id = number
         if photographed and photos:
             _wear_photo(leaf, photos[int(rng.integers(len(photos)))], tint, rng)
-            leaf.photographed, leaf.gloss = is_beet_photo, leaf.gloss / 2
+            leaf.photographed = is_beet_photo
+            leaf.gloss = leaf.gloss / 2
         if dying and rng.random() < 0.15:
             leaf.colour = tuple(np.multiply(leaf.colour, 1 + np.multiply(_YELLOWING, rng.uniform(0.3, 1))))
         if severity:
@@ -112,7 +114,8 @@ def _wear_photo(leaf: Leaf, photo: Cutout, tint: NDArray[np.float64], rng: np.ra
         photo = Cutout(
             photo.reflectance[::-1], photo.inside[::-1], photo.diseased[::-1], rows - 1 - photo.midrib_row
         )
-    leaf.cutout, leaf.colour = photo, tuple(tint * rng.uniform(0.85, 1.15))
+    leaf.cutout = photo
+    leaf.colour = tuple(tint * rng.uniform(0.85, 1.15))
     leaf.width_mm = (leaf.width_mm + leaf.length_mm * rows / columns) / 2
     leaf.petiole_mm *= 0.8
 
@@ -153,7 +156,8 @@ def draw_ground(
     canvas: Canvas, materials: Materials, side_mm: float, rng: np.random.Generator, plain: bool
 ) -> None:
     """Real or simulated soil, or a `plain` bench, with litter."""
-    seed, side = int(rng.integers(1 << 16)), len(canvas.x)
+    seed = int(rng.integers(1 << 16))
+    side = len(canvas.x)
     if plain:
         cloud = 1 + rng.uniform(0, 0.2) * noise(canvas.x[None], canvas.y[:, None], rng.uniform(40, 300), seed)
         canvas.reflectance[:] = cloud[..., None] * rng.uniform(0.15, 0.8) * rng.uniform(0.9, 1.1, 3)
@@ -182,10 +186,12 @@ def _draw_weeds(
     for _ in range(rng.poisson(rng.choice([1.5, 6]))):
         x_mm, y_mm = rng.uniform(0, side_mm, 2)
         if photos and rng.random() < 0.4:
-            photo, scale = photos[int(rng.integers(len(photos)))], rng.uniform(0.5, 1 + growth)
+            photo = photos[int(rng.integers(len(photos)))]
+            scale = rng.uniform(0.5, 1 + growth)
             width_mm, length_mm = np.multiply(photo.inside.shape, scale)
             leaves = [Leaf(x_mm, y_mm, rng.uniform(0, 6.3), length_mm, width_mm, (1, 1, 1), 0, cutout=photo)]
-            leaves[0].photographed, leaves[0].height_mm = True, rng.uniform(4, 25)
+            leaves[0].photographed = True
+            leaves[0].height_mm = rng.uniform(4, 25)
         else:
             leaves = weed(x_mm, y_mm, rng, size=rng.uniform(1, 1 + 2 * growth))
         for leaf in leaves:
@@ -194,7 +200,8 @@ def _draw_weeds(
 
 def _plug(x_mm: float, y_mm: float, rng: np.random.Generator) -> Leaf:
     """The round pot or plug that a plant under glass grows from."""
-    side_mm, tone = rng.uniform(20, 50), 10 ** rng.uniform(-2.2, -0.4)
+    side_mm = rng.uniform(20, 50)
+    tone = 10 ** rng.uniform(-2.2, -0.4)
     colour = (tone * rng.uniform(0.95, 1.3), tone, tone * rng.uniform(0.7, 1.1))
     plug = Leaf(x_mm - side_mm / 2, y_mm, 0, side_mm, side_mm, colour, int(rng.integers(1 << 20)))
     return replace(plug, kind=PixelClass.OTHER, height_mm=2.2, widest=0.5, pointedness=0.5, crinkle=0.4)
@@ -202,10 +209,12 @@ def _plug(x_mm: float, y_mm: float, rng: np.random.Generator) -> Leaf:
 
 def _litter(x_mm: float, y_mm: float, side_mm: float, rng: np.random.Generator) -> Leaf:
     """A stone, pot, marker or hose: leaf-sized, but not green, and often straight-sided."""
-    red, blue = rng.uniform(0.95, 1.5), rng.uniform(0.6, 1.3)
+    red = rng.uniform(0.95, 1.5)
+    blue = rng.uniform(0.6, 1.3)
     if rng.random() < 0.35:
         red, blue = [(0.4, 2), (5, 1.5), (4, 0.3), (0.3, 1.2)][rng.integers(4)] * rng.uniform(0.7, 1.3, 2)
-    tone, length = 10 ** rng.uniform(-2, -0.4), side_mm * rng.uniform(0.05, 0.5)
+    tone = 10 ** rng.uniform(-2, -0.4)
+    length = side_mm * rng.uniform(0.05, 0.5)
     return Leaf(
         x_mm,
         y_mm,

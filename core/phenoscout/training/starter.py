@@ -107,16 +107,19 @@ def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, w
 
 def _flower_network(table: dict[str, Any], data: Path) -> tuple[nn.Module, list[Floats]]:
     """The patches' negatives are all leaves. Glints, soil and duckweed are added: they are speckled too."""
-    network, rng = FlowerNetwork(COMPACT_RESNET), np.random.default_rng(table["seed"])
+    network = FlowerNetwork(COMPACT_RESNET)
+    rng = np.random.default_rng(table["seed"])
     load_published(network.body, table["backbone"])
-    side_px, patches = kept_side_px(network), read_patch_folders(data / table["patches"])
+    side_px = kept_side_px(network)
+    patches = read_patch_folders(data / table["patches"])
     learned = [patch for number, patch in enumerate(patches) if number % table["hold_out_every"]]
     examples = list(from_patches(learned, side_px, ignore_progress))
     others = [(read_pixels(data / other["picture"]), other["windows"]) for other in table["others"]]
     others += [(np.array(open_water(rng)), 2) for _ in range(table["duckweed_pictures"])]
     for pixels, count in others:
         for window_px in table["other_windows_px"]:
-            shot, sliding = Shot(pixels, pixels.shape[:2]), Sliding(window_px, window_px // 2)
+            shot = Shot(pixels, pixels.shape[:2])
+            sliding = Sliding(window_px, window_px // 2)
             windows = some_windows(shot, sliding, count, side_px, rng)
             examples += [Example(window, False, "other") for window in windows]
     fit(

@@ -19,8 +19,10 @@ from phenoscout.training.real_scenes import beet_scene, close_up, graft_lesions,
 from phenoscout.training.scene import UNLABELLED, Scene
 from phenoscout.training.simulated_scenes import FINE, simulated_scene
 
-_SCENE_PX, _SIDE_PX = 240, 192
-_SMALLEST_LEAF_PX, _MOST_LEAVES = 14, 320
+_SCENE_PX = 240
+_SIDE_PX = 192
+_SMALLEST_LEAF_PX = 14
+_MOST_LEAVES = 320
 _SCRAP_SHARE = 0.3
 _EXCESS_OBJECTNESS = 2.5
 """The loss weighs the few leaf anchors about as much as all others, which raises every anchor's log-odds.

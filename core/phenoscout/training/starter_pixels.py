@@ -17,11 +17,14 @@ from phenoscout.training.real_scenes import beet_scene, close_up, graft_lesions,
 from phenoscout.training.scene import DOUBTFUL, Scene
 from phenoscout.training.simulated_scenes import simulated_scene
 
-_SIDE_PX, _SCENE_PX, _SIMULATED_PX = 80, 128, 192
+_SIDE_PX = 80
+_SCENE_PX = 128
+_SIMULATED_PX = 192
 _DISEASED_SHARE = 0.3
 """A pixel is diseased from this share of it up. Small spots fill no pixel, and would vanish at a half."""
 _CLASS_WEIGHTS = (0.7, 1.0, 1.5, 0.4)
-_AROUND_PX, _WORST_PX = 15, 4
+_AROUND_PX = 15
+_WORST_PX = 4
 
 
 def train_pixel_network(

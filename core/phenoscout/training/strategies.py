@@ -22,11 +22,19 @@ from phenoscout.labels.samples import Sample
 from phenoscout.training.leaf_plan import MIXTURES, Strategy
 from phenoscout.training.variations import through_a_camera
 
-_PASTED_SIDE_PX, _PASTED_LEAVES = 512, (70, 140)
-_LEAF_SCALES, _LEAF_STOPS = (0.75, 1.25), 0.3
-_ANY_ANGLE_CHANCE, _CROP_CHANCE, _SHIFT_CHANCE, _BRIGHTNESS_CHANCE = 0.5, 0.7, 0.5, 0.7
-_ZOOM_STOPS, _SHIFT, _BRIGHTNESS_STOPS = 0.35, 0.03, 0.3
-_ON_A_LEAF_CHANCE, _DAMAGED_WEIGHT = 0.85, 3
+_PASTED_SIDE_PX = 512
+_PASTED_LEAVES = (70, 140)
+_LEAF_SCALES = (0.75, 1.25)
+_LEAF_STOPS = 0.3
+_ANY_ANGLE_CHANCE = 0.5
+_CROP_CHANCE = 0.7
+_SHIFT_CHANCE = 0.5
+_BRIGHTNESS_CHANCE = 0.7
+_ZOOM_STOPS = 0.35
+_SHIFT = 0.03
+_BRIGHTNESS_STOPS = 0.3
+_ON_A_LEAF_CHANCE = 0.85
+_DAMAGED_WEIGHT = 3
 _CAMERA_CHANCE = 0.5
 SMALLEST_LEAF_PX = 12
 
@@ -63,7 +71,10 @@ class TrainingSet:
     def __init__(
         self, pictures: Sequence[Picture], strategy: Strategy, size: int, side_px: int, seed: int
     ) -> None:
-        self._pictures, self._side_px, self._seed, self.size = pictures, side_px, seed, size
+        self._pictures = pictures
+        self._side_px = side_px
+        self._seed = seed
+        self.size = size
         labelled, pasted, self._rounds = MIXTURES[strategy]
         self._labelled_share = labelled / (labelled + pasted)
         self._pasted_count = max(round(size / self._rounds * (1 - self._labelled_share)), 1)
@@ -96,14 +107,16 @@ class TrainingSet:
         """Whole leaves, each flipped, scaled and brightened, on the ground of a labelled picture."""
         rng = np.random.default_rng([self._seed, 2, number])
         pixels = _ground(self._pictures[int(rng.integers(len(self._pictures)))], rng)
-        ids, damaged = np.zeros(pixels.shape[1:], np.int32), [False]
+        ids = np.zeros(pixels.shape[1:], np.int32)
+        damaged = [False]
         for leaf_id in range(1, rng.integers(*_PASTED_LEAVES, endpoint=True) + 1):
             planes, is_damaged = self._leaves[rng.integers(len(self._leaves))]
             size = np.clip(np.multiply(planes.shape[1:], rng.uniform(*_LEAF_SCALES)), 1, _PASTED_SIDE_PX)
             flips = [axis for axis in (1, 2) if rng.random() < 0.5]
             leaf = functional.resize(planes.flip(flips), size.round().astype(int).tolist()).numpy()
             top, left = (rng.integers(_PASTED_SIDE_PX - side + 1) for side in leaf.shape[1:])
-            at, inside = np.s_[top : top + leaf.shape[1], left : left + leaf.shape[2]], leaf[3] > 127
+            at = np.s_[top : top + leaf.shape[1], left : left + leaf.shape[2]]
+            inside = leaf[3] > 127
             pixels[:, *at][:, inside] = (leaf[:3, inside] * 2 ** (_LEAF_STOPS * rng.uniform(-1, 1))).clip(
                 0, 255
             )
@@ -123,7 +136,8 @@ def targets_of(masks: Tensor, damaged: Tensor | None = None) -> dict[str, Tensor
 def _window(picture: Picture, side_px: int, rng: np.random.Generator, augment: bool) -> tuple[Tensor, Tensor]:
     """A square, mostly around a leaf; with `augment` in another pose, light and camera."""
     zoom = 2 ** (_ZOOM_STOPS * rng.uniform(-1, 1)) if augment and rng.random() < _CROP_CHANCE else 1.0
-    centre, shape = rng.random(2) * picture.ids.shape, np.array(picture.ids.shape)
+    centre = rng.random(2) * picture.ids.shape
+    shape = np.array(picture.ids.shape)
     if picture.boxes and rng.random() < _ON_A_LEAF_CHANCE:
         weights = np.where(picture.damaged[list(picture.boxes)], _DAMAGED_WEIGHT, 1)
         at = picture.boxes[rng.choice(list(picture.boxes), p=weights / weights.sum())]
@@ -136,7 +150,8 @@ def _window(picture: Picture, side_px: int, rng: np.random.Generator, augment: b
         functional.crop(torch.from_numpy(planes), top, left, 2 * reach, 2 * reach)
         for planes in (picture.pixels, picture.ids[None])
     )
-    pixels, ids = pixels / 255, ids.float()
+    pixels = pixels / 255
+    ids = ids.float()
     if augment:
         angle = rng.uniform(0, 360) if rng.random() < _ANY_ANGLE_CHANCE else 90.0 * rng.integers(4)
         flips = [2] if rng.random() < 0.5 else []
@@ -156,7 +171,8 @@ def _window(picture: Picture, side_px: int, rng: np.random.Generator, augment: b
 
 def _free_leaves(picture: Picture) -> list[tuple[Tensor, bool]]:
     """Colours and mask of the leaves that are in one piece, and not cut by the edge of their area."""
-    leaves, seen = [], ndimage.binary_erosion(picture.pixels.any(axis=0))
+    leaves = []
+    seen = ndimage.binary_erosion(picture.pixels.any(axis=0))
     for number, at in picture.boxes.items():
         inside = picture.ids[at] == number
         is_whole = seen[at][inside].all() and ndimage.label(inside, np.ones((3, 3)))[1] == 1

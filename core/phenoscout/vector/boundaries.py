@@ -48,7 +48,8 @@ def _depths(polygons: NDArray[np.object_], source: Source) -> NDArray[np.int_]:
     areas = shapely.area(polygons)
     inner, outer = shapely.STRtree(polygons).query(polygons, "intersects")
     is_smaller = areas[inner] < _NEARLY_ALL * areas[outer]
-    inner, outer = inner[is_smaller], outer[is_smaller]
+    inner = inner[is_smaller]
+    outer = outer[is_smaller]
     share = shapely.area(shapely.intersection(polygons[inner], polygons[outer])) / areas[inner]
     if ((share > 0.5) & (share < _NEARLY_ALL)).any():
         warn(

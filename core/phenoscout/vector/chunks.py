@@ -51,8 +51,10 @@ class LargeLayer:
             info = pyogrio.read_info(self._source, layer=name)
         if missing := sorted(set(required) - set(info["fields"])):
             raise LayerError(f"The layer {name} of {path} has lost its field {missing[0]}. Make it again.")
-        self.crs, self.count = pyproj.CRS(info["crs"]), int(info["features"])
-        self._key, self.all_fields = info["fid_column"], list(info["fields"])
+        self.crs = pyproj.CRS(info["crs"])
+        self.count = int(info["features"])
+        self._key = info["fid_column"]
+        self.all_fields = list(info["fields"])
         self._fields = [name for name in dict.fromkeys([*required, *optional]) if name in self.all_fields]
         self._absent = [name for name in optional if name not in self.all_fields]
         self._texts = [name for name in texts if name in self.all_fields]

@@ -137,7 +137,8 @@ def _read(dataset: Path, given: Path, info: dict[str, Any], with_columns: bool) 
     with _reading(given) as pyogrio:
         read = partial(pyogrio.raw.read, dataset, **options)
         meta, feature_ids, shapes, arrays = read(columns=names, force_2d=True, return_fids=True)
-        fields, columns = {}, {}
+        fields = {}
+        columns = {}
         for name, dtype, values in zip(meta["fields"], meta["dtypes"], arrays, strict=True):
             column = name or "unnamed"
             is_known = np.array([value is not None and np.all(value == value) for value in values], bool)

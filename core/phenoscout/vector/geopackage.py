@@ -53,7 +53,9 @@ class GeoPackage:
     """A new file with these layers, empty at first. Failures to write raise `OSError`."""
 
     def __init__(self, path: Path, crs: pyproj.CRS, layers: Iterable[Layer]) -> None:
-        self.path, self.layers, self._crs = path, list(layers), crs
+        self.path = path
+        self.layers = list(layers)
+        self._crs = crs
         for layer in self.layers:
             schema = {"geometry": layer.geometry, "properties": dict(layer.fields)}
             with self._open(
@@ -175,7 +177,9 @@ def stored(value: Any, kind: str) -> Any:
 
 def free_name(name: str, taken: Iterable[str]) -> str:
     """`name`, or it with a number, so that it differs from the others even where letter case is ignored."""
-    used, free, number = {other.casefold() for other in taken}, name, 0
+    used = {other.casefold() for other in taken}
+    free = name
+    number = 0
     while free.casefold() in used:
         number += 1
         free = f"{name}_{number}"
@@ -184,7 +188,8 @@ def free_name(name: str, taken: Iterable[str]) -> str:
 
 def kept_fields(theirs: Mapping[str, str], ours: Iterable[str], origin: object) -> dict[str, tuple[str, str]]:
     """The name and type under which each of a user's columns can stand beside ours."""
-    kept, taken = {}, list(ours)
+    kept = {}
+    taken = list(ours)
     for name, kind in theirs.items():
         free = name if free_name(name, taken) == name else free_name(name, [*taken, *theirs])
         if free != name:

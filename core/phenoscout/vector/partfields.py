@@ -10,7 +10,9 @@ import shapely
 from phenoscout.errors import LayerError, SkippedInputWarning, warn
 
 _LARGEST_BYTES = 50_000_000
-_BOUNDARY, _MAIN_FIELD, _HEADLAND = "1", "9", "10"
+_BOUNDARY = "1"
+_MAIN_FIELD = "9"
+_HEADLAND = "10"
 _OBSTACLES = ("3", "4", "5", "6", "11", "12")
 """The polygon types for water, a building, a road, an obstacle, a buffer zone and a windbreak."""
 _INTERIOR_RING = "2"

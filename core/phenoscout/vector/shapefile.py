@@ -20,7 +20,8 @@ def shapefile_parts(path: Path) -> dict[str, Path]:
 
 def write_shapefile(parts: Mapping[str, Path], fields: Mapping[str, str], rows: Iterable[Row]) -> None:
     """Write each part to its own path."""
-    main, schema = parts[".shp"], {"geometry": "Polygon", "properties": dict(fields)}
+    main = parts[".shp"]
+    schema = {"geometry": "Polygon", "properties": dict(fields)}
     with writing(), fiona.open(main, "w", "ESRI Shapefile", schema, "EPSG:4326", "utf-8") as layer:
         layer.writerecords(feature(row, fields) for row in rows)
     for suffix, path in parts.items():

@@ -23,7 +23,8 @@ def rule_style(
     """A style that colours each feature by the rule that it meets; or only its outline, `hollow_mm` wide."""
     root = Element("qgis", version="3.28.0", styleCategories="Symbology")
     renderer = SubElement(root, "renderer-v2", type="RuleRenderer")
-    rule_list, symbols = SubElement(renderer, "rules", key="root"), SubElement(renderer, "symbols")
+    rule_list = SubElement(renderer, "rules", key="root")
+    symbols = SubElement(renderer, "symbols")
     for number, (label, expression, colour) in enumerate(rules):
         SubElement(rule_list, "rule", key=f"rule{number}", label=label, filter=expression, symbol=str(number))
         symbol = SubElement(
@@ -52,7 +53,8 @@ def with_aliases(style: str, fields: Iterable[str]) -> str:
 def with_choices(style: str, choices: Mapping[str, Sequence[str]]) -> str:
     """The style, with a list to pick from for these fields. A newly drawn feature gets the first of each."""
     root = fromstring(style)
-    widgets, defaults = SubElement(root, "fieldConfiguration"), SubElement(root, "defaults")
+    widgets = SubElement(root, "fieldConfiguration")
+    defaults = SubElement(root, "defaults")
     for field, values in choices.items():
         widget = SubElement(SubElement(widgets, "field", name=field), "editWidget", type="ValueMap")
         options = SubElement(SubElement(widget, "config"), "Option", type="Map")
@@ -88,7 +90,8 @@ def date_style(field: str, days: Sequence[datetime.date], *, points: bool) -> st
     """Equal spans of days from pale to dark. In the time controller a feature shows from its day on."""
     rules: list[Rule] = []
     if days:
-        span, day = (max(days) - min(days)).days + 1, datetime.timedelta(1)
+        span = (max(days) - min(days)).days + 1
+        day = datetime.timedelta(1)
         step = -(-span // len(_VIRIDIS))
         starts = [min(days) + offset * day for offset in range(0, span, step)]
         for number, first in enumerate(starts):

@@ -22,8 +22,10 @@ DateOrder = Literal["dmy", "mdy"]
 Lines = list[tuple[int, list[str]]]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
-LONGITUDE, EAST = ("lon", "longitude", "long", "lng"), ("x", "easting")
-_LARGEST_BYTES, _MOST_CELLS = 50_000_000, 2_000_000
+LONGITUDE = ("lon", "longitude", "long", "lng")
+EAST = ("x", "easting")
+_LARGEST_BYTES = 50_000_000
+_MOST_CELLS = 2_000_000
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "."}
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 """Full-width signs, as Japanese keyboards type them. NFKC would also turn 10² into 102."""
@@ -153,7 +155,8 @@ class Table:
             time = bare
             try:
                 if clock:
-                    hour, half = int(clock[1]), (clock[4] or "").lower()
+                    hour = int(clock[1])
+                    half = (clock[4] or "").lower()
                     hour = hour % 12 + 12 * (half == "p") if half else hour
                     time = datetime.time(hour, int(clock[2]), int(clock[3] or 0))
                 elif day and len(columns) > 1:
@@ -179,7 +182,8 @@ def read_table(path: Path, *headings: str) -> Table:
         raise TableError(f"{path} is over {_LARGEST_BYTES / 1e6:g} MB. Keep only the rows that are needed.")
     if path.suffix.lower() in (".xls", ".ods"):
         raise TableError(f"{path} is in a format that isn't read. Save it as xlsx or CSV.")
-    wanted, is_workbook = {_plain(heading) for heading in headings}, path.suffix.lower() in (".xlsx", ".xlsm")
+    wanted = {_plain(heading) for heading in headings}
+    is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
     found = []
     for lines in _sheets(path) if is_workbook else _splittings(path):
         for start, (_, cells) in enumerate(lines):
@@ -213,7 +217,8 @@ def _table(path: Path, header: list[str], body: Lines) -> Table:
         values = [cells[index] if index < len(cells) else "" for _, cells in body]
         if name or any(values):
             column = free_name(name or f"column {index + 1}", table.columns)
-            table.columns[column], table.headings[column] = values, name
+            table.columns[column] = values
+            table.headings[column] = name
     if not body:
         raise TableError(f"{path} has headings but no rows.")
     return table
