@@ -37,10 +37,10 @@ def halves():
     return geopandas.GeoDataFrame({"name": ["west", "east"]}, geometry=[WEST_HALF, EAST_HALF], crs=garden.UTM)
 
 
-def plot_table(leaves, plots, **options):
+def plot_table(leaves, plots, frame=None):
     output = leaves.with_name("plots.gpkg")
-    options = {"id_field": "name", "min_leaves": 1, "overwrite": True} | options
-    phenoscout.summarise_plots(options.pop("leaves", leaves), output, plots=plots, **options)
+    options = {"id_field": "name", "min_leaves": 1, "overwrite": True}
+    phenoscout.summarise_plots(leaves if frame is None else frame, output, plots=plots, **options)
     return phenoscout.read_layer(output)
 
 
@@ -94,10 +94,10 @@ def test_leaves_that_were_read_can_be_filtered_and_counted(leaves):
     frame = phenoscout.read_layer(leaves, "leaves")
     assert (len(frame), frame.crs, frame["slope_deg"].isna().all()) == (3, garden.UTM, True)
     everywhere = geopandas.GeoDataFrame({"name": ["all"]}, geometry=[labelled.EVERYWHERE], crs=garden.UTM)
-    (plot,) = plot_table(leaves, everywhere, leaves=frame[frame["lesions"] == 0]).itertuples()
+    (plot,) = plot_table(leaves, everywhere, frame[frame["lesions"] == 0]).itertuples()
     assert (plot.n_leaves, plot.di_pct, plot.date) == (2, 0, pandas.Timestamp("2026-07-20"))
     with pytest.raises(errors.InputTypeError, match="read_layer"):
-        plot_table(leaves, everywhere, leaves=halves())
+        plot_table(leaves, everywhere, halves())
 
 
 def test_a_season_takes_frames_for_its_plots_and_its_field_book(tmp_path, leaves):
@@ -187,7 +187,7 @@ def test_errors_and_warnings_name_keywords_but_leave_paths_alone(tmp_path, ortho
     with pytest.raises(errors.OutputError, match=r"--tile\.gpkg exists.*`overwrite=True`"):
         garden.measure(ortho, taken)
     with pytest.warns(errors.NoLeavesWarning, match="check `bands`, and look at a `preview`"):
-        phenoscout.measure_leaves(ortho, tmp_path / "none.gpkg", confidence=1, resolution_mm=2.5)
+        garden.measure(garden.write(tmp_path / "bare.tif", garden.photograph()[:, 180:, :100]))
 
 
 def test_a_layer_that_a_file_lacks_is_named_with_those_that_it_has(leaves):

@@ -53,7 +53,7 @@ def test_a_self_crossing_ring_keeps_both_lobes(tmp_path, ortho):
 def test_one_of_several_layers_must_be_chosen(tmp_path, ortho):
     write_layer(tmp_path / "a.gpkg", [rectangle(0, 0, 1, 1)], layer="farm")
     area = write_layer(tmp_path / "a.gpkg", [AREA], layer="trial")
-    with pytest.raises(LayerError, match=r"farm, trial.*--area-layer"):
+    with pytest.raises(LayerError, match=r"farm, trial.*`area_layer`"):
         measure(ortho, area=area)
     assert len(measure(ortho, area=area, area_layer="trial")) == 1
 
@@ -63,7 +63,7 @@ def test_one_of_several_layers_must_be_chosen(tmp_path, ortho):
 )
 def test_a_missing_or_wrong_crs_is_named_and_can_be_set(tmp_path, ortho, name, crs):
     area = write_layer(tmp_path / name, [AREA], crs=crs)
-    with pytest.raises(GeoreferenceError, match="--area-crs"):
+    with pytest.raises(GeoreferenceError, match="`area_crs"):
         measure(ortho, area=area)
     assert len(measure(ortho, area=area, area_crs=UTM)) == 1
 

@@ -129,7 +129,7 @@ def test_a_damaged_answer_in_the_cache_is_worked_out_again(tmp_path):
 
 def test_exif_against_the_name_needs_a_choice(tmp_path):
     save(tmp_path / "a/202608081100.jpg", taken="2026:07:08 11:00:00")
-    with pytest.raises(phenoscout.PhenoscoutError, match="--time-source exif or name"):
+    with pytest.raises(phenoscout.PhenoscoutError, match='`time_source="exif"` or name'):
         frames_of(tmp_path / "a")
     times = [frames_of(tmp_path / "a", time_source=s)["202608081100.jpg"]["time"] for s in ("exif", "name")]
     assert times == ["2026-07-08 11:00:00", "2026-08-08 11:00:00"]
@@ -215,16 +215,16 @@ def test_plots_make_polygons_and_no_place_makes_a_table(tmp_path):
     ("options", "words"),
     [
         ({"pictures": "absent"}, "no file or folder absent"),
-        ({"pictures": None}, "--counts"),
+        ({"pictures": None}, "`counts`"),
         ({"pictures": "empty"}, "no JPEG"),
         ({"pictures": ["a", "empty/a"]}, "Two folders are called a"),
         ({"pictures": "a/202608081100.jpg"}, "one folder of pictures"),
         ({"each_subfolder": True}, "no subfolders"),
-        ({"stride_px": 1}, "--stride must be between 18"),
+        ({"stride_px": 1}, "`stride_px` must be between 18"),
         ({"window_px": 900}, "smaller than the window"),
         ({"transplanted": datetime.date(2027, 1, 1)}, "can't have been transplanted"),
         ({"cameras": "other.csv"}, "Name each camera like its folder"),
-        ({"cameras": "metres.csv"}, "--cameras-crs"),
+        ({"cameras": "metres.csv"}, "`cameras_crs"),
         ({"model": series.__file__}, "not a Phenoscout model"),
     ],
 )

@@ -81,7 +81,7 @@ def test_void_and_absent_ground_are_unknown_not_bare(tmp_path):
 
 
 def test_elevation_never_passes_for_height(tmp_path):
-    with pytest.warns(PhenoscoutWarning, match="--dtm"):
+    with pytest.warns(PhenoscoutWarning, match="`dtm`"):
         (row,) = canopy(tmp_path, dsm=heights(tmp_path / "dsm.tif", np.full((1, 50, 100), 312.5)))
     assert (row["height_m"], row["elevation_m"]) == (None, 312.5)
 
@@ -105,7 +105,7 @@ def test_real_heights_agree_with_exactextract(data):
 
 
 def test_the_real_layer_with_a_wrong_crs(data, tmp_path):
-    with pytest.raises(PhenoscoutError, match="--plots-crs"):
+    with pytest.raises(PhenoscoutError, match="`plots_crs"):
         phenoscout.measure_canopy(
             data / "mosaics/soy_ortho.tif",
             tmp_path / "c.gpkg",

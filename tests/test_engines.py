@@ -157,15 +157,16 @@ def test_a_file_without_graphs_runs_in_torch(tmp_path):
 
 def test_the_class_activation_map_is_grad_cam():
     path = starter_path("flowers")
-    window = np.array(next(paddy_frames(datetime.date(2026, 8, 20), 1, datetime.date(2026, 8, 20), 0))[1])
+    day = datetime.date(2026, 8, 20)
+    frame = np.array(list(paddy_frames(day, 1, day, 0))[2][1])
+    squares = [frame[top : top + 140, left : left + 140] for top in (0, 140) for left in (0, 140, 280)]
+    window = squares[FlowerModel(path).chances(squares).argmax()]
     network = load_network(path, read_card(path)).cpu()
-    features = network.features(torch.from_numpy(as_batch([window[:140, :140]], 64)))
+    features = network.features(torch.from_numpy(as_batch([window], 64)))
     (gradient,) = torch.autograd.grad(network.head(features.mean(dim=(2, 3))).sum(), features)
     heat = (gradient.mean(dim=(2, 3), keepdim=True) * features).sum(dim=1)[0].relu().detach().numpy()
     assert heat.max() > 0
-    assert FlowerModel(path, "float").grad_cam(window[:140, :140]) == pytest.approx(
-        heat / heat.max(), abs=1e-3
-    )
+    assert FlowerModel(path, "float").grad_cam(window) == pytest.approx(heat / heat.max(), abs=1e-3)
 
 
 def test_measuring_and_heading_never_load_torch(tmp_path, ortho):

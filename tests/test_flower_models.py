@@ -105,7 +105,7 @@ def test_the_papers_preset_is_resnet_50_from_imagenet_for_three_epochs(patches, 
     )
     assert model.card.training_data[-1]["name"] == "timm/resnet50.a1_in1k"
     assert phenoscout.evaluate_flowers(patches, model=summary.output).scores.flowers == 6
-    with pytest.raises(phenoscout.PhenoscoutError, match="Choose the --preset"):
+    with pytest.raises(phenoscout.PhenoscoutError, match="Choose the `preset`"):
         phenoscout.train_flowers(patches, tmp_path / "n.safetensors", start=summary.output)
 
 

@@ -69,10 +69,10 @@ def test_cells_are_true_squares_along_the_driving_direction(tmp_path, crs, direc
         ({"corners": "0,0 6,0 0,10 6,10"}, "cross"),
         ({"corners": "0,0 6,0 6,10"}, "four points"),
         ({"corners": "0,0 0,0 0,0 0,0"}, "cross, repeat"),
-        ({"crs": None}, "--crs"),
+        ({"crs": None}, "`crs"),
         ({"corners": "0,500 6,500 6,0 0,0", "crs": "EPSG:4326"}, "true CRS"),
         ({"buffer_m": 1}, "leaves nothing"),
-        ({"rows": 1000, "columns": 1000}, "--columns must be between 1 and 250"),
+        ({"rows": 1000, "columns": 1000}, "`columns` must be between 1 and 250"),
         ({"rows": None}, "Give either"),
     ],
 )
@@ -84,5 +84,5 @@ def test_mistakes(tmp_path, options, words):
 
 
 def test_too_many_cells_are_refused(tmp_path):
-    with pytest.raises(phenoscout.PhenoscoutError, match="larger --cell"):
+    with pytest.raises(phenoscout.PhenoscoutError, match="larger `cell_m`"):
         grid(tmp_path, field=farm.write_layer(tmp_path / "f.gpkg", [box(0, 0, 1000, 1000)]), cell_m=0.1)

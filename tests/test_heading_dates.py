@@ -184,8 +184,8 @@ def test_count_tables_as_people_save_them(tmp_path, header, line):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("time,a,b\n2026-08-01 10:00,1,2", "--count-column one of: a, b"),
-        ("time,count\n03/04/2026 10:00,1", "--date-order"),
+        ("time,a,b\n2026-08-01 10:00,1,2", "`count_column` one of: a, b"),
+        ("time,count\n03/04/2026 10:00,1", "`date_order"),
         ("time,count\n2026-08-01 10:00,-1", "line 2: count must be a number"),
         ('time,count\n2026-08-01 10:00,"1,200"\n2026-08-01 11:00,900', "thousands separator"),
         ("date,time,count\n2026-08-01,noon,1", "not a time of day"),
@@ -194,7 +194,7 @@ def test_count_tables_as_people_save_them(tmp_path, header, line):
             "camera,time,count\na,2026-08-01 10:00,1\nA,2026-08-01 11:00,1",
             "'A' may be the same camera as 'a'",
         ),
-        ("site,time,count\na,2026-08-01 10:00,1\nb,2026-08-01 10:00,2", "column of cameras with --id"),
+        ("site,time,count\na,2026-08-01 10:00,1\nb,2026-08-01 10:00,2", "column of cameras with `id_field`"),
         ("time,count\n2026-08-01 10:00,", "1 with no count"),
     ],
 )

@@ -169,7 +169,7 @@ def blurred_colours():
         (lambda folder: labelled.polygons(folder, []), "holds no labels"),
         (lambda folder: labelled.polygons(folder, [labelled.disc(50, 50, 0.1)]), "the mosaic"),
         (lambda folder: labelled.polygons(folder, areas=[garden.rectangle(9, 9, 10, 10)]), "the mosaic"),
-        (lambda folder: labelled.add_layer(folder / "l.gpkg", "l", DISCS), "--areas, or give --whole"),
+        (lambda folder: labelled.add_layer(folder / "l.gpkg", "l", DISCS), "`areas`, or give `whole=True`"),
         (lambda folder: labelled.polygons(folder, status=["model-labelled"] * 3), "still model-labelled"),
         (lambda folder: labelled.polygons(folder, label=["beet", "weed", "weed"]), "beet, weed"),
         (lambda folder: labelled.masks(folder, np.zeros(garden.SHAPE, np.uint8)), "holds no labels"),

@@ -106,7 +106,7 @@ def test_an_output_is_replaced_only_on_request_and_never_by_a_job_that_stops(tmp
 
     output = tmp_path / "leaves.gpkg"
     output.write_text("earlier")
-    with pytest.raises(OutputError, match="--overwrite"):
+    with pytest.raises(OutputError, match="`overwrite=True`"):
         measure(ortho)
     with pytest.raises(KeyboardInterrupt):
         measure(ortho, overwrite=True, tile_px=96, overlap_px=16, classes=tmp_path / "c.tif", progress=cancel)

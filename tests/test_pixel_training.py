@@ -74,7 +74,7 @@ def test_heights_tell_apart_what_colour_cant(tmp_path):
     run = phenoscout.train_pixels(labels, model, ortho=ortho, dsm=dsm, features="bands,dsm")
     assert run.validation.classes["diseased"].iou == 1
     assert garden.measure(ortho, pixel_model=model, dsm=dsm)[1][1]["lesions"] == 1
-    with pytest.raises(PhenoscoutError, match="--dsm"):
+    with pytest.raises(PhenoscoutError, match="`dsm`"):
         garden.measure(ortho, tmp_path / "other.gpkg", pixel_model=model)
 
 

@@ -204,7 +204,7 @@ def test_one_file_for_each_band(tmp_path):
 
 def test_a_missing_crs_can_be_supplied(tmp_path):
     ortho = write(tmp_path / "o.tif", RGB, crs=None)
-    with pytest.raises(GeoreferenceError, match="--crs"):
+    with pytest.raises(GeoreferenceError, match="`crs"):
         measure(ortho)
     assert_true_leaves(measure(ortho, crs=garden.UTM))
 
@@ -242,7 +242,7 @@ def test_inspect_describes_a_mosaic_and_a_dsm(tmp_path, ortho):
 @pytest.mark.parametrize(
     ("name", "problem"),
     [
-        ("five_band_float.tif", "--bands"),
+        ("five_band_float.tif", "`bands`"),
         ("no_crs_uint16.tif", "no CRS"),
         ("soy_ortho.tif", "too coarse"),
     ],

@@ -26,7 +26,7 @@ def whole_canopy(tmp_path, ortho, **options):
 @pytest.mark.parametrize("name", ["five_band_float.tif", "six_band_uint16.tif"])
 def test_unnamed_bands_are_asked_for_and_then_give_their_index(data, tmp_path, name):
     ortho = data / "mosaics" / name
-    with pytest.raises(BandError, match="--bands, or give it a preset"):
+    with pytest.raises(BandError, match="`bands`, or give it a preset"):
         whole_canopy(tmp_path, ortho)
     (tmp_path / "p.gpkg").unlink()
     with rasterio.open(ortho) as dataset:
@@ -47,7 +47,7 @@ def test_an_untagged_alpha_band_is_the_void(data, tmp_path):
 def test_a_mosaic_with_no_place_is_surveyed_once_it_has_a_pixel_size(data, tmp_path):
     ortho = data / "mosaics/no_crs_uint16.tif"
     output = tmp_path / "l.gpkg"
-    with pytest.raises(GeoreferenceError, match="--pixel-size"):
+    with pytest.raises(GeoreferenceError, match="`pixel_size_mm`"):
         phenoscout.measure_leaves(ortho, output)
     with pytest.warns(rasterio.errors.NotGeoreferencedWarning), rasterio.open(ortho) as dataset:
         shown_px = (dataset.read(4) > 0).sum()

@@ -159,8 +159,8 @@ def test_leaves_that_are_alike_within_quadrats_count_for_about_one_each():
     ("options", "message"),
     [
         ({"sample": 100}, "needs either"),
-        ({"cell_m": 3}, "Give --sample too"),
-        ({"sample": 0, "cell_m": 3}, "--sample"),
+        ({"cell_m": 3}, "Give `sample` too"),
+        ({"sample": 0, "cell_m": 3}, "`sample`"),
         ({"sample": 9, "cell_m": 3, "classes": "c.tif"}, "needs the whole mosaic"),
     ],
 )

@@ -79,7 +79,7 @@ def test_a_curve_that_ends_unseen_has_not_been_shown_to_stay_under():
 
 
 def test_the_ranking_has_t_intervals_over_blocks(tmp_path, flights):
-    with pytest.warns(PhenoscoutWarning, match="fall: 2.*--until-peak"):
+    with pytest.warns(PhenoscoutWarning, match="fall: 2.*`until_peak=True`"):
         ranking = season(tmp_path, flights, until_peak=False).ranking
     assert [(row["rank"], row["variety"], row["audpc"], row["flags"]) for row in ranking] == [
         (1, "<b>&", 85, None),
@@ -144,7 +144,7 @@ def test_unmatched_rows_and_plots_are_listed(tmp_path, flights):
     [
         ([*BOOK, ("003", "X", 1)], "line 8: plot 003 is also on line 4"),
         ([("plot", "variety", "Rep", "Block"), (1, "X", 1, 1), (2, "X", 1, 2)], "both Block and Rep"),
-        ([("plot", "variety"), ("a", "X")], "--id-column"),
+        ([("plot", "variety"), ("a", "X")], "`id_column`"),
         ([("number", "variety"), (1, "X")], "no row of headings"),
     ],
 )
@@ -163,7 +163,7 @@ def test_an_unread_treatment_and_a_failed_lookup_are_noticed(tmp_path, flights):
         summary = season(tmp_path, flights, book)
     assert [row["variety"] for row in summary.ranking] == ["B", "A"]
     assert summary.columns == {"variety": "variety", "treatment": None, "block": "block"}
-    assert ["no variety" in str(caught[0].message), "--treatment-column" in str(caught[1].message)] == [
+    assert ["no variety" in str(caught[0].message), "`treatment_column`" in str(caught[1].message)] == [
         True,
         True,
     ]
@@ -240,7 +240,7 @@ def test_agreement_with_experts_who_score_two_points_higher(tmp_path, flights):
 
 def test_dates_that_could_be_either_way_round_need_an_option(tmp_path, flights):
     path = scores(tmp_path, "%d/%m/%Y")
-    with pytest.raises(PhenoscoutError, match="--date-order"):
+    with pytest.raises(PhenoscoutError, match="`date_order"):
         season(tmp_path, flights, scores=path)
     assert season(tmp_path, flights, scores=path, date_order="dmy").agreement[0]["n"] == 18
 

@@ -67,5 +67,5 @@ def test_a_healthy_field_has_no_spots_and_a_seed_repeats(tmp_path):
 def test_limits_and_existing_files_are_refused(field):
     with pytest.raises(SettingError, match="area"):
         phenoscout.simulate_field(field.ortho.parent, width_m=100, length_m=100)
-    with pytest.raises(OutputError, match="--overwrite"):
+    with pytest.raises(OutputError, match="`overwrite=True`"):
         phenoscout.simulate_field(field.ortho.parent)

@@ -194,16 +194,16 @@ def test_excluded_ground_wins_over_every_option(tmp_path):
     ("options", "words"),
     [
         ({"threshold": 3}, "gives 3 % of healthy leaves a lesion"),
-        ({"isoxml": "stick"}, "--uncalibrated"),
-        ({"shapefile": "rates.shp"}, "--uncalibrated"),
+        ({"isoxml": "stick"}, "`uncalibrated=True`"),
+        ({"shapefile": "rates.shp"}, "`uncalibrated=True`"),
         ({"calibrate": "c.csv", "uncalibrated": True}, "not both"),
-        ({"exclude": "line.gpkg"}, "--exclude-buffer"),
-        ({"exclude": "far.gpkg"}, "somewhere else.*--exclude-crs"),
-        ({"field": "far.gpkg"}, "somewhere else.*--field-crs"),
-        ({"rate_l_ha": 0}, "--rate"),
-        ({"exclude_buffer_m": 5}, "Give --exclude"),
+        ({"exclude": "line.gpkg"}, "`exclude_buffer_m`"),
+        ({"exclude": "far.gpkg"}, "somewhere else.*`exclude_crs"),
+        ({"field": "far.gpkg"}, "somewhere else.*`field_crs"),
+        ({"rate_l_ha": 0}, "`rate_l_ha`"),
+        ({"exclude_buffer_m": 5}, "Give `exclude`"),
         ({"exclude": ["far.gpkg"] * 3, "exclude_layer": ["a", "b"]}, "once for each"),
-        ({"threshold": 9, "treatment": 2}, "--treatment"),
+        ({"threshold": 9, "treatment": 2}, "`treatment`"),
     ],
 )
 def test_mistakes_write_nothing(tmp_path, monkeypatch, options, words):
@@ -243,7 +243,7 @@ def test_an_exclusion_that_was_cut_short_is_refused(tmp_path):
         tmp_path / "w.shp", [box(n, 1, n + 1, 2) for n in (1, 3, 5, 7)], name=list("abcd")
     )
     path.write_bytes(path.read_bytes()[:-200])
-    with pytest.raises(PhenoscoutError, match="no shape that --exclude can use: 2, 3"):
+    with pytest.raises(PhenoscoutError, match="no shape that `exclude` can use: 2, 3"):
         spray(sow(tmp_path, [[90]]), exclude=path)
 
 

@@ -149,7 +149,7 @@ def test_a_scheduler_that_is_gone_is_named(tmp_path, ortho, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"workers": 0}, "--workers"),
+        ({"workers": 0}, "`workers`"),
         ({"workers": 2, "scheduler": "127.0.0.1:1"}, "not both"),
         ({"workers": 2}, "Workers load models from files"),
     ],

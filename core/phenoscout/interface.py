@@ -45,6 +45,12 @@ UNITS = {
     "_field": "FIELD",
 }
 """A keyword ends in its unit. Its flag doesn't, and shows the unit as the name of its value."""
+_OTHER_FLAGS = {
+    "output": ["-o"],
+    "cameras": ["--plots"],
+    "cameras_layer": ["--plots-layer"],
+    "cameras_crs": ["--plots-crs"],
+}
 
 
 def unit_suffix(keyword: str) -> str:
@@ -55,6 +61,11 @@ def unit_suffix(keyword: str) -> str:
 def flag_of(keyword: str) -> str:
     """The flag that stands for a keyword, such as `--min-lesion` for `min_lesion_mm2`."""
     return "--" + keyword.removesuffix(unit_suffix(keyword)).replace("_", "-")
+
+
+def flags_of(keyword: str) -> list[str]:
+    """The flag of a keyword, and then any others that mean the same."""
+    return [flag_of(keyword), *_OTHER_FLAGS.get(keyword, ())]
 
 
 def summary_of(docstring: str | None) -> str:

@@ -12,7 +12,7 @@ from typing import Any, Literal, ParamSpec, TypeVar
 from phenoscout.api.scratch import Scratch
 from phenoscout.api.types import alternatives, described, fits, is_collection, item_types
 from phenoscout.errors import InputTypeError, PhenoscoutError, rewording
-from phenoscout.interface import flag_of
+from phenoscout.interface import flags_of
 from phenoscout.raster.flight import Flight
 from phenoscout.vector.chunks import LargeLayer
 
@@ -91,7 +91,7 @@ def _crs_of_geometry(arguments: Mapping[str, Any], keyword: str) -> Any:
 
 def _for_a_script(message: str, signature: inspect.Signature, files: Mapping[str, str]) -> str:
     """A message with keywords for its flags, and with what the script gave for each scratch file."""
-    parameters = {flag_of(keyword): parameter for keyword, parameter in signature.parameters.items()}
+    parameters = {flag: own for keyword, own in signature.parameters.items() for flag in flags_of(keyword)}
 
     def keyword_for(mention: re.Match[str]) -> str:
         if not (parameter := parameters.get(mention["flag"])):

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from phenoscout.api.types import Geometry, alternatives, item_types
-from phenoscout.interface import UNITS, flag_of, unit_suffix
+from phenoscout.interface import UNITS, flags_of, unit_suffix
 
 _REPAIRS = "When a file doesn't say"
 _PANELS = {
@@ -32,12 +32,6 @@ _OWN_PANELS = {
         "Deciding": "threshold treatment upper_end buffer_m min_patch_m2 unknown",
     },
     "simulate": {"Options": "resolution_mm"},
-}
-_OTHER_FLAGS = {
-    "output": ["-o"],
-    "cameras": ["--plots"],
-    "cameras_layer": ["--plots-layer"],
-    "cameras_crs": ["--plots-crs"],
 }
 _NOT_ONLY_PATHS = {"corners": "POINTS|LAYER", "threshold": "PCT|STEPS|FILE", "weights": "coco|imagenet|FILE"}
 """These are passed on as text, since a path would lose or change some of its signs."""
@@ -61,7 +55,7 @@ def as_option(command: str, parameter: inspect.Parameter, help_text: str) -> ins
     if is_argument(parameter):
         info = Argument(help=help_text, metavar=keyword.upper())
     else:
-        flags = [flag_of(keyword), *_OTHER_FLAGS.get(keyword, ())]
+        flags = flags_of(keyword)
         info = Option(*flags, help=help_text, metavar=value_name, rich_help_panel=_panel(command, keyword))
     return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, info], default=default)
 

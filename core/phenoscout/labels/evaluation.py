@@ -186,10 +186,10 @@ def evaluate_pixels(
         PhenoscoutError: An input or option doesn't suit. Earlier outputs are left as they were.
 
     Examples:
-        >>> lesions = phenoscout.read_layer("truth.gpkg", "lesions").assign(**{"class": "diseased"})
-        >>> result = phenoscout.evaluate_pixels(lesions.head(100), ortho="ortho.tif")
-        >>> result.scores.classes["diseased"].recall > 0.5
-        True
+        >>> draft = phenoscout.draft_labels("ortho.tif", "labels.gpkg", tiles=4)
+        >>> result = phenoscout.evaluate_pixels(draft.output, with_drafts=True)
+        >>> result.labelled_by, list(result.scores.classes)
+        (['model-labelled'], ['soil', 'healthy', 'diseased', 'other'])
     """
     options = LabelOptions.among(locals())
     paths = as_paths(labels)
