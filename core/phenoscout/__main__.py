@@ -1,4 +1,4 @@
-"""`python -m phenoscout`."""
+"""Runs the command line as `python -m phenoscout`."""
 
 from phenoscout.cli.app import app
 

@@ -1,12 +1,13 @@
-"""The pixel classes, with the codes that class maps store."""
+"""Defines the pixel classes, with the codes that class maps store."""
 
 from enum import IntEnum
 
 NOT_SURVEYED = 255
+"""A class map stores this code where a pixel was not surveyed."""
 
 
 class PixelClass(IntEnum):
-    """What a pixel shows. `OTHER` is anything that is neither leaf nor soil, such as straw."""
+    """A pixel shows one of these classes. `OTHER` is neither leaf nor soil, such as straw."""
 
     SOIL = 0
     HEALTHY = 1
@@ -20,3 +21,4 @@ CLASS_COLOURS = {
     PixelClass.DISEASED: (230, 30, 160),
     PixelClass.OTHER: (190, 190, 190),
 }
+"""Each class is drawn in this RGB colour."""

@@ -1,4 +1,4 @@
-"""Maps and charts, in which users' text stays text."""
+"""Draws the parts that maps and charts share, and keeps users' text from being read as markup."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -14,20 +14,21 @@ from matplotlib.path import Path
 
 @contextmanager
 def plain_text() -> Iterator[None]:
-    """While drawing and saving: a dollar sign starts no formula, and a rare letter raises no warning."""
+    """Make matplotlib take text literally while a figure is drawn and saved.
+
+    A dollar sign starts no formula, and a letter that the font lacks raises no warning.
+    """
     with matplotlib.rc_context({"text.parse_math": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
 
 def draw_shapes(axes: Axes, shapes_m: Sequence[shapely.Geometry], **style: object) -> PathCollection:
-    """Polygons in metres, drawn to scale."""
-    paths = [
-        Path.make_compound_path(*(Path(np.array(ring.coords), closed=True) for ring in rings))
-        for rings in (
-            shapely.get_rings(shapely.get_parts(shapely.orient_polygons(shape))) for shape in shapes_m
-        )
-    ]
+    """Draw polygons that are in metres to scale, and return their collection."""
+    paths = []
+    for shape in shapes_m:
+        rings = shapely.get_rings(shapely.get_parts(shapely.orient_polygons(shape)))
+        paths.append(Path.make_compound_path(*(Path(np.array(ring.coords), closed=True) for ring in rings)))
     collection = PathCollection(paths)
     collection.update({"edgecolor": "#444444", "linewidth": 0.3 if len(paths) < 3000 else 0, **style})
     axes.add_collection(collection)

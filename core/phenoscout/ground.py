@@ -1,4 +1,4 @@
-"""True ground distances in any CRS."""
+"""Measures true ground distances in any CRS, and reprojects and tidies shapes."""
 
 from typing import TypeVar
 
@@ -12,7 +12,7 @@ from phenoscout.errors import GeoreferenceError
 LOCAL_METRES = pyproj.CRS(
     'LOCAL_CS["Local metres",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
 )
-"""For pictures that have a scale but no place on Earth."""
+"""This is the CRS of pictures that have a scale but no place on Earth."""
 WGS84 = pyproj.CRS("EPSG:4326")
 _EARTH_RADIUS_M = 6.371e6
 _NUDGE_M = np.array([1e-6, 0.7e-6])
@@ -21,7 +21,7 @@ Shapes = TypeVar("Shapes", shapely.Geometry, NDArray[np.object_])
 
 
 def parse_crs(text: str) -> pyproj.CRS:
-    """A CRS from an authority code, WKT or a PROJ string."""
+    """Parse a CRS from an authority code, WKT or a PROJ string."""
     try:
         return pyproj.CRS(text)
     except pyproj.exceptions.CRSError as error:
@@ -29,7 +29,7 @@ def parse_crs(text: str) -> pyproj.CRS:
 
 
 def is_on_earth(crs: pyproj.CRS, x: float, y: float) -> bool:
-    """False for coordinates that the CRS can't hold, such as metres declared as degrees."""
+    """Return whether the CRS can hold a point. It can't hold metres declared as degrees, for example."""
     if crs.geodetic_crs is None:
         return True
     longitude, latitude = pyproj.Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True).transform(x, y)
@@ -37,7 +37,10 @@ def is_on_earth(crs: pyproj.CRS, x: float, y: float) -> bool:
 
 
 def metres_per_unit(crs: pyproj.CRS, x: float, y: float) -> np.ndarray:
-    """The ground steps (east, north) of one map unit along x and along y, as columns, near a point."""
+    """Return the matrix that turns map units into ground metres near a point.
+
+    Its columns are the steps (east, north) of one map unit along x and along y.
+    """
     unit = crs.axis_info[0].unit_conversion_factor
     geodetic = crs.geodetic_crs
     ellipsoid = crs.get_geod()
@@ -52,7 +55,10 @@ def metres_per_unit(crs: pyproj.CRS, x: float, y: float) -> np.ndarray:
 
 
 class Frame:
-    """True metres around the middle of a field, with y along a compass bearing and x to its right."""
+    """A frame is a local coordinate system in true metres, with its origin in the middle of a field.
+
+    Its y axis runs along a compass bearing, and its x axis to the right of that.
+    """
 
     def __init__(self, crs: pyproj.CRS, around: Shapes, bearing_deg: float = 0.0) -> None:
         self._origin = shapely.total_bounds(around).reshape(2, 2).mean(axis=0)
@@ -61,35 +67,38 @@ class Frame:
         self._matrix = np.array([[cos, -sin], [sin, cos]]) @ metres_per_unit(crs, *self._origin)
 
     def to_metres(self, shapes: Shapes) -> Shapes:
-        """From the map."""
+        """Convert shapes from map coordinates to the frame's metres."""
         return shapely.transform(shapes, lambda points: (points - self._origin) @ self._matrix.T)  # type: ignore[no-any-return]
 
     def to_map(self, shapes: Shapes) -> Shapes:
-        """From metres."""
+        """Convert shapes from the frame's metres to map coordinates."""
         inverse = np.linalg.inv(self._matrix)
         return shapely.transform(shapes, lambda points: points @ inverse.T + self._origin)  # type: ignore[no-any-return]
 
 
 def reprojected(shapes: Shapes, source: pyproj.CRS, target: pyproj.CRS) -> Shapes:
-    """The shapes in another CRS. Points that it can't hold become infinite."""
+    """Return the shapes in another CRS. Points that it can't hold become infinite."""
     convert = pyproj.Transformer.from_crs(source, target, always_xy=True).transform
     return shapely.transform(shapes, convert, interleaved=False)  # type: ignore[no-any-return]
 
 
 def inner_points(shapes: NDArray[np.object_], crs: pyproj.CRS) -> NDArray[np.object_]:
-    """The point by which a leaf belongs to a plot. It is nudged off round coordinates, where lines lie."""
+    """Return a point inside each shape, which decides the plot that a leaf belongs to.
+
+    The point is nudged off round coordinates, where boundaries tend to lie.
+    """
     unit_m = crs.axis_info[0].unit_conversion_factor * (_EARTH_RADIUS_M if crs.is_geographic else 1)
     return np.asarray(shapely.transform(shapely.point_on_surface(shapes), lambda xy: xy + _NUDGE_M / unit_m))
 
 
 def polygons_of(shape: shapely.Geometry) -> shapely.MultiPolygon:
-    """Without the lines and points that clipping or mending leaves behind."""
+    """Return a shape's polygons, without the lines and points that clipping or repair leaves behind."""
     parts = simple_parts(shape)
     return shapely.MultiPolygon(list(parts[shapely.area(parts) > 0]))
 
 
 def simple_parts(shapes: Shapes) -> NDArray[np.object_]:
-    """The single points, lines and polygons, however deep the collections are nested."""
+    """Return the single points, lines and polygons, however deeply the collections are nested."""
     parts = shapely.get_parts(shapes)
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
         parts = shapely.get_parts(parts)

@@ -1,4 +1,4 @@
-"""The shapes of trial plots and of square cells, in true metres."""
+"""Lays out trial plots and square cells, in true metres."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -22,7 +22,10 @@ SLIVER_M2 = 1e-4
 
 @dataclass(frozen=True)
 class Layout:
-    """Shapes in the metres of `frame`, in the order of their numbers. Rows and columns count from 0."""
+    """A layout holds plots or cells in the order of their numbers, in the metres of `frame`.
+
+    Rows and columns count from 0.
+    """
 
     frame: Frame
     shapes: NDArray[np.object_]
@@ -33,7 +36,7 @@ class Layout:
 def trial_plots(
     corners: NDArray[np.float64], crs: pyproj.CRS, rows: int, columns: int, order: Order
 ) -> Layout:
-    """Plots between four corners. The first row runs from the first corner to the second."""
+    """Lay out plots between four corners. The first row runs from the first corner to the second."""
     require_range("--rows", rows, 1, MOST_CELLS)
     require_range("--columns", columns, 1, MOST_CELLS // rows)
     outline = shapely.Polygon(corners)
@@ -59,11 +62,16 @@ def trial_plots(
 def square_cells(
     field: shapely.Geometry, crs: pyproj.CRS, cell_m: float, direction_deg: float | None
 ) -> Layout:
-    """Squares clipped to the field. Columns run along the bearing, from the field's left edge."""
+    """Lay out square cells, clipped to the field.
+
+    Columns run along the bearing `direction_deg`, or else the field's long side, and start at the field's
+    left edge.
+    """
     require_range("--cell", cell_m, 0.1, 1000)
     if direction_deg is not None:
         require_range("--direction", direction_deg, 0, 360)
-    frame = Frame(crs, field, _longest_side_deg(field, crs) if direction_deg is None else direction_deg)
+    bearing_deg = _longest_side_deg(field, crs) if direction_deg is None else direction_deg
+    frame = Frame(crs, field, bearing_deg)
     outline = frame.to_metres(field)
     left, bottom, right, top = outline.bounds
     rows, columns = (max(int(np.ceil(side / cell_m - _THINNEST)), 1) for side in (top - bottom, right - left))
@@ -83,7 +91,7 @@ def square_cells(
 
 
 def clipped(shapes: NDArray[np.object_], area: shapely.Geometry) -> NDArray[np.object_]:
-    """The part of each shape inside `area`. Only those on its edge need cutting."""
+    """Return the part of each shape that is inside `area`. Only those on its edge need cutting."""
     shapely.prepare(area)
     inside = shapely.contains(area, shapes)
     meeting = shapely.intersects(area, shapes)
@@ -94,7 +102,7 @@ def clipped(shapes: NDArray[np.object_], area: shapely.Geometry) -> NDArray[np.o
 
 
 def _longest_side_deg(field: shapely.Geometry, crs: pyproj.CRS) -> float:
-    """The bearing of the long side of the smallest rectangle around the field."""
+    """Return the bearing of the long side of the smallest rectangle around the field."""
     rectangle = shapely.oriented_envelope(Frame(crs, field).to_metres(field))
     east, north = max(np.diff(shapely.get_coordinates(rectangle)[:3], axis=0), key=np.linalg.norm)
     return float((np.degrees(np.arctan2(east, north)) + 45) % 180 - 45)

@@ -1,4 +1,4 @@
-"""Outputs appear whole or not at all, and never cost the user a file."""
+"""Makes outputs appear whole or not at all, and never cost the user a file."""
 
 import errno
 import os
@@ -14,7 +14,7 @@ from phenoscout.publishing import DRAFT_PREFIX, first_in_use, publish
 StrPath = str | os.PathLike[str]
 
 IN_MEMORY_PREFIX = "phenoscout-in-memory-"
-"""This begins the name of the folder of a file that stands for a script's data in memory."""
+"""A script's data in memory is written to a temporary folder whose name begins with this."""
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PROBE_BYTES = 4 << 20
@@ -22,12 +22,14 @@ _VRT_SOURCES = ("SourceFilename", "SourceDataset", "SrcDataSource")
 
 
 def as_paths(given: StrPath | Sequence[StrPath] | None) -> list[Path]:
-    """One path, several or none, as a list."""
-    return [Path(given)] if isinstance(given, str | os.PathLike) else [Path(path) for path in given or ()]
+    """Return one path, several or none as a list."""
+    if isinstance(given, str | os.PathLike):
+        return [Path(given)]
+    return [Path(path) for path in given or ()]
 
 
 def file_key(path: Path) -> str:
-    """Changes when the file does."""
+    """Return a key that changes when the file does, from its path, size and modification time."""
     status = path.stat()
     return f"{path.resolve()} {status.st_size} {status.st_mtime_ns}"
 
@@ -54,7 +56,7 @@ def check_outputs(outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overw
         if not overwrite:
             raise OutputError(f"{output} exists. Choose another name, or replace it with --overwrite.")
     if busy := first_in_use(existing):
-        sign = f" ({busy.name}-wal lies beside it)" * Path(f"{busy}-wal").exists()
+        sign = f" ({busy.name}-wal lies beside it)" if Path(f"{busy}-wal").exists() else ""
         raise OutputError(
             f"{busy} is open in another program, such as QGIS{sign}. Close it there, or choose another name."
         )
@@ -90,7 +92,10 @@ def staged(
 
 
 def _is_full(folder: Path) -> bool:
-    """GDAL doesn't pass on why a write failed, so this tries to grow the largest file in the folder."""
+    """Return whether the folder's disk is full, by trying to grow the largest file in it.
+
+    GDAL doesn't pass on why a write failed.
+    """
     try:
         largest = max(folder.iterdir(), key=lambda path: path.stat().st_size, default=folder / "probe")
         with largest.open("ab") as file:
@@ -101,7 +106,7 @@ def _is_full(folder: Path) -> bool:
 
 
 def _files_read(inputs: Sequence[Path]) -> dict[Path, Path]:
-    """Every existing file that an input stands for, with that input. A VRT may read other VRTs."""
+    """Map each existing file that is read to the input that leads to it. A VRT may read other VRTs."""
     read: dict[Path, Path] = {}
     waiting = [(path.resolve(), path) for path in reversed(inputs)]
     while waiting:

@@ -1,4 +1,4 @@
-"""HTML reports that need no other file, and in which users' text stays text."""
+"""Writes HTML reports that need no other file, and in which users' text is escaped."""
 
 import base64
 import io
@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 
 def write_page(path: Path, template: str, **values: object) -> None:
-    """Fill a template, named by its path in the package."""
+    """Fill in a template, which is named by its path in the package, and write the page."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("phenoscout", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -20,14 +20,15 @@ def write_page(path: Path, template: str, **values: object) -> None:
 
 
 def embedded(figure: Figure | None, kind: str = "png") -> str | None:
-    """A figure as an address that holds the picture itself."""
+    """Return a figure as a data URI, or None if there is no figure."""
     if figure is None:
         return None
-    figure.savefig(
-        picture := io.BytesIO(), format=kind, dpi=130, metadata={"Software": None} if kind == "png" else None
-    )
+    picture = io.BytesIO()
+    metadata = {"Software": None} if kind == "png" else None
+    figure.savefig(picture, format=kind, dpi=130, metadata=metadata)
     return f"data:image/{kind};base64,{base64.b64encode(picture.getvalue()).decode()}"
 
 
 def _number(value: float | None, digits: int = 1) -> str:
+    """Format a number for a page, with a dash for None or NaN."""
     return "\N{EN DASH}" if value is None or value != value else f"{value:,.{digits}f}"

@@ -1,4 +1,4 @@
-"""How a job reports its progress."""
+"""Defines how a job reports its progress."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Progress:
-    """`done` of `total` equal steps of a stage are finished."""
+    """A job has finished `done` of the `total` equal steps of its current `stage`."""
 
     stage: str
     done: int
@@ -14,8 +14,11 @@ class Progress:
 
 
 ProgressCallback = Callable[[Progress], None]
-"""Called between steps. It can raise to cancel the job, which leaves earlier outputs as they were."""
+"""A job calls this function between steps.
+
+It can raise to cancel the job, which leaves earlier outputs as they were.
+"""
 
 
 def ignore_progress(progress: Progress) -> None:
-    """The callback of a job that nobody watches."""
+    """Do nothing. This is the callback of a job that nobody watches."""

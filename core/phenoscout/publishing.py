@@ -12,12 +12,13 @@ import psutil
 from phenoscout.errors import OutputError
 
 DRAFT_PREFIX = ".phenoscout-"
+"""The names of the hidden folders that hold drafts begin with this."""
 _LAYER_SUFFIXES = (".gpkg", ".shp", ".dbf", ".tif", ".tiff")
-"""A GIS holds these open, and would go on showing the old file."""
+"""A GIS holds files of these kinds open, and would go on showing the old file if one were replaced."""
 
 
 def first_in_use(outputs: Sequence[Path]) -> Path | None:
-    """An existing output that another program holds open."""
+    """Return the first existing layer among the outputs that another program holds open, or None."""
     layers = [output for output in outputs if output.suffix.lower() in _LAYER_SUFFIXES and output.exists()]
     held = _held_elsewhere(layers) if layers else []
     # SQLite would replay the old file's write-ahead log into the new file, and ruin it.
@@ -25,9 +26,16 @@ def first_in_use(outputs: Sequence[Path]) -> Path | None:
 
 
 def publish(drafts: Mapping[Path, Path], *, overwrite: bool) -> None:
-    """Move each draft onto its output. If one place is taken, all stay, and the drafts are kept beside."""
+    """Move each draft onto its output.
+
+    If any output is taken or in use, none is replaced. The drafts are then kept beside the outputs, and the
+    error says where.
+    """
     taken = [] if overwrite else [output for output in drafts if output.exists()]
-    if blocked := next(iter(taken), None) or first_in_use(list(drafts)) or _replace_all(drafts):
+    blocked = taken[0] if taken else first_in_use(list(drafts))
+    if not blocked:
+        blocked = _replace_all(drafts)
+    if blocked:
         kept = _keep_beside(drafts)
         raise OutputError(
             f"{blocked} is in use by another program, so nothing was replaced, and the new result is in "
@@ -36,14 +44,14 @@ def publish(drafts: Mapping[Path, Path], *, overwrite: bool) -> None:
 
 
 def _replace_all(drafts: Mapping[Path, Path]) -> Path | None:
-    """Returns the output that couldn't be replaced, if any, after undoing the others."""
+    """Replace every output with its draft. If one is locked, undo the others and return that one."""
     # The last needs no copy to go back to, so it is the largest.
     outputs = sorted(drafts, key=lambda output: output.stat().st_size if output.exists() else 0)
     done: list[Path] = []
     try:
         for output in outputs:
             if output.exists() and output != outputs[-1]:
-                _link_or_copy(output, _earlier(drafts[output]))
+                _link_or_copy(output, _backup_path(drafts[output]))
             try:
                 drafts[output].replace(output)
             except PermissionError:
@@ -52,19 +60,21 @@ def _replace_all(drafts: Mapping[Path, Path]) -> Path | None:
     except OSError as error:
         raise OutputError(f"Couldn't replace {output}: {error.strerror}. Nothing was replaced.") from error
     finally:
-        for undone in done if len(done) < len(outputs) else ():
-            undone.replace(drafts[undone])
-            if _earlier(drafts[undone]).exists():
-                _earlier(drafts[undone]).replace(undone)
+        if len(done) < len(outputs):
+            for undone in done:
+                undone.replace(drafts[undone])
+                backup = _backup_path(drafts[undone])
+                if backup.exists():
+                    backup.replace(undone)
     return None
 
 
-def _earlier(draft: Path) -> Path:
+def _backup_path(draft: Path) -> Path:
     return draft.with_name("earlier")
 
 
 def _link_or_copy(path: Path, copy: Path) -> None:
-    """Memory sticks have no hard links."""
+    """Make a hard link to a file, or a copy where there are no hard links, as on memory sticks."""
     try:
         os.link(path, copy)
     except OSError:
@@ -72,7 +82,10 @@ def _link_or_copy(path: Path, copy: Path) -> None:
 
 
 def _keep_beside(drafts: Mapping[Path, Path]) -> list[Path]:
-    """Several files keep their names, by which they find each other, in a new folder."""
+    """Move the drafts to new names beside their outputs, and return where they are.
+
+    Several files go into a new folder, so that they keep the names by which they find each other.
+    """
     (output, draft), *others = drafts.items()
     tag = draft.parent.name.removeprefix(DRAFT_PREFIX)
     if not others:
@@ -85,6 +98,7 @@ def _keep_beside(drafts: Mapping[Path, Path]) -> list[Path]:
 
 
 def _held_elsewhere(paths: Sequence[Path]) -> list[Path]:
+    """Return those of the files that another process has open."""
     if sys.platform == "win32":
         return [path for path in paths if not _can_rename(path)]
     held = set()
@@ -96,7 +110,7 @@ def _held_elsewhere(paths: Sequence[Path]) -> list[Path]:
 
 
 def _can_rename(path: Path) -> bool:
-    """Windows refuses that for an open file, even if the name stays."""
+    """Return whether a file can be renamed. Windows refuses for an open file, even to the same name."""
     try:
         path.rename(path)
     except PermissionError:

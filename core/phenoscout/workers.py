@@ -23,8 +23,9 @@ Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
 MOST_WORKERS = 256
-_MOST_UNASKED = 6
+_MOST_BY_DEFAULT = 6
 _TASKS_AHEAD = 3
+"""This many tasks for each worker are submitted ahead of the results that were taken."""
 _CONNECT_S = 10
 _IDLE_S = 120
 _ENVIRONMENT = {
@@ -36,14 +37,14 @@ _ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(512 << 20),
 }
-_opened = threading.local()
+_thread_state = threading.local()
 
 
 @dataclass(frozen=True)
 class WorkerContext(Generic[Resource]):
-    """What tasks work with, such as open rasters and loaded models, which can't be sent to a worker.
+    """A context gives tasks a resource that can't be sent to a worker, such as open rasters or models.
 
-    `local` is this process's. A worker makes its own, once, with `make(stack, threads)`.
+    `local` is this process's resource. A worker makes its own, once, with `make(stack, threads)`.
     """
 
     local: Resource
@@ -53,7 +54,10 @@ class WorkerContext(Generic[Resource]):
 
 @dataclass(frozen=True)
 class Workers:
-    """With no executor, a task is run here when its result is asked for."""
+    """Workers run a job's tasks on an executor.
+
+    With no executor, each task runs in this process when its result is asked for.
+    """
 
     executor: Executor | None = None
     count: int = 1
@@ -65,17 +69,21 @@ class Workers:
         context: WorkerContext[Resource],
         arguments: Iterable[Argument],
     ) -> Iterator[Result]:
-        """Only a few tasks are begun ahead of the results that were taken, so memory stays flat."""
+        """Yield the result of `task` for each argument, in order.
+
+        Only a few tasks are submitted ahead of the results that were taken, so memory stays flat.
+        """
         if self.executor is None:
             yield from (task(context.local, argument) for argument in arguments)
             return
-        begun: deque[Future[Result]] = deque()
+        pending: deque[Future[Result]] = deque()
         for argument in arguments:
-            begun.append(self.executor.submit(_run, task, context.make, context.name, self.threads, argument))
-            if len(begun) >= _TASKS_AHEAD * self.count:
-                yield begun.popleft().result()
-        while begun:
-            yield begun.popleft().result()
+            future = self.executor.submit(_run, task, context.make, context.name, self.threads, argument)
+            pending.append(future)
+            if len(pending) >= _TASKS_AHEAD * self.count:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 def check_workers(count: int | None, scheduler: str | None, *, can_share: bool = True) -> int | None:
@@ -93,13 +101,18 @@ def check_workers(count: int | None, scheduler: str | None, *, can_share: bool =
 
 @contextmanager
 def open_workers(count: int | None, scheduler: str | None, worthwhile: int) -> Iterator[Workers]:
-    """By default a process for each core, but no more than are `worthwhile` for a job of this size."""
+    """Start worker processes or connect to a Dask scheduler, for the length of the context.
+
+    By default there is a process for each core, up to `_MOST_BY_DEFAULT`, but no more than are `worthwhile`
+    for a job of this size.
+    """
     cores = loky.cpu_count(only_physical_cores=True)
     if count is None:
         # A daemon, such as a worker of multiprocessing.Pool, may start no processes.
-        count = 1 if multiprocessing.current_process().daemon else min(cores, _MOST_UNASKED, worthwhile)
+        count = 1 if multiprocessing.current_process().daemon else min(cores, _MOST_BY_DEFAULT, worthwhile)
     if scheduler or count > 1:
-        with _cluster(scheduler) if scheduler else _processes(count, max(cores // count, 1)) as workers:
+        pool = _cluster(scheduler) if scheduler else _processes(count, max(cores // count, 1))
+        with pool as workers:
             yield workers
     else:
         yield Workers()
@@ -107,9 +120,12 @@ def open_workers(count: int | None, scheduler: str | None, worthwhile: int) -> I
 
 @contextmanager
 def _processes(count: int, threads: int) -> Iterator[Workers]:
-    """Unlike multiprocessing, loky doesn't run the user's script again in each worker."""
+    """Start a pool of processes.
+
+    Unlike multiprocessing, loky doesn't run the user's script again in each worker.
+    """
     executor = loky.ProcessPoolExecutor(
-        count, timeout=_IDLE_S, initializer=_follow, initargs=(os.getpid(),), env=_ENVIRONMENT
+        count, timeout=_IDLE_S, initializer=_init_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
     )
     try:
         executor.submit(int)  # Starts them, while this process loads its models.
@@ -125,6 +141,7 @@ def _processes(count: int, threads: int) -> Iterator[Workers]:
 
 @contextmanager
 def _cluster(address: str) -> Iterator[Workers]:
+    """Connect to a Dask scheduler, and wait until it has a worker."""
     try:
         import distributed
     except ImportError as error:
@@ -149,8 +166,8 @@ def _cluster(address: str) -> Iterator[Workers]:
             ) from error
 
 
-def _follow(parent: int) -> None:
-    """A worker leaves Ctrl-C to its parent, and ends if that is killed."""
+def _init_worker(parent: int) -> None:
+    """Make a new worker leave Ctrl-C to its parent, and end if the parent is killed."""
 
     def watch() -> None:
         while os.getppid() == first:
@@ -171,11 +188,14 @@ def _run(
     threads: int,
     argument: Argument,
 ) -> Result:
-    """Each thread keeps its resource until another job comes. Threads can't share GDAL's datasets."""
-    if getattr(_opened, "name", None) != name:
-        getattr(_opened, "stack", ExitStack()).close()
-        _opened.name = None
-        _opened.stack = ExitStack()
-        _opened.resource = make(_opened.stack, threads)
-        _opened.name = name
-    return task(_opened.resource, argument)
+    """Run one task in a worker, and make its resource first if this thread doesn't have it yet.
+
+    Each thread keeps its own resource until another job comes, because threads can't share GDAL's datasets.
+    """
+    if getattr(_thread_state, "name", None) != name:
+        getattr(_thread_state, "stack", ExitStack()).close()
+        _thread_state.name = None
+        _thread_state.stack = ExitStack()
+        _thread_state.resource = make(_thread_state.stack, threads)
+        _thread_state.name = name
+    return task(_thread_state.resource, argument)

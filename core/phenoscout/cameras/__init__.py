@@ -1,1 +1,1 @@
-"""Reading pictures, their times and their boxes."""
+"""Reads pictures, their times and their labels."""

@@ -1,4 +1,4 @@
-"""Pictures with boxes around their flowers, as labelling programs export them."""
+"""Reads pictures with boxes around their flowers, as labelling programs export them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,21 +14,27 @@ from phenoscout.cameras.pictures import Pixels, find_named, read_pixels
 from phenoscout.errors import LabelError, listed
 
 Boxes = NDArray[np.float64]
-"""Left, top, right and bottom of each, in pixels."""
+"""Each row holds the left, top, right and bottom of one box, in pixels."""
 _Entry = tuple[str, tuple[int, int], list[tuple[str, list[float]]]]
-"""A picture's name, its stated width and height, and the class and corners of each box."""
+"""An entry holds a picture's name, its stated width and height, and the class and corners of each box."""
 
 
 @dataclass(frozen=True)
 class BoxedPicture:
-    """`size` is the width and height that the labels state, or zeros."""
+    """A boxed picture is a picture's file with the boxes around its flowers.
+
+    `size` is the width and height that the labels state, or zeros if they state none.
+    """
 
     path: Path
     size: tuple[int, int]
     boxes: Boxes
 
     def read(self) -> Pixels:
-        """The picture, turned by its EXIF as labelling programs show it."""
+        """Read the picture, and refuse it if its labels don't fit it.
+
+        It is turned by its EXIF, as labelling programs show it.
+        """
         pixels = read_pixels(self.path)
         if self.size not in ((0, 0), pixels.shape[1::-1]):
             if self.size == read_pixels(self.path, upright=False).shape[1::-1]:
@@ -46,15 +52,18 @@ class BoxedPicture:
 
 
 def has_boxes(path: Path) -> bool:
-    """Whether this is the export of a labelling program, or a folder with Pascal VOC files."""
+    """Return whether a path is the export of a labelling program, or a folder with Pascal VOC files."""
     return bool(export_files(path)) or any(_voc_files(path))
 
 
 def read_boxes(path: Path, label: str | None) -> list[BoxedPicture]:
-    """Every listed picture counts as fully labelled. `label` chooses among several classes."""
+    """Read the boxes of each picture in an export or a folder of Pascal VOC files.
+
+    Every listed picture counts as fully labelled. `label` chooses among several classes.
+    """
     try:
         is_voc = any(file.name != "annotations.xml" for file in _voc_files(path))
-        entries = list(_voc(path) if is_voc else _coco(path))
+        entries = list(_voc_entries(path) if is_voc else _coco_entries(path))
     except MALFORMED as error:
         raise LabelError(
             f"{path} is not COCO or Pascal VOC, nor from labelme or CVAT; or it is damaged. Export it again."
@@ -75,25 +84,26 @@ def read_boxes(path: Path, label: str | None) -> list[BoxedPicture]:
 
 
 def overlap_areas(first: Boxes, second: Boxes) -> NDArray[np.float64]:
-    """For each pair, with a row for each of `first`."""
+    """Return the area shared by each pair of boxes, with a row for each of `first`."""
     low = np.maximum(first[:, None, :2], second[:, :2])
     high = np.minimum(first[:, None, 2:], second[:, 2:])
     return np.asarray(np.maximum(high - low, 0).prod(axis=-1))
 
 
 def typical_side(pictures: Sequence[BoxedPicture]) -> float:
-    """The median side of a square with a box's area."""
+    """Return the median size of the boxes, as the side of a square of the same area."""
     boxes = np.concatenate([picture.boxes for picture in pictures])
     return float(np.median(np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1))))
 
 
-def _coco(path: Path) -> Iterator[_Entry]:
+def _coco_entries(path: Path) -> Iterator[_Entry]:
     coco = read_export(path)
     names = {kind["id"]: str(kind["name"]) for kind in coco["categories"]}
     boxes = defaultdict(list)
-    for note in coco["annotations"]:
-        left, top, width, height = map(float, note["bbox"])
-        boxes[note["image_id"]].append((names[note["category_id"]], [left, top, left + width, top + height]))
+    for annotation in coco["annotations"]:
+        left, top, width, height = map(float, annotation["bbox"])
+        corners = [left, top, left + width, top + height]
+        boxes[annotation["image_id"]].append((names[annotation["category_id"]], corners))
     for image in coco["images"]:
         size = (int(image.get("width", 0)), int(image.get("height", 0)))
         yield str(image["file_name"]), size, boxes[image["id"]]
@@ -103,13 +113,13 @@ def _voc_files(folder: Path) -> Iterator[Path]:
     return (file for file in folder.rglob("*.xml") if not file.match(".*") and not file.match("*.aux.xml"))
 
 
-def _voc(folder: Path) -> Iterator[_Entry]:
+def _voc_entries(folder: Path) -> Iterator[_Entry]:
     for file in sorted(_voc_files(folder)):
         root = ElementTree.parse(file).getroot()
         boxes = []
-        for thing in root.findall("object"):
-            corners = [float(thing.findtext(f"bndbox/{n}", "")) for n in ("xmin", "ymin", "xmax", "ymax")]
+        for element in root.findall("object"):
+            corners = [float(element.findtext(f"bndbox/{n}", "")) for n in ("xmin", "ymin", "xmax", "ymax")]
             # Pascal VOC counts pixels from 1, and includes the last.
-            boxes.append((thing.findtext("name", ""), [corners[0] - 1, corners[1] - 1, *corners[2:]]))
+            boxes.append((element.findtext("name", ""), [corners[0] - 1, corners[1] - 1, *corners[2:]]))
         size = (int(root.findtext("size/width") or 0), int(root.findtext("size/height") or 0))
         yield root.findtext("filename") or f"{file.stem}.jpg", size, boxes

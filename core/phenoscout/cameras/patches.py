@@ -1,4 +1,4 @@
-"""Folders of patches, sorted into flowers and the rest."""
+"""Reads folders of patches that are sorted into flowers and the rest."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ _OTHER = ("other", "nonflower", "background", "negative", "before")
 
 
 def read_patch_folders(folder: Path) -> list[tuple[Path, bool]]:
-    """Each patch under the subfolders `flower` and `other`, and whether it shows a flower."""
+    """Return each patch under the subfolders `flower` and `other`, and whether it shows a flower."""
     patches = []
     for path in files_under(folder)[0]:
         name = "".join(filter(str.isalpha, path.relative_to(folder).parts[0].casefold()))

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +16,17 @@ from PIL import ExifTags, Image, ImageOps
 from phenoscout.errors import LabelError, PictureError
 
 Pixels = NDArray[np.uint8]
-"""Rows, columns, and red, green and blue."""
+"""A picture's pixels are indexed by row, column and band: red, green and blue."""
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 MOST_PIXELS = 150_000_000
 
 
 @dataclass(frozen=True)
 class Header:
-    """The sides in pixels, whichever way up, the camera's own time of the shot, and where it was taken."""
+    """A header tells a picture's size, and when and where it was taken.
+
+    The sides are the long and the short one, whichever way up it is. `taken` is by the camera's own clock.
+    """
 
     long_px: int
     short_px: int
@@ -32,7 +36,10 @@ class Header:
 
 
 def files_under(folder: Path) -> tuple[list[Path], int]:
-    """The pictures in a folder and its subfolders, and the number of other files. Hidden ones don't count."""
+    """Return the pictures in a folder and its subfolders, and the number of other files.
+
+    Hidden files count as neither.
+    """
     if not folder.is_dir():
         raise PictureError(f"There is no folder {folder}. Check the path.")
     files = [
@@ -46,9 +53,10 @@ def files_under(folder: Path) -> tuple[list[Path], int]:
 
 
 def find_named(names: Sequence[str], labels: Path) -> list[Path]:
-    """The pictures that a file or folder of labels names. They lie beside it or below, wherever they were.
+    """Find the pictures that a file or folder of labels names.
 
-    If the labels are in a folder `annotations`, as CVAT and COCO have them, its parent is searched.
+    They are sought beside the labels and below, wherever they were when they were labelled. If the labels
+    are in a folder `annotations`, as CVAT and COCO have them, its parent is searched.
     """
     folder = labels.parent if labels.is_file() else labels
     if folder.resolve().name.lower() == "annotations":
@@ -61,9 +69,9 @@ def find_named(names: Sequence[str], labels: Path) -> list[Path]:
         named = PureWindowsPath(name)
         ending = f"/{named.as_posix().lstrip('/')}"
         files = [file for file in found[named.name] if f"/{file.resolve().as_posix()}".endswith(ending)]
-        files = (
-            files or found[named.name] or [Path(name)] * (Path(name).is_absolute() and Path(name).is_file())
-        )
+        files = files or found[named.name]
+        if not files and Path(name).is_absolute() and Path(name).is_file():
+            files = [Path(name)]
         # The subset is in the name of the labels, and masks often have their pictures' names.
         for parent in (labels.stem.partition("_")[2].lower(), "images"):
             files = [file for file in files if file.parent.name.lower() == parent] or files
@@ -77,7 +85,10 @@ def find_named(names: Sequence[str], labels: Path) -> list[Path]:
 
 
 def read_header(path: Path) -> Header:
-    """The tag DateTime is not read: it is the time of the last edit."""
+    """Read a picture's size, and its time and place from EXIF.
+
+    The tag DateTime is not read, because it is the time of the last edit.
+    """
     with _opened(path) as image:
         exif = image.getexif()
         taken = None
@@ -89,13 +100,8 @@ def read_header(path: Path) -> Header:
             taken = datetime.datetime.strptime(str(text)[:19], "%Y:%m:%d %H:%M:%S").isoformat()
         with suppress(KeyError, TypeError, ValueError):
             tag = ExifTags.GPS
-            east, north = (
-                np.array(gps[angle], float) @ [1, 1 / 60, 1 / 3600] * {plus: 1, minus: -1}[gps[side][:1]]
-                for angle, side, (plus, minus) in (
-                    (tag.GPSLongitude, tag.GPSLongitudeRef, "EW"),
-                    (tag.GPSLatitude, tag.GPSLatitudeRef, "NS"),
-                )
-            )
+            east = _degrees(gps[tag.GPSLongitude]) * {"E": 1, "W": -1}[gps[tag.GPSLongitudeRef][:1]]
+            north = _degrees(gps[tag.GPSLatitude]) * {"N": 1, "S": -1}[gps[tag.GPSLatitudeRef][:1]]
             # A receiver with no fix writes zeros.
             if abs(east) <= 180 and abs(north) <= 90 and (east or north):
                 place = (float(east), float(north))  # type: ignore[assignment]
@@ -103,16 +109,23 @@ def read_header(path: Path) -> Header:
 
 
 def read_pixels(path: Path, scale: float = 1, *, upright: bool = True) -> Pixels:
-    """A picture at `scale` times its size. A JPEG is decoded at a fraction of its size where that will do."""
+    """Read a picture at `scale` times its size, turned by its EXIF unless `upright` is false.
+
+    A JPEG is decoded at a fraction of its size where that will do.
+    """
     with _opened(path) as image:
         size = (max(round(image.width * scale), 1), max(round(image.height * scale), 1))
         drafted = image.draft("RGB", size)
-        small = image.convert("RGB").resize(size, Image.Resampling.BILINEAR, drafted[1] if drafted else None)
+        box = drafted[1] if drafted else None
+        small = image.convert("RGB").resize(size, Image.Resampling.BILINEAR, box)
         return np.array(ImageOps.exif_transpose(small) if upright else small)
 
 
 def read_mask(path: Path) -> tuple[NDArray[np.int64], bool]:
-    """Each pixel's number, grey or colour as 0xRRGGBB, and whether they are colours. Transparent is 0."""
+    """Read a mask as one integer for each pixel, and return also whether those are colours.
+
+    The integer is the pixel's index, its grey, or its colour as 0xRRGGBB. A transparent pixel is 0.
+    """
     with _opened(path) as image:
         if len(image.getbands()) == 1:
             return np.array(image, np.int64), False
@@ -123,12 +136,18 @@ def read_mask(path: Path) -> tuple[NDArray[np.int64], bool]:
 
 
 def resized(pixels: Pixels, columns: int, rows: int) -> Pixels:
-    """With the filter that `read_pixels` uses."""
+    """Resize a picture with the filter that `read_pixels` uses."""
     return np.array(Image.fromarray(pixels).resize((columns, rows), Image.Resampling.BILINEAR))
+
+
+def _degrees(angle: Sequence[float]) -> Any:
+    """Convert EXIF's degrees, minutes and seconds to degrees."""
+    return np.array(angle, float) @ [1, 1 / 60, 1 / 3600]
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[Image.Image]:
+    """Open a picture, and turn any failure to decode it into a `PictureError`."""
     if not path.is_file():
         raise PictureError(f"{path} is not a file. Give the path of one picture.")
     too_large = PictureError(f"{path} has over {MOST_PIXELS // 10**6} megapixels. Cut it into parts.")

@@ -1,4 +1,4 @@
-"""When each picture of a camera was taken. A file's modification time is never used."""
+"""Finds when each picture of a camera was taken. A file's modification time is never used."""
 
 import datetime
 import re
@@ -14,24 +14,31 @@ TimeSource = Literal["exif", "name"]
 Time = datetime.datetime
 
 _DAY = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_./]?)(\d\d)\2(\d\d)")
-_HALF = r"(?!\d)(?:[-_.\s]?(?P<half>[AaPp])\.?[Mm](?![A-Za-z]))?"
+"""This matches a day with the year first, such as 20130822 or 2013-08-22."""
+_AM_PM = r"(?!\d)(?:[-_.\s]?(?P<half>[AaPp])\.?[Mm](?![A-Za-z]))?"
+"""This matches the end of a time, with its AM or PM if it has one."""
 _CLOCK_NEXT = re.compile(
     r"(?:[-_ T/]{0,3}| at )(?P<hour>\d\d|\d(?=[.:h]\d\d|.*[AaPp][Mm]\b))[-_.:h/]?(?P<minute>\d\d)"
-    r"(?:[-_.:m/]?(?P<second>\d\d)(?:\d{3})?)?" + _HALF
+    r"(?:[-_.:m/]?(?P<second>\d\d)(?:\d{3})?)?" + _AM_PM
 )
+"""This matches a time right after the day, where it needs no separators, such as 0804."""
 _CLOCK_APART = re.compile(
     r"(?<![\d.])(?P<hour>[01]?\d|2[0-3])(?=[-_./]\d\d[-_./]\d\d(?!\d)|[.:h]\d\d(?!\d)|[-_\d\s]*[AaPp]\.?[Mm](?![A-Za-z]))"
-    r"(?:[-_.:h/]?(?P<minute>[0-5]\d))?(?:[-_.:m/]?(?P<second>[0-5]\d))?" + _HALF
+    r"(?:[-_.:h/]?(?P<minute>[0-5]\d))?(?:[-_.:m/]?(?P<second>[0-5]\d))?" + _AM_PM
 )
-"""Such as 09.05.07, 09/05/07 in folders, 9h05 or 2 PM."""
+"""This matches a time anywhere in a name, such as 09.05.07, 09/05/07 in folders, 9h05 or 2 PM."""
 _FIRST_YEAR = 2002
-"""Clocks that lose power start again in 1970, 1980, 2000 or 2001."""
+"""An earlier year shows a reset clock: those that lose power start again in 1970, 1980, 2000 or 2001."""
 _LONGEST_GAP_DAYS = 90
+"""A longer gap between pictures starts another season."""
 _NOON = 12
 
 
 def time_in_name(name: str) -> tuple[Time, bool] | None:
-    """The time in a name or a relative path, year first, and whether it has an hour. A bare day is noon."""
+    """Return the time in a name or a relative path, and whether it has an hour; or None if it has no day.
+
+    The year must come first. A day with no hour is taken as noon.
+    """
     for start in (name.rfind("/") + 1, 0):
         for match in _DAY.finditer(name, start):
             with suppress(ValueError):
@@ -45,16 +52,23 @@ def time_in_name(name: str) -> tuple[Time, bool] | None:
 
 
 def _clock(after: str, before: str) -> datetime.time | None:
-    """Right after the day, any digits are a time. Elsewhere they may be a counter, and need separators."""
-    found = [_CLOCK_APART.search(after), _CLOCK_NEXT.match(after), _CLOCK_APART.search(before)]
+    """Find the time of day in the text after or before the day in a name.
+
+    Right after the day, any digits are a time. Elsewhere they may be a counter, and need separators.
+    """
+    later = _CLOCK_APART.search(after)
+    adjacent = _CLOCK_NEXT.match(after)
+    earlier = _CLOCK_APART.search(before)
+    candidates = [later, adjacent, earlier]
     # A numbered folder after the day is no time if the file's own name has one.
-    if found[1] and not (found[0] and found[0].start() > after.rfind("/") >= found[1].start("minute")):
-        found = found[1:]
-    for match in filter(None, found):
+    if adjacent and not (later and later.start() > after.rfind("/") >= adjacent.start("minute")):
+        candidates = [adjacent, earlier]
+    for match in filter(None, candidates):
         hour = int(match["hour"])
         half = (match["half"] or "").lower()
+        if half and hour <= 12:
+            hour = hour % 12 + (12 if half == "p" else 0)
         with suppress(ValueError):
-            hour = hour % 12 + 12 * (half == "p") if half and hour <= 12 else hour
             return datetime.time(hour, int(match["minute"] or 0), int(match["second"] or 0))
     return None
 
@@ -62,25 +76,30 @@ def _clock(after: str, before: str) -> datetime.time | None:
 def settle_times(
     camera: str, names: Sequence[str], taken: Sequence[str | None], source: TimeSource | None
 ) -> list[Time | str]:
-    """For each picture its time, or the reason why it has none."""
+    """Return each picture's time from its EXIF or its name, or else the reason why it has none."""
     times: list[Time | str] = []
     reset = other_hour = 0
     bare_days: Counter[datetime.date] = Counter()
     for name, text in zip(names, taken, strict=True):
         exif = Time.fromisoformat(text) if text and source != "name" else None
-        named, has_hour = (source != "exif" and time_in_name(name)) or (None, False)
-        sound = [time for time in (exif, named) if time and time.year >= _FIRST_YEAR]
-        if not sound:
+        in_name = time_in_name(name) if source != "exif" else None
+        named, has_hour = in_name or (None, False)
+        plausible = [time for time in (exif, named) if time and time.year >= _FIRST_YEAR]
+        if not plausible:
             times.append("clock_reset" if exif or named else "no_time")
-        elif sound[0].date() != sound[-1].date():
+        elif plausible[0].date() != plausible[-1].date():
             times.append("times_differ")
         else:
-            times.append(sound[0])
-            bare_days[sound[0].date()] += sound[0] is named and not has_hour
-            reset += bool(exif and named and len(sound) == 1)
-            other_hour += has_hour and abs(sound[0] - sound[-1]) >= datetime.timedelta(hours=1)
+            times.append(plausible[0])
+            if plausible[0] is named and not has_hour:
+                bare_days[plausible[0].date()] += 1
+            if exif and named and len(plausible) == 1:
+                reset += 1
+            if has_hour and abs(plausible[0] - plausible[-1]) >= datetime.timedelta(hours=1):
+                other_hour += 1
     choose = "Choose one with --time-source exif or name."
-    if 2 * (differ := times.count("times_differ")) > len(times):
+    differ = times.count("times_differ")
+    if 2 * differ > len(times):
         first = times.index("times_differ")
         raise PictureError(
             f"EXIF and the name give different days for {differ:,} of the {len(times):,} pictures of "
@@ -108,7 +127,10 @@ def settle_times(
 
 
 def _one_season(camera: str, times: list[Time | str]) -> list[Time | str]:
-    """A clock may also restart in the year of its making. The longest run of days is the season."""
+    """Replace each time outside the longest run of days, which is the season, with "other_season".
+
+    This also catches a clock that restarts in the year of its making.
+    """
     days = sorted({time.date() for time in times if isinstance(time, Time)})
     runs = [days[:1]]
     for before, day in pairwise(days):

@@ -1,1 +1,1 @@
-"""The demo, and the comparison with a simulated field's truth."""
+"""Runs the demo, and compares its results with the simulated field's truth."""

@@ -9,13 +9,16 @@ import shapely
 from phenoscout.vector.geopackage import Row, read_rows
 
 SMALLEST_TRUE_CM2 = 10.0
-"""Less of a leaf than this, showing through a gap, is not counted as a leaf to find."""
+"""A true leaf that shows less than this area, as through a gap, is not counted as a leaf to find."""
 _MATCH_IOU = 0.5
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Counts of leaves, and pairs of (true, measured) values. None where there is nothing to compare."""
+    """A comparison holds counts of leaves, and pairs of (true, measured) means.
+
+    A value is None where there is nothing to compare.
+    """
 
     true_leaves: int
     true_found: int
@@ -31,13 +34,17 @@ class Comparison:
 
 
 def match(true: list[Row], measured: list[Row]) -> list[tuple[int, int, float]]:
-    """Index pairs with their IoU, where it is over a half: then each leaf has at most one partner."""
+    """Return the true index, measured index and IoU of each pair of leaves whose IoU is over a half.
+
+    Above a half, each leaf has at most one partner.
+    """
     if not true or not measured:
         return []
-    ours, theirs = (np.array([shape for shape, _ in rows]) for rows in (true, measured))
-    left, right = shapely.STRtree(theirs).query(ours)
-    shared = shapely.area(shapely.intersection(ours[left], theirs[right]))
-    iou = shared / (shapely.area(ours[left]) + shapely.area(theirs[right]) - shared)
+    true_shapes = np.array([shape for shape, _ in true])
+    measured_shapes = np.array([shape for shape, _ in measured])
+    left, right = shapely.STRtree(measured_shapes).query(true_shapes)
+    shared = shapely.area(shapely.intersection(true_shapes[left], measured_shapes[right]))
+    iou = shared / (shapely.area(true_shapes[left]) + shapely.area(measured_shapes[right]) - shared)
     good = iou > _MATCH_IOU
     return list(zip(left[good].tolist(), right[good].tolist(), iou[good].tolist(), strict=True))
 
@@ -55,18 +62,23 @@ def compare_with_truth(measured_path: Path, truth_path: Path) -> Comparison:
 
     severity = paired("ds_cover_pct")
     healthy = severity[1][severity[0] == 0]
+    severity_r2 = None
+    if severity.size and severity.std(axis=1).all():
+        severity_r2 = float(np.corrcoef(severity)[0, 1] ** 2)
+    true_cover = [fields["ds_cover_pct"] for fields in counted]
+    measured_cover = [fields["ds_cover_pct"] for fields in scored]
     return Comparison(
         true_leaves=len(counted),
         true_found=sum(t["plan_area_cm2"] >= SMALLEST_TRUE_CM2 for t, _ in pairs),
         measured_leaves=len(measured),
         measured_right=len(pairs),
-        incidence_pct=_means(*([100 * (f["ds_cover_pct"] > 0) for f in rows] for rows in (counted, scored))),
-        mean_severity_pct=_means(*([f["ds_cover_pct"] for f in rows] for rows in (counted, scored))),
+        incidence_pct=_means(
+            [100 * (cover > 0) for cover in true_cover], [100 * (cover > 0) for cover in measured_cover]
+        ),
+        mean_severity_pct=_means(true_cover, measured_cover),
         matched_area_cm2=_means(*paired("area_cm2").tolist()),
         matched_slope_deg=_means(*paired("slope_deg").tolist()),
-        severity_r2=float(np.corrcoef(severity)[0, 1] ** 2)
-        if severity.size and severity.std(axis=1).all()
-        else None,
+        severity_r2=severity_r2,
         healthy_matched=len(healthy),
         false_alarms=int((healthy > 0).sum()),
     )

@@ -24,7 +24,7 @@ DEFAULT_FOLDER = Path("phenoscout-demo")
 _WIDTH_M = 4.0
 _LENGTH_M = 1.5
 _EARLIER = {"2026-06-30": (0.35, 0.5), "2026-07-14": (0.45, 4.0)}
-"""The growth and the severity in the focus on each day."""
+"""Each earlier flight has a day, with the growth and the severity in the disease focus on that day."""
 _DAY = "2026-07-28"
 _GROWTH = 0.6
 _SEVERITY_PCT = 15.0
@@ -36,7 +36,10 @@ _FILES = (
 
 @dataclass(frozen=True)
 class DemoResult:
-    """The demo's files and figures, all from simulated data. The beet is of its last date, but `season`."""
+    """The result holds the demo's files and figures, which all come from simulated data.
+
+    The beet results are those of the last date, except `season`, which covers all the dates.
+    """
 
     field: SimulatedField
     summary: LeafSummary
@@ -75,9 +78,9 @@ def run_demo(
     shared: dict[str, Any] = {"overwrite": overwrite, "progress": progress}
     classes = folder / "classes.tif"
     preview = folder / "preview.png"
-    field, leaves = _fly(folder, _DAY, _GROWTH, _SEVERITY_PCT, shared, classes=classes, preview=preview)
+    field, leaves = _survey(folder, _DAY, _GROWTH, _SEVERITY_PCT, shared, classes=classes, preview=preview)
     for day, (growth, severity_pct) in _EARLIER.items():
-        _fly(folder / day, day, growth, severity_pct, shared)
+        _survey(folder / day, day, growth, severity_pct, shared)
     results = [folder / day / "plots.gpkg" for day in (*_EARLIER, "")]
     season = follow_season(results, folder / "season.gpkg", report=folder / "report.html", **shared)
     spray = prescribe_spray(
@@ -96,13 +99,22 @@ def run_demo(
     comparison = compare_with_truth(leaves.output, field.truth)
     heading = rice.run_rice_demo(folder, overwrite, progress)
     return DemoResult(
-        field, leaves, classes, preview, comparison, folder / "plots.csv", season, spray, heading
+        field=field,
+        summary=leaves,
+        classes=classes,
+        preview=preview,
+        comparison=comparison,
+        plot_table=folder / "plots.csv",
+        season=season,
+        spray=spray,
+        heading=heading,
     )
 
 
-def _fly(
+def _survey(
     folder: Path, day: str, growth: float, severity_pct: float, shared: dict[str, Any], **extras: Any
 ) -> tuple[SimulatedField, LeafSummary]:
+    """Simulate one day's flight, measure its leaves and summarise its plots."""
     field = simulate_field(
         folder,
         width_m=_WIDTH_M,

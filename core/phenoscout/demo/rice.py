@@ -1,4 +1,4 @@
-"""The demo's rice part: three simulated cameras, from frames to heading dates."""
+"""Runs the demo's rice part, which takes three simulated cameras from frames to heading dates."""
 
 import datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ TRUE_DATES = {
     "middle": datetime.date(2026, 8, 22),
     "late": datetime.date(2026, 8, 25),
 }
+"""Each simulated camera's rice heads on this day."""
 FILES = ("heading.gpkg", "heading.html", "cameras.csv")
 _FIRST = datetime.date(2026, 8, 13)
 _DAYS = 20
@@ -20,12 +21,14 @@ _TRANSPLANTED = "2026-05-30"
 
 
 def run_rice_demo(folder: Path, overwrite: bool, progress: ProgressCallback) -> HeadingSummary:
-    """The places are made up."""
+    """Simulate three cameras' frames, and estimate their heading dates. The cameras' places are made up."""
     output, report, cameras = (folder / name for name in FILES)
     lines = ["camera,lon,lat"]
     for number, (name, heading) in enumerate(TRUE_DATES.items()):
         progress(Progress("Simulating cameras", number, len(TRUE_DATES)))
-        lines.append(f"{name},{139.54 + 1e-4 * number:.4f},{35.738 + 5e-5 * (number % 2):.5f}")
+        longitude = 139.54 + 1e-4 * number
+        latitude = 35.738 + 5e-5 * (number % 2)
+        lines.append(f"{name},{longitude:.4f},{latitude:.5f}")
         for time, frame in paddy_frames(_FIRST, _DAYS, heading, number):
             path = folder / "cameras" / name / f"{time:%Y%m%d%H%M}.jpg"
             with staged([path], overwrite=overwrite) as drafts:

@@ -1,1 +1,1 @@
-"""Heading dates of rice, after Desai et al. (2019)."""
+"""Estimates the heading dates of rice, after Desai et al. (2019)."""

@@ -35,32 +35,35 @@ SKIPS = {
     "not_covered": "in which the plot is not wholly shown",
     "no_count": "with no count",
 }
+"""Each reason for skipping a frame has these words, which follow a number of frames in a message."""
 _DARK = 45
+"""A frame is dark if the 99th percentile of its brightness is under this, of 255."""
 _GREY = 3
+"""A frame has no colour, as in infrared, if the 90th percentile of its chroma is under this, of 255."""
 _FLAT = 4
-"""Of 255: the brightest hundredth of a night frame, the colour of an infrared one, the spread of fog."""
+"""A frame is blank, as in fog, if the standard deviation of its brightness is under this, of 255."""
 
 
 @dataclass(frozen=True)
-class Counter:
-    """A model, with a camera's settings."""
+class FlowerCounter:
+    """A counter applies a flower model to frames, with one camera's window, stride and threshold."""
 
     model: FlowerModel
     sliding: Sliding
     threshold: float
 
-    def shoot(self, frame: Frame) -> Shot:
-        """The frame, no larger than the model needs it."""
+    def read(self, frame: Frame) -> Shot:
+        """Read a frame, no larger than the model needs it."""
         assert frame.read
         return frame.read(self.sliding.scale_for(self.model.side_px))
 
     def detect(self, shot: Shot) -> tuple[Boxes, int]:
-        """The flowering windows, and the number of all."""
+        """Return the boxes of the flowering windows, and the number of all windows."""
         boxes, windows = shot.windows(self.sliding)
         return boxes[self.model.chances(windows) >= self.threshold], len(boxes)
 
-    def question(self, frame: Frame) -> list[object]:
-        """All that a frame's answer depends on."""
+    def cache_key(self, frame: Frame) -> list[object]:
+        """Return a frame's key in the cache, which holds all that its count depends on."""
         return [
             "count",
             frame.key,
@@ -71,10 +74,10 @@ class Counter:
             self.threshold,
         ]
 
-    def answer(self, frame: Frame) -> dict[str, Any]:
-        """The count and a hash of the pixels that were counted, or why there is none."""
+    def count(self, frame: Frame) -> dict[str, Any]:
+        """Return a frame's count, its number of windows and a hash of its pixels, or why it is skipped."""
         try:
-            shot = self.shoot(frame)
+            shot = self.read(frame)
         except PictureError:
             return {"skipped": "damaged"}
         if reason := unfit(shot):
@@ -90,7 +93,7 @@ class Counter:
 
 
 def count_frames(
-    counted: Sequence[tuple[Series, Counter]],
+    counted: Sequence[tuple[Series, FlowerCounter]],
     model_path: Path | None,
     cache: Cache,
     workers: Workers,
@@ -102,45 +105,57 @@ def count_frames(
     ]
     # In the order of time, so that the plots of one mosaic are read together.
     work.sort(key=lambda row: row[0])
-    known = [cache.recall(counter.question(frame)) for _, frame, counter, _ in work]
+    known = [cache.get(counter.cache_key(frame)) for _, frame, counter, _ in work]
     model = counted[0][1].model
-    context = WorkerContext(model, partial(_load, model_path and model_path.absolute(), model.fingerprint))
+    absolute_path = model_path.absolute() if model_path else None
+    context = WorkerContext(model, partial(_load_model, absolute_path, model.fingerprint))
     tasks = (
-        (f, c.sliding, c.threshold) for (_, f, c, _), answer in zip(work, known, strict=True) if not answer
+        (frame, counter.sliding, counter.threshold)
+        for (_, frame, counter, _), stored in zip(work, known, strict=True)
+        if not stored
     )
-    fresh = workers.map(_answer, context, tasks)
+    fresh = workers.map(_count_frame, context, tasks)
     cached = 0
     last_digests: dict[str, str] = {}
     for done, ((_, frame, counter, name), stored) in enumerate(zip(work, known, strict=True)):
         progress(Progress("Counting", done, len(work)))
-        answer = stored or next(fresh)
+        outcome = stored or next(fresh)
         # A file that is locked or still being copied may be fine next time.
-        if not stored and answer.get("skipped") != "damaged":
-            cache.store(counter.question(frame), answer)
-        frame.count, frame.windows, frame.skipped = map(answer.get, ("count", "windows", "skipped"))
-        if digest := answer.get("digest"):
+        if not stored and outcome.get("skipped") != "damaged":
+            cache.store(counter.cache_key(frame), outcome)
+        frame.count = outcome.get("count")
+        frame.windows = outcome.get("windows")
+        frame.skipped = outcome.get("skipped")
+        if digest := outcome.get("digest"):
             # A camera that hangs saves its last picture again and again.
             frame.skipped = "duplicate" if last_digests.get(name) == digest else None
             last_digests[name] = digest
-        cached += bool(stored) and not frame.skipped
+        if stored and not frame.skipped:
+            cached += 1
     return cached
 
 
-def _load(path: Path | None, fingerprint: str, stack: ExitStack, threads: int) -> FlowerModel:
-    if (model := FlowerModel(path or starter_path("flowers"), threads=threads)).fingerprint != fingerprint:
+def _load_model(path: Path | None, fingerprint: str, stack: ExitStack, threads: int) -> FlowerModel:
+    """Load the flower model in a worker, and refuse one that differs from the job's."""
+    model = FlowerModel(path or starter_path("flowers"), threads=threads)
+    if model.fingerprint != fingerprint:
         raise WorkerError("A worker has another flower model than this machine. Make them alike.")
     return model
 
 
-def _answer(model: FlowerModel, task: tuple[Frame, Sliding, float]) -> dict[str, Any]:
+def _count_frame(model: FlowerModel, task: tuple[Frame, Sliding, float]) -> dict[str, Any]:
+    """Count one frame in a worker."""
     frame, sliding, threshold = task
     if frame.path and not frame.path.parent.is_dir():
         raise WorkerError(f"{frame.path.parent} can't be reached. Workers must see it at the same path.")
-    return Counter(model, sliding, threshold).answer(frame)
+    return FlowerCounter(model, sliding, threshold).count(frame)
 
 
 def unfit(shot: Shot) -> str | None:
-    """Why no flower could be seen in a picture. It must not count as a picture without flowers."""
+    """Return the reason why no flower could be seen in a picture, or None if it is fit to count.
+
+    An unfit picture must not count as a picture without flowers.
+    """
     if shot.inside is not None:
         return None if shot.inside.any() else "not_covered"
     sample = shot.pixels[::4, ::4].reshape(-1, 3)
@@ -149,4 +164,5 @@ def unfit(shot: Shot) -> str | None:
         return "night"
     if brightest.std() < _FLAT:
         return "blank"
-    return "night" if np.percentile(brightest - sample.min(axis=1), 90) < _GREY else None
+    chroma = brightest - sample.min(axis=1)
+    return "night" if np.percentile(chroma, 90) < _GREY else None

@@ -1,4 +1,4 @@
-"""What is known of one series' heading."""
+"""Defines the dates and flags that describe one series' heading."""
 
 import datetime
 from dataclasses import dataclass, field
@@ -25,11 +25,16 @@ FLAGS = {
     "wide_interval": "The date is poorly fixed. Look at the curve: it may have two steps or peaks.",
     "too_long": "Detections last for weeks: the model may count panicles that are past flowering.",
 }
+"""Each flag that a series can get is explained to the user in these words."""
 
 
 @dataclass(frozen=True)
 class Dating:
-    """The dates, each None where unknown, and a row of the table `daily` for each day."""
+    """A dating holds one series' flags and dates, and in `days` its rows of the table `daily`.
+
+    A date is None where it is unknown. `date_low` and `date_high` bound the heading date, and `date_10` and
+    `date_90` are the days on which 10 % and 90 % are reached.
+    """
 
     flags: list[str]
     days: list[dict[str, Any]] = field(default_factory=list)
@@ -41,6 +46,6 @@ class Dating:
     background: float | None = None
 
 
-def raised(**flags: object) -> list[str]:
-    """The names of those that are true."""
+def raised_flags(**flags: object) -> list[str]:
+    """Return the names of the flags that are true."""
     return [name for name, true in flags.items() if true]

@@ -1,4 +1,4 @@
-"""How well flowers are detected, and how well counts and dates agree with people's."""
+"""Scores how well flowers are detected, and how well counts and dates agree with people's."""
 
 import datetime
 from collections import defaultdict
@@ -15,7 +15,7 @@ from phenoscout.cameras.boxes import BoxedPicture, Boxes, has_boxes, read_boxes,
 from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels, resized
 from phenoscout.errors import LabelWarning, SettingError, SkippedInputWarning, TableError, require_range, warn
-from phenoscout.heading.counting import Counter
+from phenoscout.heading.counting import FlowerCounter
 from phenoscout.heading.scores import LEAST_INTERSECTION_RATIO, Scores, score_boxes, score_patches
 from phenoscout.heading.tables import read_counts, read_observed
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, SMALLEST_WINDOW_PX, Shot, Sliding
@@ -27,14 +27,17 @@ from phenoscout.vector.geopackage import read_result, read_rows
 from phenoscout.vector.tables import DateOrder, id_key
 
 _WINDOW_FACTORS = (0.6, 0.8, 1, 1.2)
+"""A search tries windows of these multiples of the median box's side."""
 _STRIDE_FACTORS = (1, 0.75, 0.5)
+"""A search tries strides of these multiples of the window."""
 _PATCHES_AT_ONCE = 64
 _NOTABLE_SHARE = 0.1
+"""A warning is given if more than this share of the boxes are too small to be found."""
 
 
 @dataclass(frozen=True)
 class FlowerEvaluation:
-    """What could be worked out from the inputs.
+    """An evaluation holds those measures that the inputs allow. The others are None or empty.
 
     `trials` has the scores of each window and stride, best first; `scores` are those of the first.
     `correlations` has Pearson's r, and the frames behind it, for each camera.
@@ -134,31 +137,32 @@ def _by_box(
     threshold: float,
     progress: ProgressCallback,
 ) -> FlowerEvaluation:
+    """Score a model against boxes, with one window and stride, or with several if `sliding` is None."""
     pictures = read_boxes(source, label)
     sides = [max(round(typical_side(pictures) * factor), SMALLEST_WINDOW_PX) for factor in _WINDOW_FACTORS]
-    tried = (
-        [sliding] if sliding else [Sliding(side, round(side * f)) for side in sides for f in _STRIDE_FACTORS]
-    )
     if sliding:
         _check_box_sizes(pictures, sliding.window_px)
-    pairs: dict[Sliding, list[tuple[Boxes, Boxes]]] = {one: [] for one in tried}
+        tried = [sliding]
+    else:
+        tried = [Sliding(side, round(side * factor)) for side in sides for factor in _STRIDE_FACTORS]
+    pairs: dict[Sliding, list[tuple[Boxes, Boxes]]] = {trial: [] for trial in tried}
     for done, picture in enumerate(pictures):
         progress(Progress("Scoring", done, len(pictures)))
-        rows, columns = (pixels := picture.read()).shape[:2]
-        for one, own in pairs.items():
-            scale = one.scale_for(model.side_px)
+        pixels = picture.read()
+        rows, columns = pixels.shape[:2]
+        for trial, own in pairs.items():
+            scale = trial.scale_for(model.side_px)
             small = resized(pixels, max(round(columns * scale), 1), max(round(rows * scale), 1))
-            own.append(
-                (picture.boxes, Counter(model, one, threshold).detect(Shot(small, (rows, columns)))[0])
-            )
-    ranked = sorted(
-        ((score_boxes(own), one) for one, own in pairs.items()), key=lambda pair: -(pair[0].f1 or 0)
-    )
-    return FlowerEvaluation(ranked[0][0], [vars(one) | vars(scores) for scores, one in ranked])
+            detected, _ = FlowerCounter(model, trial, threshold).detect(Shot(small, (rows, columns)))
+            own.append((picture.boxes, detected))
+    ranked = [(score_boxes(own), trial) for trial, own in pairs.items()]
+    ranked.sort(key=lambda pair: -(pair[0].f1 or 0))
+    trials = [vars(trial) | vars(scores) for scores, trial in ranked]
+    return FlowerEvaluation(scores=ranked[0][0], trials=trials)
 
 
 def _check_box_sizes(pictures: Sequence[BoxedPicture], window_px: int) -> None:
-    """A box that can't fill half a window is never found, however good the model."""
+    """Warn of boxes that can't fill half a window. They are never found, however good the model."""
     boxes = np.concatenate([picture.boxes for picture in pictures])
     filled = np.minimum(boxes[:, 2:] - boxes[:, :2], window_px).prod(axis=1) / window_px**2
     small = int((filled < LEAST_INTERSECTION_RATIO).sum())
@@ -176,6 +180,7 @@ def _check_box_sizes(pictures: Sequence[BoxedPicture], window_px: int) -> None:
 
 
 def _errors(result: Path, observed: Path, order: DateOrder | None) -> dict[str, int | None]:
+    """Return each observed camera's heading date less the observed one in days, or None if it has none."""
     dates = {row["camera"]: row["heading_date"] for _, row in read_rows(result, "heading")}
     return {
         name: (datetime.date.fromisoformat(str(dates[name])) - day).days if dates[name] else None
@@ -186,7 +191,7 @@ def _errors(result: Path, observed: Path, order: DateOrder | None) -> dict[str, 
 def _correlations(
     result: Path, panicles: Path, column: str | None, order: DateOrder | None
 ) -> dict[str, dict[str, float | None]]:
-    """Frames and counts are paired by their minute."""
+    """Correlate each camera's counts with counted panicles. Frames and rows are paired by their minute."""
     ours: dict[str, dict[str, float]] = defaultdict(dict)
     for _, row in read_rows(result, "frames"):
         if row["count"] is not None:
@@ -197,10 +202,13 @@ def _correlations(
         names = {id_key(panicles.stem): next(iter(ours))}
     correlations: dict[str, dict[str, float | None]] = {}
     for series in theirs:
-        frames = ours.get(name := names.get(id_key(series.name), ""), {})
-        pairs = [
-            (frames[at], frame.count) for time, frame in series.usable if (at := str(time)[:16]) in frames
-        ]
+        name = names.get(id_key(series.name), "")
+        frames = ours.get(name, {})
+        pairs = []
+        for time, frame in series.usable:
+            minute = str(time)[:16]
+            if minute in frames:
+                pairs.append((frames[minute], frame.count))
         if pairs:
             correlations[name] = {"r": _pearson(pairs), "frames": len(pairs)}
         if lost := len(series.usable) - len(pairs):
@@ -211,5 +219,6 @@ def _correlations(
 
 
 def _pearson(pairs: Sequence[tuple[float, float | None]]) -> float | None:
+    """Return Pearson's r, or None if there are under three pairs or either side is constant."""
     values = np.array(pairs, float).T
     return float(np.corrcoef(values)[0, 1]) if len(pairs) > 2 and values.std(axis=1).all() else None

@@ -17,11 +17,12 @@ from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 
 _SHOWN = 10
+"""At most this many detections are shown closely."""
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """How many of the picture's windows were taken for flowering."""
+    """An explanation tells how many of a picture's `windows` were `detections`, and where it is drawn."""
 
     output: Path
     detections: int
@@ -76,9 +77,8 @@ def explain_picture(
         flowers = FlowerModel(Path(model or starter_path("flowers")))
         sides_px = (header.long_px, header.short_px)
         sliding = Sliding.for_model(flowers.card, window_px, stride_px)
-        boxes, windows = Shot(read_pixels(picture, sliding.scale_for(flowers.side_px)), sides_px).windows(
-            sliding
-        )
+        shrunk = Shot(read_pixels(picture, sliding.scale_for(flowers.side_px)), sides_px)
+        boxes, windows = shrunk.windows(sliding)
         if not windows:
             raise PictureError(
                 f"{picture} is smaller than the window of {sliding.window_px}. Lower --window."
@@ -86,7 +86,12 @@ def explain_picture(
         chances = flowers.chances(windows)
         whole = Shot(read_pixels(picture), sides_px)
         _draw(drafts[output], flowers, whole, boxes, windows, chances, threshold)
-    return Explanation(output, int((chances >= threshold).sum()), len(windows), [flowers.card.limits])
+    return Explanation(
+        output=output,
+        detections=int((chances >= threshold).sum()),
+        windows=len(windows),
+        limits=[flowers.card.limits],
+    )
 
 
 def _draw(
@@ -98,6 +103,7 @@ def _draw(
     chances: NDArray[np.float32],
     threshold: float,
 ) -> None:
+    """Save a figure of the picture with its detections, and below it close-ups with their Grad-CAM."""
     from matplotlib.figure import Figure
 
     from phenoscout.heading.figures import draw_boxes
@@ -107,20 +113,21 @@ def _draw(
     height = min(12 * whole.size_px[1] / whole.size_px[0], 8)
     figure = Figure(figsize=(12, height + 3.2), layout="constrained")
     grid = figure.add_gridspec(3, _SHOWN, height_ratios=(height, 1.2, 1.2))
-    draw_boxes(frame := figure.add_subplot(grid[0, :]), whole, boxes[found])
+    frame = figure.add_subplot(grid[0, :])
+    draw_boxes(frame, whole, boxes[found])
     frame.set_title(
         f"{len(found)} of {len(boxes)} windows. Below: the chance, and Grad-CAM (bright is evidence)"
     )
     for column, number in enumerate(shown):
         left, top, right, bottom = boxes[number].astype(int)
         frame.text(left, top, f" {column + 1}", color="white", fontweight="bold", verticalalignment="top")
-        plain, heated = (figure.add_subplot(grid[row, column]) for row in (1, 2))
-        for axes in (plain, heated):
+        plain, overlay = (figure.add_subplot(grid[row, column]) for row in (1, 2))
+        for axes in (plain, overlay):
             axes.imshow(whole.pixels[top:bottom, left:right], extent=(0, 1, 0, 1))
             axes.set_axis_off()
-        heat = model.grad_cam(windows[number])
-        heated.imshow(
-            heat, "inferno", extent=(0, 1, 0, 1), interpolation="bicubic", alpha=0.55, vmin=0, vmax=1
+        heatmap = model.grad_cam(windows[number])
+        overlay.imshow(
+            heatmap, "inferno", extent=(0, 1, 0, 1), interpolation="bicubic", alpha=0.55, vmin=0, vmax=1
         )
         plain.set_title(f"{column + 1}: {chances[number]:.2f}", fontsize="medium")
     figure.savefig(path, dpi=100)

@@ -1,4 +1,4 @@
-"""The curves of a series, and pictures with their boxes."""
+"""Draws the curves of a series, and pictures with their boxes."""
 
 import datetime
 
@@ -20,13 +20,18 @@ _BOX = "#ff40ff"
 
 
 def curves(result: Result, signal: Signal) -> Figure | None:
-    """Counts by frame and by day, and the progress of heading with its date (the paper's Figs. 4 and 7)."""
-    if not (days := result.dating.days):
+    """Draw the counts by frame and by day, and the progress of heading with its date.
+
+    These follow Figs. 4 and 7 of Desai et al. (2019). A series with no days gets no figure.
+    """
+    days = result.dating.days
+    if not days:
         return None
     figure = Figure(figsize=(10, 3), layout="constrained")
     daily, progress = figure.subplots(1, 2, sharex=True)
     dates = date2num([day["date"] for day in days])
-    levels, shares = (np.array([day[name] for day in days], float) for name in ("level", "progress_pct"))
+    levels = np.array([day["level"] for day in days], float)
+    shares = np.array([day["progress_pct"] for day in days], float)
     if signal == "flowering":
         times, frames = zip(*result.series.usable, strict=True)
         seen = np.array([day["seen_pct"] >= 50 for day in days])
@@ -61,8 +66,12 @@ def curves(result: Result, signal: Signal) -> Figure | None:
 
 
 def samples(result: Result) -> Figure | None:
-    """The fullest frame of the first day, of the heading day and of the last day."""
-    if not (result.counter and (usable := result.series.usable)):
+    """Draw the frame with the most detections on the first day, the heading day and the last day.
+
+    With no heading date, the middle day is shown. A series with no pictures gets no figure.
+    """
+    usable = result.series.usable
+    if not (result.counter and usable):
         return None
     first = usable[0][0].date()
     last = usable[-1][0].date()
@@ -71,7 +80,7 @@ def samples(result: Result) -> Figure | None:
     for axes, day in zip(figure.subplots(1, 3), (first, middle, last), strict=True):
         time, frame = min(usable, key=lambda pair: (abs(pair[0].date() - day), -(pair[1].count or 0)))
         try:
-            shot = result.counter.shoot(frame)
+            shot = result.counter.read(frame)
         except PictureError:
             axes.set_axis_off()
             continue
@@ -81,7 +90,7 @@ def samples(result: Result) -> Figure | None:
 
 
 def draw_boxes(axes: Axes, shot: Shot, boxes: Boxes) -> None:
-    """A picture with its detections."""
+    """Draw a picture with the boxes of its detections."""
     width, height = shot.size_px
     step = max(shot.pixels.shape) // 1500 + 1
     axes.imshow(shot.pixels[::step, ::step], extent=(0, width, height, 0))

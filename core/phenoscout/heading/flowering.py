@@ -1,4 +1,4 @@
-"""The day on which half of the flowering is done, from counts that come and go each day.
+"""Finds the day on which half of the flowering is done, from counts that come and go each day.
 
 A count is taken to be a steady background of false detections, plus the day's level times the
 share that the hour of the day has. So the hours that were seen tell of those that were not.
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from phenoscout.heading.dating import Dating, Method, raised
+from phenoscout.heading.dating import Dating, Method, raised_flags
 
 Numbers = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -20,29 +20,45 @@ Mask = NDArray[np.bool_]
 _HOURS = np.arange(24)
 _MIDDAY = range(9, 15)
 _WELL_SEEN = 0.5
-"""Only a day of which this much was seen can show that there was no flowering."""
-_LEANING = 0.02
-"""How far a day leans on its neighbours: about half, if a sixth of it was seen."""
+"""Only a day of which this share was seen can show that there was no flowering."""
+_SMOOTHING = 0.02
+"""This weighs how far a day's level leans on its neighbours: about half, if a sixth of it was seen."""
 _PAUSE_DAYS = 2
+"""Flowering may pause for this many days, as in rain, and still be one period."""
 _QUIET_DAYS = 2
+"""A whole series has at least this many quiet days at each end."""
 _USUAL_DAYS = 14
+"""Flowering usually takes up to this many days."""
 _LONGEST_DAYS = 24
-"""Rain may pause flowering; a whole series has quiet days at both ends; flowering takes up to two weeks."""
+"""A period that lasts longer than this is flagged as too long to be flowering."""
 _BACKGROUND_SPREAD = 0.15
+"""Light and weather move a day's false detections by this share."""
 _SEEN_SPREAD = 0.2
+"""Light and weather move the count of a day that was seen by this share."""
 _UNSEEN_SPREAD = 0.6
-"""How much light and weather move a day's false detections, its count, and the guess at an unseen one."""
+"""The guess at a day that wasn't seen is uncertain by this share."""
 _TAIL_DAYS = 4
+"""Flowering that the start or end of a series cuts off may go on for up to this many days."""
 _DRAWS = 2000
+"""The interval comes from this many simulated series."""
 _FEWEST_DAYS = 3
+"""A period needs at least this many days of flowering."""
 _HIDING_DAYS = 5
+"""This many unseen days in a row are flagged as a gap."""
 _WIDE_DAYS = 6
+"""An interval whose ends are at least this many days apart is flagged as wide."""
 _GLIMPSED = 0.1
+"""A day of which less than this share was seen counts as unseen."""
 
 
 @dataclass(frozen=True)
 class _Fit:
-    """Counts by day and hour, less the `background`, and what follows for each day."""
+    """A fit splits a series' counts into a steady `background` and a level for each day.
+
+    `excess` is the mean count less the background, and `seen` whether there was a frame, both by day and
+    hour. The other arrays are by day: `shares` is the share of its flowering that was in view, `known`
+    whether that is enough to judge it, and `quiet` whether it has no more than the background.
+    """
 
     excess: Numbers
     seen: Mask
@@ -54,11 +70,11 @@ class _Fit:
     quiet: Mask
 
     def flowering(self, period: Mask) -> Numbers:
-        """The levels within a period."""
+        """Return the daily levels within a period, with zero outside it and for negative ones."""
         return np.where(period, np.maximum(self.levels, 0), 0)
 
     def stands_out(self, period: Mask) -> bool:
-        """Whether a period is more than the background's own ups and downs."""
+        """Return whether a period is more than the background's own ups and downs."""
         days = (period & ~self.quiet & (self.shares > _GLIMPSED)).sum()
         return bool(
             days >= _FEWEST_DAYS and _smoothed(self.flowering(period)).max() > max(self.background, 0.25)
@@ -66,11 +82,15 @@ class _Fit:
 
 
 def date_flowering(times: Sequence[datetime.datetime], counts: Sequence[float], method: Method) -> Dating:
-    """With `method` "paper", the date comes from the plain sum, as in Desai et al. (2019)."""
+    """Estimate the heading date, with its interval and flags, from counts of flowers.
+
+    With `method` "paper", the date comes from the plain sum, as in Desai et al. (2019), and has no
+    interval.
+    """
     first = min(times).date()
     day_of, hour_of = np.array([((time.date() - first).days, time.hour) for time in times]).T
-    tamed = _without_outliers(day_of, np.array(counts, float))
-    fit = _fitted(day_of, hour_of, tamed)
+    capped = _without_outliers(day_of, np.array(counts, float))
+    fit = _fitted(day_of, hour_of, capped)
     sums = np.bincount(day_of, counts)
     periods = [run for run in _runs(~fit.quiet, fit.known) if fit.stands_out(run)]
     period = max(periods, key=lambda run: fit.levels[run].sum(), default=np.zeros(len(sums), bool))
@@ -87,42 +107,56 @@ def date_flowering(times: Sequence[datetime.datetime], counts: Sequence[float], 
         for day, n_images in enumerate(fit.n_images)
     ]
     visited = np.flatnonzero(fit.n_images)
-    flags = raised(
-        outliers=(tamed != counts).any(),
+    flags = raised_flags(
+        outliers=(capped != counts).any(),
         no_midday=fit.seen[:, _MIDDAY].any(axis=1).sum() <= len(visited) / 2,
     )
     # A hole this long could hide the true flowering, wherever it lies.
     hole = ndimage.binary_erosion(fit.shares < _GLIMPSED, np.ones(_HIDING_DAYS)).any()
     if not periods:
         few_days = len(visited) < _FEWEST_DAYS or np.median(np.diff(visited)) > _FEWEST_DAYS
-        cause = raised(few_days=few_days, no_flowering=not few_days, gaps=hole and not few_days)
+        cause = raised_flags(few_days=few_days, no_flowering=not few_days, gaps=hole and not few_days)
         return Dating(cause + flags, days, background=fit.background)
 
     date_10, half, date_90 = (days[_crossing(totals, share)]["date"] for share in (0.1, 0.5, 0.9))
-    doubts = _doubts(fit, period)
-    low, high = _interval(fit, period, doubts["starts_late"], doubts["ends_early"])
+    period_flags = _period_flags(fit, period)
+    low, high = _interval(fit, period, period_flags["starts_late"], period_flags["ends_early"])
     wide = low is not None and high is not None and high - low >= _WIDE_DAYS
-    flags = raised(**doubts | {"gaps": doubts["gaps"] or hole}, wide_interval=wide) + flags
-    date_low, date_high = (
-        None if day is None or method == "paper" else outer(first + datetime.timedelta(day), half)
-        for day, outer in ((low, min), (high, max))
+    period_flags["gaps"] = period_flags["gaps"] or bool(hole)
+    flags = raised_flags(**period_flags, wide_interval=wide) + flags
+    date_low = None
+    date_high = None
+    if method != "paper":
+        if low is not None:
+            date_low = min(first + datetime.timedelta(low), half)
+        if high is not None:
+            date_high = max(first + datetime.timedelta(high), half)
+    return Dating(
+        flags,
+        days,
+        heading_date=half,
+        date_low=date_low,
+        date_high=date_high,
+        date_10=date_10,
+        date_90=date_90,
+        background=fit.background,
     )
-    return Dating(flags, days, half, date_low, date_high, date_10, date_90, fit.background)
 
 
 def _without_outliers(day_of: NDArray[np.int_], counts: Numbers) -> Numbers:
-    """A frame far above all others within two days, as through a wet lens, is brought down to them."""
-    tamed = counts.copy()
+    """Cap a count that is far above all others within two days, as through a wet lens, at the next one."""
+    capped = counts.copy()
     for day in np.unique(day_of):
         near = np.flatnonzero(np.abs(day_of - day) <= 2)
         if len(near) > 3:
             second, top = near[np.argsort(counts[near])[-2:]]
             if day_of[top] == day and counts[top] > 2.5 * counts[second] + 5:
-                tamed[top] = counts[second]
-    return tamed
+                capped[top] = counts[second]
+    return capped
 
 
 def _fitted(day_of: NDArray[np.int_], hour_of: NDArray[np.int_], counts: Numbers) -> _Fit:
+    """Fit the background and the daily levels, by estimating each from the other in turn."""
     frames, sums = np.zeros((2, day_of.max() + 1, len(_HOURS)))
     np.add.at(frames, (day_of, hour_of), 1)
     np.add.at(sums, (day_of, hour_of), counts)
@@ -135,13 +169,25 @@ def _fitted(day_of: NDArray[np.int_], hour_of: NDArray[np.int_], counts: Numbers
         known = shares >= min(_WELL_SEEN, shares.max())
         background, quiet = _background(levels + background, known, n_images, background)
     levels, shares = _daily_levels(means - background, seen)
-    return _Fit(means - background, seen, n_images, background, levels, shares, known, quiet)
+    return _Fit(
+        excess=means - background,
+        seen=seen,
+        n_images=n_images,
+        background=background,
+        levels=levels,
+        shares=shares,
+        known=known,
+        quiet=quiet,
+    )
 
 
-def _doubts(fit: _Fit, period: Mask) -> dict[str, bool]:
+def _period_flags(fit: _Fit, period: Mask) -> dict[str, bool]:
+    """Return, for each flag that concerns the main period, whether it applies."""
     flowering = fit.flowering(period)
     start, end = np.flatnonzero(period)[[0, -1]]
-    late, early = ((fit.quiet & fit.known)[part].sum() < _QUIET_DAYS for part in (np.s_[:start], np.s_[end:]))
+    seen_quiet = fit.quiet & fit.known
+    late = seen_quiet[:start].sum() < _QUIET_DAYS
+    early = seen_quiet[end:].sum() < _QUIET_DAYS
     # Anthers are gone for a part of each day. What is there from morning to evening is something else.
     long_days = [np.ptp(_HOURS[hours]) >= 6 if hours.any() else False for hours in fit.seen]
     floors = np.where(fit.seen, fit.excess, np.inf).min(axis=1)[period & np.array(long_days)]
@@ -158,11 +204,12 @@ def _doubts(fit: _Fit, period: Mask) -> dict[str, bool]:
 
 
 def _smoothed(levels: Numbers) -> Numbers:
+    """Return the three-day moving average."""
     return np.asarray(ndimage.uniform_filter1d(levels, 3, mode="nearest"))
 
 
 def _daily_levels(excess: Numbers, seen: Mask) -> tuple[Numbers, Numbers]:
-    """Each day's mean over all the camera's hours, and the share of a day's flowering that was in view."""
+    """Return each day's mean over all the camera's hours, and the share of its flowering that was seen."""
     excess = excess * seen
     hours = seen.any(axis=0)
     # The fit starts from a midday peak, and keeps a trace of it for hours that the data say little about.
@@ -177,12 +224,12 @@ def _daily_levels(excess: Numbers, seen: Mask) -> tuple[Numbers, Numbers]:
     own = excess.sum(axis=1) / np.maximum(shares, 1e-9)
     weights = (shares / (1.01 - shares)) ** 2
     steps = np.diff(np.eye(len(own)), axis=0)
-    guess = np.linalg.solve(np.diag(weights) + _LEANING * steps.T @ steps, weights * own)
+    guess = np.linalg.solve(np.diag(weights) + _SMOOTHING * steps.T @ steps, weights * own)
     return (excess.sum(axis=1) + (1 - shares) * guess) / hours.sum(), shares
 
 
 def _background(means: Numbers, known: Mask, n_images: Numbers, least: float) -> tuple[float, Mask]:
-    """The false detections in a frame, and the days that have nothing more."""
+    """Estimate the false detections in a frame, and find the quiet days, which have nothing more."""
     background = least
     peak = _smoothed(means).max()
     # Glints peak at midday too. A series that outlasts any flowering shows their level on its lowest days.
@@ -197,19 +244,25 @@ def _background(means: Numbers, known: Mask, n_images: Numbers, least: float) ->
 
 
 def _runs(active: Mask, known: Mask) -> list[Mask]:
-    """Stretches of active days, joined over short pauses. A day that wasn't seen is no pause."""
+    """Return a mask for each run of active days, joined over short pauses. An unseen day is no pause."""
     days = np.flatnonzero(active)
+    if not days.size:
+        return []
     pauses = np.cumsum(~active & known)
-    groups = np.split(days, np.flatnonzero(np.diff(pauses[days]) > _PAUSE_DAYS) + 1) if days.size else []
+    groups = np.split(days, np.flatnonzero(np.diff(pauses[days]) > _PAUSE_DAYS) + 1)
     return [np.isin(np.arange(len(active)), np.arange(group[0], group[-1] + 1)) for group in groups]
 
 
 def _crossing(totals: Numbers, share: float) -> int:
+    """Return the index of the first day on which the cumulative sum reaches `share` of the total."""
     return int(np.argmax(np.cumsum(totals) >= share * totals.sum() * (1 - 1e-12)))
 
 
 def _interval(fit: _Fit, period: Mask, late: bool, early: bool) -> tuple[int | None, int | None]:
-    """The middle 95 % of the dates of series that could have given these counts."""
+    """Return the 95 % interval of the heading day, by simulating series that could give these counts.
+
+    Its ends are indices of days. An end is None where the series is cut off at its height.
+    """
     flowering = fit.flowering(period)
     background = fit.background
     rng = np.random.default_rng(0)
@@ -221,16 +274,13 @@ def _interval(fit: _Fit, period: Mask, late: bool, early: bool) -> tuple[int | N
     draws = flowering * rng.lognormal(-(spread**2) / 2, spread, size) + period * rng.normal(0, noise, size)
     inside = flowering[period]
     smooth = _smoothed(flowering)[period]
-    before, after = (
-        cut * edge.mean() * rng.uniform(0, 1, (_DRAWS, 1)) * np.ones(_TAIL_DAYS)
-        for cut, edge in ((late, inside[:2]), (early, inside[-2:]))
-    )
+    # Both tails are always drawn, but a tail is zero unless the series is cut off at that end.
+    before = late * inside[:2].mean() * rng.uniform(0, 1, (_DRAWS, 1)) * np.ones(_TAIL_DAYS)
+    after = early * inside[-2:].mean() * rng.uniform(0, 1, (_DRAWS, 1)) * np.ones(_TAIL_DAYS)
     sums = np.hstack([before, np.maximum(draws, 0), after]).cumsum(axis=1)
     halves = (sums >= sums[:, -1:] / 2).argmax(axis=1) - _TAIL_DAYS
     ends = np.quantile(halves, [0.025, 0.975], method="nearest")
     # A series that is at its height when it starts or stops says nothing of what lies beyond.
-    low, high = (
-        None if cut and smooth[at] > 0.9 * smooth.max() else int(ends[at])
-        for cut, at in ((late, 0), (early, -1))
-    )
+    low = None if late and smooth[0] > 0.9 * smooth.max() else int(ends[0])
+    high = None if early and smooth[-1] > 0.9 * smooth.max() else int(ends[-1])
     return low, high

@@ -1,4 +1,4 @@
-"""From dated pictures, or their counts, to heading dates."""
+"""Takes dated pictures, or their counts, to heading dates."""
 
 import collections
 import datetime
@@ -24,7 +24,7 @@ from phenoscout.errors import (
     warn,
 )
 from phenoscout.heading.cache import open_cache
-from phenoscout.heading.counting import SKIPS, Counter, count_frames
+from phenoscout.heading.counting import SKIPS, FlowerCounter, count_frames
 from phenoscout.heading.dating import Dating, Method, Signal
 from phenoscout.heading.flowering import date_flowering
 from phenoscout.heading.layers import NAMES, Result, write_layers
@@ -45,12 +45,16 @@ from phenoscout.vector.tables import DateOrder, id_key
 from phenoscout.workers import check_workers, open_workers
 
 _LEAST_RISE_PCT = 20
-"""Of the windows. A smaller rise could be a change of light."""
+"""A signal must rise by more than this percentage of the windows. Less could be a change of light."""
 
 
 @dataclass(frozen=True)
 class HeadingSummary:
-    """`cameras` are the rows of `heading`. `cached` frames were not read again. `skipped` is by reason."""
+    """The summary tells what `estimate_heading` found and wrote.
+
+    `cameras` holds the rows of the layer `heading`. Of the usable `frames`, `cached` were not read again
+    and `rescaled` were brought to their series' size. `skipped` counts the other frames by reason.
+    """
 
     output: Path
     report: Path | None
@@ -152,8 +156,10 @@ def estimate_heading(
     day = parse_day(transplanted, "--transplanted")
     cache_file = Path(cache or output.with_suffix(".cache"))
     tables = table_paths(table, NAMES)
-    for path, suffix in ((output, ".gpkg"), (cache_file, ".cache"), *((path, ".html") for path in page)):
-        require_suffix(path, suffix)
+    require_suffix(output, ".gpkg")
+    require_suffix(cache_file, ".cache")
+    for path in page:
+        require_suffix(path, ".html")
     inputs = [*sources.paths, *as_paths(counts), *as_paths(cameras), *as_paths(model)]
     stations = Stations()
     if cameras:
@@ -162,7 +168,7 @@ def estimate_heading(
         )
 
     with staged([output, *tables, *page], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
-        counters: Sequence[Counter | None]
+        counters: Sequence[FlowerCounter | None]
         if counts:
             all_series = read_counts(Path(counts), count_column, date_order, id_field)
             flowers = None
@@ -170,11 +176,13 @@ def estimate_heading(
             signal = signal or "flowering"
             counters = [None] * len(all_series)
         else:
-            flowers, signal = _load(model, signal, sources.are_mosaics)
-            memory = stack.enter_context(open_cache(cache_file))
-            all_series, _ = sources.read(stack, stations, flowers.card.resolution_mm, memory, progress)
+            flowers, signal = _load_model(model, signal, sources.are_mosaics)
+            frame_cache = stack.enter_context(open_cache(cache_file))
+            all_series, _ = sources.read(stack, stations, flowers.card.resolution_mm, frame_cache, progress)
             counters = [
-                Counter(flowers, _sliding(flowers, stations.of(series.name), window_px, stride_px), threshold)
+                FlowerCounter(
+                    flowers, _sliding(flowers, stations.of(series.name), window_px, stride_px), threshold
+                )
                 for series in all_series
             ]
         if signal == "rise" and method == "paper":
@@ -185,9 +193,11 @@ def estimate_heading(
             counted = [
                 (series, counter) for series, counter in zip(all_series, counters, strict=True) if counter
             ]
-            with open_workers(workers, scheduler, worthwhile=1) as crew:
-                cached = count_frames(counted, Path(model) if model else None, memory, crew, progress)
-        skipped = collections.Counter(f.skipped for s in all_series for f in s.frames if f.skipped)
+            with open_workers(workers, scheduler, worthwhile=1) as pool:
+                cached = count_frames(counted, Path(model) if model else None, frame_cache, pool, progress)
+        skipped = collections.Counter(
+            frame.skipped for series in all_series for frame in series.frames if frame.skipped
+        )
         if not any(series.usable for series in all_series):
             reasons = "; ".join(f"{count:,} {SKIPS[reason]}" for reason, count in skipped.items())
             raise PictureError(
@@ -198,19 +208,23 @@ def estimate_heading(
             Result(series, _station(series, stations, day), counter, _date(series, signal, method))
             for series, counter in zip(all_series, counters, strict=True)
         ]
-        if too_young := [r.series.name for r in results if (r.age(r.dating.heading_date) or 0) < 0]:
+        too_young = [
+            result.series.name for result in results if (result.age(result.dating.heading_date) or 0) < 0
+        ]
+        if too_young:
             warn(
                 f"These would head before they were transplanted: {listed(too_young)}. Check both dates.",
                 DateWarning,
             )
         limits = [flowers.card.limits] if flowers else []
         settings = {"signal": signal, "method": method, "threshold": threshold, "time_source": time_source}
-        write_layers(drafts[output], [drafts[path] for path in tables], results, stations, {
+        record = {
             "inputs": [describe_file(path) for path in inputs],
             "settings": settings,
             "models": flowers and {"flowers": {"name": flowers.card.name, "sha256": flowers.fingerprint}},
             "limits": limits,
-        })  # fmt: skip
+        }
+        write_layers(drafts[output], [drafts[path] for path in tables], results, stations, record)
         for path in page:
             from phenoscout.heading.report import write_report
 
@@ -228,7 +242,8 @@ def estimate_heading(
     )
 
 
-def _load(path: StrPath | None, signal: Signal | None, are_mosaics: bool) -> tuple[FlowerModel, Signal]:
+def _load_model(path: StrPath | None, signal: Signal | None, are_mosaics: bool) -> tuple[FlowerModel, Signal]:
+    """Load the flower model, and return it with the signal to use, which by default is the model's own."""
     model = FlowerModel(Path(path or starter_path("flowers")))
     own: Signal = "rise" if model.card.settings.get("rises") else "flowering"
     if are_mosaics and own != "rise":
@@ -245,16 +260,20 @@ def _load(path: StrPath | None, signal: Signal | None, are_mosaics: bool) -> tup
 
 
 def _sliding(model: FlowerModel, station: Station, window_px: int | None, stride_px: int | None) -> Sliding:
-    """A camera with a window of its own doesn't take the stride that was meant for another."""
+    """Choose a camera's window and stride: its own, or else the options', or else the model's.
+
+    A camera with a window of its own doesn't take the stride that was meant for another window.
+    """
     if station.window_px is not None:
         window_px = station.window_px
         stride_px = None
-    return Sliding.for_model(
-        model.card, window_px, stride_px if station.stride_px is None else station.stride_px
-    )
+    if station.stride_px is not None:
+        stride_px = station.stride_px
+    return Sliding.for_model(model.card, window_px, stride_px)
 
 
 def _check_names(all_series: Sequence[Series], stations: Stations, path: Path) -> None:
+    """Refuse a list of cameras that names none of the series, and warn of those that don't match."""
     keys = {id_key(series.name): series.name for series in all_series}
     if not keys.keys() & stations.by_key.keys():
         raise SettingError(
@@ -268,6 +287,7 @@ def _check_names(all_series: Sequence[Series], stations: Stations, path: Path) -
 
 
 def _station(series: Series, stations: Stations, transplanted: datetime.date | None) -> Station:
+    """Return a series' station with its day of transplanting, and refuse a day that can't be right."""
     station = stations.of(series.name)
     day = station.transplanted or transplanted
     usable = series.usable
@@ -280,6 +300,7 @@ def _station(series: Series, stations: Stations, transplanted: datetime.date | N
 
 
 def _date(series: Series, signal: Signal, method: Method) -> Dating:
+    """Estimate one series' heading date in the way that suits its signal."""
     if not series.usable:
         return Dating(["no_pictures"])
     times, frames = zip(*series.usable, strict=True)

@@ -1,4 +1,4 @@
-"""The layer `heading`, and the tables `daily` and `frames` beside it."""
+"""Writes the layer `heading`, and the tables `daily` and `frames` beside it."""
 
 import datetime
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 import shapely
 
 from phenoscout.ground import WGS84, polygons_of, reprojected
-from phenoscout.heading.counting import Counter
+from phenoscout.heading.counting import FlowerCounter
 from phenoscout.heading.dating import Dating
 from phenoscout.heading.series import Series
 from phenoscout.heading.stations import Station, Stations
@@ -37,15 +37,15 @@ NAMES = [layer.name for layer in (HEADING, DAILY, FRAMES)]
 
 @dataclass(frozen=True)
 class Result:
-    """One camera or plot. A series from a table has no `counter`."""
+    """A result holds all that is known of one camera or plot. A series from a table has no `counter`."""
 
     series: Series
     station: Station
-    counter: Counter | None
+    counter: FlowerCounter | None
     dating: Dating
 
     def row(self) -> dict[str, Any]:
-        """Its fields in `heading`."""
+        """Return the result's row of the layer `heading`."""
         dating = self.dating
         usable = self.series.usable
         sliding = self.counter and self.counter.sliding
@@ -65,7 +65,7 @@ class Result:
         }
 
     def age(self, day: datetime.date | None) -> int | None:
-        """Days after transplanting."""
+        """Return the days from transplanting to `day`, or None if either is unknown."""
         return (day - self.station.transplanted).days if day and self.station.transplanted else None
 
 
@@ -76,33 +76,44 @@ def write_layers(
     stations: Stations,
     record: Mapping[str, Any],
 ) -> None:
-    """`heading` holds polygons if all places are polygons, points if any is not, and else is a table."""
+    """Write the three layers to a GeoPackage, and to any spreadsheets in `tables`.
+
+    `heading` holds polygons if all places are polygons, and points if any is not. With no places it is a
+    table.
+    """
     shapes = [_place(result, stations) for result in results]
     placed = [shape for shape in shapes if shape]
     areas = bool(shapely.area(placed).all())
     shapes = [shape and (polygons_of(shape) if areas else shape.point_on_surface()) for shape in shapes]
     kept = kept_fields(stations.fields, HEADING.fields, "the cameras or plots")
     days = [result.dating.heading_date for result in results if result.dating.heading_date]
+    geometry = "MultiPolygon" if areas else "Point"
     heading = replace(
         HEADING,
-        geometry="None" if not placed else "MultiPolygon" if areas else "Point",
+        geometry=geometry if placed else "None",
         fields=dict(HEADING.fields) | dict(kept.values()),
         style=date_style("heading_date", days, points=not areas) if placed else "",
         description=" ".join(record["limits"]),
     )
-    sheets: list[tuple[Layer, list[Row]]] = [(heading, []), (DAILY, []), (FRAMES, [])]
+    heading_rows: list[Row] = []
+    daily_rows: list[Row] = []
+    frame_rows: list[Row] = []
     for result, shape in zip(results, shapes, strict=True):
         own = {name: result.station.own.get(theirs) for theirs, (name, _) in kept.items()}
-        sheets[0][1].append((shape, own | result.row()))
+        heading_rows.append((shape, own | result.row()))
         camera = dict.fromkeys(DAILY.fields) | {"camera": result.series.name}
         for day in result.dating.days:
-            sheets[1][1].append((None, camera | day | {"days_after_transplanting": result.age(day["date"])}))
+            daily_rows.append((None, camera | day | {"days_after_transplanting": result.age(day["date"])}))
         for frame in sorted(result.series.frames, key=lambda frame: frame.time or datetime.datetime.max):
-            count = None if frame.skipped else frame.count
-            values = {"time": frame.time, "picture": _printable(frame.name), "count": count}
-            sheets[2][1].append(
-                (None, camera | values | {"windows": frame.windows, "skipped": frame.skipped})
-            )
+            values = {
+                "time": frame.time,
+                "picture": _printable(frame.name),
+                "count": None if frame.skipped else frame.count,
+                "windows": frame.windows,
+                "skipped": frame.skipped,
+            }
+            frame_rows.append((None, camera | values))
+    sheets = [(heading, heading_rows), (DAILY, daily_rows), (FRAMES, frame_rows)]
     package = GeoPackage(path, stations.crs, [layer for layer, _ in sheets])
     for layer, rows in sheets:
         package.append(layer, rows)
@@ -111,10 +122,12 @@ def write_layers(
 
 
 def _place(result: Result, stations: Stations) -> shapely.Geometry | None:
+    """Return the place that the user gave, or else the one in the pictures' EXIF."""
     if result.station.shape or not result.series.place or stations.crs.is_engineering:
         return result.station.shape
     return reprojected(shapely.Point(result.series.place), WGS84, stations.crs)
 
 
 def _printable(name: str) -> str:
+    """Replace the characters of a file's name that UTF-8 can't encode."""
     return name.encode(errors="replace").decode()

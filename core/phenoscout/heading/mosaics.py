@@ -1,4 +1,4 @@
-"""Dated orthomosaics, seen as one series of pictures for each plot."""
+"""Reads dated orthomosaics as one series of pictures for each plot."""
 
 import datetime
 import hashlib
@@ -28,7 +28,9 @@ from phenoscout.raster.view import View
 _COLOURS = ("red", "green", "blue")
 _LARGEST_PLOT_PX = 25_000_000
 _LEAST_COVERED = 0.8
+"""A mosaic must show this share of a plot for the plot to be counted."""
 _COARSEST_MM = 15
+"""Pixels larger than this are too coarse to show a panicle."""
 
 
 def read_mosaics(
@@ -39,7 +41,10 @@ def read_mosaics(
     bands: str | Sequence[str] | None,
     resolution_mm: float,
 ) -> tuple[list[Series], float]:
-    """The series, and their pixel size: `resolution_mm`, or if that is 0 the earliest mosaic's."""
+    """Return a series for each plot, and the pixel size to which the mosaics are resampled.
+
+    That is `resolution_mm`, or if that is 0 the earliest mosaic's.
+    """
     if stations.features is None or not shapely.area(stations.features.shapes).all():
         raise LayerError("Mosaics need a layer of plots, each a polygon. Give it with --plots.")
     stack.enter_context(bounded_cache())
@@ -78,6 +83,7 @@ def read_mosaics(
 
 
 def _times(paths: Sequence[Path], dates: str | Sequence[str] | None) -> list[datetime.datetime]:
+    """Return each mosaic's time, from `dates` or else from its name or its folder's."""
     if dates:
         texts = dates.split(",") if isinstance(dates, str) else dates
         days = [day for text in texts if (day := parse_day(str(text).strip(), "--dates"))]
@@ -86,17 +92,20 @@ def _times(paths: Sequence[Path], dates: str | Sequence[str] | None) -> list[dat
         return [datetime.datetime.combine(day, datetime.time(12)) for day in days]
     times = []
     for path in paths:
-        if not (found := time_in_name(f"{path.absolute().parent.name}/{path.name}")):
+        found = time_in_name(f"{path.absolute().parent.name}/{path.name}")
+        if not found:
             raise SettingError(f"{path} has no date such as 2026-08-22 in its name. Give them with --dates.")
         times.append(found[0])
     return times
 
 
 def _shot(view: View, box: Box, shape: shapely.Geometry, scale: float) -> Shot:
+    """Read a plot from a mosaic at `scale`. Its mask is empty if too little of the plot is shown."""
     patch = view.patch(box)
     plot = burn(shape, box.shape, view.grid.transform_of(box))
     inside = plot & patch.valid
-    inside &= inside.sum() >= _LEAST_COVERED * plot.sum()
+    if inside.sum() < _LEAST_COVERED * plot.sum():
+        inside[:] = False
     rows, columns = (max(round(side * scale), 1) for side in box.shape)
     pixels = (255 * patch.pixels.clip(0, 1)).round().astype(np.uint8).transpose(1, 2, 0)
     shown = resized(255 * inside.astype(np.uint8), columns, rows) > 127

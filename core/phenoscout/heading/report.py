@@ -1,4 +1,4 @@
-"""The heading dates as one HTML file."""
+"""Writes the heading dates as one HTML file."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -24,12 +24,13 @@ def write_report(
     limits: Sequence[str],
     progress: ProgressCallback,
 ) -> None:
-    """Every date in a table, and curves and frames for as many as a page can hold, flagged ones first."""
-    drawn = (
-        results
-        if len(results) <= _MOST_DRAWN
-        else sorted(results, key=lambda r: not r.dating.flags)[:_MOST_DRAWN]
-    )
+    """Write a report with every date in a table, and the curves and frames of each series.
+
+    If there are more series than a page can hold, the flagged ones are drawn first.
+    """
+    drawn = results
+    if len(results) > _MOST_DRAWN:
+        drawn = sorted(results, key=lambda result: not result.dating.flags)[:_MOST_DRAWN]
     sections = []
     for done, result in enumerate(drawn):
         progress(Progress("Drawing the report", done, len(drawn)))

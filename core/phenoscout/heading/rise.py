@@ -1,4 +1,4 @@
-"""The day on which a signal that rises and stays crosses half its height."""
+"""Finds the day on which a signal that rises and stays crosses half its height."""
 
 import datetime
 import math
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy
 
-from phenoscout.heading.dating import Dating, raised
+from phenoscout.heading.dating import Dating, raised_flags
 
 _FEWEST_DAYS = 4
 _WIDEST_GAP_DAYS = 5
@@ -15,7 +15,11 @@ _WIDE_DAYS = 12
 
 
 def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least_height: float) -> Dating:
-    """The curve is the closest one that never falls, so one odd day doesn't make the date."""
+    """Estimate the heading date, with its interval and flags, from a signal that rises and stays.
+
+    The curve is an isotonic regression, the closest one that never falls, so one odd day doesn't make the
+    date. It must rise by more than `least_height`.
+    """
     days, at, n_images = np.unique(
         [time.toordinal() for time in times], return_inverse=True, return_counts=True
     )
@@ -41,15 +45,16 @@ def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least
         return Dating(["few_days" if few_days else "no_rise"], rows)
 
     def crossing(share: float) -> datetime.date | None:
-        """The first day on which the line between two pictures is at or over `share`."""
-        if not (after := int(np.argmax(shares >= share))):
+        """Return the first day on which the interpolated curve reaches `share`, unless it starts there."""
+        after = int(np.argmax(shares >= share))
+        if after == 0:
             return None
         pair = slice(after - 1, after + 1)
         return datetime.date.fromordinal(math.ceil(np.interp(share, shares[pair], days[pair]) - 1e-6))
 
     low = days[shares < 0.25]
     high = days[shares >= 0.75][0]
-    flags = raised(
+    flags = raised_flags(
         starts_late=before.sum() < 2,
         ends_early=fit[-3] < 0.8 * fit[-1],
         gaps=np.diff(days)[np.argmax(shares >= 0.5) - 1] > _WIDEST_GAP_DAYS,

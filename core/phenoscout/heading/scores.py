@@ -1,4 +1,4 @@
-"""Precision, recall and F1, by patch or by box."""
+"""Computes precision, recall and F1, by patch or by box."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 from phenoscout.cameras.boxes import Boxes, overlap_areas
 
 LEAST_INTERSECTION_RATIO = 0.5
+"""A window is right if at least this share of it lies on one true box."""
 
 
 @dataclass(frozen=True)
 class Scores:
-    """`right` of the `detections` are flowers, and `found` of the `flowers` were detected."""
+    """Scores hold precision, recall and F1, with the counts behind them.
+
+    `right` of the `detections` are flowers, and `found` of the `flowers` were detected.
+    """
 
     right: int
     detections: int
@@ -25,16 +29,16 @@ class Scores:
 
 
 def score_patches(truth: Sequence[bool], detected: NDArray[np.bool_]) -> Scores:
-    """Each patch counts once."""
+    """Score the patches that were detected against the truth. Each patch counts once."""
     hits = int((np.array(truth, bool) & detected).sum())
     return _scores(hits, int(detected.sum()), hits, sum(truth))
 
 
 def score_boxes(pictures: Iterable[tuple[Boxes, Boxes]]) -> Scores:
-    """For each picture's true boxes and detected windows.
+    """Score detections, given each picture's true boxes and detected windows.
 
-    A window is right if half of it lies on one box (Desai et al. 2019, Eq. 1). The paper doesn't say
-    how it takes recall: here a box is found if it makes a window right.
+    A window is right if half of it lies on one box (Desai et al. 2019, Eq. 1). The paper doesn't say how it
+    takes recall: here a box is found if it makes a window right.
     """
     totals = np.zeros(4, int)
     for true, windows in pictures:
@@ -47,5 +51,7 @@ def score_boxes(pictures: Iterable[tuple[Boxes, Boxes]]) -> Scores:
 def _scores(right: int, detections: int, found: int, flowers: int) -> Scores:
     precision = right / detections if detections else None
     recall = found / flowers if flowers else None
-    f1 = 2 * precision * recall / (precision + recall) if precision and recall else 0.0 if flowers else None
+    f1 = 0.0 if flowers else None
+    if precision and recall:
+        f1 = 2 * precision * recall / (precision + recall)
     return Scores(right, detections, found, flowers, precision, recall, f1)

@@ -1,4 +1,4 @@
-"""The dated pictures of one camera or plot, and how they are gathered from folders."""
+"""Gathers the dated pictures of each camera or plot from folders into a series."""
 
 import datetime
 import filecmp
@@ -21,14 +21,20 @@ from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.vector.tables import id_key
 
 _FIRST_FRAMES = 25
-"""The commonest size among so many first frames is the camera's. Later frames can't change it."""
+"""The commonest size among this many first frames is the camera's. Later frames can't change it."""
 _LARGEST_THUMBNAIL = 0.75
+"""A thumbnail's long side is at most this share of its original's."""
 _MOST_SHRUNK = 2
+"""A warning is given if pictures are shrunk by more than this factor."""
 
 
 @dataclass
 class Frame:
-    """One picture. `key` stands for its pixels in the cache, and `read` gives them at a scale."""
+    """A frame is one picture of a series, or one row of a table of counts.
+
+    `key` stands for its pixels in the cache, and `read` returns them at a scale. `skipped` is the reason
+    why it can't be used, if there is one.
+    """
 
     name: str
     time: datetime.datetime | None = None
@@ -43,7 +49,10 @@ class Frame:
 
 @dataclass
 class Series:
-    """`place` is the longitude and latitude in the pictures' EXIF."""
+    """A series holds the frames of one camera or plot.
+
+    `place` is the median longitude and latitude in the pictures' EXIF.
+    """
 
     name: str
     frames: list[Frame] = field(default_factory=list)
@@ -52,7 +61,7 @@ class Series:
 
     @property
     def usable(self) -> list[tuple[datetime.datetime, Frame]]:
-        """In the order of their times."""
+        """Return (time, frame) for each frame that has a time and is not skipped, earliest first."""
         timed = [(frame.time, frame) for frame in self.frames if frame.time and not frame.skipped]
         return sorted(timed, key=lambda pair: pair[0])
 
@@ -67,7 +76,7 @@ def read_folders(
     cache: Cache,
     progress: ProgressCallback,
 ) -> list[Series]:
-    """A series for each folder, or for each of their subfolders, under the folder's name."""
+    """Read a series from each folder, or from each of their subfolders, and name it after its folder."""
     for folder in folders:
         if not folder.is_dir():
             raise PictureError(f"{folder} is not a folder. Give one folder of pictures for each camera.")
@@ -79,35 +88,41 @@ def read_folders(
     names = [Path(os.path.abspath(folder)).name for folder in folders]  # noqa: PTH100 (links keep their name)
     if repeated := [name for name, count in Counter(map(id_key, names)).items() if count > 1]:
         raise PictureError(f"Two folders are called {listed(repeated)}. Give each its camera's own name.")
-    return [_read(*pair, source, cache, progress) for pair in zip(names, folders, strict=True)]
+    return [_read(name, folder, source, cache, progress) for name, folder in zip(names, folders, strict=True)]
 
 
 def _read(
     name: str, folder: Path, source: TimeSource | None, cache: Cache, progress: ProgressCallback
 ) -> Series:
+    """Read one camera's series from its pictures' headers, and mark the frames that can't be used."""
     paths, other_files = files_under(folder)
     series = Series(name, other_files=other_files)
     readable = []
     for done, path in enumerate(paths):
         if done % 50 == 0:
             progress(Progress(f"Reading the times of {name}", done, len(paths)))
-        series.frames.append(frame := Frame(path.relative_to(folder).as_posix()))
+        frame = Frame(path.relative_to(folder).as_posix())
+        series.frames.append(frame)
         try:
             frame.key = file_key(path)
-            header = cache.remember(["header", frame.key], lambda path=path: asdict(read_header(path)))  # type: ignore[misc]
+            header = cache.get_or_compute(["header", frame.key], lambda path=path: asdict(read_header(path)))  # type: ignore[misc]
             readable.append((frame, path, Header(**header)))
         except (PictureError, OSError):
             frame.skipped = "damaged"
-    times = settle_times(name, [row[0].name for row in readable], [row[2].taken for row in readable], source)
+    names = [frame.name for frame, _, _ in readable]
+    taken = [header.taken for _, _, header in readable]
+    times = settle_times(name, names, taken, source)
     for (frame, _, _), time in zip(readable, times, strict=True):
         if isinstance(time, str):
             frame.skipped = time
         else:
             frame.time = time
-    dated = sorted(((row[0].time, *row) for row in readable if row[0].time), key=lambda row: row[0])
+    dated = [(frame.time, frame, path, header) for frame, path, header in readable if frame.time]
+    dated.sort(key=lambda row: row[0])
     _skip_thumbnails(dated)
     _skip_copies(dated)
-    if not (dated := [row for row in dated if not row[1].skipped]):
+    dated = [(time, frame, path, header) for time, frame, path, header in dated if not frame.skipped]
+    if not dated:
         return series
     first_sides = Counter((header.long_px, header.short_px) for *_, header in dated[:_FIRST_FRAMES])
     sides = first_sides.most_common(1)[0][0]
@@ -125,13 +140,18 @@ def _read(
         frame.key = f"{frame.key} {sides}"
         frame.path = path.absolute()
         frame.read = partial(_shot, path.absolute(), sides, scale)
-    if places := [(h.longitude, h.latitude) for *_, h in dated if h.longitude is not None]:
+    places = [(header.longitude, header.latitude) for *_, header in dated if header.longitude is not None]
+    if places:
         series.place = tuple(np.median(np.array(places), axis=0).tolist())
     return series
 
 
 def _skip_thumbnails(dated: Sequence[_Dated]) -> None:
-    """A size is that of thumbnails if most of its pictures have the name or time of a much larger one."""
+    """Mark thumbnails as skipped.
+
+    A size is that of thumbnails if at least half of its pictures have the name or time of a much larger
+    one.
+    """
     largest: dict[object, int] = defaultdict(int)
     for time, _, path, header in dated:
         for key in (time, (time.date(), path.stem)):
@@ -147,10 +167,13 @@ def _skip_thumbnails(dated: Sequence[_Dated]) -> None:
 
 
 def _skip_copies(dated: Sequence[_Dated]) -> None:
-    """Files of one time and size may still be different pictures, so their bytes are compared."""
-    met: dict[object, list[Path]] = defaultdict(list)
+    """Mark copies of other files as skipped.
+
+    Files of one time and size may still be different pictures, so their bytes are compared.
+    """
+    seen: dict[object, list[Path]] = defaultdict(list)
     for time, frame, path, _ in dated:
-        alike = met[time, path.stat().st_size]
+        alike = seen[time, path.stat().st_size]
         if any(filecmp.cmp(path, other, shallow=False) for other in alike):
             frame.skipped = frame.skipped or "duplicate"
         else:

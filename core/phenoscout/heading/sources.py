@@ -16,7 +16,10 @@ from phenoscout.progress import ProgressCallback
 
 @dataclass(frozen=True)
 class Sources:
-    """`paths` are all folders or all mosaics."""
+    """Sources are a job's pictures, with the options for reading them.
+
+    `paths` are all folders or all mosaics.
+    """
 
     paths: Sequence[Path]
     each_subfolder: bool
@@ -37,7 +40,7 @@ class Sources:
 
     @property
     def are_mosaics(self) -> bool:
-        """Files are mosaics; folders hold pictures."""
+        """Return whether the paths are mosaics. Files are mosaics, and folders hold pictures."""
         return any(path.is_file() for path in self.paths)
 
     def read(
@@ -48,7 +51,10 @@ class Sources:
         cache: Cache,
         progress: ProgressCallback,
     ) -> tuple[list[Series], float]:
-        """The series, and for mosaics their pixel size. Mosaics stay open until `stack` is closed."""
+        """Return the series, and the pixel size of mosaics or else 0.
+
+        Mosaics stay open until `stack` is closed.
+        """
         if self.are_mosaics:
             return read_mosaics(stack, self.paths, self.dates, stations, self.bands, resolution_mm)
         return read_folders(self.paths, self.each_subfolder, self.time_source, cache, progress), 0.0

@@ -1,4 +1,4 @@
-"""What the user says of each camera or plot: its place, window, stride and day of transplanting."""
+"""Reads what the user says of each camera or plot: its place, window, stride and day of transplanting."""
 
 import datetime
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from phenoscout.vector.layers import Features, Source, read_features
 from phenoscout.vector.tables import TABLE_SUFFIXES, DateOrder, Table, id_key, read_table
 
 NAMES = ("camera", "camera_id", "folder", "plot_id", "plot", "name", "id")
-"""The headings under which a camera or plot is named, in the order in which they are tried."""
+"""A camera or plot is named under one of these headings, which are tried in this order."""
 _WINDOW = ("window", "window_px")
 _STRIDE = ("stride", "stride_px")
 _TRANSPLANTED = ("transplanted", "transplanting", "transplanting_date", "transplant_date")
@@ -22,7 +22,7 @@ _TRANSPLANTED = ("transplanted", "transplanting", "transplanting_date", "transpl
 
 @dataclass(frozen=True)
 class Station:
-    """`own` holds the user's other columns."""
+    """A station is one camera or plot as the user describes it. `own` holds the user's other columns."""
 
     name: str
     shape: shapely.Geometry | None = None
@@ -34,7 +34,10 @@ class Station:
 
 @dataclass(frozen=True)
 class Stations:
-    """`fields` are the types of the user's other columns, and `features` their layer, if it is one."""
+    """Stations are all the cameras or plots that the user lists, under the `id_key` of their names.
+
+    `fields` holds the types of the user's other columns, and `features` their layer, if they came from one.
+    """
 
     by_key: dict[str, Station] = field(default_factory=dict)
     crs: pyproj.CRS = WGS84
@@ -42,12 +45,12 @@ class Stations:
     features: Features | None = None
 
     def of(self, name: str) -> Station:
-        """An unlisted camera has a station with nothing but its name."""
+        """Return a camera's station. An unlisted camera gets one with nothing but its name."""
         return self.by_key.get(id_key(name), Station(name))
 
 
 def read_stations(source: Source, id_field: str | None, order: DateOrder | None) -> Stations:
-    """From a table, or a layer of points or polygons."""
+    """Read the stations from a table, or from a layer of points or polygons."""
     names = (id_field,) if id_field else NAMES
     features = None
     if source.path.suffix.lower() in TABLE_SUFFIXES:
@@ -64,11 +67,15 @@ def read_stations(source: Source, id_field: str | None, order: DateOrder | None)
         fields = features.fields
         rows = features.rows
         shapes = [None if shape.is_empty else shape for shape in features.shapes]
-    if not (ids := table.find(*names)):
+    ids = table.find(*names)
+    if not ids:
         raise TableError(f"{source.path} has no field '{names[0]}'. Give --id one of: {', '.join(fields)}.")
-    window, stride, transplanted = (table.find(*names) for names in (_WINDOW, _STRIDE, _TRANSPLANTED))
+    window = table.find(*_WINDOW)
+    stride = table.find(*_STRIDE)
+    transplanted = table.find(*_TRANSPLANTED)
     nothing = [None] * len(rows)
-    windows, strides = (table.counts(name) if name else nothing for name in (window, stride))
+    windows = table.counts(window) if window else nothing
+    strides = table.counts(stride) if stride else nothing
     days = table.days(transplanted, order) if transplanted else nothing
     used = [name for name in (ids, window, stride, transplanted) if name]
     ours = {"camera", "window_px", "stride_px", "transplanted"}
@@ -81,12 +88,16 @@ def read_stations(source: Source, id_field: str | None, order: DateOrder | None)
             None if size is None else round(size) for size in (windows[row], strides[row])
         )
         own = {column: rows[row][column] for column in fields}
-        stations.by_key[id_key(name)] = Station(name, shapes[row], window_px, stride_px, days[row], own)
+        stations.by_key[id_key(name)] = Station(
+            name, shapes[row], window_px=window_px, stride_px=stride_px, transplanted=days[row], own=own
+        )
     return stations
 
 
 def _points(table: Table, source: Source) -> tuple[list[shapely.Geometry | None], pyproj.CRS]:
-    if not (found := table.coordinates()):
+    """Return the point in each row of a table, or None where it has none, and the points' CRS."""
+    found = table.coordinates()
+    if not found:
         return [None] * len(table.lines), WGS84
     places, in_degrees = found
     if not (in_degrees or source.crs):
@@ -97,4 +108,7 @@ def _points(table: Table, source: Source) -> tuple[list[shapely.Geometry | None]
         raise GeoreferenceError(
             f"The places in {source.path} can't be in {crs.name}. Check {source.option}-crs."
         )
-    return [shapely.Point(place) if sound else None for place, sound in zip(places, known, strict=True)], crs
+    points = [
+        shapely.Point(place) if is_known else None for place, is_known in zip(places, known, strict=True)
+    ]
+    return points, crs

@@ -1,4 +1,4 @@
-"""The user's tables of counts and of observed heading dates."""
+"""Reads the user's tables of counts and of observed heading dates."""
 
 import datetime
 from pathlib import Path
@@ -18,7 +18,7 @@ _LONGEST_DAYS = 366
 def read_counts(
     path: Path, column: str | None, order: DateOrder | None, id_field: str | None = None
 ) -> list[Series]:
-    """A series for each camera that the table names, or one that is called like the file."""
+    """Read a series for each camera in a table of counts, or a single one that is named after the file."""
     table = read_table(path, *_TIME, *_DAY)
     clock = table.find(*_TIME)
     day = table.find(*_DAY)
@@ -27,31 +27,39 @@ def read_counts(
     counts = table.counts(table.require(column) if column else _count_column(table, {clock, day, camera}))
     all_series: dict[str, Series] = {}
     spellings: dict[str, str] = {}
-    met: dict[tuple[object, ...], float] = {}
+    seen: dict[tuple[object, ...], float] = {}
     pictures = table.columns.get(table.find("picture", "image", "file") or "", [""] * len(times))
     for row, (time, count) in enumerate(zip(times, counts, strict=True)):
         if time is None:
             continue
-        if not (name := table.columns[camera][row] if camera else path.stem):
+        name = table.columns[camera][row] if camera else path.stem
+        if not name:
             raise table.error(row, f"{camera} is empty. Name it in every row")
-        if (first := spellings.setdefault(id_key(name).casefold().rstrip("."), id_key(name))) != id_key(name):
+        spelling = id_key(name)
+        first = spellings.setdefault(spelling.casefold().rstrip("."), spelling)
+        if first != spelling:
             raise table.error(row, f"'{name}' may be the same {camera} as '{first}'. Spell each in one way")
         key = first, time, pictures[row]
-        reason = "no_count" if count is None else "duplicate" if key in met else None
-        if count is not None and met.setdefault(key, count) != count:
+        reason = None
+        if count is None:
+            reason = "no_count"
+        elif key in seen:
+            reason = "duplicate"
+        if count is not None and seen.setdefault(key, count) != count:
             raise table.error(
                 row,
                 f"{time} has a second, different count. Give each row its hour, "
                 "or name the column of cameras with --id",
             )
-        frame = Frame(f"line {table.lines[row]}", time, reason, count=count)
+        frame = Frame(f"line {table.lines[row]}", time, skipped=reason, count=count)
         all_series.setdefault(id_key(name), Series(name)).frames.append(frame)
     if not all_series:
         raise TableError(f"{path} has no times. Fill in {clock or day}.")
     if untimed := [line for line, time in zip(table.lines, times, strict=True) if time is None]:
         warn(f"These lines of {path} have no time, and are left out: {listed(untimed)}.", SkippedInputWarning)
     for series in all_series.values():
-        if (usable := series.usable) and (usable[-1][0] - usable[0][0]).days > _LONGEST_DAYS:
+        usable = series.usable
+        if usable and (usable[-1][0] - usable[0][0]).days > _LONGEST_DAYS:
             raise TableError(
                 f"The times of {series.name} in {path} run from {usable[0][0]} to {usable[-1][0]}. "
                 "Keep one season, and mend any reset clock."
@@ -60,7 +68,7 @@ def read_counts(
 
 
 def read_observed(path: Path, names: list[str], order: DateOrder | None) -> dict[str, datetime.date]:
-    """The observed heading date of those of `names` that have one."""
+    """Read the observed heading dates of those of `names` that have one."""
     table = read_table(path, *NAMES)
     ids = table.require(*NAMES)
     days = table.days(table.require(*_OBSERVED), order)
@@ -68,7 +76,8 @@ def read_observed(path: Path, names: list[str], order: DateOrder | None) -> dict
     for row, (name, day) in enumerate(zip(table.columns[ids], days, strict=True)):
         if day and known.setdefault(id_key(name), day) != day:
             raise table.error(row, f"{ids} {name} has a second date. Keep only its heading date")
-    if not (observed := {name: known[id_key(name)] for name in names if id_key(name) in known}):
+    observed = {name: known[id_key(name)] for name in names if id_key(name) in known}
+    if not observed:
         raise TableError(f"No {ids} in {path} is one of {listed(names)}. Check the names.")
     if unmatched := known.keys() - set(map(id_key, names)):
         warn(
@@ -80,6 +89,7 @@ def read_observed(path: Path, names: list[str], order: DateOrder | None) -> dict
 
 
 def _count_column(table: Table, taken: set[str | None]) -> str:
+    """Return the column of counts: the one that is so named, or else the only other column of numbers."""
     if named := table.find("count", "counts"):
         return named
     others = [name for name in table.columns if name not in taken and table.holds_numbers(name)]

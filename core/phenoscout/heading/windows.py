@@ -1,4 +1,4 @@
-"""The sliding window over one picture."""
+"""Slides a window over one picture."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -18,32 +18,40 @@ SMALLEST_WINDOW_PX = 16
 LARGEST_WINDOW_PX = 4000
 _MOST_WINDOWS = 100_000
 _LEAST_INSIDE = 0.9
+"""A window counts if at least this share of it lies in the plot."""
 
 
 @dataclass(frozen=True)
 class Sliding:
-    """The side of the window and its step, in the picture's own pixels."""
+    """A sliding window has a side and a stride, both in the picture's own pixels."""
 
     window_px: int
     stride_px: int
 
     def __post_init__(self) -> None:
         require_range("--window", self.window_px, SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX)
-        require_range("--stride", self.stride_px, -(-self.window_px // 8), 10 * self.window_px)
+        least_stride_px = -(-self.window_px // 8)  # An eighth, rounded up.
+        require_range("--stride", self.stride_px, least_stride_px, 10 * self.window_px)
 
     @classmethod
     def for_model(cls, card: "Card", window_px: int | None, stride_px: int | None) -> "Sliding":
-        """By default the window that the model learned from, in steps of its side, or half for a rise."""
-        window_px = int(card.settings.get("window_px", 140)) if window_px is None else window_px
-        step_px = window_px // 2 if card.settings.get("rises") else window_px
-        return cls(window_px, step_px if stride_px is None else stride_px)
+        """Return the given window and stride, with the model's defaults for those that are None.
+
+        The default window is the one that the model learned from. The default stride is the window's side,
+        or half of that for a rising signal.
+        """
+        if window_px is None:
+            window_px = int(card.settings.get("window_px", 140))
+        if stride_px is None:
+            stride_px = window_px // 2 if card.settings.get("rises") else window_px
+        return cls(window_px, stride_px)
 
     def scale_for(self, side_px: int) -> float:
-        """How far a picture can be shrunk for a network that sees this side."""
+        """Return the scale, at most 1, that shrinks the window to a network's input of `side_px`."""
         return min(side_px / self.window_px, 1)
 
     def boxes(self, columns: int, rows: int) -> Boxes:
-        """The windows that lie wholly in a picture."""
+        """Return the boxes of the windows that lie wholly in a picture of this size."""
         lefts, tops = (np.arange(0, side - self.window_px + 1, self.stride_px) for side in (columns, rows))
         if len(lefts) * len(tops) > _MOST_WINDOWS:
             raise SettingError(
@@ -56,7 +64,10 @@ class Sliding:
 
 @dataclass(frozen=True)
 class Shot:
-    """A picture whose full sides are `sides_px`, perhaps shrunk, and where it shows the plot."""
+    """A shot holds a picture's pixels, which may be shrunk from its full sides, `sides_px`.
+
+    For a plot in a mosaic, `inside` marks the pixels that show the plot.
+    """
 
     pixels: Pixels
     sides_px: tuple[int, int]
@@ -64,12 +75,12 @@ class Shot:
 
     @property
     def size_px(self) -> tuple[int, int]:
-        """The full width and height."""
+        """Return the picture's full width and height."""
         short, long = sorted(self.sides_px)
         return (long, short) if self.pixels.shape[1] >= self.pixels.shape[0] else (short, long)
 
     def windows(self, sliding: Sliding) -> tuple[Boxes, list[Pixels]]:
-        """Each window on the plot: its box at full size, and a view of its pixels."""
+        """Return the boxes, at full size, of the windows on the plot, and a view of each one's pixels."""
         boxes = sliding.boxes(*self.size_px)
         rows, columns = self.pixels.shape[:2]
         scale = max(rows, columns) / max(self.sides_px)
@@ -77,4 +88,5 @@ class Shot:
         corners = np.minimum((boxes[:, :2] * scale).round().astype(int), (columns - side, rows - side))
         parts = [np.s_[top : top + side, left : left + side] for left, top in corners]
         kept = [self.inside is None or self.inside[part].mean() >= _LEAST_INSIDE for part in parts]
-        return boxes[np.array(kept, bool)], [self.pixels[p] for p, k in zip(parts, kept, strict=True) if k]
+        views = [self.pixels[part] for part, is_kept in zip(parts, kept, strict=True) if is_kept]
+        return boxes[np.array(kept, bool)], views
