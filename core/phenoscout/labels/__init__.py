@@ -1,1 +1,1 @@
-"""Labels in every format, drafts of new ones, and scores of a model against them."""
+"""Reads labels in every format, drafts new ones, and scores models against them."""

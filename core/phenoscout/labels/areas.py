@@ -1,4 +1,4 @@
-"""What every format of labels becomes: polygons within a labelled area of a raster."""
+"""Defines what every format of labels is read into: polygons within a labelled area of a raster."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,15 +15,16 @@ LabelTask = Literal["leaves", "pixels"]
 LEAF = "leaf"
 DAMAGED = "damaged"
 DAMAGED_PCT = 40
-"""A leaf is damaged if over this much of it is, as Barreto et al. (2023) propose."""
+"""A leaf is damaged if over this percentage of it is, as Barreto et al. (2023) propose."""
 MODEL_LABELLED = "model-labelled"
 ACCEPTED = "accepted"
 USERS = "the user's"
+"""Labels have this origin unless their file says that a model or the simulator made them."""
 
 
 @dataclass(frozen=True)
 class Label:
-    """A leaf, or ground of one pixel class. `kind` is the name of its class."""
+    """A label is the outline of a leaf, or of ground of one pixel class. `kind` names its class."""
 
     shape: shapely.Geometry
     kind: str
@@ -32,9 +33,10 @@ class Label:
 
 @dataclass(frozen=True)
 class Area:
-    """Ground whose labels are complete. Shapes are in the CRS of `grid`, the raster's own pixels.
+    """An area is a piece of ground whose labels are complete.
 
-    Areas of one `group` are never parted between training and validation. `origin` says who labelled.
+    Shapes are in the CRS of `grid`, which is the raster's own grid. Areas of one `group` are never split
+    between training and validation. `origin` says who made the labels.
     """
 
     name: str
@@ -48,16 +50,16 @@ class Area:
 
     @property
     def pixel_mm(self) -> float:
-        """The side of the raster's own pixels."""
+        """Return the side of the raster's own pixels."""
         return 1000 * float(np.sqrt(self.grid.pixel_area_m2()))
 
     def size_mm2(self, shape: shapely.Geometry) -> float:
-        """A shape's true area."""
+        """Return a shape's area on the ground."""
         return float(shape.area / abs(self.grid.transform.determinant) * self.pixel_mm**2)
 
 
 def within(labels: Sequence[Label], outline: shapely.Geometry) -> list[Label]:
-    """The labels that cover some of `outline`."""
+    """Return the labels that cover some of `outline`. Touching its edge is not enough."""
     shapes = np.array([label.shape for label in labels], object)
     inside = shapely.intersects(outline, shapes) & ~shapely.touches(outline, shapes)
     return [labels[number] for number in np.flatnonzero(inside).tolist()]

@@ -11,13 +11,17 @@ from phenoscout.raster.view import View
 
 _CANDIDATES = 150
 _GREEN = 0.05
+"""A pixel shows a plant if its excess green index is above this."""
 _LEAST_COVER = 0.02
 
 
 def varied_tiles(
     view: View, ground: shapely.Geometry, count: int, side_px: int, seed: int, progress: ProgressCallback
 ) -> list[Box]:
-    """The most typical tile of each of `count` clusters. Whole tiles with plants come before others."""
+    """Choose up to `count` tiles: the most typical one of each k-means cluster of candidates.
+
+    Tiles with plants are preferred, and then whole tiles.
+    """
     from sklearn.cluster import KMeans
 
     grid = view.grid
@@ -31,26 +35,30 @@ def varied_tiles(
         if not box or not ground.intersects(grid.footprint(box)):
             continue
         patch = view.patch(box)
-        if (seen := patch.valid & burn(ground, box.shape, grid.transform_of(box))).any():
+        seen = patch.valid & burn(ground, box.shape, grid.transform_of(box))
+        if seen.any():
             progress(Progress("Choosing tiles", len(boxes), min(max(_CANDIDATES, count), down * across)))
             boxes.append(box)
-            rows.append([seen.mean(), *_looks(patch.pixels[:, seen])])
+            rows.append([seen.mean(), *_tile_features(patch.pixels[:, seen])])
         if len(boxes) == max(_CANDIDATES, count):
             break
     if len(boxes) <= count:
         return sorted(boxes)
     table = np.array(rows)
-    merit = 2 * (table[:, 1] >= _LEAST_COVER) + (table[:, 0] > 0.9)
+    is_whole = table[:, 0] > 0.9
+    has_plants = table[:, 1] >= _LEAST_COVER
+    merit = 2 * has_plants + is_whole
     pool = np.flatnonzero(merit >= np.sort(merit)[-count])
-    looks = (table[pool, 1:] - table[pool, 1:].mean(axis=0)) / table[pool, 1:].std(axis=0).clip(1e-3)
+    features = table[pool, 1:]
+    features = (features - features.mean(axis=0)) / features.std(axis=0).clip(1e-3)
     # The jitter parts tiles that look exactly alike, so that each cluster has one.
-    looks += np.random.default_rng(seed).normal(0, 1e-4, looks.shape)
-    distances = KMeans(count, n_init=4, random_state=seed).fit_transform(looks)
+    features += np.random.default_rng(seed).normal(0, 1e-4, features.shape)
+    distances = KMeans(count, n_init=4, random_state=seed).fit_transform(features)
     return sorted({boxes[number] for number in pool[distances.argmin(axis=0)].tolist()})
 
 
-def _looks(pixels: NDArray[np.float32]) -> list[float]:
-    """Green cover, brightness, contrast, and how yellow the plants are."""
+def _tile_features(pixels: NDArray[np.float32]) -> list[float]:
+    """Return the green cover, the brightness, the contrast, and two measures of the plants' yellowness."""
     red, green, blue = pixels / (pixels.sum(axis=0) + 0.06)
     plant = 2 * green - red - blue > _GREEN
     light = pixels.mean(axis=0)

@@ -1,4 +1,4 @@
-"""Polygons or run-length masks from a labelling program, in COCO's form."""
+"""Reads the polygons or run-length masks of a labelling program, in COCO's form."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import shapely
 from affine import Affine
-from pycocotools import mask as runs
+from pycocotools import mask as rle
 
 from phenoscout.cameras.exports import MALFORMED, UPRIGHT_KEY, read_export, searched_from
 from phenoscout.cameras.pictures import MOST_PIXELS, find_named
@@ -22,38 +22,41 @@ from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.outlines import outlines
 
 ORIGIN_KEY = "labelled_by"
+"""`export` adds this key to each image, to say who made its labels."""
 PIXEL_KEY = "pixel_size_mm"
-"""What `export` adds to each image."""
+"""`export` adds this key to each image, to give the side of its pixels."""
 
 
 def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: ProgressCallback) -> list[Area]:
-    """Every listed picture counts as fully labelled, apart from its crowds."""
+    """Read an area for each listed picture, which counts as fully labelled apart from its crowds."""
     try:
         coco = read_export(path)
-        notes = defaultdict(list)
-        names = {kind["id"]: str(kind["name"]) for kind in coco["categories"]}
-        for note in coco["annotations"]:
-            notes[note["image_id"]].append(note)
-        kinds = options.kinds({names[note["category_id"]] for note in coco["annotations"]}, task, path)
+        by_image = defaultdict(list)
+        names = {category["id"]: str(category["name"]) for category in coco["categories"]}
+        for annotation in coco["annotations"]:
+            by_image[annotation["image_id"]].append(annotation)
+        used = {names[annotation["category_id"]] for annotation in coco["annotations"]}
+        kinds = options.kinds(used, task, path)
         files = find_named([str(image["file_name"]) for image in coco["images"]], searched_from(path))
         areas: list[Area] = []
         for image, file in zip(coco["images"], files, strict=True):
             progress(Progress("Reading labels", len(areas), len(files)))
-            wanted = [(note, kinds[names[note["category_id"]]]) for note in notes[image["id"]]]
-            labels = [
-                (Label(_shape(note, path), kind, dict(note.get("attributes") or {})), note.get("iscrowd"))
-                for note, kind in wanted
-                if kind != SKIP
-            ]
+            labels = []
+            crowds = []
+            for annotation in by_image[image["id"]]:
+                kind = kinds[names[annotation["category_id"]]]
+                if kind == SKIP:
+                    continue
+                label = Label(_shape(annotation, path), kind, dict(annotation.get("attributes") or {}))
+                if annotation.get("iscrowd") and task == "leaves":
+                    crowds.append(label.shape)
+                else:
+                    labels.append(label)
             flight = options.flight([file])
-            area = picture_area(
-                replace(flight, pixel_size_mm=flight.pixel_size_mm or image.get(PIXEL_KEY)),
-                (int(image.get("width", 0)), int(image.get("height", 0))),
-                [label for label, crowd in labels if not crowd or task == "pixels"],
-                [label.shape for label, crowd in labels if crowd and task == "leaves"],
-                {name: value for name, value in image.items() if isinstance(value, str | int | float)},
-                is_upright=image.get(UPRIGHT_KEY),
-            )
+            flight = replace(flight, pixel_size_mm=flight.pixel_size_mm or image.get(PIXEL_KEY))
+            size = (int(image.get("width", 0)), int(image.get("height", 0)))
+            scalars = {name: value for name, value in image.items() if isinstance(value, str | int | float)}
+            area = picture_area(flight, size, labels, crowds, scalars, is_upright=image.get(UPRIGHT_KEY))
             origin = str(image.get(ORIGIN_KEY, USERS))
             if MODEL_LABELLED in origin and not options.with_drafts:
                 raise LabelError(f"The labels of {path} are {origin}. To use them so, give --with-drafts.")
@@ -67,8 +70,9 @@ def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: Prog
     return areas
 
 
-def _shape(note: Mapping[str, Any], path: Path) -> shapely.Geometry:
-    if not (outline := note.get("segmentation")):
+def _shape(annotation: Mapping[str, Any], path: Path) -> shapely.Geometry:
+    """Return an annotation's segmentation as a shape in its picture's pixels."""
+    if not (outline := annotation.get("segmentation")):
         raise LabelError(f"{path} has boxes without outlines. Export it with its segmentations.")
     if isinstance(outline, list):
         rings = [shapely.Polygon(np.reshape(ring, (-1, 2))) for ring in outline if len(ring) >= 6]
@@ -76,6 +80,6 @@ def _shape(note: Mapping[str, Any], path: Path) -> shapely.Geometry:
     rows, columns = map(int, outline["size"])
     if not 0 < rows * columns <= MOST_PIXELS:
         raise ValueError(outline["size"])
-    coded = runs.frPyObjects(outline, rows, columns) if isinstance(outline["counts"], list) else outline
-    mask = np.ascontiguousarray(runs.decode(coded), np.int32)
+    coded = rle.frPyObjects(outline, rows, columns) if isinstance(outline["counts"], list) else outline
+    mask = np.ascontiguousarray(rle.decode(coded), np.int32)
     return outlines(mask, Affine.identity()).get(1, shapely.Polygon())

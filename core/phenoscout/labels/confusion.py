@@ -1,4 +1,4 @@
-"""Scores of pixel classes."""
+"""Scores pixel classes by a confusion matrix."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,12 +10,12 @@ from phenoscout.classes import PixelClass
 from phenoscout.labels.options import KINDS
 
 Confusion = NDArray[np.int64]
-"""Pixels, with a row for each labelled class and a column for each found one, in `PixelClass` order."""
+"""A confusion matrix counts pixels by labelled class (rows) and found class, in `PixelClass` order."""
 
 
 @dataclass(frozen=True)
 class ClassScores:
-    """One class's labelled pixels and rates. None is unknown."""
+    """These are one class's number of labelled pixels and its rates. None means unknown."""
 
     pixels: int
     recall: float | None
@@ -25,7 +25,11 @@ class ClassScores:
 
 @dataclass(frozen=True)
 class PixelScores:
-    """`severity_r2` is over areas that have labelled tissue, and needs labels that cover whole leaves."""
+    """These are a pixel model's confusion matrix and the rates of each class.
+
+    `severity_r2` compares found with labelled severity over the areas that have labelled tissue. It needs
+    labels that cover whole leaves.
+    """
 
     confusion: list[list[int]]
     classes: dict[str, ClassScores]
@@ -33,7 +37,7 @@ class PixelScores:
 
 
 def confusion_of(true: NDArray[np.integer], found: NDArray[np.integer]) -> Confusion:
-    """Pixels with no label (-1) are left out."""
+    """Return the confusion matrix of two class maps, leaving out pixels with no label (-1)."""
     count = len(PixelClass)
     known = true >= 0
     cells = true[known].astype(np.int64) * count + found[known]
@@ -41,22 +45,35 @@ def confusion_of(true: NDArray[np.integer], found: NDArray[np.integer]) -> Confu
 
 
 def score_pixels(areas: Sequence[Confusion]) -> PixelScores:
-    """Rates over all the areas' pixels together."""
+    """Score the pixels of all the areas together, from each area's confusion matrix."""
     each = np.array(areas)
     total = each.sum(axis=0)
-    classes = {
-        kind: ClassScores(true, _rate(both, true), _rate(both, found), _rate(both, true + found - both))
-        for kind, both, true, found in zip(
-            KINDS["pixels"],
-            *(sums.tolist() for sums in (total.diagonal(), total.sum(1), total.sum(0))),
-            strict=True,
+    classes = {}
+    for code, kind in enumerate(KINDS["pixels"]):
+        both = int(total[code, code])
+        true = int(total[code].sum())
+        found = int(total[:, code].sum())
+        classes[kind] = ClassScores(
+            pixels=true,
+            recall=_rate(both, true),
+            precision=_rate(both, found),
+            iou=_rate(both, true + found - both),
         )
-    }
-    tissue = np.array([each.sum(axis=2), each.sum(axis=1)])[..., [PixelClass.HEALTHY, PixelClass.DISEASED]]
-    tissue = tissue[:, (tissue.sum(axis=2) > 0).all(axis=0)]
+    return PixelScores(total.tolist(), classes, _severity_r2(each))
+
+
+def _severity_r2(confusions: NDArray[np.int64]) -> float | None:
+    """Return the R² of found against labelled severity, if at least three areas are partly diseased."""
+    # The axes are labelled or found, area, and class.
+    counts = np.array([confusions.sum(axis=2), confusions.sum(axis=1)])
+    tissue = counts[..., [PixelClass.HEALTHY, PixelClass.DISEASED]]
+    has_tissue = (tissue.sum(axis=2) > 0).all(axis=0)
+    tissue = tissue[:, has_tissue]
     severity = tissue[..., 1] / tissue.sum(axis=2)
-    mixed = ((severity[0] > 0) & (severity[0] < 1)).sum() >= 3 and severity.std(axis=1).all()
-    return PixelScores(total.tolist(), classes, float(np.corrcoef(severity)[0, 1] ** 2) if mixed else None)
+    is_partly_diseased = (severity[0] > 0) & (severity[0] < 1)
+    if is_partly_diseased.sum() < 3 or not severity.std(axis=1).all():
+        return None
+    return float(np.corrcoef(severity)[0, 1] ** 2)
 
 
 def _rate(count: int, total: int) -> float | None:

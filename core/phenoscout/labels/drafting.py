@@ -52,14 +52,15 @@ Drafter = Literal["model", "sam"]
 DEFAULT_TILES = 6
 DEFAULT_TILE_PX = 256
 _MARGIN_PX = 48
+"""A tile is read with this margin, so that a leaf on its edge is outlined whole."""
 _MOST_CLICKS = 2000
 _SMOOTHING_PX = 0.8
-"""An outline that follows every pixel has too many corners to edit."""
+"""Outlines are simplified by this much: one that follows every pixel has too many corners to edit."""
 
 
 @dataclass(frozen=True)
 class DraftSummary:
-    """What was proposed. Of the `clicks`, `outlined` gave a leaf."""
+    """This counts what `draft_labels` proposed. `outlined` is how many of the `clicks` gave a leaf."""
 
     output: Path
     drafted_by: str
@@ -143,7 +144,8 @@ def draft_labels(
     output = Path(output)
     require_suffix(output, ".gpkg")
     require_choice("--method", method, get_args(Drafter))
-    tiles = (0 if points else DEFAULT_TILES) if tiles is None else tiles
+    if tiles is None:
+        tiles = 0 if points else DEFAULT_TILES
     require_range("--tiles", tiles, 0 if points else 1, 100)
     require_range("--tile", tile_px, 64, 1024)
     require_range("--seed", seed, 0, 2**31)
@@ -152,9 +154,11 @@ def draft_labels(
     cards = [card_of(leaf_model, "leaves"), card_of(pixel_model, "pixels")]
     if composite:
         cards = [c.reading(composite_bands(composite)) if c.bands == VISIBLE else c for c in cards]
-    resolution_mm = cards[0].resolution_mm if resolution_mm is None else resolution_mm
+    leaf_card, pixel_card = cards
+    if resolution_mm is None:
+        resolution_mm = leaf_card.resolution_mm
     LeafSettings(resolution_mm, confidence)
-    check_pixel_model(cards[1], resolution_mm, has_dsm=bool(dsm))
+    check_pixel_model(pixel_card, resolution_mm, has_dsm=bool(dsm))
     flight = Flight(
         ortho=ortho,
         dsm=dsm,
@@ -174,14 +178,18 @@ def draft_labels(
         mosaic = rasters.mosaic
         grid = rasters.grid
         files = mosaic.files
-        mosaic.require(cards[0].bands + cards[1].bands, "Name three that it has with --composite.")
+        mosaic.require(leaf_card.bands + pixel_card.bands, "Name three that it has with --composite.")
         check_pixel_size(files, resolution_mm)
-        leaf_view, pixel_view = (View(mosaic, grid, card.bands, card.composite) for card in cards)
+        leaf_view = View(mosaic, grid, leaf_card.bands, leaf_card.composite)
+        pixel_view = View(mosaic, grid, pixel_card.bands, pixel_card.composite)
         ground = files[0].grid.footprint(files[0].grid.box)
-        clicks = _clicks(Source(Path(points), "--points", points_layer, points_crs), grid) if points else []
+        clicks = (
+            _read_clicks(Source(Path(points), "--points", points_layer, points_crs), grid) if points else []
+        )
         if area:
             source = Source(Path(area), "--area", area_layer, area_crs)
-            if not (ground := polygons_of(ground & read_area(source, grid.crs, "the mosaic"))).area:
+            ground = polygons_of(ground & read_area(source, grid.crs, "the mosaic"))
+            if not ground.area:
                 raise source.misplaced("the mosaic")
         boxes = varied_tiles(leaf_view, ground, tiles, tile_px, seed, progress) if tiles else []
         if tiles and not boxes:
@@ -213,12 +221,19 @@ def draft_labels(
             f"There is room for only {len(boxes)} of the {tiles} tiles. A smaller --tile gives more.",
             LabelWarning,
         )
-    counts = len(boxes), len(draft.leaves), len(draft.samples), len(clicks), outlined
-    return DraftSummary(output, proposer.name, *counts)
+    return DraftSummary(
+        output=output,
+        drafted_by=proposer.name,
+        tiles=len(boxes),
+        leaves=len(draft.leaves),
+        pixel_samples=len(draft.samples),
+        clicks=len(clicks),
+        outlined=outlined,
+    )
 
 
 class _Draft:
-    """The rows of the layers, as they grow."""
+    """A draft gathers the rows of the layers as clicks and tiles are added."""
 
     def __init__(self, proposer: ModelProposer | SamProposer, mapper: ClassMapper) -> None:
         self._proposer = proposer
@@ -228,6 +243,7 @@ class _Draft:
         self.samples: list[Row] = []
 
     def add_clicks(self, clicks: Sequence[tuple[int, shapely.Point]], progress: ProgressCallback) -> int:
+        """Add the leaf at each click, warn of those that gave none, and return how many gave one."""
         missed = []
         found = self._proposer.at([point for _, point in clicks])
         for done, (number, _) in enumerate(clicks):
@@ -245,12 +261,13 @@ class _Draft:
     def add_tile(
         self, box: Box, ground: shapely.Geometry, confidence: float, rng: np.random.Generator
     ) -> None:
-        """The margin lets a leaf on the tile's edge be outlined whole."""
+        """Add a tile's area, its leaves, and samples of its pixel classes."""
         grid = self._mapper.view.grid
         wider = box.padded(_MARGIN_PX)
         outline = polygons_of(grid.footprint(box) & ground)
         classes = self._mapper.classify(wider)
-        inside = burn(outline, wider.shape, transform := grid.transform_of(wider))
+        transform = grid.transform_of(wider)
+        inside = burn(outline, wider.shape, transform)
         is_tissue = np.isin(classes, (PixelClass.HEALTHY, PixelClass.DISEASED))
         tissue = outlines(is_tissue.astype(np.int32), transform).get(1, shapely.Polygon())
         found = self._proposer.in_box(wider, tissue, confidence)
@@ -262,23 +279,24 @@ class _Draft:
         ]
 
     def _add_leaves(self, found: Sequence[Proposal], box: Box, classes: NDArray[np.uint8]) -> None:
-        """A leaf that an earlier click or tile gave is not added again."""
+        """Add each leaf as damaged or not, unless earlier clicks or tiles cover over half of it."""
         grid = self._mapper.view.grid
         earlier = shapely.STRtree([shape for shape, _ in self.leaves])
         for shape, confidence in found:
-            if (shape & shapely.union_all(earlier.geometries[earlier.query(shape)])).area > shape.area / 2:
+            neighbours = shapely.union_all(earlier.geometries[earlier.query(shape)])
+            if (shape & neighbours).area > shape.area / 2:
                 continue
             counts = np.bincount(classes[burn(shape, box.shape, grid.transform_of(box))], minlength=4)
             diseased = counts[PixelClass.DISEASED]
             healthy = counts[PixelClass.HEALTHY]
             kind = DAMAGED if 100 * diseased > DAMAGED_PCT * (diseased + healthy) else LEAF
-            self.leaves.append((
-                polygons_of(shape.simplify(_SMOOTHING_PX * abs(grid.transform.a))),
-                {"class": kind, "drafted_by": self._proposer.name, "confidence": round(confidence, 3)},
-            ))  # fmt: skip
+            outline = polygons_of(shape.simplify(_SMOOTHING_PX * abs(grid.transform.a)))
+            fields = {"class": kind, "drafted_by": self._proposer.name, "confidence": round(confidence, 3)}
+            self.leaves.append((outline, fields))
 
 
-def _clicks(source: Source, grid: Grid) -> list[tuple[int, shapely.Point]]:
+def _read_clicks(source: Source, grid: Grid) -> list[tuple[int, shapely.Point]]:
+    """Read the points in the grid's CRS, each with the id of its feature."""
     features = read_features(source, "point").whole().to_crs(grid.crs, "the mosaic")
     points, rows = shapely.get_parts(features.shapes, return_index=True)
     if len(points) > _MOST_CLICKS:

@@ -31,7 +31,10 @@ _MOST_PARTS = 100
 
 @dataclass(frozen=True)
 class LeafEvaluation:
-    """Scores over all `areas`, and for each value of the attributes that were asked for."""
+    """This holds a leaf model's scores over all `areas`.
+
+    `parts` has the scores for each value of the attributes that were asked for.
+    """
 
     model: str
     resolution_mm: float
@@ -43,7 +46,10 @@ class LeafEvaluation:
 
 @dataclass(frozen=True)
 class PixelEvaluation:
-    """Like `LeafEvaluation`. An area is a polygon or a picture."""
+    """This holds a pixel model's scores over all `areas`, each of which is a polygon or a picture.
+
+    `parts` has the scores for each value of the attributes that were asked for.
+    """
 
     model: str
     resolution_mm: float
@@ -115,10 +121,10 @@ def evaluate_leaves(
     """
     options = LabelOptions.among(locals())
     paths = as_paths(labels)
-    card = _at(card_of(model, "leaves"), resolution_mm)
+    card = _at_resolution(card_of(model, "leaves"), resolution_mm)
     from phenoscout.labels import overlays
 
-    with bounded_cache(), staged(_sheet(overlay), inputs=paths, overwrite=overwrite) as drafts:
+    with bounded_cache(), staged(_overlay_paths(overlay), inputs=paths, overwrite=overwrite) as drafts:
         labelled = read_labels(paths, "leaves", options, progress)
         breakdowns = _breakdowns(labelled, by)
         detector = load_detector(model)
@@ -132,7 +138,14 @@ def evaluate_leaves(
         if overlay:
             overlays.draw_panels(drafts[Path(overlay)], panels, overlays.LEAF_LEGEND)
     origins = sorted({area.origin for area in labelled})
-    return LeafEvaluation(card.name, card.resolution_mm, len(labelled), origins, score_leaves(results), parts)
+    return LeafEvaluation(
+        model=card.name,
+        resolution_mm=card.resolution_mm,
+        areas=len(labelled),
+        labelled_by=origins,
+        scores=score_leaves(results),
+        parts=parts,
+    )
 
 
 @public
@@ -193,23 +206,22 @@ def evaluate_pixels(
     """
     options = LabelOptions.among(locals())
     paths = as_paths(labels)
-    card = _at(card_of(model, "pixels"), resolution_mm)
+    card = _at_resolution(card_of(model, "pixels"), resolution_mm)
     from phenoscout.labels import overlays
 
-    with bounded_cache(), staged(_sheet(overlay), inputs=paths, overwrite=overwrite) as drafts:
+    with bounded_cache(), staged(_overlay_paths(overlay), inputs=paths, overwrite=overwrite) as drafts:
         labelled = read_labels(paths, "pixels", options, progress)
         breakdowns = _breakdowns(labelled, by)
         classifier = for_pixel_size(load_pixel_classifier(model), card.resolution_mm)
         panels = []
-        everything = []
+        confusions = []
         parts = defaultdict(list)
-        for number, sample in enumerate(
-            read_samples(labelled, card, progress, "Classing pixels", classifier.context)
-        ):
+        samples = read_samples(labelled, card, progress, "Classing pixels", classifier.context)
+        for number, sample in enumerate(samples):
             found = classify_patch(classifier, sample.patch)
-            everything.append(confusion_of(sample.classes(), found))
+            confusions.append(confusion_of(sample.classes(), found))
             for names in breakdowns:
-                for name, own in _by_part(sample.area, names).items():
+                for name, own in _labels_by_part(sample.area, names).items():
                     part = replace(sample, area=replace(sample.area, labels=own))
                     parts[name].append(confusion_of(part.classes(), found))
             if overlay and number in overlays.shown(len(labelled)):
@@ -217,53 +229,77 @@ def evaluate_pixels(
         if overlay:
             overlays.draw_panels(drafts[Path(overlay)], panels, overlays.PIXEL_LEGEND)
     origins = sorted({area.origin for area in labelled})
-    scores = score_pixels(everything)
-    by_part = {name: score_pixels(parts[name]) for name in sorted(parts)}
-    return PixelEvaluation(card.name, card.resolution_mm, len(labelled), origins, scores, by_part)
+    return PixelEvaluation(
+        model=card.name,
+        resolution_mm=card.resolution_mm,
+        areas=len(labelled),
+        labelled_by=origins,
+        scores=score_pixels(confusions),
+        parts={name: score_pixels(parts[name]) for name in sorted(parts)},
+    )
 
 
-def _at(card: Card, resolution_mm: float | None) -> Card:
+def _at_resolution(card: Card, resolution_mm: float | None) -> Card:
     settings = LeafSettings(card.resolution_mm if resolution_mm is None else resolution_mm)
     return replace(card, resolution_mm=settings.resolution_mm)
 
 
-def _sheet(overlay: StrPath | None) -> list[Path]:
+def _overlay_paths(overlay: StrPath | None) -> list[Path]:
+    """Return the overlay's path as a list of one or none, and refuse any but a PNG file."""
     for path in as_paths(overlay):
         require_suffix(path, ".png")
     return as_paths(overlay)
 
 
 def _breakdowns(areas: Sequence[Area], by: str | None) -> list[list[str]]:
-    """Each attribute alone, and then all together, as in Table 3 of Barreto et al. (2023)."""
+    """Return the sets of attributes to break the scores down by.
+
+    Each attribute comes alone, and then all together, as in Table 3 of Barreto et al. (2023).
+    """
     names = [attribute_name(areas, name, "--by") for name in by.split(",")] if by else []
-    if names and len({part for area in areas for part in _by_part(area, names)}) > _MOST_PARTS:
+    if names and len({part for area in areas for part in _labels_by_part(area, names)}) > _MOST_PARTS:
         raise LabelError(f"--by {by} makes over {_MOST_PARTS} parts. Choose attributes with fewer values.")
-    return [[name] for name in names] + [names] * (len(names) > 1)
+    breakdowns = [[name] for name in names]
+    if len(names) > 1:
+        breakdowns.append(names)
+    return breakdowns
 
 
-def _part(area: Area, label: Label | None, names: Sequence[str]) -> str:
-    values = {**area.attributes, **({**label.attributes, "class": label.kind} if label else {})}
-    return ", ".join(
-        f"{name} {'(empty)' if values.get(name) in (None, '') else values[name]}" for name in names
-    )
+def _part_name(area: Area, label: Label | None, names: Sequence[str]) -> str:
+    """Name the part that a label belongs to by its attributes, as in `light sun, stage early`."""
+    values = dict(area.attributes)
+    if label:
+        values.update(label.attributes)
+        values["class"] = label.kind
+    terms = []
+    for name in names:
+        value = "(empty)" if values.get(name) in (None, "") else values[name]
+        terms.append(f"{name} {value}")
+    return ", ".join(terms)
 
 
-def _by_part(area: Area, names: Sequence[str]) -> dict[str, list[Label]]:
+def _labels_by_part(area: Area, names: Sequence[str]) -> dict[str, list[Label]]:
     parts = defaultdict(list)
     for label in area.labels:
-        parts[_part(area, label, names)].append(label)
-    return parts or {_part(area, None, names): []}
+        parts[_part_name(area, label, names)].append(label)
+    return parts or {_part_name(area, None, names): []}
 
 
 def _leaf_parts(results: Sequence[Outlined], names: Sequence[str]) -> dict[str, LeafScores]:
-    """False outlines can be laid to a part only if each area belongs to one part as a whole."""
+    """Score the leaves of each part.
+
+    False outlines can be assigned to a part only if each area belongs to one part as a whole. Otherwise a
+    part gets only its recall.
+    """
     members = defaultdict(list)
     for result in results:
-        for part in _by_part(result.area, names):
+        for part in _labels_by_part(result.area, names):
             members[part].append(result)
-    of_areas = sum(map(len, members.values())) == len(results)
+    has_whole_areas = sum(map(len, members.values())) == len(results)
 
     def scores(part: str) -> LeafScores:
-        return score_leaves(members[part], None if of_areas else lambda a, b: _part(a, b, names) == part)
+        if has_whole_areas:
+            return score_leaves(members[part])
+        return score_leaves(members[part], lambda area, label: _part_name(area, label, names) == part)
 
     return {part: scores(part) for part in sorted(members)}

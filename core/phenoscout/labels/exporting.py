@@ -11,7 +11,7 @@ import shapely
 import shapely.affinity
 from affine import Affine
 from PIL import Image
-from pycocotools import mask as runs
+from pycocotools import mask as rle
 
 from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput, TableInput
@@ -35,7 +35,7 @@ from phenoscout.raster.outlines import burn
 
 @dataclass(frozen=True)
 class ExportSummary:
-    """`output` is the COCO file."""
+    """This counts what `export_labels` wrote. `output` is the COCO file."""
 
     output: Path
     pictures: int
@@ -116,7 +116,7 @@ def export_labels(
         files = [Path(output, "images", f"area-{number:04d}.png") for number in range(1, len(labelled) + 1)]
         inputs = [*paths, *(path for area in labelled for path in area.flight.paths)]
         images: list[dict[str, Any]] = []
-        notes: list[dict[str, Any]] = []
+        annotations: list[dict[str, Any]] = []
         with staged([*files, index], inputs=inputs, overwrite=overwrite) as drafts:
             samples = read_samples(labelled, card, progress, "Writing pictures")
             for sample, file, group in zip(samples, files, groups_of(labelled, None), strict=True):
@@ -124,38 +124,51 @@ def export_labels(
                 height, width = sample.patch.box.shape
                 area = sample.area
                 images.append({
-                    **area.attributes, "id": len(images) + 1, "file_name": f"images/{file.name}",
-                    "width": width, "height": height, "source": area.name, "group": group,
-                    ORIGIN_KEY: area.origin, PIXEL_KEY: resolution_mm,
+                    **area.attributes,
+                    "id": len(images) + 1,
+                    "file_name": f"images/{file.name}",
+                    "width": width,
+                    "height": height,
+                    "source": area.name,
+                    "group": group,
+                    ORIGIN_KEY: area.origin,
+                    PIXEL_KEY: resolution_mm,
                 })  # fmt: skip
-                notes += [note | {"image_id": len(images)} for note in _notes(sample)]
+                annotations += [entry | {"image_id": len(images)} for entry in _annotations(sample)]
             coco = {
                 "info": {"description": "Leaves, exported by Phenoscout"},
                 "categories": [{"id": n, "name": kind} for n, kind in enumerate(KINDS["leaves"], 1)],
                 "images": images,
-                "annotations": [note | {"id": number} for number, note in enumerate(notes, 1)],
+                "annotations": [entry | {"id": number} for number, entry in enumerate(annotations, 1)],
             }
             drafts[index].write_text(json.dumps(coco, default=str), encoding="utf-8")
-    return ExportSummary(index, len(images), len(notes), resolution_mm)
+    return ExportSummary(index, pictures=len(images), leaves=len(annotations), resolution_mm=resolution_mm)
 
 
-def _notes(sample: Sample) -> list[dict[str, Any]]:
-    """COCO's polygons have no holes, so a leaf with one is written as runs."""
+def _annotations(sample: Sample) -> list[dict[str, Any]]:
+    """Return the COCO annotations of a sample's leaves.
+
+    COCO's polygons have no holes, so a leaf with one is written as a run-length mask.
+    """
     to_pixels = (~sample.grid.transform_of(sample.patch.box)).to_shapely()
-    notes = []
+    annotations = []
     for label in sample.area.labels:
         shape = shapely.affinity.affine_transform(label.shape & sample.area.outline, to_pixels)
-        if not (shape := polygons_of(shapely.set_precision(shape, 0.01))).area:
+        shape = polygons_of(shapely.set_precision(shape, 0.01))
+        if not shape.area:
             continue
         outline: Any = [shapely.get_coordinates(part)[:-1].round(2).ravel().tolist() for part in shape.geoms]
         if any(part.interiors for part in shape.geoms):
             mask = burn(shape, sample.patch.box.shape, Affine.identity())
-            outline = runs.encode(np.asfortranarray(mask, np.uint8))
+            outline = rle.encode(np.asfortranarray(mask, np.uint8))
             outline["counts"] = outline["counts"].decode()
         left, top, right, bottom = shape.bounds
-        notes.append({
-            "category_id": KINDS["leaves"].index(label.kind) + 1, "segmentation": outline, "iscrowd": 0,
+        annotations.append({
+            "category_id": KINDS["leaves"].index(label.kind) + 1,
+            "segmentation": outline,
+            "iscrowd": 0,
             "bbox": np.round([left, top, right - left, bottom - top], 2).tolist(),
-            "area": round(shape.area, 2), "attributes": dict(label.attributes),
+            "area": round(shape.area, 2),
+            "attributes": dict(label.attributes),
         })  # fmt: skip
-    return notes
+    return annotations

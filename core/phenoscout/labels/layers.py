@@ -1,4 +1,4 @@
-"""The layers of a labels GeoPackage."""
+"""Defines the layers of a labels GeoPackage, with their styles."""
 
 from phenoscout.classes import CLASS_COLOURS
 from phenoscout.labels.areas import ACCEPTED, DAMAGED, LEAF, MODEL_LABELLED

@@ -1,4 +1,4 @@
-"""Folders of pictures with a mask for each, in which a number or a colour marks each leaf or class."""
+"""Reads folders of pictures and their masks, in which a number or a colour marks each leaf or class."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -19,13 +19,17 @@ from phenoscout.raster.outlines import outlines
 
 _PICTURES = "images"
 _MASKS = {"leaves": ("leaf_instances", "labels", "masks"), "pixels": ("classes", "labels", "masks")}
+"""The masks of each task are in the first of these subfolders that exists.
+
+`leaf_instances` is PhenoBench's folder. Its `semantics`, crop and weed, are not our classes.
+"""
 _SPECK_PX = 4
 
 
 def read_masks(
     folder: Path, task: LabelTask, options: LabelOptions, progress: ProgressCallback
 ) -> list[Area]:
-    """`leaf_instances` is PhenoBench's folder. Its `semantics`, crop and weed, are not our classes."""
+    """Read an area for each picture of the folder, with the labels that its mask marks."""
     pairs = list(_pairs(folder, task))
     areas = []
     for done, (picture, mask) in enumerate(pairs):
@@ -35,9 +39,7 @@ def read_masks(
         if task == "leaves":
             kinds = {name: options.renamed().get(name, LEAF) for name in shapes}
             kinds |= dict.fromkeys(("0", "#000000"), SKIP)
-            corners = set(values[:: max(len(values) - 1, 1), :: max(values.shape[1] - 1, 1)].ravel().tolist())
-            if len(corners) == 1 and kinds[name := _name(corners.pop(), coloured)] != SKIP:
-                raise LabelError(f"The background of {mask} seems to be {name}. Give --classes {name}=skip.")
+            _check_background(values, coloured, kinds, mask)
         else:
             kinds = {str(name): kind for name, kind in options.kinds(shapes, task, mask).items()}
         labels = [Label(shape, kinds[name]) for name, shape in shapes.items() if kinds[name] != SKIP]
@@ -51,12 +53,24 @@ def read_masks(
 
 
 def masks_folder(folder: Path, task: LabelTask) -> Path | None:
-    """The subfolder that holds masks, if there is one."""
+    """Return the subfolder that holds masks, if there is one."""
     named = (folder / name for name in _MASKS[task])
     return next((masks for masks in named if masks.is_dir() and not any(masks.glob("*.json"))), None)
 
 
+def _check_background(values: NDArray[np.int64], coloured: bool, kinds: dict[str, str], mask: Path) -> None:
+    """Refuse a mask whose four corners all belong to one leaf, which must be the background."""
+    row_step = max(values.shape[0] - 1, 1)
+    column_step = max(values.shape[1] - 1, 1)
+    corners = set(values[::row_step, ::column_step].ravel().tolist())
+    if len(corners) == 1:
+        name = _name(corners.pop(), coloured)
+        if kinds[name] != SKIP:
+            raise LabelError(f"The background of {mask} seems to be {name}. Give --classes {name}=skip.")
+
+
 def _pairs(folder: Path, task: LabelTask) -> Iterator[tuple[Path, Path]]:
+    """Pair each picture with the mask of the same name, and refuse any that lacks its partner."""
     masks = masks_folder(folder, task)
     if not masks or not (folder / _PICTURES).is_dir():
         splits = [path.parent for path in sorted(folder.glob(f"*/{_PICTURES}"))]
@@ -79,6 +93,7 @@ def _pairs(folder: Path, task: LabelTask) -> Iterator[tuple[Path, Path]]:
 
 
 def _shapes(values: NDArray[np.int64], coloured: bool, path: Path) -> dict[str, shapely.Geometry]:
+    """Return the outline of each value of a mask, by the value's name. Refuse blended edges."""
     found, numbers, counts = np.unique(values, return_inverse=True, return_counts=True)
     if (counts < _SPECK_PX).sum() > max(len(found) / 2, 8):
         raise LabelError(f"{path} has blended edges, as from JPEG or smoothing. Export it as a plain PNG.")

@@ -21,16 +21,20 @@ from phenoscout.raster.grid import Grid
 from phenoscout.raster.mosaic import Patch
 
 CURVE_CONFIDENCE = 0.05
-"""Average precision needs the whole precision-recall curve, so doubtful leaves are let through."""
+"""Leaves are scored down to this confidence: average precision needs the whole precision-recall curve."""
 CONFIDENCES = (0.5, 0.75)
+"""Precision and recall are reported at these confidences."""
 _MATCH_IOU = 0.5
 _SLIVER_SHARE = 0.2
-"""A leaf with less of itself than this inside its area is neither demanded nor counted."""
+"""A leaf with less than this share of itself inside its area is ignored: it is neither hit nor miss."""
 
 
 @dataclass(frozen=True)
 class Counts:
-    """Outlines with at least this confidence, and how many of them meet a leaf at an IoU of a half."""
+    """This counts the outlines with at least this confidence, and the `hits` among them.
+
+    A hit matches a labelled leaf with an IoU of at least 0.5.
+    """
 
     confidence: float
     hits: int
@@ -41,7 +45,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class LeafScores:
-    """COCO's mask AP and AP50. None is unknown: a false outline belongs to no kind of leaf."""
+    """These are COCO's mask AP and AP50 over `leaves` labelled leaves, and counts at fixed confidences.
+
+    None means unknown, as in the scores of one kind of leaf: a false outline belongs to no kind.
+    """
 
     leaves: int
     ap: float | None
@@ -51,7 +58,11 @@ class LeafScores:
 
 @dataclass(frozen=True)
 class Outlined:
-    """A model's outlines in one area. `ious` has each pair of label and outline that might match."""
+    """This holds a model's outlines in one area, and how they overlap its labels.
+
+    `demanded` marks the labels that count, which are all but slivers. `ious` has the IoU of each pair of
+    label and outline that might match.
+    """
 
     area: Area
     shapes: NDArray[np.object_]
@@ -60,73 +71,76 @@ class Outlined:
     ious: dict[tuple[int, int], float]
 
 
-def find_leaves(
+def outline_patch(
     detector: LeafDetector, patch: Patch, grid: Grid, confidence: float
 ) -> list[tuple[shapely.Geometry, float]]:
-    """The outlines of a patch's leaves on the map, with their confidences."""
+    """Return the outlines of a patch's leaves on the map, with their confidences."""
     leaves = Segmenter(detector, confidence).leaves_in(patch)
     return list(zip(outlines_of(leaves, grid), (leaf.confidence for leaf in leaves), strict=True))
 
 
 def outline_sample(detector: LeafDetector, sample: Sample) -> Outlined:
-    """What the detector finds in a labelled area."""
-    return compare(sample.area, find_leaves(detector, sample.blanked(), sample.grid, CURVE_CONFIDENCE))
+    """Outline the leaves in a labelled area, and compare them with its labels."""
+    return compare(sample.area, outline_patch(detector, sample.blanked(), sample.grid, CURVE_CONFIDENCE))
 
 
 def compare(area: Area, found: Sequence[tuple[shapely.Geometry, float]]) -> Outlined:
-    """Overlaps are those of the exact shapes, within the area."""
+    """Measure how found outlines overlap an area's labels, by their exact shapes within the area."""
     whole = np.array([label.shape for label in area.labels], object)
     true = shapely.intersection(whole, area.outline)
-    shapes = np.array([s for s, _ in found], object)
-    ours, theirs = shapely.STRtree(shapes).query(true)
-    shared = shapely.area(shapely.intersection(true[ours], shapes[theirs]))
-    ious = shared / (shapely.area(true[ours]) + shapely.area(shapes[theirs]) - shared)
-    pairs = zip(ours.tolist(), theirs.tolist(), ious.round(6).tolist(), strict=True)
+    shapes = np.array([shape for shape, _ in found], object)
+    labels, outlines = shapely.STRtree(shapes).query(true)
+    shared = shapely.area(shapely.intersection(true[labels], shapes[outlines]))
+    ious = shared / (shapely.area(true[labels]) + shapely.area(shapes[outlines]) - shared)
+    pairs = zip(labels.tolist(), outlines.tolist(), ious.round(6).tolist(), strict=True)
     return Outlined(
-        area,
-        shapes,
-        np.array([confidence for _, confidence in found], float),
-        shapely.area(true) >= _SLIVER_SHARE * shapely.area(whole),
-        {(label, outline): iou for label, outline, iou in pairs if iou >= _MATCH_IOU},
+        area=area,
+        shapes=shapes,
+        confidences=np.array([confidence for _, confidence in found], float),
+        demanded=shapely.area(true) >= _SLIVER_SHARE * shapely.area(whole),
+        ious={(label, outline): iou for label, outline, iou in pairs if iou >= _MATCH_IOU},
     )
 
 
 def score_leaves(
     results: Sequence[Outlined], only: Callable[[Area, Label], bool] | None = None
 ) -> LeafScores:
-    """With `only`, the recall of those leaves."""
+    """Score the outlines of all the areas together. With `only`, give just the recall of those leaves."""
     wanted = [
         bool(demanded and (only is None or only(result.area, label)))
         for result in results
         for label, demanded in zip(result.area.labels, result.demanded, strict=True)
     ]
-    if not (leaves := sum(wanted)):
+    leaves = sum(wanted)
+    counts = []
+    if not leaves:
         confidences = np.concatenate([[], *(result.confidences for result in results)])
-        made = [int((confidences >= least).sum()) for least in CONFIDENCES]
-        return LeafScores(
-            0,
-            None,
-            None,
-            [Counts(c, 0, n, 0.0 if n else None, None) for c, n in zip(CONFIDENCES, made, strict=True)],
-        )
+        for least in CONFIDENCES:
+            made = int((confidences >= least).sum())
+            counts.append(Counts(least, hits=0, outlines=made, precision=0.0 if made else None, recall=None))
+        return LeafScores(0, ap=None, ap50=None, counts=counts)
     scoring = _Scoring(results, wanted)
     images = [image for image in scoring.evalImgs if image]
     counted = ~np.concatenate([image["dtIgnore"][0] for image in images]).astype(bool)
     scores = np.concatenate([image["dtScores"] for image in images])[counted]
     matched = np.concatenate([image["dtMatches"][0] for image in images])[counted] > 0
-    counts = []
     for least in CONFIDENCES:
         hits = int(matched[scores >= least].sum())
         total = None if only else int((scores >= least).sum())
-        counts.append(Counts(least, hits, total, hits / total if total else None, hits / leaves))
+        precision = hits / total if total else None
+        counts.append(Counts(least, hits, outlines=total, precision=precision, recall=hits / leaves))
     if only:
-        return LeafScores(leaves, None, None, counts)
+        return LeafScores(leaves, ap=None, ap50=None, counts=counts)
     precisions = scoring.eval["precision"]
-    return LeafScores(leaves, float(precisions.mean()), float(precisions[0].mean()), counts)
+    return LeafScores(leaves, ap=float(precisions.mean()), ap50=float(precisions[0].mean()), counts=counts)
 
 
 class _Scoring(COCOeval):  # type: ignore[misc]
-    """COCO's matching is quadratic in a picture's leaves. So each cluster that might match is one picture."""
+    """This runs COCO's evaluation on the IoUs that `compare` measured.
+
+    COCO's matching is quadratic in a picture's leaves, so each cluster of shapes that might match is given to
+    it as one picture.
+    """
 
     def __init__(self, results: Sequence[Outlined], wanted: Sequence[bool]) -> None:
         self._ious: dict[tuple[int, int], float] = {}
@@ -140,29 +154,35 @@ class _Scoring(COCOeval):  # type: ignore[misc]
         links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(first_outline,) * 2)
         clusters = connected_components(links, directed=False)[1].tolist()
         confidences = [float(score) for result in results for score in result.confidences]
-        sides = []
+        # COCO ignores a crowd, and any outline that matches it.
+        labels = [{"iscrowd": float(not is_wanted)} for is_wanted in wanted]
+        outlines = [{"score": score} for score in confidences]
         with contextlib.redirect_stdout(io.StringIO()):
-            for first, notes in (
-                (1, [{"iscrowd": float(not counts)} for counts in wanted]),
-                (len(wanted) + 1, [{"score": score} for score in confidences]),
-            ):
-                sides.append(coco := COCO())
-                coco.dataset = {
-                    "categories": [{"id": 1}],
-                    "images": [{"id": cluster} for cluster in set(clusters)],
-                    "annotations": [
-                        {**note, "id": number, "image_id": clusters[number], "category_id": 1, "area": 1}
-                        for number, note in enumerate(notes, first)
-                    ],
-                }
-                coco.createIndex()
-            super().__init__(*sides, "bbox")
+            true = _as_coco(labels, 1, clusters)
+            found = _as_coco(outlines, len(wanted) + 1, clusters)
+            super().__init__(true, found, "bbox")
             self.params.areaRng = [[0, 2]]
             self.params.maxDets = [first_outline]
             self.evaluate()
             self.accumulate()
 
     def computeIoU(self, image: int, category: int) -> NDArray[np.float64]:
-        found = sorted(self._dts[image, category], key=lambda note: -note["score"])
+        """Return the IoU of each outline (rows, most confident first) with each label of a cluster."""
+        found = sorted(self._dts[image, category], key=lambda annotation: -annotation["score"])
         true = self._gts[image, category]
         return np.array([[self._ious.get((t["id"], f["id"]), 0.0) for t in true] for f in found])
+
+
+def _as_coco(annotations: Sequence[dict[str, float]], first_id: int, clusters: Sequence[int]) -> COCO:
+    """Return a COCO dataset of annotations with ids from `first_id`, each in the picture of its cluster."""
+    coco = COCO()
+    coco.dataset = {
+        "categories": [{"id": 1}],
+        "images": [{"id": cluster} for cluster in set(clusters)],
+        "annotations": [
+            {**annotation, "id": number, "image_id": clusters[number], "category_id": 1, "area": 1}
+            for number, annotation in enumerate(annotations, first_id)
+        ],
+    }
+    coco.createIndex()
+    return coco

@@ -1,4 +1,4 @@
-"""The options that say how labels are read, and the names of their classes."""
+"""Defines the options that say how labels are read, and the names of their classes."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -23,7 +23,10 @@ KINDS: dict[LabelTask, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class LabelOptions:
-    """Each is the argument of the same name of a job that reads labels; see docs/labels.md."""
+    """These options say how labels are read.
+
+    Each is the argument of the same name of a job that reads labels; see docs/labels.md.
+    """
 
     ortho: StrPath | Sequence[StrPath] | None = None
     areas: StrPath | None = None
@@ -44,11 +47,11 @@ class LabelOptions:
 
     @classmethod
     def among(cls, arguments: Mapping[str, Any]) -> "LabelOptions":
-        """Those of a job's arguments that are label options."""
+        """Pick the label options out of a job's arguments."""
         return cls(**{one.name: arguments[one.name] for one in fields(cls) if one.name in arguments})
 
     def flight(self, paths: Sequence[Path]) -> Flight:
-        """These files, read as the options say."""
+        """Return the flight of these files, to be read as the options say."""
         return Flight(
             ortho=tuple(paths),
             dsm=self.dsm,
@@ -60,7 +63,7 @@ class LabelOptions:
         )
 
     def renamed(self) -> dict[str, str]:
-        """Our class for each of the user's names, numbers or colours in `classes`."""
+        """Return our class for each of the user's names, numbers or colours in `classes`."""
         pairs = [pair.rpartition("=") for pair in (self.classes or "").split(",") if pair.strip()]
         known = [*KINDS["leaves"], *KINDS["pixels"], SKIP]
         if not all(theirs.strip() and class_key(ours) in known for theirs, _, ours in pairs):
@@ -70,10 +73,12 @@ class LabelOptions:
         return {class_key(theirs): class_key(ours) for theirs, _, ours in pairs}
 
     def kinds(self, names: Collection[object], task: LabelTask, origin: Path) -> dict[object, str]:
-        """Our class, or `SKIP`, for each name that occurs. Leaves with no name, or all of one, are leaves."""
-        usual = (
-            {"": LEAF} if task == "leaves" else {str(code.value): code.name.lower() for code in PixelClass}
-        )
+        """Return our class, or `SKIP`, for each of the names, and refuse those that are unknown.
+
+        Leaves that have no class name, or that all share one, are plain leaves.
+        """
+        codes = {str(code.value): code.name.lower() for code in PixelClass}
+        usual = {"": LEAF} if task == "leaves" else codes
         known = usual | {kind: kind for kind in KINDS[task]} | self.renamed()
         kinds = {name: known.get(class_key(name), "") for name in names}
         if task == "leaves" and list(kinds.values()) == [""]:
@@ -89,5 +94,5 @@ class LabelOptions:
 
 
 def class_key(name: object) -> str:
-    """What a class's name is matched by."""
+    """Return the form of a class's name by which it is matched."""
     return id_key(name).casefold()

@@ -1,4 +1,4 @@
-"""Sheets of labelled areas, with a model's hits and misses drawn on them."""
+"""Draws sheets of labelled areas, with a model's hits and misses on them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -30,7 +30,7 @@ PIXEL_LEGEND = {"Lesion found": _HIT, "Lesion missed": _MISS, "False lesion": _F
 
 @dataclass(frozen=True)
 class Panel:
-    """A picture (rows, columns, 3), and rings in its pixels for each colour."""
+    """A panel is a picture (rows, columns, 3), and for each colour the rings to draw, in its pixels."""
 
     title: str
     picture: NDArray[np.float32]
@@ -38,12 +38,12 @@ class Panel:
 
 
 def shown(count: int) -> set[int]:
-    """Which of so many areas get a panel: an even spread, with no regard to their scores."""
+    """Return which of `count` areas get a panel: an even spread, with no regard to their scores."""
     return set(np.linspace(0, count - 1, min(count, MOST_PANELS)).round().astype(int).tolist())
 
 
 def leaf_panel(sample: Sample, result: Outlined, bands: Sequence[str]) -> Panel:
-    """At the default confidence."""
+    """Return the panel of an area's found, missed and false leaves, at the default confidence."""
     sure = set(np.flatnonzero(result.confidences >= CONFIDENCES[0]).tolist())
     labels = sample.area.labels
     pairs = {label: outline for label, outline in result.ious if outline in sure}
@@ -67,7 +67,7 @@ def leaf_panel(sample: Sample, result: Outlined, bands: Sequence[str]) -> Panel:
 
 
 def pixel_panel(sample: Sample, found: NDArray[np.uint8], bands: Sequence[str]) -> Panel:
-    """Only labelled pixels are judged."""
+    """Return the panel of an area's found, missed and false lesions. Only labelled pixels are judged."""
     picture = _picture(sample, bands)
     true = sample.classes()
     sick = true == PixelClass.DISEASED
@@ -81,7 +81,7 @@ def pixel_panel(sample: Sample, found: NDArray[np.uint8], bands: Sequence[str]) 
 
 @plain_text()
 def draw_panels(path: Path, panels: Sequence[Panel], legend: Mapping[str, str]) -> None:
-    """Write one PNG."""
+    """Write the panels and their legend as one PNG file."""
     columns = min(len(panels), 4)
     rows = -(-len(panels) // columns)
     side = max(14 / columns if columns > 1 else 9, 4)
@@ -101,6 +101,8 @@ def draw_panels(path: Path, panels: Sequence[Panel], legend: Mapping[str, str]) 
 
 
 def _picture(sample: Sample, bands: Sequence[str]) -> NDArray[np.float32]:
+    """Return a sample's picture (rows, columns, 3) from 0 to 1, in natural colours if it has them."""
     order = [bands.index(role) for role in VISIBLE] if set(VISIBLE) <= set(bands) else [0, 1, 2]
     picture = sample.patch.pixels[order].transpose(1, 2, 0)
-    return np.asarray((picture / (picture.max() if len(bands) > 3 else 1)).clip(0, 1))
+    white = picture.max() if len(bands) > 3 else 1
+    return np.asarray((picture / white).clip(0, 1))

@@ -1,4 +1,4 @@
-"""Labels that were drawn on a picture's own pixels."""
+"""Places labels that were drawn on a picture's own pixels."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -23,7 +23,7 @@ _TURNS = {
     "7": Affine(0, -1, 0, -1, 0, 0),
     "8": Affine(0, -1, 0, 1, 0, 0),
 }
-"""For each EXIF orientation, from the upright picture towards the stored one."""
+"""For each EXIF orientation, this turns the upright picture into the stored one, up to a shift."""
 
 
 def picture_area(
@@ -35,16 +35,18 @@ def picture_area(
     *,
     is_upright: bool | None,
 ) -> Area:
-    """Shapes are in pixels of a picture whose width and height were `size`, or zeros if that is unknown.
+    """Return the area of one picture, less its `unlabelled` shapes, with its labels placed on the map.
 
-    `is_upright` is True if they follow its EXIF rotation, False if `size` tells, and None if it may not.
+    Shapes are in the pixels of a picture whose width and height were `size`, or zeros if that is unknown.
+    `is_upright` is True if they follow its EXIF rotation, False if `size` tells whether they do, and None if
+    `size` may not tell.
     """
     (path,) = flight.paths
     with ExitStack() as stack:
         mosaic = flight.open(stack).mosaic
         grid = mosaic.files[0].grid
-        turned = mosaic.files[0].dataset.tags().get("EXIF_Orientation", "1")
-    to_map = grid.transform @ _to_stored(path, turned, size, grid.box.shape[::-1], is_upright)
+        orientation = mosaic.files[0].dataset.tags().get("EXIF_Orientation", "1")
+    to_map = grid.transform @ _to_stored(path, orientation, size, grid.box.shape[::-1], is_upright)
 
     def placed(shape: shapely.Geometry) -> shapely.Geometry:
         return shapely.affinity.affine_transform(shape, to_map.to_shapely())
@@ -57,13 +59,13 @@ def picture_area(
     parts = {f"name_{number}": part for number, part in enumerate(path.stem.split("_"), 1)}
     # Roboflow names the altered copies of a picture NAME.rf.HASH.
     group = str(Path(path.parent, path.stem.partition(".rf.")[0]))
-    return Area(path.name, group, flight, grid, outline, on_map, parts | dict(attributes))
+    return Area(path.name, group, flight, grid, outline, labels=on_map, attributes=parts | dict(attributes))
 
 
 def _to_stored(
     path: Path, orientation: str, size: tuple[int, int], stored: tuple[int, int], is_upright: bool | None
 ) -> Affine:
-    """From the pixels that were labelled to those of the file."""
+    """Return the transform from the pixels that were labelled to those of the file."""
     turn = _TURNS.get(orientation, Affine.identity())
     upright = stored[::-1] if turn.b else stored
     if size not in (stored, upright, (0, 0)):

@@ -1,4 +1,4 @@
-"""Labels that are polygons over a mosaic, as `draft` writes them or as people draw them."""
+"""Reads labels that are polygons over a mosaic, as `draft` writes them or as people draw them."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -24,7 +24,10 @@ _ORIGINS = {"simulate": "simulated", "leaves": MODEL_LABELLED}
 
 
 def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Area]:
-    """Leaves come in the areas that are marked as complete. Each polygon of a pixel class is its own area."""
+    """Read the labelled areas of a vector file.
+
+    Leaves come in the areas that are marked as complete. Each polygon of a pixel class is its own area.
+    """
     sizes = layer_sizes(path)
     record = find_record(path) if path.suffix.lower() == ".gpkg" else {}
     layer = options.labels_layer or (task if task in sizes else None)
@@ -39,7 +42,8 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
     features = read_features(source).to_crs(grid.crs, "the mosaic")
     origin = _ORIGINS.get(record.get("job", ""), USERS)
     everything = _labels(features, task, options)
-    if not (labels := within(everything, footprint)) and everything:
+    labels = within(everything, footprint)
+    if everything and not labels:
         raise source.misplaced("the mosaic")
     if off := len(everything) - len(labels):
         warn(f"{off:,} labels of {path} lie off the mosaic, and are left out.", SkippedInputWarning)
@@ -57,12 +61,15 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
     whole = Area(path.name, path.name, flight, grid, footprint, labels, origin=origin)
     if task == "pixels":
         return _each_polygon(whole)
-    marked = _marked(path, whole, AREAS.name in sizes, options)
+    marked = _marked_areas(path, whole, AREAS.name in sizes, options)
     return _without_drafts(marked, drafts, path)
 
 
 def _flight(path: Path, record: Mapping[str, Any], options: LabelOptions) -> Flight:
-    """A draft records its mosaic, which may since have moved along with it."""
+    """Return the flight that the options name, or else the one that a draft records.
+
+    A draft's mosaic may since have moved along with it, so it is also looked for beside the draft.
+    """
     if paths := as_paths(options.ortho):
         return options.flight(paths)
     if record.get("job") != "draft":
@@ -97,17 +104,23 @@ def _is_draft(attributes: Mapping[str, object]) -> bool:
 
 
 def _each_polygon(whole: Area) -> list[Area]:
-    """Where polygons overlap the smaller wins, so that a lesion can be drawn on top of a leaf."""
+    """Make an area of each polygon.
+
+    Where polygons overlap the smaller wins, so that a lesion can be drawn on top of a leaf.
+    """
     labels = sorted(whole.labels, key=lambda label: label.shape.area)
     own = _disjoint([label.shape & whole.outline for label in labels])
-    return [
-        replace(whole, name=name, group=name, outline=shape, labels=[label], attributes=label.attributes)
-        for label, shape in zip(labels, own, strict=True)
-        if shape.area and (name := f"{whole.name}, polygon {label.attributes['fid']}")
-    ]
+    areas = []
+    for label, shape in zip(labels, own, strict=True):
+        if shape.area:
+            name = f"{whole.name}, polygon {label.attributes['fid']}"
+            area = replace(whole, name=name, group=name, outline=shape)
+            areas.append(replace(area, labels=[label], attributes=label.attributes))
+    return areas
 
 
-def _marked(path: Path, whole: Area, has_areas: bool, options: LabelOptions) -> list[Area]:
+def _marked_areas(path: Path, whole: Area, has_areas: bool, options: LabelOptions) -> list[Area]:
+    """Return the areas that are marked as having every leaf outlined, each with its labels."""
     if options.whole:
         return [whole]
     if not options.areas and not has_areas:
@@ -115,8 +128,12 @@ def _marked(path: Path, whole: Area, has_areas: bool, options: LabelOptions) -> 
             f"{path} doesn't say where every leaf is outlined, and a leaf with no label would count as "
             "ground. Mark those parts with --areas, or give --whole if the whole mosaic is labelled."
         )
-    layer = options.areas_layer or (None if options.areas else AREAS.name)
-    crs = options.areas_crs or (None if options.areas else options.labels_crs)
+    if options.areas:
+        layer = options.areas_layer or None
+        crs = options.areas_crs or None
+    else:
+        layer = options.areas_layer or AREAS.name
+        crs = options.areas_crs or options.labels_crs
     source = Source(Path(options.areas or path), "--areas", layer, crs)
     features = read_features(source).whole().to_crs(whole.grid.crs, "the mosaic")
     done = [number for number, row in enumerate(features.rows) if options.with_drafts or not _is_draft(row)]
@@ -124,18 +141,19 @@ def _marked(path: Path, whole: Area, has_areas: bool, options: LabelOptions) -> 
         raise LabelError(
             f"No area of {source.path} is accepted. Accept those in which every leaf is outlined."
         )
-    areas = [
-        replace(whole, name=name, group=name, outline=shape, attributes=features.rows[number])
-        for number, shape in zip(done, _disjoint(features.shapes[done] & whole.outline), strict=True)
-        if shape.area and (name := f"{whole.name}, area {features.feature_ids[number]}")
-    ]
+    areas = []
+    for number, shape in zip(done, _disjoint(features.shapes[done] & whole.outline), strict=True):
+        if shape.area:
+            name = f"{whole.name}, area {features.feature_ids[number]}"
+            attributes = features.rows[number]
+            areas.append(replace(whole, name=name, group=name, outline=shape, attributes=attributes))
     if not areas:
         raise source.misplaced("the mosaic")
     return [replace(area, labels=within(whole.labels, area.outline)) for area in areas]
 
 
 def _without_drafts(areas: list[Area], drafts: Sequence[Label], path: Path) -> list[Area]:
-    """A draft that nobody has judged is neither leaf nor ground."""
+    """Cut the drafts out of the areas: a draft that nobody has judged is neither leaf nor ground."""
     left = [within(drafts, area.outline) for area in areas]
     if count := sum(map(len, left)):
         warn(
@@ -151,9 +169,11 @@ def _without_drafts(areas: list[Area], drafts: Sequence[Label], path: Path) -> l
 
 
 def _disjoint(shapes: Sequence[shapely.Geometry]) -> list[shapely.Geometry]:
-    """Each shape without those before it."""
-    tree = shapely.STRtree(array := np.array(shapes, object))
-    return [
-        polygons_of(shape - shapely.union_all(array[[n for n in tree.query(shape) if n < number]]))
-        for number, shape in enumerate(shapes)
-    ]
+    """Return each shape less the shapes before it."""
+    array = np.array(shapes, object)
+    tree = shapely.STRtree(array)
+    remainders = []
+    for number, shape in enumerate(shapes):
+        earlier = [other for other in tree.query(shape) if other < number]
+        remainders.append(polygons_of(shape - shapely.union_all(array[earlier])))
+    return remainders

@@ -21,7 +21,7 @@ _PICTURE_COLUMNS = ("picture", "image", "file", "file_name", "name", "id")
 def read_labels(
     paths: Sequence[Path], task: LabelTask, options: LabelOptions, progress: ProgressCallback
 ) -> list[Area]:
-    """A folder of masks, the export of a labelling program, or else a vector layer."""
+    """Read each path as a folder of masks, the export of a labelling program, or else a vector layer."""
     if not paths:
         raise LabelError("Give the labels: a GeoPackage, a COCO file or a folder of masks.")
     areas = []
@@ -41,7 +41,7 @@ def read_labels(
 
 
 def attribute_name(areas: Sequence[Area], wanted: str, option: str) -> str:
-    """The attribute of that name, in any case, which some area or label must have."""
+    """Return the labels' own spelling of an attribute's name, and refuse one that they lack."""
     rows = [row for area in areas for row in (area.attributes, *(label.attributes for label in area.labels))]
     names = sorted({"class", *(name for row in rows for name in row)})
     for name in names:
@@ -51,6 +51,7 @@ def attribute_name(areas: Sequence[Area], wanted: str, option: str) -> str:
 
 
 def _with_table(areas: list[Area], path: Path) -> list[Area]:
+    """Give each area the attributes in its picture's row of a table."""
     table = read_table(path, *_PICTURE_COLUMNS)
     rows: dict[str, dict[str, str]] = {}
     for number, name in enumerate(table.columns[table.require(*_PICTURE_COLUMNS)]):

@@ -1,4 +1,4 @@
-"""Labelled areas as a model sees them: pixels on its working grid, void beyond the labels."""
+"""Reads labelled areas as a model sees them: pixels on its working grid, void beyond the labels."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -24,7 +24,7 @@ _MOST_PX = 250_000_000
 
 @dataclass(frozen=True)
 class Sample:
-    """An area on a working grid. `labelled` marks the patch's valid pixels that lie in the area."""
+    """A sample is an area on a working grid. `labelled` marks the patch's valid pixels in the area."""
 
     area: Area
     grid: Grid
@@ -32,23 +32,23 @@ class Sample:
     labelled: NDArray[np.bool_]
 
     def blanked(self) -> Patch:
-        """The patch, void beyond the area: a leaf out there has no label."""
+        """Return the patch made void beyond the area, where a leaf would have no label."""
         return Patch(self.patch.box, self.patch.pixels * self.labelled, self.labelled)
 
     def numbers(self) -> NDArray[np.int32]:
-        """Each pixel's label, counted from 1, or 0."""
+        """Return the number of each pixel's label, counted from 1, or 0 where it has none."""
         box = self.patch.box
         shapes = [label.shape for label in self.area.labels]
         return burn_numbers(shapes, box.shape, self.grid.transform_of(box)) * self.labelled
 
     def classes(self) -> NDArray[np.int8]:
-        """Each pixel's `PixelClass`, or -1."""
+        """Return each pixel's `PixelClass`, or -1 where it has no label."""
         codes = [-1, *(KINDS["pixels"].index(label.kind) for label in self.area.labels)]
         return np.array(codes, np.int8)[self.numbers()]
 
 
 def check_sizes(areas: Sequence[Area], resolution_mm: float, *, all_at_once: bool) -> None:
-    """Refuse what wouldn't fit in memory."""
+    """Refuse areas that wouldn't fit in memory, one at a time or `all_at_once`."""
     sizes = [area.size_mm2(area.outline.envelope) / resolution_mm**2 for area in areas]
     if max(sizes) > _MOST_IN_AREA_PX:
         raise LabelError(
@@ -71,7 +71,8 @@ def read_samples(
 ) -> Iterator[Sample]:
     """Read each area as the model of `card` sees it, with the `context` that a pixel model needs."""
     check_sizes(areas, card.resolution_mm, all_at_once=False)
-    done = labelled_px = 0
+    done = 0
+    labelled_px = 0
     for flight, own in groupby(areas, lambda area: area.flight):
         if card.needs_dsm and not flight.dsm:
             raise SettingError(f"The model {card.name} reads heights too. Give the flight's --dsm.")

@@ -15,7 +15,7 @@ from phenoscout.labels.reading import attribute_name
 
 
 def named_groups(areas: Sequence[Area], field: str | None) -> list[str]:
-    """Each area's own group, or its value of `field`."""
+    """Return each area's own group, or its value of `field` if that is given."""
     if field is None:
         return [area.group for area in areas]
     name = attribute_name(areas, field, "--group")
@@ -25,19 +25,27 @@ def named_groups(areas: Sequence[Area], field: str | None) -> list[str]:
 
 
 def groups_of(areas: Sequence[Area], field: str | None) -> list[int]:
-    """Named groups, joined where their ground touches, even in mosaics of different days."""
+    """Return each area's group number.
+
+    Named groups are joined where their ground touches, even in mosaics of different days.
+    """
     _, numbers = np.unique(named_groups(areas, field), return_inverse=True)
     placed = [n for n, area in enumerate(areas) if not area.grid.crs.is_engineering]
     shapes = np.array([_on_earth(areas[n]) for n in placed], object)
-    pairs = numbers[placed][shapely.STRtree(shapes).query(shapes, "dwithin", distance=1e-8)]
+    touching = shapely.STRtree(shapes).query(shapes, "dwithin", distance=1e-8)
+    pairs = numbers[placed][touching]
     links = coo_array((np.ones(pairs.shape[1]), tuple(pairs)), shape=(numbers.max() + 1,) * 2)
-    return list(connected_components(links, directed=False)[1][numbers].tolist())
+    _, joined = connected_components(links, directed=False)
+    return list(joined[numbers].tolist())
 
 
 def hold_out(
     areas: Sequence[Area], share: float, field: str | None, rng: np.random.Generator
 ) -> tuple[list[Area], list[Area]]:
-    """The areas to learn from, and about `share` of the leaves. A lone group is cut across its long side."""
+    """Split the areas into those to learn from and those to validate on, with about `share` of the leaves.
+
+    A lone group is cut across its long side.
+    """
     groups = np.array(groups_of(areas, field))
     leaves = np.bincount(groups, [len(area.labels) for area in areas])
     order = rng.permutation(np.flatnonzero(leaves))
@@ -49,7 +57,8 @@ def hold_out(
         return _cut(areas, groups == order[0], share)
     shortfall = np.abs(np.cumsum(leaves[order])[:-1] - share * leaves.sum())
     held = np.isin(groups, order[: shortfall.argmin() + 1])
-    learned, checked = ([a for a, out in zip(areas, held, strict=True) if out == side] for side in (0, 1))
+    learned = [area for area, is_held in zip(areas, held, strict=True) if not is_held]
+    checked = [area for area, is_held in zip(areas, held, strict=True) if is_held]
     return learned, checked
 
 
@@ -58,7 +67,10 @@ def _on_earth(area: Area) -> shapely.Geometry:
 
 
 def _cut(areas: Sequence[Area], chosen: np.ndarray, share: float) -> tuple[list[Area], list[Area]]:
-    """Each side sees nothing beyond the cut, so a leaf that lies across it gives each only its own part."""
+    """Cut the `chosen` areas along one line, and hold out the side with `share` of their leaves.
+
+    Each side sees nothing beyond the cut, so a leaf that lies across it gives each only its own part.
+    """
     cut = [area for area, inside in zip(areas, chosen, strict=True) if inside]
     if any(area.grid.crs != cut[0].grid.crs for area in cut):
         raise LabelError("All labels lie on one piece of ground. Label another place too, to validate on.")
@@ -70,6 +82,7 @@ def _cut(areas: Sequence[Area], chosen: np.ndarray, share: float) -> tuple[list[
     checked: list[Area] = []
     for area in cut:
         for side, part in ((learned, shapely.intersection), (checked, shapely.difference)):
-            if (outline := polygons_of(part(area.outline, shapely.box(*bounds)))).area:
+            outline = polygons_of(part(area.outline, shapely.box(*bounds)))
+            if outline.area:
                 side.append(replace(area, outline=outline, labels=within(area.labels, outline)))
     return learned, checked

@@ -1,4 +1,4 @@
-"""Batches of random examples, made by several processes while a network learns."""
+"""Makes batches of random examples in several processes while a network learns."""
 
 import os
 from collections import deque
@@ -22,7 +22,10 @@ _SCENES_KEPT = 60
 
 @dataclass(frozen=True)
 class Source:
-    """One kind of scene, its weight among the kinds, and about how often each scene is used."""
+    """A source makes one kind of scene.
+
+    `weight` is its share among the kinds, and `uses` about how often each scene is used.
+    """
 
     make: Callable[[np.random.Generator], Scene]
     weight: float
@@ -31,13 +34,18 @@ class Source:
 
 @dataclass(frozen=True)
 class Feed:
-    """The examples in a batch, and the processes that make them. With 0, the training process does."""
+    """A feed sets the number of examples in a batch, and of the processes that make them.
+
+    With 0 `workers`, the training process makes them itself.
+    """
 
     batch: int
     workers: int = 0
 
 
 class _Examples(IterableDataset[Example]):
+    """This endless dataset draws its examples from a pool of the latest scenes of each kind."""
+
     def __init__(
         self, sources: Sequence[Source], example: Callable[[Scene, np.random.Generator], Example], *seed: int
     ) -> None:
@@ -65,7 +73,10 @@ def batches(
     feed: Feed,
     seed: Callable[[], Sequence[int]],
 ) -> Iterator[list[Tensor]]:
-    """Endless batches on the best device. `seed` is asked at the first, when a checkpoint has been read."""
+    """Yield endless batches on the best device.
+
+    `seed` is called when the first batch is asked for, by which time a checkpoint has been read.
+    """
     # Only a forked process shares the photographs, instead of copying them.
     workers = min(feed.workers, os.cpu_count() or 1) if hasattr(os, "fork") else 0
     if workers:

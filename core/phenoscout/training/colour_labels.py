@@ -11,11 +11,12 @@ from phenoscout.training.scene import DOUBTFUL
 
 _BLACK = 22
 _STALK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15))
+"""A morphological opening by this disc removes a leaf's stalk, and keeps its blade."""
 _SMALLEST_LESION_PX = 5
 
 
 def green_of(photo: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """The plants on brown soil, with the glints and ribs that their green encloses."""
+    """Return the mask of the plants on brown soil, with the glints and ribs that their green encloses."""
     red, green, blue = ndimage.gaussian_filter(photo.astype(np.float32), (0.5, 0.5, 0)).transpose(2, 0, 1)
     plant = (green > 0.98 * red + 1) & (green > 1.08 * blue + 2)
     holes, count = ndimage.label(~plant)
@@ -26,13 +27,16 @@ def green_of(photo: NDArray[np.uint8]) -> NDArray[np.bool_]:
 
 
 def leaf_on_black(photo: NDArray[np.uint8]) -> NDArray[np.bool_]:
-    """The leaf with its stalk, less the outermost pixels, which are part black."""
+    """Return the mask of the leaf with its stalk, less the outermost pixels, which are part black."""
     lit = ndimage.binary_opening(photo.max(axis=2) > _BLACK)
     return np.asarray(ndimage.binary_erosion(ndimage.binary_fill_holes(largest_part(lit))))
 
 
 def is_one_whole_leaf(inside: NDArray[np.bool_]) -> bool:
-    """Some photographs show a cluster of leaves, or have kept their background."""
+    """Return whether a mask shows one whole leaf.
+
+    Some photographs show a cluster of leaves, or have kept their background.
+    """
     on_edge = np.count_nonzero(inside) - np.count_nonzero(inside[3:-3, 3:-3])
     blade = cv2.morphologyEx(inside.view(np.uint8), cv2.MORPH_OPEN, _STALK)
     hull = cv2.convexHull(np.argwhere(blade).astype(np.int32))
@@ -40,7 +44,10 @@ def is_one_whole_leaf(inside: NDArray[np.bool_]) -> bool:
 
 
 def spot_classes(photo: NDArray[np.uint8], *, sick: bool) -> NDArray[np.uint8]:
-    """0 off the leaf, and on it healthy, diseased or `DOUBTFUL`. A lesion is redder than it is green."""
+    """Return each pixel's class: 0 off the leaf, and on it healthy, diseased or `DOUBTFUL`.
+
+    A lesion is redder than it is green.
+    """
     inside = leaf_on_black(photo)
     classes = inside.astype(np.uint8)
     # The cut-outs have lost some dark lesions and holes, which are black.
@@ -56,7 +63,6 @@ def spot_classes(photo: NDArray[np.uint8], *, sick: bool) -> NDArray[np.uint8]:
     lesions, _ = ndimage.label(near & blade & (redness > (usual + 0.2) / 2))
     is_large = np.bincount(lesions.ravel()) >= _SMALLEST_LESION_PX
     classes[inside & (redness > 0.35 * usual)] = DOUBTFUL
-    classes[ndimage.binary_fill_holes((lesions > 0) & is_large[lesions]) & (redness > usual)] = (
-        PixelClass.DISEASED
-    )
+    in_large_lesion = ndimage.binary_fill_holes((lesions > 0) & is_large[lesions])
+    classes[in_large_lesion & (redness > usual)] = PixelClass.DISEASED
     return classes

@@ -1,4 +1,4 @@
-"""The chart of a training run."""
+"""Draws the chart of a training run."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _POINTS = 40
 
 @plain_text()
 def draw_curves(path: Path, history: History, before: LeafScores | None, title: str) -> None:
-    """The losses on the training pictures, and beside them the scores on the validation labels."""
+    """Draw the losses on the training pictures, and beside them the scores on the validation labels."""
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     losses, scores = figure.subplots(1, 2, sharex=True)
     for name, values in history.losses.items():
@@ -31,7 +31,8 @@ def draw_curves(path: Path, history: History, before: LeafScores | None, title: 
     losses.set(title="Training losses", xlabel="Step", ylim=(0, None))
     losses.legend()
     checks = [(0, {"AP50": before.ap50 or 0.0, "AP": before.ap or 0.0})] if before else []
-    if checks := checks + history.checks:
+    checks = checks + history.checks
+    if checks:
         for name in checks[0][1]:
             scores.plot([step for step, _ in checks], [found[name] for _, found in checks], "o-", label=name)
         scores.axvline(history.checks[history.best][0], color="grey", linestyle=":", label="Kept")

@@ -1,4 +1,4 @@
-"""Real leaves, cut out of photographs for the simulator to arrange as rosettes."""
+"""Cuts real leaves out of photographs, for the simulator to arrange as rosettes."""
 
 import csv
 from collections.abc import Iterator
@@ -14,32 +14,32 @@ from phenoscout.simulation.blade import Cutout
 from phenoscout.simulation.texture import Floats
 
 PHOTO_EXPONENT = 0.5
-"""Between photographs and the simulator's linear light. It is that of the starters' composite."""
+"""This gamma turns the simulator's linear light into a photograph, as in the starters' composite."""
 _WHITE_REFLECTANCE = 0.35
 
 Point = tuple[float, float]
 
 
 def read_photo(path: Path) -> NDArray[np.uint8]:
-    """A small picture, whole, as (rows, columns, 3)."""
+    """Read the whole of a small picture as (rows, columns, 3)."""
     with Image.open(path) as image:
         return np.array(image.convert("RGB"))
 
 
 def as_reflectance(photo: NDArray[np.uint8] | Floats) -> Floats:
-    """A photograph, from 0 to 255, on the simulator's linear scale."""
+    """Convert a photograph, from 0 to 255, to the simulator's linear scale."""
     return (_WHITE_REFLECTANCE * (photo / np.float32(255)) ** (1 / PHOTO_EXPONENT)).astype(np.float32)
 
 
 def as_picture(reflectance: Floats) -> Floats:
-    """The inverse of `as_reflectance`, but with white at 1."""
+    """Convert reflectance to a photograph. It is the inverse of `as_reflectance`, but with white at 1."""
     return np.asarray((np.maximum(reflectance, 0) / _WHITE_REFLECTANCE) ** PHOTO_EXPONENT, np.float32)
 
 
 def cut_out(
     photo: NDArray[np.uint8], inside: NDArray[np.bool_], diseased: NDArray[np.bool_], base: Point, tip: Point
 ) -> Cutout:
-    """Turn the leaf under `inside` so that it lies from `base` (x, y) to `tip`."""
+    """Cut out the leaf under `inside`, turned to lie along the line from `base` (x, y) to `tip`."""
     along = np.subtract(tip, base)[::-1] / np.hypot(*np.subtract(tip, base))
     axes = np.array([[along[1], -along[0]], along])
     origin = np.array(base[::-1])
@@ -64,23 +64,25 @@ def cut_out(
 def prompted_leaves(
     prompts: Path, data: Path, cache: Path
 ) -> Iterator[tuple[str, NDArray[np.bool_], Cutout]]:
-    """Healthy leaves that SAM outlines from the boxes and points in `prompts`: model-labelled.
+    """Yield the healthy leaves that SAM outlines from the boxes and points in `prompts`.
 
-    Each comes with its picture's name and its mask there. The masks are kept in `cache`, so SAM runs once.
+    The outlines are model-labelled. Each cut-out comes after its picture's name and its mask there. The masks
+    are kept in `cache`, so SAM runs once.
     """
     with prompts.open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
     if not cache.exists():
-        np.savez_compressed(cache, *_outline(rows, data))
+        np.savez_compressed(cache, *_sam_masks(rows, data))
     with np.load(cache) as masks:
         for row, mask in zip(rows, masks.values(), strict=True):
-            base, tip = ((float(row[f"{end}_x"]), float(row[f"{end}_y"])) for end in ("base", "tip"))
+            base = (float(row["base_x"]), float(row["base_y"]))
+            tip = (float(row["tip_x"]), float(row["tip_y"]))
             photo = read_photo(data / row["picture"])
             yield row["picture"], mask, cut_out(photo, mask, np.zeros_like(mask), base, tip)
 
 
 def labelled_cutout(photo: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Cutout:
-    """The one leaf of a picture labelled 0 for background, 1 for healthy and 2 for lesion.
+    """Cut out the one leaf of a picture labelled 0 for background, 1 for healthy and 2 for lesion.
 
     It is laid along its longest axis, with its heavier end as its base.
     """
@@ -93,7 +95,8 @@ def labelled_cutout(photo: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Cuto
     return cut_out(photo, inside, labels == 2, (base[0], base[1]), (tip[0], tip[1]))
 
 
-def _outline(rows: list[dict[str, str]], data: Path) -> Iterator[NDArray[np.bool_]]:
+def _sam_masks(rows: list[dict[str, str]], data: Path) -> Iterator[NDArray[np.bool_]]:
+    """Yield SAM's mask for each row's box and point, at the size of the whole picture."""
     sam = Sam()
     for row in rows:
         photo = read_photo(data / row["picture"])
@@ -104,5 +107,7 @@ def _outline(rows: list[dict[str, str]], data: Path) -> Iterator[NDArray[np.bool
         mask = np.zeros(photo.shape[:2], bool)
         sam.look_at(photo[window])
         inside = int(row["inside_x"]) - x, int(row["inside_y"]) - y
-        ((mask[window], _),) = sam.masks(inside, (left - x, top - y, right - x, bottom - y))
+        box = (left - x, top - y, right - x, bottom - y)
+        [(found, _)] = sam.masks(inside, box)
+        mask[window] = found
         yield mask

@@ -1,4 +1,4 @@
-"""How often a user's pixel model would give a healthy leaf a lesion."""
+"""Estimates how often a user's pixel model would give a healthy leaf a lesion."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,28 +14,31 @@ from phenoscout.models.feature_model import Discriminant
 from phenoscout.models.pixel_features import pixel_features
 
 LEAF_MM2 = 5000
-"""What shows of a usual leaf."""
+"""This is the visible area of a typical leaf."""
 _MOST_PIXELS = 1_500_000
 _MOST_LEAVES = 1000
 
 
 @dataclass(frozen=True)
 class FalseAlarms:
-    """The healthy labels, shared out into `leaves` of `LEAF_MM2`, and how many of those got a lesion."""
+    """This counts the `leaves` of `LEAF_MM2` that the healthy labels make, and those that got a lesion."""
 
     with_a_lesion: int
     leaves: int
 
     @property
     def pct(self) -> float:
-        """The false-alarm rate."""
+        """Return the false-alarm rate."""
         return round(100 * self.with_a_lesion / self.leaves, 1)
 
 
 def count_false_alarms(
     samples: Iterable[Sample], groups: Sequence[int], models: Mapping[int, Discriminant], card: Card
 ) -> FalseAlarms:
-    """Each group is classed by its model in `models`, which must not have learned from it."""
+    """Count the leaf-sized pieces of the healthy labels in which a lesion is found.
+
+    Each group is classed by its model in `models`, which must not have learned from it.
+    """
     leaf_px = max(round(LEAF_MM2 / card.resolution_mm**2), 1)
     most_px = max(min(_MOST_PIXELS, _MOST_LEAVES * leaf_px) // len(groups), leaf_px)
     in_lesions = []
@@ -46,9 +49,8 @@ def count_false_alarms(
             start = max(len(places) - most_px, 0) // 2
             at = tuple(places[start : start + most_px].T)
             diseased = np.zeros(healthy.shape, bool)
-            diseased[at] = (
-                models[group].predict(pixel_features(sample.patch, card)[at]) == PixelClass.DISEASED
-            )
+            features = pixel_features(sample.patch, card)[at]
+            diseased[at] = models[group].predict(features) == PixelClass.DISEASED
             lesions, _ = keep_lesions(diseased, sample.grid.pixel_area_m2(), LeafSettings.min_lesion_mm2)
             in_lesions.append(lesions[at])
     pixels = np.concatenate([np.zeros(0, bool), *in_lesions])
@@ -57,5 +59,5 @@ def count_false_alarms(
 
 
 def _square_by_square(places: np.ndarray, side_px: int) -> np.ndarray:
-    """In this order, pixels that follow each other lie together, as those of a leaf do."""
+    """Sort pixels by the square that holds them, so that a run of them lies together as a leaf's do."""
     return np.asarray(places[np.lexsort((places // side_px).T)])

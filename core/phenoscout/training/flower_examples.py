@@ -1,4 +1,4 @@
-"""Labelled windows, from patch folders, from boxes, or from series with observed heading dates."""
+"""Makes labelled windows from patch folders, from boxes, or from series with observed heading dates."""
 
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,7 +24,7 @@ _NEAR_DAYS = 10
 def from_patches(
     patches: Sequence[tuple[Path, bool]], side_px: int, progress: ProgressCallback
 ) -> Iterator[Example]:
-    """Each patch is a window, and a group of its own."""
+    """Yield each patch as a window, in a group of its own."""
     for done, (path, flower) in enumerate(patches):
         if done % 50 == 0:
             progress(Progress(_STAGE, done, len(patches)))
@@ -38,7 +38,7 @@ def from_boxes(
     rng: np.random.Generator,
     progress: ProgressCallback,
 ) -> Iterator[Example]:
-    """A window centred on each box, and twice as many from where the picture has none."""
+    """Yield a window centred on each box, and about twice as many from where the picture has none."""
     for done, picture in enumerate(pictures):
         progress(Progress(_STAGE, done, len(pictures)))
         pixels = picture.read()
@@ -48,7 +48,8 @@ def from_boxes(
         wanted = _NEGATIVES_A_BOX * max(len(boxes), 3)
         centred = np.clip((boxes[:, :2] + boxes[:, 2:] - side) / 2, 0, last).astype(int)
         tried = rng.integers(last + 1, size=(20 * wanted, 2))
-        clear = tried[~overlap_areas(np.hstack([tried, tried + side]), boxes).any(axis=1)][:wanted]
+        meets_a_box = overlap_areas(np.hstack([tried, tried + side]), boxes).any(axis=1)
+        clear = tried[~meets_a_box][:wanted]
         for corners, flower in ((centred, True), (clear, False)):
             for left, top in corners:
                 window = resized(pixels[top : top + side, left : left + side], side_px, side_px)
@@ -64,7 +65,7 @@ def from_series(
     rng: np.random.Generator,
     progress: ProgressCallback,
 ) -> Iterator[Example]:
-    """Windows before the observed date against those from it on.
+    """Yield windows of dated pictures, labelled as flowers from the observed date on, and not before it.
 
     The date rests on the pictures near it, so those far from it give fewer windows.
     """
@@ -81,13 +82,15 @@ def from_series(
             continue
         days = (time.date() - observed[name]).days
         wanted = count if abs(days) <= _NEAR_DAYS else -(-count // 4)
-        for window in () if unfit(shot) else some_windows(shot, sliding, wanted, side_px, rng):
+        if unfit(shot):
+            continue
+        for window in some_windows(shot, sliding, wanted, side_px, rng):
             yield Example(window, days >= 0, name)
 
 
 def some_windows(
     shot: Shot, sliding: Sliding, count: int, side_px: int, rng: np.random.Generator
 ) -> list[Pixels]:
-    """Up to `count` of a picture's windows."""
+    """Return up to `count` of a picture's windows, drawn at random and resized to `side_px`."""
     _, windows = shot.windows(sliding)
     return [resized(windows[number], side_px, side_px) for number in rng.permutation(len(windows))[:count]]

@@ -21,15 +21,15 @@ COMPACT_STEPS = 600
 COMPACT_BATCH = 32
 PAPER_EPOCHS = 3
 PAPER_BATCH = 4
-"""The paper states no batch size."""
-_QUANTISING_WINDOWS = 128
-_ROOM = 1.5
+"""This batch size is our choice, since the paper states none."""
+_CALIBRATION_WINDOWS = 128
+_OVERSAMPLING = 1.5
 """Compact windows are kept this much larger than the network's, so that zooming in doesn't blur them."""
 
 
 @dataclass(frozen=True)
 class Example:
-    """A window. Those of one `group`, such as a picture or a plot, are held out together."""
+    """An example is a labelled window. Those of one `group`, a picture or a plot, are held out together."""
 
     pixels: Pixels
     flower: bool
@@ -37,8 +37,8 @@ class Example:
 
 
 def kept_side_px(network: FlowerNetwork) -> int:
-    """The size at which to hold examples."""
-    return network.side_px if network.architecture == PAPER_RESNET else round(_ROOM * network.side_px)
+    """Return the side at which to keep a network's examples in memory."""
+    return network.side_px if network.architecture == PAPER_RESNET else round(_OVERSAMPLING * network.side_px)
 
 
 def fit(
@@ -50,13 +50,17 @@ def fit(
     seed: int,
     progress: ProgressCallback,
 ) -> list[float]:
-    """Return the loss of each step. ResNet-50 learns as in the paper; the compact network from variations."""
+    """Train the network in place, and return the loss of each step.
+
+    ResNet-50 learns as in the paper. The compact network learns from balanced, augmented batches.
+    """
     rng = np.random.default_rng(seed)
     labels = np.array([example.flower for example in examples])
     torch.manual_seed(seed)
     network.train().to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser: torch.optim.Optimizer
-    if paper := network.architecture == PAPER_RESNET:
+    paper = network.architecture == PAPER_RESNET
+    if paper:
         # Small batches give noisy statistics, so batch normalisation keeps those of ImageNet.
         network.eval()
         order = np.concatenate([rng.permutation(len(labels)) for _ in range(epochs or PAPER_EPOCHS)])
@@ -75,7 +79,7 @@ def fit(
         pixels = as_batch([examples[number].pixels for number in batch], kept_side_px(network))
         windows = torch.from_numpy(pixels).to(best_device())
         if not paper:
-            windows = _varied(windows, network.side_px, keep_colour)
+            windows = _augmented(windows, network.side_px, keep_colour)
         logits = network(windows.contiguous(memory_format=torch.channels_last))
         loss = functional.binary_cross_entropy_with_logits(logits, logits.new_tensor(labels[batch]))
         optimiser.param_groups[0]["lr"] = float(rate)
@@ -88,16 +92,16 @@ def fit(
 
 
 def quantising_windows(examples: Sequence[Example], side_px: int) -> list[Floats]:
-    """An even spread of the examples, as the network takes them."""
-    chosen = examples[:: max(len(examples) // _QUANTISING_WINDOWS, 1)]
+    """Return an even spread of the examples, as the network takes them, to calibrate its quantisation."""
+    chosen = examples[:: max(len(examples) // _CALIBRATION_WINDOWS, 1)]
     return list(as_batch([example.pixels for example in chosen], side_px))
 
 
-def _varied(windows: Tensor, side_px: int, keep_colour: bool) -> Tensor:
-    """The first half of a batch shows flowers, and the second half doesn't.
+def _augmented(windows: Tensor, side_px: int, keep_colour: bool) -> Tensor:
+    """Augment a batch whose first half shows flowers, and whose second half doesn't.
 
-    Patches of the two classes tend to differ in scale, sharpness and colour. Varying those leaves the
-    flowers as the only cue. In pictures from a drone the panicles' colour is the cue, and is kept.
+    Patches of the two classes tend to differ in scale, sharpness and colour. Varying those leaves the flowers
+    as the only cue. In pictures from a drone the panicles' colour is the cue, and is kept.
     """
     count = len(windows)
     half = len(windows) // 2
@@ -112,7 +116,9 @@ def _varied(windows: Tensor, side_px: int, keep_colour: bool) -> Tensor:
     cos = spans * turn.cos()
     sin = spans * turn.sin()
     mirror = uniform(-1, 1).sign()
-    matrices = torch.cat([mirror * cos, -sin, uniform(-0.4, 0.4), mirror * sin, cos, uniform(-0.4, 0.4)], 1)
+    shift_x = uniform(-0.4, 0.4)
+    shift_y = uniform(-0.4, 0.4)
+    matrices = torch.cat([mirror * cos, -sin, shift_x, mirror * sin, cos, shift_y], 1)
     grid = functional.affine_grid(matrices.view(count, 2, 3), list(windows.shape), align_corners=False)
     windows = functional.grid_sample(windows, grid, padding_mode="reflection", align_corners=False)
     windows = functional.interpolate(windows, side_px, mode="bilinear", antialias=True)
@@ -121,14 +127,17 @@ def _varied(windows: Tensor, side_px: int, keep_colour: bool) -> Tensor:
         cover = torch.arange(side_px, device=windows.device) < side_px * uniform(-0.5, 0.35)
         cover = torch.where(uniform(0, 1) < 0.5, cover, cover.transpose(2, 3))
         windows = torch.where(cover, windows[torch.randint(half, count, (count,))], windows)
-        windows = torch.lerp(windows, _in_other_colours(windows), uniform(-1, 2).clamp(0, 1))
+        windows = torch.lerp(windows, _histogram_matched(windows), uniform(-1, 2).clamp(0, 1))
         windows = torch.lerp(windows.mean(dim=1, keepdim=True), windows, uniform(0.5, 1.3))
     windows = torch.lerp(windows, gaussian_blur(windows, [5, 5], [1.0, 1.0]), uniform(-0.8, 0.9))
-    windows = windows.clamp(0, 1) ** uniform(0.75, 1.3) * uniform(0.7, 1.3) * uniform(0.95, 1.05, 3)
+    gamma = uniform(0.75, 1.3)
+    gain = uniform(0.7, 1.3)
+    tint = uniform(0.95, 1.05, 3)
+    windows = windows.clamp(0, 1) ** gamma * gain * tint
     return (windows + uniform(0, 0.015) * torch.randn_like(windows)).clamp(0, 1)
 
 
-def _in_other_colours(windows: Tensor) -> Tensor:
-    """Each window with the histograms of one from the batch's other half."""
+def _histogram_matched(windows: Tensor) -> Tensor:
+    """Give each window the colour histograms of one from the batch's other half."""
     values, order = windows.flatten(2).sort()
     return torch.empty_like(values).scatter(2, order, values.roll(len(windows) // 2, 0)).view_as(windows)

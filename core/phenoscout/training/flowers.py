@@ -55,7 +55,10 @@ _LIMITS = "Checked only on windows like those it learned from. Compare its dates
 
 @dataclass(frozen=True)
 class TrainingSummary:
-    """How many windows of each kind were learned from, and the scores on those that were held out."""
+    """This counts the windows of each kind that a flower model learned from.
+
+    `validation` has its scores on the windows that were held out.
+    """
 
     output: Path
     flowers: int
@@ -149,7 +152,7 @@ def train_flowers(
 
     inputs = [*paths, *as_paths(observed), *as_paths(plots)]
     with staged([output], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
-        network, origin = _first_network(PAPER_RESNET if preset == "paper" else COMPACT_RESNET, start)
+        network, origin = _initial_network(PAPER_RESNET if preset == "paper" else COMPACT_RESNET, start)
         rng = np.random.default_rng(seed)
         side_px = kept_side_px(network)
         resolution_mm = 0.0
@@ -176,7 +179,8 @@ def train_flowers(
             sides = [read_header(path).long_px for path, flower in patches if flower]
             window_px = window_px or max(round(np.median(sides)), SMALLEST_WINDOW_PX)
             found = flower_examples.from_patches(patches, side_px, progress)
-        if len(everything := list(islice(found, most + 1))) > most:
+        everything = list(islice(found, most + 1))
+        if len(everything) > most:
             raise LabelError(f"There are over {most:,} windows, more than this preset holds. Use a part.")
         learned, held = _split(everything, validation_pct, rng)
 
@@ -204,16 +208,27 @@ def train_flowers(
             chances = FlowerModel(drafts[output]).chances([example.pixels for example in held])
             scores = score_patches([example.flower for example in held], chances >= DEFAULT_THRESHOLD)
             replace_card(drafts[output], replace(card, scores={"held-out windows": asdict(scores)}))
-    return TrainingSummary(output, flowers, len(learned) - flowers, window_px, len(losses), scores)
+    return TrainingSummary(
+        output=output,
+        flowers=flowers,
+        others=len(learned) - flowers,
+        window_px=window_px,
+        steps=len(losses),
+        validation=scores,
+    )
 
 
 def _split(
     examples: list["Example"], held_pct: float, rng: np.random.Generator
 ) -> tuple[list["Example"], list["Example"]]:
-    """Whole groups are held out, so that no picture is on both sides."""
+    """Split the examples into those to learn from and those to validate on.
+
+    Whole groups are held out, so that no picture is on both sides.
+    """
     groups = sorted({example.group for example in examples})
-    out = set(rng.permutation(groups)[: round(len(groups) * held_pct / 100)])
-    learned, held = ([e for e in examples if (e.group in out) == side] for side in (False, True))
+    held_groups = set(rng.permutation(groups)[: round(len(groups) * held_pct / 100)])
+    learned = [example for example in examples if example.group not in held_groups]
+    held = [example for example in examples if example.group in held_groups]
     flowers = sum(example.flower for example in learned)
     if min(flowers, len(learned) - flowers) < _FEWEST:
         raise LabelError(
@@ -227,8 +242,8 @@ def _split(
     return learned, held
 
 
-def _first_network(architecture: str, start: StrPath | None) -> tuple["FlowerNetwork", Card | None]:
-    """The network to start from, and its card if it comes from a model file."""
+def _initial_network(architecture: str, start: StrPath | None) -> tuple["FlowerNetwork", Card | None]:
+    """Return the network to start from, and its card if it comes from a model file."""
     from phenoscout.models.flower_network import FlowerNetwork
     from phenoscout.models.torch_engine import load_network
     from phenoscout.training.published import load_published

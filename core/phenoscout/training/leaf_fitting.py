@@ -1,7 +1,6 @@
 """Fits a leaf network to a user's labels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
@@ -24,11 +23,14 @@ from phenoscout.training.strategies import TrainingSet
 
 Example = tuple[Tensor, dict[str, Tensor]]
 _BOX_WEIGHT = 2
-"""A mask is drawn only within its box, so a box that is too tight cuts the leaf."""
+"""The box loss has this weight: a mask is drawn only within its box, so a tight box cuts the leaf."""
 
 
 def ready_to_learn(network: MaskRCNN) -> MaskRCNN:
-    """On a CUDA device if there is one. The first layer knows edges and colours already."""
+    """Move the network to a CUDA device if there is one, and freeze its first layer.
+
+    That layer knows edges and colours already.
+    """
     network.to(best_device(), memory_format=torch.channels_last)
     for name in ("conv1", "bn1"):
         network.backbone.body[name].requires_grad_(False)
@@ -36,7 +38,7 @@ def ready_to_learn(network: MaskRCNN) -> MaskRCNN:
 
 
 def leaf_losses(network: MaskRCNN, batch: Sequence[Example]) -> dict[str, Tensor]:
-    """Of square pictures of one size, which are seen as they are, not rescaled."""
+    """Return Mask R-CNN's losses on a batch of square pictures of one size, which are not rescaled."""
     device = best_device()
     side_px = batch[0][0].shape[-1]
     network.transform.min_size = (side_px,)
@@ -63,7 +65,10 @@ def fit_leaves(
     history: History,
     progress: ProgressCallback,
 ) -> nn.Module:
-    """Each step has random numbers of its own, so a resumed run ends as an unbroken one would."""
+    """Train the network by the plan, and return it with its averaged weights at their best check.
+
+    Each step has random numbers of its own, so a resumed run ends as an unbroken one would.
+    """
     ready_to_learn(network)
     if plan.rois and plan.anchors:
         network.roi_heads.fg_bg_sampler.batch_size_per_image = plan.rois
@@ -76,18 +81,28 @@ def fit_leaves(
     def losses() -> dict[str, Tensor]:
         torch.manual_seed(int(np.random.default_rng([plan.seed, 4, history.step]).integers(2**31)))
         # A few small pictures give poor statistics, so those that were learned before are kept.
-        for layer in (network.backbone.body if is_new else network).modules():
+        pretrained = network.backbone.body if is_new else network
+        for layer in pretrained.modules():
             if isinstance(layer, nn.BatchNorm2d):
                 layer.eval()
-        places = (divmod((history.step - 1) * plan.batch + n, pictures.size) for n in range(plan.batch))
-        return leaf_losses(network, [pictures.example(int(order(epoch)[at])) for epoch, at in places])
+        batch = []
+        for number in range(plan.batch):
+            epoch, place = divmod((history.step - 1) * plan.batch + number, pictures.size)
+            batch.append(pictures.example(int(order(epoch)[place])))
+        return leaf_losses(network, batch)
 
     def validate(averaged: nn.Module) -> dict[str, float]:
         scores = score_detector(LeafModel(card, torch_stages(averaged, card)), held)
         return {"AP50": scores.ap50 or 0.0, "AP": scores.ap or 0.0}
 
-    schedule = Schedule(plan.steps, plan.learning_rate, plan.seed)
-    schedule = replace(schedule, minutes=plan.minutes, patience=plan.patience, paper=plan.paper)
+    schedule = Schedule(
+        steps=plan.steps,
+        learning_rate=plan.learning_rate,
+        seed=plan.seed,
+        minutes=plan.minutes,
+        patience=plan.patience,
+        paper=plan.paper,
+    )
     return optimise(
         network,
         losses,

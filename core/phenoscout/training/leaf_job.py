@@ -51,13 +51,16 @@ if TYPE_CHECKING:
 
 _FEWEST_LEAVES = 5
 _FEW_HELD = 50
-_QUANTISING_PICTURES = 12
+_CALIBRATION_PICTURES = 12
 _LIMITS = "The leaf model was checked at most on held-out labels like those it learned from."
 
 
 @dataclass(frozen=True)
 class LeafTraining:
-    """`before` and `after` are scores on the held-out leaves, which also chose the step that was kept."""
+    """This reports a run of `train_leaves`.
+
+    `before` and `after` are scores on the held-out leaves, which also chose the step that was kept.
+    """
 
     output: Path
     curves: Path
@@ -170,13 +173,21 @@ def train_leaves(
     paths = as_paths(labels)
     output = Path(output)
     require_suffix(output, ".safetensors")
-    require_suffix(chart := Path(curves or output.with_name(f"{output.stem}-curves.png")), ".png")
+    chart = Path(curves or output.with_name(f"{output.stem}-curves.png"))
+    require_suffix(chart, ".png")
     require_range("--validation", validation_pct, 0, 50)
     plan = make_plan(
-        preset, strategy=strategy, size=size, seed=seed, minutes=minutes, steps=steps, patience=patience,
-        learning_rate=learning_rate, batch=batch,
-    )  # fmt: skip
-    origin, card = _first_card(plan, start, backbone, weights, composite, white)
+        preset,
+        strategy=strategy,
+        size=size,
+        seed=seed,
+        minutes=minutes,
+        steps=steps,
+        patience=patience,
+        learning_rate=learning_rate,
+        batch=batch,
+    )
+    origin, card = _initial_card(plan, start, backbone, weights, composite, white)
     inputs = [*paths, *as_paths(origin)]
     with bounded_cache(), staged([output, chart], inputs=inputs, overwrite=overwrite) as drafts:
         labelled = read_labels(paths, "leaves", options, progress)
@@ -199,7 +210,7 @@ def train_leaves(
         ]
         checks = list(read_samples(held, card, progress, "Reading validation pictures")) if held else []
         examples = TrainingSet(pictures, plan.strategy, plan.size, plan.side_px, seed)
-        network, card = _first_network(origin, card, str(weights or ""), DAMAGED in kinds, seed)
+        network, card = _initial_network(origin, card, str(weights or ""), DAMAGED in kinds, seed)
         before = score_detector(load_detector(origin), checks) if origin and held else None
 
         settings = replace(plan, minutes=None, steps=1, patience=0), card, fingerprint(weights_of(network))
@@ -209,32 +220,49 @@ def train_leaves(
         history = History(digest.hexdigest())
         checkpoint = output.with_suffix(".checkpoint")
         network = fit_leaves(
-            network, card, examples, checks, plan,
-            is_new=not origin, checkpoint=checkpoint, history=history, progress=progress,
-        )  # fmt: skip
+            network,
+            card,
+            examples,
+            checks,
+            plan,
+            is_new=not origin,
+            checkpoint=checkpoint,
+            history=history,
+            progress=progress,
+        )
         training_data = [*credits(learned, paths, "leaves"), *card.training_data]
         card = replace(card, training_data=training_data, scores={}, limits=_LIMITS)
         save_model(drafts[output], card, weights_of(network))
         progress(Progress("Exporting", 0, 1))
-        add_graphs(drafts[output], [examples.example(n)[0].numpy() for n in range(_QUANTISING_PICTURES)])
+        calibration = [examples.example(number)[0].numpy() for number in range(_CALIBRATION_PICTURES)]
+        add_graphs(drafts[output], calibration)
         after = score_detector(load_detector(drafts[output]), checks) if held else None
         if after:
             scores = {"held-out leaves, which also chose the step": asdict(after)}
             replace_card(drafts[output], replace(card, scores=scores))
         draw_curves(drafts[chart], history, before, output.name)
     checkpoint.unlink()
-    _caution(before, after)
+    _warn_of_weak_scores(before, after)
     steps_left = history.step < (plan.steps or np.inf)
+    time_left = history.seconds < 60 * (plan.minutes or np.inf)
     return LeafTraining(
-        output, chart, resolution_mm, len(kinds), kinds.count(DAMAGED), history.step, history.seconds / 60,
+        output=output,
+        curves=chart,
+        resolution_mm=resolution_mm,
+        leaves=len(kinds),
+        damaged=kinds.count(DAMAGED),
+        steps=history.step,
+        minutes=history.seconds / 60,
         kept_step=history.checks[history.best][0] if held else history.step,
         resumed_at=history.resumed_at,
-        stopped_early=steps_left and history.seconds < 60 * (plan.minutes or np.inf),
-        device=best_device().type, before=before, after=after,
-    )  # fmt: skip
+        stopped_early=steps_left and time_left,
+        device=best_device().type,
+        before=before,
+        after=after,
+    )
 
 
-def _first_card(
+def _initial_card(
     plan: Plan,
     start: StrPath | None,
     backbone: Backbone | None,
@@ -242,15 +270,18 @@ def _first_card(
     composite: str | None,
     white: White | None,
 ) -> tuple[Path | None, Card]:
-    """The model file to start from, or None for published weights, and the card that follows from it."""
+    """Return the model file to start from, or None for other weights, and the card that follows from it."""
     require_choice("--backbone", backbone or "compact", get_args(Backbone))
     require_choice("--white", white or "mosaic", get_args(White))
     if start and weights:
         raise SettingError("Give --start for a Phenoscout model or --weights for other weights, not both.")
-    backbone = backbone or (None if start else "resnet101" if plan.paper else "compact")
-    origin = (
-        Path(start or starter_path("leaves")) if start or (backbone == "compact" and not weights) else None
-    )
+    if not backbone and not start:
+        backbone = "resnet101" if plan.paper else "compact"
+    origin = None
+    if start:
+        origin = Path(start)
+    elif backbone == "compact" and not weights:
+        origin = starter_path("leaves")
     if origin:
         card = card_of(origin, "leaves")
         if backbone and card.architecture != f"maskrcnn-{backbone}":
@@ -260,15 +291,17 @@ def _first_card(
     card = card.reading(composite_bands(composite) if composite else card.bands)
     if white == "crop" and card.bands != VISIBLE:
         raise SettingError("--white crop needs the bands red, green and blue. Give --white mosaic.")
-    white = white or ("pixel" if plan.paper and not start else card.composite.white)
+    if not white:
+        white = "pixel" if plan.paper and not start else card.composite.white
     # The new model learns at one pixel size, and so keeps to it.
     settings = {name: value for name, value in card.settings.items() if name != "leaf_px"}
     return origin, replace(card, composite=replace(card.composite, white=white), settings=settings)
 
 
-def _first_network(
+def _initial_network(
     origin: Path | None, card: Card, weights: str, damaged: bool, seed: int
 ) -> tuple["MaskRCNN", Card]:
+    """Return the network to start from and its card, with a class for damaged leaves if one is needed."""
     import torch
 
     from phenoscout.models.leaf_network import add_damaged_class
@@ -289,15 +322,19 @@ def _first_network(
 
 
 def _split(areas: list[Area], held_pct: float, group: str | None, seed: int) -> tuple[list[Area], list[Area]]:
+    """Split the areas into those to learn from and those to validate on, and refuse too few leaves."""
     learned, held = hold_out(areas, held_pct / 100, group, np.random.default_rng(seed))
-    if (count := sum(len(area.labels) for area in learned)) < _FEWEST_LEAVES:
+    count = sum(len(area.labels) for area in learned)
+    if count < _FEWEST_LEAVES:
         raise LabelError(
             f"There are only {count} leaves to learn from, and {_FEWEST_LEAVES} are the least. Label more."
         )
-    return learned, held if any(area.labels for area in held) else []
+    if not any(area.labels for area in held):
+        return learned, []
+    return learned, held
 
 
-def _caution(before: LeafScores | None, after: LeafScores | None) -> None:
+def _warn_of_weak_scores(before: LeafScores | None, after: LeafScores | None) -> None:
     if not after:
         warn("No labels were held out, so the model is not checked.", ModelWarning)
     elif after.leaves < _FEW_HELD:

@@ -1,4 +1,4 @@
-"""The settings of a leaf training, with their defaults, presets and limits."""
+"""Defines the settings of a leaf training, with their defaults, presets and limits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,10 @@ MIXTURES: dict[Strategy, tuple[int, int, int]] = {
     "IV": (100, 100, 50),
     "V": (100, 0, 100),
 }
-"""Labelled pictures, pasted pictures, and rounds of augmentation of both (Barreto et al. 2023)."""
+"""Each strategy mixes so many labelled pictures, pasted pictures, and rounds of augmentation of both.
+
+The numbers are those of Barreto et al. (2023).
+"""
 DEFAULT_MINUTES = 15.0
 DEFAULT_VALIDATION_PCT = 20.0
 _TYPICAL_LEAF_PX = 30
@@ -30,7 +33,10 @@ _LONGEST_LEAF_PX = 200
 
 @dataclass(frozen=True)
 class Plan:
-    """How to train. `rois` and `anchors` are sampled from each picture; None leaves the network's own."""
+    """A plan says how to train a leaf model.
+
+    `rois` and `anchors` are how many of each are sampled from a picture; None leaves the network's own.
+    """
 
     strategy: Strategy = "V"
     size: int = 10_000
@@ -62,7 +68,7 @@ PAPER_MM = 2.5
 
 
 def make_plan(preset: Preset, **given: object) -> Plan:
-    """The preset, with each option that isn't None."""
+    """Return the preset's plan, changed by each given option that isn't None."""
     require_choice("--preset", preset, get_args(Preset))
     stated = {name: value for name, value in given.items() if value is not None}
     plan = replace(PAPER if preset == "paper" else Plan(), **stated)  # type: ignore[arg-type]
@@ -72,9 +78,14 @@ def make_plan(preset: Preset, **given: object) -> Plan:
 
 
 def fitting_resolution(areas: Sequence[Area], coarsest_mm: float) -> float:
-    """Finer than `coarsest_mm` for small leaves, as far as the pictures allow and the longest fit."""
+    """Return the pixel size that suits the labelled leaves.
+
+    It is finer than `coarsest_mm` for small leaves, as far as the pictures allow and the longest leaves still
+    fit.
+    """
     sides_mm = np.sqrt([area.size_mm2(label.shape) for area in areas for label in area.labels])
     boxes_mm = np.sqrt([area.size_mm2(label.shape.envelope) for area in areas for label in area.labels])
     wanted_mm = max(np.median(sides_mm) / _TYPICAL_LEAF_PX, np.percentile(boxes_mm, 95) / _LONGEST_LEAF_PX)
     own_mm = np.median([area.pixel_mm for area in areas])
-    return round(float(np.clip(min(max(wanted_mm, own_mm), coarsest_mm), FINEST_MM, COARSEST_MM)), 1)
+    chosen_mm = min(max(wanted_mm, own_mm), coarsest_mm)
+    return round(float(np.clip(chosen_mm, FINEST_MM, COARSEST_MM)), 1)

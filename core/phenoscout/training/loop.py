@@ -1,4 +1,4 @@
-"""The optimisation loop: schedule, weight averaging, validation, early stopping and checkpoints."""
+"""Runs the optimisation loop: schedule, weight averaging, validation, early stopping and checkpoints."""
 
 import json
 import logging
@@ -25,12 +25,12 @@ _CHECKS = 10
 _CHECKING_SHARE = 0.2
 
 Validate = Callable[[nn.Module], dict[str, float]]
-"""Scores of a network, whose sum is to be as high as can be."""
+"""A validation gives a network's scores, whose sum is to be as high as can be."""
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How long and how fast to learn. A run ends at `steps` or `minutes`, whichever comes first.
+    """A schedule says how long and how fast to learn. A run ends at `steps` or `minutes`, whichever is first.
 
     `paper` is SGD at a tenth of the rate in the second half (Barreto et al. 2023), not AdamW with a
     linear decay. `bfloat16` is quicker on hardware that has it, and slower elsewhere. A run stops early
@@ -46,20 +46,24 @@ class Schedule:
     paper: bool = False
 
     def share(self, step: int, seconds: float) -> float:
-        """How much of the run is done."""
-        return max(step / self.steps if self.steps else 0, seconds / 60 / self.minutes if self.minutes else 0)
+        """Return the share of the run that is done."""
+        by_steps = step / self.steps if self.steps else 0
+        by_time = seconds / 60 / self.minutes if self.minutes else 0
+        return max(by_steps, by_time)
 
     def rate(self, step: int, seconds: float) -> float:
-        """The learning rate."""
+        """Return the learning rate at this point of the run."""
         share = self.share(step, seconds)
         if self.paper:
             return self.learning_rate * (1 if share <= 0.5 else 0.1)
-        return self.learning_rate * min(step / _WARM_UP_STEPS, float(np.interp(share, [0.45, 1], [1, 0.03])))
+        warm_up = step / _WARM_UP_STEPS
+        decay = float(np.interp(share, [0.45, 1], [1, 0.03]))
+        return self.learning_rate * min(warm_up, decay)
 
 
 @dataclass
 class History:
-    """A run so far. `inputs` is a hash of all that must be the same for it to go on."""
+    """A history records a run so far. `inputs` is a hash of all that must be the same for it to resume."""
 
     inputs: str = ""
     step: int = 0
@@ -71,7 +75,7 @@ class History:
 
     @property
     def best(self) -> int:
-        """The index of the best check; of equals, the last."""
+        """Return the index of the best check, or of the last among equals."""
         return max(reversed(range(len(self.checks))), key=lambda n: sum(self.checks[n][1].values()))
 
 
@@ -94,7 +98,7 @@ def optimise(
         run.load(checkpoint)
     history = run.history
     saved = run.history.seconds
-    while (share := schedule.share(history.step, history.seconds)) < 1 and not run.is_stale():
+    while (share := schedule.share(history.step, history.seconds)) < 1 and not run.is_out_of_patience():
         try:
             progress(Progress("Training", round(1000 * share), 1000))
         except BaseException:
@@ -118,6 +122,8 @@ def optimise(
 
 
 class _Run:
+    """A run holds what a checkpoint stores: the network, its moving average, its optimiser and history."""
+
     def __init__(self, network: nn.Module, schedule: Schedule, history: History) -> None:
         self.network = network.train()
         self.schedule = schedule
@@ -132,6 +138,7 @@ class _Run:
         self.best: dict[str, Tensor] = {}
 
     def learn(self, losses: Callable[[], Mapping[str, Tensor]]) -> None:
+        """Take one step of the optimiser, and record its losses."""
         history = self.history
         schedule = self.schedule
         history.step += 1
@@ -147,13 +154,15 @@ class _Run:
         for name, loss in parts.items():
             history.losses.setdefault(name, []).append(round(loss.item(), 4))
         if history.step % _LOG_STEPS == 0:
-            means = {
-                name: round(float(np.mean(all_[-_LOG_STEPS:])), 3) for name, all_ in history.losses.items()
-            }
+            recent = {name: values[-_LOG_STEPS:] for name, values in history.losses.items()}
+            means = {name: round(float(np.mean(values)), 3) for name, values in recent.items()}
             _log.info("step %d: %s", history.step, means)
 
     def is_check_due(self, share: float) -> bool:
-        """Against the clock, many validation labels must not eat the time for learning."""
+        """Return whether it is time to validate.
+
+        In a run against the clock, many validation labels must not eat the time for learning.
+        """
         history = self.history
         affordable = (
             not self.schedule.minutes or history.checking_seconds <= _CHECKING_SHARE * history.seconds
@@ -161,6 +170,7 @@ class _Run:
         return affordable and int(share * _CHECKS) > len(history.checks)
 
     def check(self, validate: Validate) -> None:
+        """Validate the averaged network, and keep its weights if they are the best so far."""
         history = self.history
         started = time.monotonic()
         history.checks.append((history.step, validate(self.average.module.eval())))
@@ -168,11 +178,12 @@ class _Run:
             self.best = {name: value.clone() for name, value in self.average.module.state_dict().items()}
         history.checking_seconds += time.monotonic() - started
 
-    def is_stale(self) -> bool:
+    def is_out_of_patience(self) -> bool:
         checks = self.history.checks
         return bool(checks and 0 < self.schedule.patience < len(checks) - self.history.best)
 
     def save(self, path: Path) -> None:
+        """Write the checkpoint, whole or not at all."""
         parts = {
             "network": self.network.state_dict(),
             "average": self.average.state_dict(),
@@ -190,6 +201,7 @@ class _Run:
         draft.replace(path)
 
     def load(self, path: Path) -> None:
+        """Resume from a checkpoint, and refuse one that is damaged or from other inputs."""
         parts: dict[str, dict[str, Tensor]] = {"best": {}}
         try:
             with safe_open(path, "pt") as file:

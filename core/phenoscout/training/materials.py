@@ -29,7 +29,7 @@ _SMALLEST_CUTOUT_PX = 250
 
 @dataclass(frozen=True)
 class Photo:
-    """A photograph (rows, columns, 3) with its leaf numbers and classes, as in a `Scene`."""
+    """A photo is a picture (rows, columns, 3) with its leaf numbers and classes, as in a `Scene`."""
 
     pixels: NDArray[np.uint8]
     leaf_ids: NDArray[np.int32]
@@ -38,29 +38,32 @@ class Photo:
 
     @cached_property
     def is_diseased(self) -> bool:
-        """Whether any of its pixels is labelled as a lesion."""
+        """Return whether any of its pixels is labelled as a lesion."""
         return bool((self.classes == PixelClass.DISEASED).any())
 
 
 @dataclass(frozen=True)
 class Materials:
-    """Photographs to build scenes from. Any of them may be lacking."""
+    """These are the photographs to build scenes from. Any kind may be lacking."""
 
     beet: Sequence[Photo] = ()
-    """Rows of healthy beet."""
+    """These show rows of healthy beet."""
     spotted: Sequence[Photo] = ()
-    """Single leaves on black, with spots or healthy."""
+    """These show single leaves on black, with spots or healthy."""
     close_ups: Sequence[Photo] = ()
-    """Single leaves on a plain ground, with their lesions labelled by people."""
+    """These show single leaves on a plain ground, with their lesions labelled by people."""
     beet_leaves: Sequence[Cutout] = ()
     other_leaves: Sequence[Cutout] = ()
     soils: Sequence[Floats] = ()
-    """Reflectance at about 1 mm a pixel."""
+    """These hold the reflectance of soil, at about 1 mm a pixel."""
     weeds: Sequence[Cutout] = ()
 
 
 def gather_materials(recipe: Mapping[str, Any], recipe_folder: Path, data: Path, work: Path) -> Materials:
-    """What the recipe's `materials` table names, less what it holds out. Outlines are kept in `work`."""
+    """Read what the recipe's `materials` table names, less what it holds out.
+
+    Outlines are cached in `work`.
+    """
     table = recipe["materials"]
     soils = []
     for soil in table["soils"]:
@@ -76,9 +79,9 @@ def gather_materials(recipe: Mapping[str, Any], recipe_folder: Path, data: Path,
     close_ups = list(_close_ups(table["close_ups"], data))
     others = [photo for photo in spotted[::4] + close_ups[::6] if photo.leaf_ids.max() > 0]
     return Materials(
-        beet,
-        spotted,
-        close_ups,
+        beet=beet,
+        spotted=spotted,
+        close_ups=close_ups,
         beet_leaves=[leaf for _, _, leaf in prompted] + from_layers,
         other_leaves=[_halved_cutout(photo) for photo in others],
         soils=soils,
@@ -87,7 +90,7 @@ def gather_materials(recipe: Mapping[str, Any], recipe_folder: Path, data: Path,
 
 
 def _beet(entry: Mapping[str, Any], masks: Sequence[NDArray[np.bool_]], data: Path, work: Path) -> Photo:
-    """Its leaves are those of the entry's layer, or else the prompted `masks`."""
+    """Read a photo of beet, whose leaves are those of the entry's layer, or else the prompted `masks`."""
     pixels = read_photo(data / entry["picture"])[:, : entry.get("columns")]
     green = green_of(pixels)
     leaf_ids = _layer_of_leaves(entry, data, work) if "leaves" in entry else np.zeros(green.shape, np.int32)
@@ -100,7 +103,9 @@ def _beet(entry: Mapping[str, Any], masks: Sequence[NDArray[np.bool_]], data: Pa
 
 
 def _layer_of_leaves(entry: Mapping[str, Any], data: Path, work: Path) -> NDArray[np.int32]:
-    if not (cache := work / f"{Path(entry['leaves']).stem}.npz").exists():
+    """Return each pixel's leaf number, from the entry's layer of outlines."""
+    cache = work / f"{Path(entry['leaves']).stem}.npz"
+    if not cache.exists():
         options = LabelOptions(ortho=data / entry["picture"], whole=True, with_drafts=True)
         (area,) = read_labels([data / entry["leaves"]], "leaves", options, ignore_progress)
         shapes = [label.shape for label in area.labels]
@@ -110,7 +115,10 @@ def _layer_of_leaves(entry: Mapping[str, Any], data: Path, work: Path) -> NDArra
 
 
 def _spotted(table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
-    """The last pictures of each folder are held out: neighbours may show the same leaf."""
+    """Yield the photos of single leaves on black, model-labelled by their colours.
+
+    The last pictures of each folder are held out, since neighbours may show the same leaf.
+    """
     for folder in (*table["sick"], *table["healthy"]):
         paths = sorted((data / folder).glob("*.jpg"))
         for path in paths[: round(len(paths) * (1 - table["held_share"]))]:
@@ -124,6 +132,7 @@ def _spotted(table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
 
 
 def _close_ups(table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
+    """Yield the close-ups with their lesion masks, less those that are held out."""
     folder = data / table["folder"]
     for number, path in enumerate(sorted((folder / "images").glob("*.jpg"))):
         if number % table["hold_out_every"]:
@@ -134,18 +143,22 @@ def _close_ups(table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
 
 
 def _halved_cutout(photo: Photo) -> Cutout:
+    """Cut out a photo's one leaf at half its resolution."""
     labels = np.where(photo.classes == PixelClass.DISEASED, 2, photo.leaf_ids > 0).astype(np.uint8)
     return labelled_cutout(photo.pixels[::2, ::2], labels[::2, ::2])
 
 
 def _beet_cutouts(photo: Photo) -> Iterator[Cutout]:
     for number, at in enumerate(ndimage.find_objects(photo.leaf_ids.clip(0)), 1):
-        if at and (inside := photo.leaf_ids[at] == number).sum() >= _SMALLEST_CUTOUT_PX:
+        if not at:
+            continue
+        inside = photo.leaf_ids[at] == number
+        if inside.sum() >= _SMALLEST_CUTOUT_PX:
             yield labelled_cutout(photo.pixels[at], inside.astype(np.uint8))
 
 
 def _weeds(picture: Path, classes: Path) -> list[Cutout]:
-    """Whole weed plants, from a picture with PhenoBench's classes."""
+    """Cut out whole weed plants from a picture with PhenoBench's classes."""
     with Image.open(classes) as labels:
         photo = read_photo(picture)
         plants, _ = ndimage.label(np.array(labels) == _WEED, np.ones((3, 3)))

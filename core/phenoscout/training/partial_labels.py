@@ -1,4 +1,4 @@
-"""Mask R-CNN's losses for a whole batch at once, where some plants have no labels.
+"""Computes Mask R-CNN's losses for a whole batch at once, where some plants have no labels.
 
 torchvision would teach that an unlabelled leaf is background. Here a box that lies on such leaves is
 left out, unless it matches a labelled one.
@@ -15,103 +15,113 @@ from torchvision.ops import nms
 from phenoscout.models.architectures import IMAGENET_MEAN, IMAGENET_STD, MASK_BINS
 from phenoscout.training.scene import UNLABELLED
 
-_ANCHOR_IOUS = (0.3, 0.6)
-"""Under the first an anchor is background, and over the second a leaf."""
+_BACKGROUND_ANCHOR_IOU = 0.3
+"""An anchor is background if its IoU with every leaf's box is under this."""
+_LEAF_ANCHOR_IOU = 0.6
+"""An anchor is a leaf if its IoU with a leaf's box is at least this."""
 _BOX_IOU = 0.5
 _PROPOSAL_NMS_IOU = 0.7
 _BACKGROUND_WEIGHT = 2
 _BOX_WEIGHT = 2
 _MASK_WEIGHT = 2
 _MOST_UNLABELLED = 0.25
+"""A box is background only if less than this share of it lies on unlabelled plants."""
 _PROPOSALS = 500
+"""Each picture gives at most this many proposals, before non-maximum suppression."""
 _LEAF_BOXES = 40
+"""The box head learns from at most this many boxes of leaves a picture, on average."""
 _OTHER_BOXES = 64
+"""The box head learns from at most this many boxes of background a picture, on average."""
 _MASKS = 20
-"""For each picture, on average."""
+"""The mask head learns from at most this many masks a picture, on average."""
 
 
 def mask_rcnn_losses(
     network: MaskRCNN, pictures: Tensor, leaf_ids: Tensor, boxes: Tensor
 ) -> dict[str, Tensor]:
-    """`leaf_ids` (n, rows, columns) may be finer than the square `pictures`.
+    """Return the losses of the region proposal network, the box head and the mask head for a batch.
 
-    Leaf k has the box `boxes[:, k - 1]`. Empty boxes fill up the rest.
+    `leaf_ids` (n, rows, columns) may be finer than the square `pictures`. Leaf k has the box `boxes[:, k -
+    1]`. Empty boxes fill up the rest.
     """
     count = len(pictures)
     side_px = pictures.shape[-1]
-    mean, spread = (pictures.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
-    batch = ((pictures.clamp(max=1) - mean) / spread).contiguous(memory_format=torch.channels_last)
+    mean, std = (pictures.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
+    batch = ((pictures.clamp(max=1) - mean) / std).contiguous(memory_format=torch.channels_last)
     boxes = boxes[:, : max(int(leaf_ids.max()), 1)]
     unlabelled = functional.adaptive_avg_pool2d((leaf_ids == UNLABELLED).float(), side_px)
     sums = functional.pad(unlabelled.cumsum(1).cumsum(2), (1, 0, 1, 0))
 
     levels = network.backbone(batch)
-    logits, shifts = concat_box_prediction_layers(*network.rpn.head(list(levels.values())))
+    logits, deltas = concat_box_prediction_layers(*network.rpn.head(list(levels.values())))
     logits = logits.float().view(count, -1)
-    shifts = shifts.float().view(count, -1, 4)
+    deltas = deltas.float().view(count, -1, 4)
     levels = {name: level.float().contiguous() for name, level in levels.items()}
     images = ImageList(batch[:1], [(side_px, side_px)])
     anchors = network.rpn.anchor_generator(images, list(levels.values()))[0].expand(count, -1, -1)
-    losses = _proposal_losses(network, anchors, logits, shifts, boxes, sums)
+    losses = _proposal_losses(network, anchors, logits, deltas, boxes, sums)
 
-    candidates, usable = _candidates(network, anchors, logits.detach(), shifts.detach(), boxes, side_px)
-    best_iou, leaf = _ious(candidates, boxes).max(dim=2)
+    rois, usable = _proposals(network, anchors, logits.detach(), deltas.detach(), boxes, side_px)
+    best_iou, leaf = _ious(rois, boxes).max(dim=2)
     is_leaf = usable & (best_iou >= _BOX_IOU)
-    is_other = usable & (best_iou < _BOX_IOU) & (_mean_within(sums, candidates) < _MOST_UNLABELLED)
+    is_other = usable & (best_iou < _BOX_IOU) & (_mean_within(sums, rois) < _MOST_UNLABELLED)
     heads = network.roi_heads
     sizes = [(side_px, side_px)] * count
 
     def by_picture(chosen: Tensor) -> list[Tensor]:
-        return list(candidates[chosen].split(chosen.sum(dim=1).tolist()))
+        return list(rois[chosen].split(chosen.sum(dim=1).tolist()))
 
-    judged = _drawn(is_leaf, _LEAF_BOXES * count) | _drawn(is_other, _OTHER_BOXES * count)
-    scores, moves = heads.box_predictor(heads.box_head(heads.box_roi_pool(levels, by_picture(judged), sizes)))
-    leaves = judged & is_leaf
-    wanted = heads.box_coder.encode_single(_of(boxes, leaf)[leaves], candidates[leaves])
-    moved = functional.smooth_l1_loss(moves[is_leaf[judged], 4:].float(), wanted, beta=1 / 9, reduction="sum")
-    boxes_judged = max(len(scores), 1)
-    losses["classes"] = (
-        functional.cross_entropy(scores.float(), is_leaf[judged].long(), reduction="sum") / boxes_judged
-    )
-    losses["boxes"] = _BOX_WEIGHT * moved / boxes_judged
+    sampled = _subsample(is_leaf, _LEAF_BOXES * count) | _subsample(is_other, _OTHER_BOXES * count)
+    box_features = heads.box_roi_pool(levels, by_picture(sampled), sizes)
+    scores, box_deltas = heads.box_predictor(heads.box_head(box_features))
+    leaves = sampled & is_leaf
+    targets = heads.box_coder.encode_single(_gather(boxes, leaf)[leaves], rois[leaves])
+    leaf_deltas = box_deltas[is_leaf[sampled], 4:].float()
+    regression_loss = functional.smooth_l1_loss(leaf_deltas, targets, beta=1 / 9, reduction="sum")
+    sampled_count = max(len(scores), 1)
+    class_loss = functional.cross_entropy(scores.float(), is_leaf[sampled].long(), reduction="sum")
+    losses["classes"] = class_loss / sampled_count
+    losses["boxes"] = _BOX_WEIGHT * regression_loss / sampled_count
 
-    if (outlined := _drawn(is_leaf, _MASKS * count)).any():
-        masks = heads.mask_predictor(
-            heads.mask_head(heads.mask_roi_pool(levels, by_picture(outlined), sizes))
-        )
-        wanted = _masks(
-            leaf_ids, outlined.nonzero()[:, 0], candidates[outlined] / side_px, leaf[outlined] + 1
-        )
-        losses["masks"] = _MASK_WEIGHT * functional.binary_cross_entropy_with_logits(
-            masks[:, 1].float(), wanted
-        )
+    outlined = _subsample(is_leaf, _MASKS * count)
+    if outlined.any():
+        mask_features = heads.mask_roi_pool(levels, by_picture(outlined), sizes)
+        masks = heads.mask_predictor(heads.mask_head(mask_features))
+        picture = outlined.nonzero()[:, 0]
+        targets = _mask_targets(leaf_ids, picture, rois[outlined] / side_px, leaf[outlined] + 1)
+        mask_loss = functional.binary_cross_entropy_with_logits(masks[:, 1].float(), targets)
+        losses["masks"] = _MASK_WEIGHT * mask_loss
     return losses
 
 
 def _proposal_losses(
-    network: MaskRCNN, anchors: Tensor, logits: Tensor, shifts: Tensor, boxes: Tensor, sums: Tensor
+    network: MaskRCNN, anchors: Tensor, logits: Tensor, deltas: Tensor, boxes: Tensor, sums: Tensor
 ) -> dict[str, Tensor]:
+    """Return the objectness and box losses of the region proposal network."""
     ious = _ious(anchors[:1], boxes)
     best_iou, leaf = ious.max(dim=2)
     is_best_for_a_leaf = (ious >= ious.amax(dim=1, keepdim=True).clamp(min=0.05) - 1e-4).any(dim=2)
-    is_leaf = (best_iou >= _ANCHOR_IOUS[1]) | is_best_for_a_leaf
-    is_other = ~is_leaf & (best_iou < _ANCHOR_IOUS[0]) & (_mean_within(sums, anchors) < _MOST_UNLABELLED)
+    is_leaf = (best_iou >= _LEAF_ANCHOR_IOU) | is_best_for_a_leaf
+    is_labelled = _mean_within(sums, anchors) < _MOST_UNLABELLED
+    is_other = ~is_leaf & (best_iou < _BACKGROUND_ANCHOR_IOU) & is_labelled
     # A lone leaf counts for more than each of a crowd.
     weights = is_leaf / is_leaf.sum(dim=1, keepdim=True).clamp(min=20).sqrt()
     weights = weights / weights.sum().clamp(min=1e-6)
     missed = (functional.softplus(-logits) * weights).sum()
     false = (functional.softplus(logits) * is_other).sum() / is_other.sum().clamp(min=1)
-    wanted = network.rpn.box_coder.encode_single(_of(boxes, leaf)[is_leaf], anchors[is_leaf])
-    moved = functional.smooth_l1_loss(shifts[is_leaf], wanted, beta=1 / 9, reduction="none").sum(dim=1)
-    return {"objectness": missed + _BACKGROUND_WEIGHT * false, "anchors": (moved * weights[is_leaf]).sum()}
+    targets = network.rpn.box_coder.encode_single(_gather(boxes, leaf)[is_leaf], anchors[is_leaf])
+    errors = functional.smooth_l1_loss(deltas[is_leaf], targets, beta=1 / 9, reduction="none").sum(dim=1)
+    return {"objectness": missed + _BACKGROUND_WEIGHT * false, "anchors": (errors * weights[is_leaf]).sum()}
 
 
-def _candidates(
-    network: MaskRCNN, anchors: Tensor, logits: Tensor, shifts: Tensor, boxes: Tensor, side_px: int
+def _proposals(
+    network: MaskRCNN, anchors: Tensor, logits: Tensor, deltas: Tensor, boxes: Tensor, side_px: int
 ) -> tuple[Tensor, Tensor]:
-    """The likeliest proposals and the leaves' own boxes, a little shaken; and which of them are of use."""
+    """Return the likeliest proposals with the leaves' own boxes, jittered, and which of them are usable."""
     scores, best = logits.topk(min(_PROPOSALS, logits.shape[1]), dim=1)
-    flat = network.rpn.box_coder.decode_single(*(_of(part, best).flatten(0, 1) for part in (shifts, anchors)))
+    best_deltas = _gather(deltas, best).flatten(0, 1)
+    best_anchors = _gather(anchors, best).flatten(0, 1)
+    flat = network.rpn.box_coder.decode_single(best_deltas, best_anchors)
     flat = flat.clamp(0, side_px)
     picture = torch.arange(len(flat), device=flat.device) // best.shape[1]
     kept = torch.zeros(len(flat), dtype=torch.bool, device=flat.device)
@@ -119,14 +129,14 @@ def _candidates(
     apart = flat + (side_px + 1) * picture[:, None]
     kept[nms(apart, scores.flatten(), _PROPOSAL_NMS_IOU)] = True
     sides = (boxes[..., 2:] - boxes[..., :2]).repeat(1, 1, 2)
-    shaken = (boxes + 0.06 * sides * torch.randn_like(boxes)).clamp(0, side_px)
-    candidates = torch.cat([flat.view(len(boxes), -1, 4), shaken], dim=1)
+    jittered = (boxes + 0.06 * sides * torch.randn_like(boxes)).clamp(0, side_px)
+    rois = torch.cat([flat.view(len(boxes), -1, 4), jittered], dim=1)
     kept = functional.pad(kept.view(len(boxes), -1), (0, boxes.shape[1]), value=True)
-    return candidates, kept & (candidates[..., 2:] - candidates[..., :2] > 1).all(dim=2)
+    return rois, kept & (rois[..., 2:] - rois[..., :2] > 1).all(dim=2)
 
 
 def _ious(ours: Tensor, theirs: Tensor) -> Tensor:
-    """For each picture, of each of our boxes with each of theirs."""
+    """Return, for each picture, the IoU of each box of `ours` with each box of `theirs`."""
     left, top, right, bottom = ours[:, :, None].unbind(dim=-1)
     other_left, other_top, other_right, other_bottom = theirs[:, None].unbind(dim=-1)
     shared = (right.minimum(other_right) - left.maximum(other_left)).clamp_(min=0)
@@ -135,12 +145,13 @@ def _ious(ours: Tensor, theirs: Tensor) -> Tensor:
     return shared / (areas - shared).clamp_(min=1e-6)
 
 
-def _of(boxes: Tensor, indices: Tensor) -> Tensor:
+def _gather(boxes: Tensor, indices: Tensor) -> Tensor:
+    """Return each picture's boxes at that picture's `indices`."""
     return boxes.gather(1, indices[..., None].expand(-1, -1, 4))
 
 
 def _mean_within(sums: Tensor, boxes: Tensor) -> Tensor:
-    """The mean over each box of the pictures whose summed-area tables are `sums`."""
+    """Return the mean within each box of the pictures whose summed-area tables are `sums`."""
     width = sums.shape[-1]
     left, top, right, bottom = boxes.round().long().clamp(0, width - 1).unbind(dim=-1)
 
@@ -151,15 +162,20 @@ def _mean_within(sums: Tensor, boxes: Tensor) -> Tensor:
     return total / ((right - left) * (bottom - top)).clamp(min=1)
 
 
-def _drawn(allowed: Tensor, count: int) -> Tensor:
-    """At most `count` of the `allowed`, at random. Those of a picture with few are the likelier."""
-    lots = torch.rand(allowed.shape, device=allowed.device) * allowed.sum(dim=1, keepdim=True).sqrt()
-    lots = lots.where(allowed, torch.inf)
-    return allowed & (lots <= lots.flatten().topk(min(count, lots.numel()), largest=False).values[-1])
+def _subsample(allowed: Tensor, count: int) -> Tensor:
+    """Choose at most `count` of the `allowed` at random. Those of a picture with few are the likelier."""
+    priorities = torch.rand(allowed.shape, device=allowed.device) * allowed.sum(dim=1, keepdim=True).sqrt()
+    priorities = priorities.where(allowed, torch.inf)
+    return allowed & (
+        priorities <= priorities.flatten().topk(min(count, priorities.numel()), largest=False).values[-1]
+    )
 
 
-def _masks(leaf_ids: Tensor, picture: Tensor, boxes: Tensor, leaf: Tensor) -> Tensor:
-    """The share of each cell of each mask that its leaf fills. `boxes` are shares of the picture's side."""
+def _mask_targets(leaf_ids: Tensor, picture: Tensor, boxes: Tensor, leaf: Tensor) -> Tensor:
+    """Return the share of each cell of each mask that its leaf fills.
+
+    `boxes` are in shares of the picture's side.
+    """
     samples = 4 * MASK_BINS
     side = leaf_ids.shape[-1]
     steps = (torch.arange(samples, device=boxes.device) + 0.5) / samples

@@ -23,26 +23,32 @@ from phenoscout.raster.mosaic import Patch
 from phenoscout.training.variations import through_a_camera
 
 _MOST_PIXELS = 12_000
-"""An SVM's time grows with the pixels that it learns from."""
+"""A model learns from about this many pixels at most, because an SVM's time grows with their number."""
 _LEAST_SHARES = {"svm": 0.05, "plsda": 0.12}
-"""Of those pixels, for a rare class. Lesions in held-out coffee leaves get their true area at these."""
+"""A rare class gets at least this share of the pixels that each method learns from.
+
+Lesions in held-out coffee leaves get their true area at these shares.
+"""
 _KEPT_PIXELS = 600_000
-_VARIED_SHARE = 0.3
+_AUGMENTED_SHARE = 0.3
 _LEAST_SPREAD = 0.1
-"""A feature that hardly varies among the labels would put a leaf's rim far from every one of them."""
+"""A feature's standard deviation is taken to be at least this.
+
+A feature that hardly varies among the labels would put a leaf's rim far from every one of them.
+"""
 _SETTINGS = {"svm": (1, 10, 100), "plsda": (2, 4, 8, 16)}
-"""The SVM's C, and PLS-DA's components, that cross-validation chooses among."""
+"""Cross-validation chooses among these values of the SVM's C and of PLS-DA's number of components."""
 
 
 @dataclass(frozen=True)
 class Pixels:
-    """Labelled pixels: their features, classes and groups."""
+    """These are labelled pixels, with their features, classes and groups."""
 
     features: Floats
     classes: NDArray[np.int8]
     groups: NDArray[np.int64]
     is_varied: NDArray[np.bool_] | None = None
-    """Those that went through a random camera. They are learned from, and not scored."""
+    """This marks the pixels that went through a random camera. They are learned from, and not scored."""
 
     def __getitem__(self, rows: NDArray[np.int64]) -> "Pixels":
         is_varied = None if self.is_varied is None else self.is_varied[rows]
@@ -50,7 +56,7 @@ class Pixels:
 
 
 def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, seed: int) -> Pixels:
-    """A random draw of the labelled pixels, with the classes near their labelled proportions."""
+    """Draw labelled pixels at random, with the classes near their labelled proportions."""
     rng = np.random.default_rng(seed)
     most = max(_KEPT_PIXELS // len(groups) // len(PixelClass), 20)
     parts = []
@@ -58,13 +64,14 @@ def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, se
     for sample, group in zip(samples, groups, strict=True):
         features = pixel_features(sample.patch, card)
         classes = sample.classes()
-        is_varied = _vary(features, classes, sample.patch, card, rng)
+        is_varied = _augment(features, classes, sample.patch, card, rng)
         for code in np.unique(classes[classes >= 0]):
             own = features[classes == code]
             drawn = rng.permutation(len(own))[:most]
             kept = own[drawn]
-            labels = np.full(len(kept), code), np.full(len(kept), group)
-            parts.append((kept, *labels, is_varied[classes == code][drawn]))
+            kept_classes = np.full(len(kept), code)
+            kept_groups = np.full(len(kept), group)
+            parts.append((kept, kept_classes, kept_groups, is_varied[classes == code][drawn]))
             weights.append(np.full(len(kept), len(own) / len(kept)))
     pixels = Pixels(*map(np.concatenate, zip(*parts, strict=True)))
     weight = np.concatenate(weights)
@@ -73,11 +80,12 @@ def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, se
     for code in np.unique(pixels.classes):
         rows = np.flatnonzero(pixels.classes == code)
         wanted = round(_MOST_PIXELS * max(weight[rows].sum() / weight.sum(), least))
-        chosen.append(rng.choice(rows, min(wanted, len(rows)), False, weight[rows] / weight[rows].sum()))
+        chances = weight[rows] / weight[rows].sum()
+        chosen.append(rng.choice(rows, min(wanted, len(rows)), replace=False, p=chances))
     return pixels[np.concatenate(chosen)]
 
 
-def _vary(
+def _augment(
     features: Floats, classes: NDArray[np.int8], patch: Patch, card: Card, rng: np.random.Generator
 ) -> NDArray[np.bool_]:
     """Give some pixels the features that a random camera would, and return which.
@@ -85,14 +93,14 @@ def _vary(
     On the border of two classes a camera mixes their colours, so no pixel is varied there.
     """
     inner = ndimage.minimum_filter(classes, 3) == ndimage.maximum_filter(classes, 3)
-    is_varied = np.asarray(inner & (rng.random(classes.shape) < _VARIED_SHARE))
+    is_varied = np.asarray(inner & (rng.random(classes.shape) < _AUGMENTED_SHARE))
     seen = replace(patch, pixels=through_a_camera(patch.pixels, rng))
     features[is_varied] = pixel_features(seen, card)[is_varied]
     return is_varied
 
 
 def fit(pixels: Pixels, method: str, setting: int) -> tuple[Discriminant, Any]:
-    """Our form of the model, and scikit-learn's, which takes `standardised` features."""
+    """Fit a model, and return it in our form and in scikit-learn's, which takes `standardised` features."""
     known = np.ma.masked_invalid(pixels.features)
     mean = known.mean(axis=0).filled(0)
     spread = known.std(axis=0).filled(0).clip(_LEAST_SPREAD)
@@ -118,18 +126,21 @@ def fit(pixels: Pixels, method: str, setting: int) -> tuple[Discriminant, Any]:
 def cross_validate(
     pixels: Pixels, method: str, folds: int, seed: int, progress: ProgressCallback
 ) -> tuple[int, Confusion]:
-    """The setting with the best mean IoU, and its confusion. No group is ever on both sides."""
+    """Return the setting with the best mean IoU, and its confusion matrix. No group is on both sides."""
     splits = _splits(pixels, folds, seed)
     confusions = {}
     scored = slice(None) if pixels.is_varied is None else ~pixels.is_varied
-    for number, setting in enumerate(settings := _SETTINGS[method]):
+    settings = _SETTINGS[method]
+    for number, setting in enumerate(settings):
         found = np.zeros(len(pixels.classes), np.uint8)
         for fold, (learned, held) in enumerate(splits):
             progress(Progress("Cross-validating", number * folds + fold, len(settings) * folds))
-            if len(classes := np.unique(pixels.classes[learned])) == 1:
+            classes = np.unique(pixels.classes[learned])
+            if len(classes) == 1:
                 found[held] = classes[0]
             elif len(held):
-                found[held] = fit(pixels[learned], method, setting)[0].predict(pixels.features[held])
+                model, _ = fit(pixels[learned], method, setting)
+                found[held] = model.predict(pixels.features[held])
         confusions[setting] = confusion_of(pixels.classes[scored], found[scored])
     best = max(confusions, key=lambda setting: _mean_iou(confusions[setting]))
     return best, confusions[best]
@@ -138,11 +149,12 @@ def cross_validate(
 def held_out_models(
     pixels: Pixels, method: str, setting: int, folds: int, seed: int
 ) -> dict[int, Discriminant]:
-    """For each group, the model of the fold that didn't learn from it."""
+    """Return, for each group, the model of the fold that didn't learn from it."""
     models: dict[int, Discriminant] = {}
     for learned, held in _splits(pixels, folds, seed):
         if len(np.unique(pixels.classes[learned])) > 1:
-            models |= dict.fromkeys(pixels.groups[held].tolist(), fit(pixels[learned], method, setting)[0])
+            model, _ = fit(pixels[learned], method, setting)
+            models |= dict.fromkeys(pixels.groups[held].tolist(), model)
     return models
 
 

@@ -54,7 +54,11 @@ _LIMITS = (
 
 @dataclass(frozen=True)
 class PixelTraining:
-    """`setting` is the SVM's C or PLS-DA's components. `validation` is over the pixels that were drawn."""
+    """This reports a run of `train_pixels`.
+
+    `setting` is the SVM's C or PLS-DA's number of components. `validation` has the cross-validated scores
+    over the pixels that were drawn.
+    """
 
     output: Path
     method: Method
@@ -158,10 +162,11 @@ def train_pixels(
             [(KINDS["pixels"][c], n) for c, n in zip(pixels.classes, pixels.groups, strict=True)]
         )
         count = len(set(pixels.groups))
-        folds = min(folds, count, int(np.unique(pixels.classes, return_counts=True)[1].min()))
+        _, class_sizes = np.unique(pixels.classes, return_counts=True)
+        folds = min(folds, count, int(class_sizes.min()))
         setting, confusion = cross_validate(pixels, method, folds, seed, progress)
         scores = score_pixels([confusion])
-        tensors = vars(fit(pixels, method, setting)[0])
+        model, _ = fit(pixels, method, setting)
         samples = read_samples(areas, card, progress, "Counting false alarms", feature_context)
         models = held_out_models(pixels, method, setting, folds, seed)
         alarms = count_false_alarms(samples, groups.tolist(), models, card)
@@ -170,14 +175,28 @@ def train_pixels(
             "false alarms, held-out healthy labels": asdict(alarms),
             "false_alarm_pct": alarms.pct,
         })  # fmt: skip
-        weights = {name: tensor for name, tensor in tensors.items() if tensor is not None}
+        weights = {name: tensor for name, tensor in vars(model).items() if tensor is not None}
         save_model(drafts[output], card, weights)
-    _caution(scores, alarms)
-    return PixelTraining(output, method, setting, used, resolution_mm, count, folds, scores, alarms)
+    _warn_of_false_lesions(scores, alarms)
+    return PixelTraining(
+        output=output,
+        method=method,
+        setting=setting,
+        features=used,
+        resolution_mm=resolution_mm,
+        groups=count,
+        folds=folds,
+        validation=scores,
+        false_alarms=alarms,
+    )
 
 
 def _features(given: str | None, has_dsm: bool) -> list[str]:
-    names = [name.strip().lower() for name in given.split(",")] if given else FEATURES[: 3 + has_dsm]
+    """Return the kinds of features that were asked for, or else all that are available."""
+    if given:
+        names = [name.strip().lower() for name in given.split(",")]
+    else:
+        names = [name for name in FEATURES if name != "dsm" or has_dsm]
     for name in names:
         require_choice("Each of --features", name, FEATURES)
     if "dsm" in names and not has_dsm:
@@ -186,6 +205,7 @@ def _features(given: str | None, has_dsm: bool) -> list[str]:
 
 
 def _shared_bands(areas: Sequence[Area], features: Sequence[str]) -> tuple[str, ...]:
+    """Return the bands that all the areas' pictures have, and refuse too few."""
     bands = list(LIGHT)
     for flight in dict.fromkeys(area.flight for area in areas):
         with ExitStack() as stack:
@@ -199,13 +219,16 @@ def _shared_bands(areas: Sequence[Area], features: Sequence[str]) -> tuple[str, 
 
 
 def _require_classes(members: Sequence[tuple[str, int]]) -> None:
-    """Each pair is a class, and a group that has it."""
+    """Refuse labels that lack healthy or diseased tissue, or that have a class in only one group.
+
+    Each of the `members` is a class, and a group that has it.
+    """
     groups = {kind: len({group for own, group in members if own == kind}) for kind in KINDS["pixels"]}
     present = [kind for kind, count in groups.items() if count]
     if not (groups["healthy"] and groups["diseased"]):
+        noun = "class" if len(present) == 1 else "classes"
         raise LabelError(
-            f"The labels have only the class{'es' * (len(present) != 1)} {listed(present)}, and "
-            "severity needs "
+            f"The labels have only the {noun} {listed(present)}, and severity needs "
             "both healthy and diseased. Label what is lacking, at least a pixel wide, and accept it."
         )
     if lone := [kind for kind in present if groups[kind] < 2]:
@@ -215,7 +238,7 @@ def _require_classes(members: Sequence[tuple[str, int]]) -> None:
         )
 
 
-def _caution(scores: PixelScores, alarms: FalseAlarms) -> None:
+def _warn_of_false_lesions(scores: PixelScores, alarms: FalseAlarms) -> None:
     if not (scores.classes["soil"].pixels or scores.classes["other"].pixels):
         warn(
             "No soil is labelled, so soil along a leaf's edge may pass for a lesion. Label some.",

@@ -1,4 +1,4 @@
-"""What a trained model's card says of its labels."""
+"""Says on a trained model's card where its labels came from."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from phenoscout.labels.areas import Area
 
 
 def credits(areas: Sequence[Area], paths: Sequence[Path], things: str) -> list[dict[str, str]]:
-    """An entry for each kind of labeller."""
+    """Return a card's `training_data` entries, one for each origin of labels."""
     counts = Counter(area.origin for area in areas for _ in area.labels)
     files = listed(p.name for p in paths)
     return [

@@ -1,4 +1,4 @@
-"""Published weights to start from. Only safetensors files are read, so nothing is unpickled."""
+"""Loads published weights to start from. Only safetensors files are read, so nothing is unpickled."""
 
 from pathlib import Path
 
@@ -16,11 +16,11 @@ PUBLISHED = {
     ("resnet50", "coco"): "facebook/detr-resnet-50",
     ("resnet101", "coco"): "facebook/detr-resnet-101",
 }
-"""Names on the Hugging Face hub, all under Apache-2.0. DETR's backbones learned from COCO."""
+"""These weights on the Hugging Face hub are all under Apache-2.0. DETR's backbones learned from COCO."""
 
 
 def load_published(body: nn.Module, name: str) -> None:
-    """Give `body` its share of the weights of this name on the Hugging Face hub."""
+    """Load the backbone `body` from the weights of this name on the Hugging Face hub."""
     _load_body(body, load_file(_download(name)), name)
 
 
@@ -55,7 +55,7 @@ def _download(name: str) -> str:
 
 
 def _load_body(body: nn.Module, tensors: dict[str, Tensor], origin: str) -> None:
-    """The ResNet may lie under any prefix, as it does inside a detector."""
+    """Load a ResNet from `tensors`, where it may lie under any prefix, as it does inside a detector."""
     first = min((key for key in tensors if key.endswith("conv1.weight")), key=len, default="")
     prefix = first.removesuffix("conv1.weight")
     own = body.state_dict()

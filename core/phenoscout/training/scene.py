@@ -1,4 +1,4 @@
-"""A labelled scene to train on, and random pictures of it as a model would see them."""
+"""Defines a labelled scene to train on, and takes random pictures of it as a model would see them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +13,17 @@ from phenoscout.simulation.camera import Camera, resized
 from phenoscout.simulation.texture import Floats
 
 UNLABELLED = -1
-"""The leaf number of plants whose leaves nobody has outlined. They are neither leaves nor background."""
+"""This leaf number marks plants whose leaves are not outlined. They are neither leaves nor background."""
 DOUBTFUL = 4
-"""The class of leaf tissue that may be healthy or diseased."""
+"""This class marks leaf tissue that may be healthy or diseased."""
 
 
 @dataclass(frozen=True)
 class Scene:
-    """A gamma-coded picture (rows, columns, 3) with white at 1, its leaf numbers (0 for none) and classes.
+    """A scene is a picture with each pixel's leaf number (0 for none) and class.
 
-    It is meant to be seen with pixels of `pixel_mm`, each of which averages `fine` by `fine` of its own.
+    The picture (rows, columns, 3) is gamma-coded, with white at 1. It is meant to be seen with pixels of
+    `pixel_mm`, each of which averages `fine` by `fine` of its own.
     """
 
     picture: Floats
@@ -32,13 +33,14 @@ class Scene:
     fine: float
 
     def window(self, side_px: int, zoom: float, rng: np.random.Generator) -> "Scene":
-        """A square that is to be seen as `side_px` pixels, turned and mirrored at random.
+        """Return a square that is to be seen as `side_px` pixels, turned and mirrored at random.
 
         It is the better of two draws, by its amount of leaf and lesion.
         """
         span = min(round(side_px * self.fine / zoom), *self.classes.shape)
         step = max(int(self.fine), 1)
         corners = rng.integers(np.array(self.classes.shape) - span + 1, size=(2, 2)) // step * step
+        # Modulo 3, a healthy or doubtful pixel counts once, a diseased one twice, and the rest not at all.
         at = max(
             (np.s_[top : top + span, left : left + span] for top, left in corners),
             key=lambda at: int((self.classes[at][::4, ::4] % 3).sum()),
@@ -54,7 +56,7 @@ class Scene:
         return Scene(posed(self.picture), posed(self.leaf_ids), posed(self.classes), pixel_mm, fine)
 
     def composite(self, rng: np.random.Generator) -> Floats:
-        """The square scene (3, rows, columns) through a random camera, with the crop's exposure."""
+        """Return the square scene (3, rows, columns) through a random camera, exposed for the crop."""
         side_px = round(len(self.picture) / self.fine)
         picture = resized(self.picture, (side_px, side_px), cv2.INTER_AREA)
         picture = Camera.random(rng).photograph(_toned(picture, rng), rng)
@@ -63,22 +65,27 @@ class Scene:
         planes = np.ascontiguousarray(picture.transpose(2, 0, 1), np.float32)
         planes *= _gain_to(planes, CROP_LEVEL * 2 ** rng.normal(0, 0.3))
         cell = cell_px(self.pixel_mm)
-        whole_cells = np.pad(planes, [(0, 0), *[(0, -side_px % cell)] * 2])
+        padding = -side_px % cell
+        whole_cells = np.pad(planes, [(0, 0), (0, padding), (0, padding)])
         planes *= exposure_gains(whole_cells, cell)[:side_px, :side_px] * np.float32(2 ** rng.normal(0, 0.15))
         return np.minimum(planes, HEADROOM)
 
 
 def _toned(picture: Floats, rng: np.random.Generator) -> Floats:
-    """With some camera's tone curve, saturation and tint, and about the usual exposure."""
-    picture = picture ** np.float32(rng.uniform(0.82, 1.25)) * rng.lognormal(0, 0.035, 3).astype(np.float32)
+    """Give a picture a random tone curve, saturation and tint, and about the usual exposure."""
+    gamma = np.float32(rng.uniform(0.82, 1.25))
+    tint = rng.lognormal(0, 0.035, 3).astype(np.float32)
+    picture = picture**gamma * tint
     saturation = rng.lognormal(0, 0.16)
     mixing = saturation * np.eye(3) + (1 - saturation) / 3
     picture = np.maximum(cv2.transform(picture, mixing), 0)
     planes = picture[::3, ::3].transpose(2, 0, 1)
     # A bright bench beside dark leaves may be burnt out, but no camera burns out soil by much.
-    gain = min(_gain_to(planes, rng.uniform(0.4, 0.6)), 1.1 / (float(np.median(planes.max(axis=0))) + 1e-6))
+    largest_gain = 1.1 / (float(np.median(planes.max(axis=0))) + 1e-6)
+    gain = min(_gain_to(planes, rng.uniform(0.4, 0.6)), largest_gain)
     return np.asarray(picture * np.float32(gain))
 
 
 def _gain_to(planes: Floats, level: float) -> float:
+    """Return the gain that brings the crop's brightness to `level`, or 1 if no crop shows."""
     return level / (crop_level(planes) or level)

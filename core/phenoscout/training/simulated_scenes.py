@@ -1,4 +1,4 @@
-"""Simulated training scenes: drawn and photographed leaves, grown as rosettes on varied ground."""
+"""Simulates training scenes: drawn and photographed leaves, grown as rosettes on varied ground."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ from phenoscout.training.scene import Scene
 FINE = 2
 """Scenes are drawn this many times finer than they are seen, which mixes edge pixels as a camera does."""
 _YELLOWING = (2.6, 0.9, 0.2)
-"""What a fully yellow leaf gains in red, green and blue, as a share of its green self."""
+"""A fully yellow leaf gains this much in red, green and blue, as a share of its colour when green."""
 
 
 def simulated_scene(
@@ -34,10 +34,10 @@ def simulated_scene(
     diseased_share: float = 0.3,
     dying_share: float = 0.0,
 ) -> Scene:
-    """A square of beet at any stage, or of another rosette crop.
+    """Simulate a square of beet at any stage, or of another rosette crop.
 
-    `diseased_share` of the squares are sick. `dying_share` of grown beet has many dead or yellow leaves.
-    `coarse_share` of them have the large pixels in which leaves are outlined.
+    `diseased_share` of the squares are sick, and `coarse_share` of them have the large pixels in which leaves
+    are outlined. `dying_share` of grown beet has many dead or yellow leaves.
     """
     is_coarse = rng.random() < coarse_share
     beet = rng.random() < beet_share
@@ -58,7 +58,9 @@ def simulated_scene(
         pixel_mm *= rng.uniform(1.2, 2) if is_coarse else 1
     sunny = rng.random() < (0.62 if beet else 0.15)
     light = Light(
-        rng.uniform(0, 6.3), rng.uniform(38, 70), rng.uniform(0.03, 0.25) if sunny else rng.uniform(0.6, 1)
+        azimuth=rng.uniform(0, 6.3),
+        elevation_deg=rng.uniform(38, 70),
+        diffuse=rng.uniform(0.03, 0.25) if sunny else rng.uniform(0.6, 1),
     )
     canvas = Canvas(0, 0, (side_px * FINE,) * 2, pixel_mm / FINE, light)
     side_mm = side_px * pixel_mm
@@ -96,7 +98,7 @@ def simulated_scene(
     for number, leaf in enumerate(leaves, 1):
         leaf.leaf_id = number
         if photographed and photos:
-            _wear_photo(leaf, photos[int(rng.integers(len(photos)))], tint, rng)
+            _apply_cutout(leaf, photos[int(rng.integers(len(photos)))], tint, rng)
             leaf.photographed = is_beet_photo
             leaf.gloss = leaf.gloss / 2
         if dying and rng.random() < 0.15:
@@ -108,7 +110,8 @@ def simulated_scene(
     return Scene(as_picture(canvas.picture()), canvas.leaf_ids, canvas.classes, pixel_mm, FINE)
 
 
-def _wear_photo(leaf: Leaf, photo: Cutout, tint: NDArray[np.float64], rng: np.random.Generator) -> None:
+def _apply_cutout(leaf: Leaf, photo: Cutout, tint: NDArray[np.float64], rng: np.random.Generator) -> None:
+    """Give a simulated leaf the look of a photographed one, mirrored at random and tinted."""
     rows, columns = photo.inside.shape
     if rng.random() < 0.5:
         photo = Cutout(
@@ -121,6 +124,7 @@ def _wear_photo(leaf: Leaf, photo: Cutout, tint: NDArray[np.float64], rng: np.ra
 
 
 def _beet_habit(rng: np.random.Generator) -> Habit:
+    """Return a random habit of sugar beet."""
     green = rng.uniform(0.06, 0.15)
     return Habit(
         colour=(green * rng.uniform(0.35, 0.78), green, green * rng.uniform(0.12, 0.5)),
@@ -135,7 +139,7 @@ def _beet_habit(rng: np.random.Generator) -> Habit:
 
 
 def _smooth_habit(rng: np.random.Generator) -> Habit:
-    """Rosettes with round, smooth leaves, as in brassicas."""
+    """Return a random habit of rosettes with round, smooth leaves, as in brassicas."""
     green = 0.015 * 10 ** rng.uniform(0, 1)
     return replace(
         _beet_habit(rng),
@@ -155,7 +159,7 @@ def _smooth_habit(rng: np.random.Generator) -> Habit:
 def draw_ground(
     canvas: Canvas, materials: Materials, side_mm: float, rng: np.random.Generator, plain: bool
 ) -> None:
-    """Real or simulated soil, or a `plain` bench, with litter."""
+    """Draw real or simulated soil, or a `plain` bench, with litter and straw on it."""
     seed = int(rng.integers(1 << 16))
     side = len(canvas.x)
     if plain:
@@ -167,7 +171,8 @@ def draw_ground(
         rows, columns = (rng.integers(size) + np.arange(span) for size in soil.shape[:2])
         mirrored = soil[np.ix_(_mirror(rows, soil.shape[0]), _mirror(columns, soil.shape[1]))]
         level = np.array(random_soil_colour(rng)) / mirrored.mean(axis=(0, 1))
-        level = level if rng.random() < 0.6 else np.full(3, level[0])
+        if rng.random() >= 0.6:
+            level = np.full(3, level[0])
         for band in range(3):
             plane = Image.fromarray(mirrored[..., band]).resize((side, side), Image.Resampling.BILINEAR)
             canvas.reflectance[..., band] = np.asarray(plane) * level[band]
@@ -182,16 +187,18 @@ def draw_ground(
 def _draw_weeds(
     canvas: Canvas, photos: Sequence[Cutout], side_mm: float, growth: float, rng: np.random.Generator
 ) -> None:
-    """Weeds have no leaf number, so the network learns to pass them by. They grow with the crop."""
+    """Draw weeds, which grow with the crop. They have no leaf number, so the network learns to skip them."""
     for _ in range(rng.poisson(rng.choice([1.5, 6]))):
         x_mm, y_mm = rng.uniform(0, side_mm, 2)
         if photos and rng.random() < 0.4:
             photo = photos[int(rng.integers(len(photos)))]
             scale = rng.uniform(0.5, 1 + growth)
             width_mm, length_mm = np.multiply(photo.inside.shape, scale)
-            leaves = [Leaf(x_mm, y_mm, rng.uniform(0, 6.3), length_mm, width_mm, (1, 1, 1), 0, cutout=photo)]
-            leaves[0].photographed = True
-            leaves[0].height_mm = rng.uniform(4, 25)
+            azimuth = rng.uniform(0, 6.3)
+            plant = Leaf(x_mm, y_mm, azimuth, length_mm, width_mm, colour=(1, 1, 1), seed=0, cutout=photo)
+            plant.photographed = True
+            plant.height_mm = rng.uniform(4, 25)
+            leaves = [plant]
         else:
             leaves = weed(x_mm, y_mm, rng, size=rng.uniform(1, 1 + 2 * growth))
         for leaf in leaves:
@@ -199,20 +206,23 @@ def _draw_weeds(
 
 
 def _plug(x_mm: float, y_mm: float, rng: np.random.Generator) -> Leaf:
-    """The round pot or plug that a plant under glass grows from."""
+    """Return the round pot or plug that a plant under glass grows from."""
     side_mm = rng.uniform(20, 50)
     tone = 10 ** rng.uniform(-2.2, -0.4)
     colour = (tone * rng.uniform(0.95, 1.3), tone, tone * rng.uniform(0.7, 1.1))
-    plug = Leaf(x_mm - side_mm / 2, y_mm, 0, side_mm, side_mm, colour, int(rng.integers(1 << 20)))
+    seed = int(rng.integers(1 << 20))
+    left_mm = x_mm - side_mm / 2
+    plug = Leaf(left_mm, y_mm, azimuth=0, length_mm=side_mm, width_mm=side_mm, colour=colour, seed=seed)
     return replace(plug, kind=PixelClass.OTHER, height_mm=2.2, widest=0.5, pointedness=0.5, crinkle=0.4)
 
 
 def _litter(x_mm: float, y_mm: float, side_mm: float, rng: np.random.Generator) -> Leaf:
-    """A stone, pot, marker or hose: leaf-sized, but not green, and often straight-sided."""
+    """Return a stone, pot, marker or hose: leaf-sized, but not green, and often straight-sided."""
     red = rng.uniform(0.95, 1.5)
     blue = rng.uniform(0.6, 1.3)
     if rng.random() < 0.35:
-        red, blue = [(0.4, 2), (5, 1.5), (4, 0.3), (0.3, 1.2)][rng.integers(4)] * rng.uniform(0.7, 1.3, 2)
+        hue = [(0.4, 2), (5, 1.5), (4, 0.3), (0.3, 1.2)][rng.integers(4)]
+        red, blue = hue * rng.uniform(0.7, 1.3, 2)
     tone = 10 ** rng.uniform(-2, -0.4)
     length = side_mm * rng.uniform(0.05, 0.5)
     return Leaf(
@@ -233,4 +243,5 @@ def _litter(x_mm: float, y_mm: float, side_mm: float, rng: np.random.Generator) 
 
 
 def _mirror(index: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+    """Reflect indices that run past `size` back into it."""
     return np.asarray(size - 1 - np.abs(index % (2 * size - 2) - (size - 1)))

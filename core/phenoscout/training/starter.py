@@ -37,7 +37,7 @@ _TILES_OF_A_KIND = 10
 
 
 class Starter(StrEnum):
-    """The models that ship."""
+    """These are the models that ship."""
 
     leaves = "leaves"
     pixels = "pixels"
@@ -45,7 +45,7 @@ class Starter(StrEnum):
 
 
 def starter_card(recipe: dict[str, Any], task: Task) -> Card:
-    """The card that a recipe gives its model. It has no scores until they are measured."""
+    """Return the card that a recipe gives its model. It has no scores until they are measured."""
     table = recipe[task]
     return Card(
         name=table["name"],
@@ -84,7 +84,10 @@ def train_starter(
 
 
 def quantising_tiles(model: Starter, materials: Materials) -> list[Floats]:
-    """Tiles like those that the leaf or the pixel model learned from, with as many of each kind of scene."""
+    """Return tiles to calibrate the quantisation of the leaf or the pixel model.
+
+    They are like those that it learned from, with as many of each kind of scene.
+    """
     rng = np.random.default_rng(0)
     sources = leaf_sources(materials) if model is Starter.leaves else pixel_sources(materials)
     example = leaf_example if model is Starter.leaves else pixel_example
@@ -93,7 +96,7 @@ def quantising_tiles(model: Starter, materials: Materials) -> list[Floats]:
 
 
 def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, work: Path) -> nn.Module:
-    """Train on from the table's `start`, a model file in `work`, if there is one."""
+    """Train the leaf or the pixel network, from the table's `start`, a model file in `work`, if any."""
     is_leaves = model is Starter.leaves
     if "start" in table:
         start = work / table["start"]
@@ -106,7 +109,10 @@ def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, w
 
 
 def _flower_network(table: dict[str, Any], data: Path) -> tuple[nn.Module, list[Floats]]:
-    """The patches' negatives are all leaves. Glints, soil and duckweed are added: they are speckled too."""
+    """Train the flower network, and return it with windows to calibrate its quantisation.
+
+    The patches' negatives are all leaves. Glints, soil and duckweed are added, since they are speckled too.
+    """
     network = FlowerNetwork(COMPACT_RESNET)
     rng = np.random.default_rng(table["seed"])
     load_published(network.body, table["backbone"])

@@ -1,4 +1,4 @@
-"""The five ways of Barreto et al. (2023) to make many training pictures from a few labelled ones.
+"""Makes many training pictures from a few labelled ones, in the five ways of Barreto et al. (2023).
 
 The mixtures are theirs. Their Table 1 is not known to us, so every chance and range below is ours.
 """
@@ -41,7 +41,10 @@ SMALLEST_LEAF_PX = 12
 
 @dataclass(frozen=True)
 class Picture:
-    """A composite (3, rows, columns) in bytes, each pixel's leaf from 1, and which leaves are damaged."""
+    """A picture is a composite (3, rows, columns) in bytes, with its labelled leaves.
+
+    `ids` has each pixel's leaf number, from 1, and `damaged` says for each number whether that leaf is.
+    """
 
     pixels: NDArray[np.uint8]
     ids: NDArray[np.int32]
@@ -49,24 +52,23 @@ class Picture:
 
     @classmethod
     def of(cls, sample: Sample) -> "Picture":
-        """Black beyond the labelled area, as a mosaic's void is."""
+        """Return a sample's picture, black beyond the labelled area as a mosaic's void is."""
         pixels = (255 * sample.blanked().pixels.clip(0, 1)).round().astype(np.uint8)
-        return cls(
-            pixels, sample.numbers(), np.array([False, *(a.kind == DAMAGED for a in sample.area.labels)])
-        )
+        damaged = [False, *(label.kind == DAMAGED for label in sample.area.labels)]
+        return cls(pixels, sample.numbers(), np.array(damaged))
 
     @cached_property
     def boxes(self) -> dict[int, tuple[slice, ...]]:
-        """Where each leaf is."""
+        """Return the rows and columns that each leaf spans, by its number."""
         return {number: at for number, at in enumerate(ndimage.find_objects(self.ids), 1) if at}
 
     def part(self, at: tuple[slice, ...]) -> "Picture":
-        """These rows and columns."""
+        """Return the picture cropped to these rows and columns."""
         return Picture(self.pixels[:, *at], self.ids[at], self.damaged)
 
 
 class TrainingSet:
-    """`size` pictures of `side_px`, each made when it is asked for, and the same every time."""
+    """A training set has `size` pictures of `side_px`, each made on demand and the same every time."""
 
     def __init__(
         self, pictures: Sequence[Picture], strategy: Strategy, size: int, side_px: int, seed: int
@@ -81,18 +83,18 @@ class TrainingSet:
         # A large area deserves more windows than a small one, and bare ground fewer than leaves.
         weights = np.array([np.sqrt(p.ids.size) * np.sqrt(len(p.boxes) + 1) for p in pictures])
         self._chances = weights / weights.sum()
-        self._leaves = [leaf for picture in pictures for leaf in _free_leaves(picture)] if pasted else []
+        self._leaves = [leaf for picture in pictures for leaf in _whole_leaves(picture)] if pasted else []
         if pasted and not self._leaves:
             raise LabelError(
                 f"Strategy {strategy} pastes whole leaves, and every label is cut. Use strategy V."
             )
 
     def is_labelled(self, index: int) -> bool:
-        """Whether this picture comes from a labelled one, not from pasting."""
+        """Return whether this example comes from a labelled picture, not from pasting."""
         return int((index + 1) * self._labelled_share) > int(index * self._labelled_share)
 
     def example(self, index: int) -> tuple[Tensor, dict[str, Tensor]]:
-        """A composite, and its leaves as torchvision wants them."""
+        """Return an example's composite, and its leaves as torchvision's targets."""
         rng = np.random.default_rng([self._seed, 1, index])
         if self.is_labelled(index):
             picture = self._pictures[rng.choice(len(self._pictures), p=self._chances)]
@@ -101,10 +103,11 @@ class TrainingSet:
         pixels, ids = _window(picture, self._side_px, rng, augment=self._rounds > 1)
         numbers, sizes = ids.unique(return_counts=True)
         numbers = numbers[(numbers > 0) & (sizes >= SMALLEST_LEAF_PX)]
-        return pixels, targets_of(ids == numbers[:, None, None], torch.from_numpy(picture.damaged)[numbers])
+        masks = ids == numbers[:, None, None]
+        return pixels, targets_of(masks, torch.from_numpy(picture.damaged)[numbers])
 
     def pasted(self, number: int) -> Picture:
-        """Whole leaves, each flipped, scaled and brightened, on the ground of a labelled picture."""
+        """Paste whole leaves, each flipped, scaled and brightened, on the ground of a labelled picture."""
         rng = np.random.default_rng([self._seed, 2, number])
         pixels = _ground(self._pictures[int(rng.integers(len(self._pictures)))], rng)
         ids = np.zeros(pixels.shape[1:], np.int32)
@@ -117,16 +120,15 @@ class TrainingSet:
             top, left = (rng.integers(_PASTED_SIDE_PX - side + 1) for side in leaf.shape[1:])
             at = np.s_[top : top + leaf.shape[1], left : left + leaf.shape[2]]
             inside = leaf[3] > 127
-            pixels[:, *at][:, inside] = (leaf[:3, inside] * 2 ** (_LEAF_STOPS * rng.uniform(-1, 1))).clip(
-                0, 255
-            )
+            gain = 2 ** (_LEAF_STOPS * rng.uniform(-1, 1))
+            pixels[:, *at][:, inside] = (leaf[:3, inside] * gain).clip(0, 255)
             ids[at][inside] = leaf_id
             damaged.append(is_damaged)
         return Picture(pixels, ids, np.array(damaged))
 
 
 def targets_of(masks: Tensor, damaged: Tensor | None = None) -> dict[str, Tensor]:
-    """Class 1 is a leaf, and 2 a damaged one."""
+    """Return torchvision's targets for these masks. Class 1 is a leaf, and 2 a damaged one."""
     masks = masks.to(torch.uint8)
     boxes = masks_to_boxes(masks) + torch.tensor([0, 0, 1, 1])
     labels = torch.ones(len(masks), dtype=torch.int64)
@@ -134,8 +136,13 @@ def targets_of(masks: Tensor, damaged: Tensor | None = None) -> dict[str, Tensor
 
 
 def _window(picture: Picture, side_px: int, rng: np.random.Generator, augment: bool) -> tuple[Tensor, Tensor]:
-    """A square, mostly around a leaf; with `augment` in another pose, light and camera."""
-    zoom = 2 ** (_ZOOM_STOPS * rng.uniform(-1, 1)) if augment and rng.random() < _CROP_CHANCE else 1.0
+    """Return the pixels and leaf numbers of a random square, which mostly lies around a leaf.
+
+    With `augment` it is seen in another pose, light and camera.
+    """
+    zoom = 1.0
+    if augment and rng.random() < _CROP_CHANCE:
+        zoom = 2 ** (_ZOOM_STOPS * rng.uniform(-1, 1))
     centre = rng.random(2) * picture.ids.shape
     shape = np.array(picture.ids.shape)
     if picture.boxes and rng.random() < _ON_A_LEAF_CHANCE:
@@ -146,31 +153,30 @@ def _window(picture: Picture, side_px: int, rng: np.random.Generator, augment: b
     # The reach leaves room to turn. The picture is padded with black where it runs out.
     reach = side_px // 2 + round(side_px * 0.45)
     top, left = (centre.clip(half, shape - half).astype(int) - reach).tolist()
-    pixels, ids = (
-        functional.crop(torch.from_numpy(planes), top, left, 2 * reach, 2 * reach)
-        for planes in (picture.pixels, picture.ids[None])
-    )
-    pixels = pixels / 255
-    ids = ids.float()
+    pixels = functional.crop(torch.from_numpy(picture.pixels), top, left, 2 * reach, 2 * reach) / 255
+    ids = functional.crop(torch.from_numpy(picture.ids[None]), top, left, 2 * reach, 2 * reach).float()
     if augment:
         angle = rng.uniform(0, 360) if rng.random() < _ANY_ANGLE_CHANCE else 90.0 * rng.integers(4)
         flips = [2] if rng.random() < 0.5 else []
-        pixels, ids = (
-            functional.affine(planes.flip(flips), angle, [0, 0], zoom, [0, 0], mode)
-            for planes, mode in ((pixels, InterpolationMode.BILINEAR), (ids, InterpolationMode.NEAREST))
-        )
+        pose = {"angle": angle, "translate": [0, 0], "scale": zoom, "shear": [0, 0]}
+        pixels = functional.affine(pixels.flip(flips), **pose, interpolation=InterpolationMode.BILINEAR)
+        ids = functional.affine(ids.flip(flips), **pose, interpolation=InterpolationMode.NEAREST)
         if rng.random() < _SHIFT_CHANCE:
             pixels += torch.from_numpy(rng.uniform(-_SHIFT, _SHIFT, (3, 1, 1))).float() * (pixels > 0)
         if rng.random() < _BRIGHTNESS_CHANCE:
             pixels *= 2 ** (_BRIGHTNESS_STOPS * rng.uniform(-1, 1))
-    pixels, ids = (functional.center_crop(planes, [side_px]) for planes in (pixels, ids))
+    pixels = functional.center_crop(pixels, [side_px])
+    ids = functional.center_crop(ids, [side_px])
     if augment and rng.random() < _CAMERA_CHANCE:
         pixels = torch.from_numpy(through_a_camera(pixels.clamp(min=0).numpy(), rng))
     return pixels.clamp(0, 1), ids[0].long()
 
 
-def _free_leaves(picture: Picture) -> list[tuple[Tensor, bool]]:
-    """Colours and mask of the leaves that are in one piece, and not cut by the edge of their area."""
+def _whole_leaves(picture: Picture) -> list[tuple[Tensor, bool]]:
+    """Return the leaves that are in one piece, and not cut by the edge of their area.
+
+    Each comes as its colours with its mask for a fourth plane, and whether it is damaged.
+    """
     leaves = []
     seen = ndimage.binary_erosion(picture.pixels.any(axis=0))
     for number, at in picture.boxes.items():
@@ -183,7 +189,7 @@ def _free_leaves(picture: Picture) -> list[tuple[Tensor, bool]]:
 
 
 def _ground(picture: Picture, rng: np.random.Generator) -> NDArray[np.uint8]:
-    """A part of the picture with its leaves painted over by the nearest ground, mirrored out to size."""
+    """Return a part of the picture with its leaves painted over by the nearest ground, mirrored to size."""
     top, left = (rng.integers(max(side - _PASTED_SIDE_PX, 0) + 1) for side in picture.ids.shape)
     part = picture.part(np.s_[top : top + _PASTED_SIDE_PX, left : left + _PASTED_SIDE_PX])
     hidden = ndimage.binary_dilation(part.ids > 0, iterations=2) | ~part.pixels.any(axis=0)

@@ -1,4 +1,4 @@
-"""A user's own training pictures through a random camera, as the starters' were."""
+"""Augments a user's own training pictures with a random camera, as the starters' were."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from phenoscout.simulation.texture import Floats
 
 
 def through_a_camera(composite: Floats, rng: np.random.Generator) -> Floats:
-    """`composite` is (bands, rows, columns), and stays black in its void."""
+    """Return a composite (bands, rows, columns) as a random camera would see it. Its void stays black."""
     camera = Camera.random(rng)
     # A composite has been exposed already, so little of a change in the light would reach it.
     camera = replace(camera, stops=camera.stops / 4, shadow=camera.shadow / 2)
