@@ -1,1 +1,1 @@
-"""The leaf job: outline, classify and measure every leaf of a mosaic."""
+"""The leaf job outlines, classifies and measures every leaf of a mosaic."""

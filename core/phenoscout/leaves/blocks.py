@@ -1,4 +1,7 @@
-"""What passes between the stages of a survey, and its form as bytes for the journal. Nothing is pickled."""
+"""Predictions and blocks pass between the stages of a survey, and are stored in its journal as bytes.
+
+Nothing is pickled.
+"""
 
 import io
 import json
@@ -16,45 +19,53 @@ from phenoscout.raster.grid import Box
 from phenoscout.vector.geopackage import Row
 
 NOT_CLASSED = 254
-"""A pixel that was seen, but lies too far from any leaf to need a class."""
+"""This value marks a pixel that was seen, but lies too far from any leaf to need a class."""
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """What the networks saw: the leaves of a tile, and the classes and quality of its core."""
+    """A prediction holds the leaves of a tile, and the pixel classes and picture quality of its core."""
 
     sighting: Sighting
     classes: NDArray[np.uint8]
     qualities: dict[Box, Quality]
 
     def to_bytes(self) -> bytes:
-        """With the leaves' boxes, which take longer to find than to store."""
+        """Serialise the prediction.
+
+        The leaves' boxes are included, as they take longer to find than to store.
+        """
         found = self.sighting
         boxes = np.array([(label, *box) for label, box in found.boxes().items()], np.int32)
         text = json.dumps([(box, *astuple(quality)) for box, quality in self.qualities.items()]).encode()
-        return _packed(
+        return _to_npz(
             np.frombuffer(text, np.uint8),
             found.confidences,
             boxes,
-            *_runs(found.labels),
-            *_runs(self.classes),
+            *_run_length_encode(found.labels),
+            *_run_length_encode(self.classes),
         )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Prediction":
-        """The inverse of `to_bytes`."""
-        text, confidences, rows, *runs = _unpacked(data)
+        """Read a prediction that `to_bytes` wrote."""
+        text, confidences, rows, *runs = _from_npz(data)
         boxes = {label: Box(*box) for label, *box in rows.tolist()}
         qualities = {
             Box(*box): Quality(detail_mm, colour_mm, tuple(faults))
             for box, detail_mm, colour_mm, faults in json.loads(text.tobytes())
         }
-        return cls(Sighting(_picture(*runs[:3]), confidences, boxes), _picture(*runs[3:]), qualities)
+        labels = _run_length_decode(*runs[:3])
+        classes = _run_length_decode(*runs[3:])
+        return cls(Sighting(labels, confidences, boxes), classes, qualities)
 
 
 @dataclass(frozen=True)
 class Block:
-    """What one tile or scouted cell contributes. `classes` cover `core`, or are empty if none are wanted."""
+    """A block holds what one tile or scouted cell contributes to the outputs.
+
+    `classes` cover `core`, or are empty if no class map is wanted.
+    """
 
     core: Box
     leaves: list[Row]
@@ -62,37 +73,39 @@ class Block:
     classes: NDArray[np.uint8]
 
     def to_bytes(self) -> bytes:
-        """Shapes as WKB, and fields as JSON."""
+        """Serialise and compress the block, with its shapes as WKB and its fields as JSON."""
         rows = self.leaves + self.surveyed
         shapes = shapely.to_wkb(shapely.GeometryCollection([shape for shape, _ in rows]))
         text = json.dumps([self.core, len(self.leaves), [fields for _, fields in rows]]).encode()
         parts = (np.frombuffer(part, np.uint8) for part in (shapes, text))
-        return zlib.compress(_packed(*parts, *_runs(self.classes)), 1)
+        return zlib.compress(_to_npz(*parts, *_run_length_encode(self.classes)), 1)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Block":
-        """The inverse of `to_bytes`."""
-        shapes, text, *runs = _unpacked(zlib.decompress(data))
-        core, leaves, fields = json.loads(text.tobytes())
+        """Read a block that `to_bytes` wrote."""
+        shapes, text, *runs = _from_npz(zlib.decompress(data))
+        core, leaf_count, fields = json.loads(text.tobytes())
         rows = list(zip(shapely.get_parts(shapely.from_wkb(shapes.tobytes())), fields, strict=True))
-        return cls(Box(*core), rows[:leaves], rows[leaves:], _picture(*runs))
+        return cls(Box(*core), rows[:leaf_count], rows[leaf_count:], _run_length_decode(*runs))
 
 
-def _runs(picture: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+def _run_length_encode(picture: NDArray[Any]) -> tuple[NDArray[Any], ...]:
+    """Return the value of each run, the length of each run, and the picture's shape."""
     flat = picture.ravel()
     ends = np.append(np.flatnonzero(flat[1:] != flat[:-1]) + 1, len(flat))[: len(flat)]
     return flat[ends - 1], np.diff(ends, prepend=0).astype(np.int32), np.array(picture.shape)
 
 
-def _picture(values: NDArray[Any], lengths: NDArray[Any], shape: NDArray[Any]) -> NDArray[Any]:
+def _run_length_decode(values: NDArray[Any], lengths: NDArray[Any], shape: NDArray[Any]) -> NDArray[Any]:
     return np.repeat(values, lengths).reshape(shape)
 
 
-def _packed(*arrays: NDArray[Any]) -> bytes:
-    np.savez(buffer := io.BytesIO(), *arrays)
+def _to_npz(*arrays: NDArray[Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, *arrays)
     return buffer.getvalue()
 
 
-def _unpacked(data: bytes) -> list[NDArray[Any]]:
+def _from_npz(data: bytes) -> list[NDArray[Any]]:
     with np.load(io.BytesIO(data)) as arrays:
         return list(arrays.values())

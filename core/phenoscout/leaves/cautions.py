@@ -1,4 +1,4 @@
-"""Says what would otherwise pass for a clean result of a survey."""
+"""These warnings point out what would otherwise pass for a clean result of a survey."""
 
 from phenoscout.errors import HeightWarning, NoLeavesWarning, PictureQualityWarning, warn
 from phenoscout.leaves.judging import Judge

@@ -1,4 +1,4 @@
-"""The one way from a picture to the classes of its pixels."""
+"""All pixel classification goes through this module."""
 
 from dataclasses import dataclass, replace
 
@@ -17,14 +17,17 @@ Classes = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class ClassMapper:
-    """A pixel model with the rasters that it reads."""
+    """A class mapper runs a pixel model on the rasters that it needs."""
 
     classifier: PixelClassifier
     view: View
     dsm: Dsm | None
 
     def classify(self, box: Box, read: Patch | None = None) -> Classes:
-        """The class of each pixel of `box`. `read` is a patch of the view that covers the box's context."""
+        """Return the class of each pixel of `box`.
+
+        To save reading again, give as `read` a patch of the view that covers the box's context.
+        """
         context = self.classifier.context(box)
         patch = read.part(context) if read else self.view.patch(context)
         if self.dsm and self.classifier.card.needs_dsm:
@@ -33,7 +36,10 @@ class ClassMapper:
 
 
 def classify_patch(classifier: PixelClassifier, patch: Patch) -> Classes:
-    """The class of each pixel of a patch that covers a `context` box. The void is not surveyed."""
+    """Return the class of each pixel of a patch, with `NOT_SURVEYED` where it has no data.
+
+    The patch must cover a box that the classifier's `context` returned.
+    """
     if not patch.valid.any():
         return np.full(patch.box.shape, NOT_SURVEYED, np.uint8)
     return np.where(patch.valid, classifier.classify(patch), np.uint8(NOT_SURVEYED)).astype(np.uint8)

@@ -1,4 +1,4 @@
-"""The ground that a leaf job covers: an area, and for scouting the plots or cells to sample."""
+"""A leaf job covers an area, and for scouting it samples the plots or cells in it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from phenoscout.vector.layers import Source, read_features
 
 @dataclass(frozen=True)
 class Ground:
-    """What is surveyed, in the mosaic's CRS. With no `area` it is the whole mosaic."""
+    """The ground is what a survey covers, in the mosaic's CRS. With no `area` it is the whole mosaic."""
 
     area: shapely.Geometry | None
     cells: Sequence[shapely.Geometry]
@@ -28,7 +28,7 @@ class Ground:
 
 @dataclass(frozen=True)
 class Coverage:
-    """The arguments of `measure_leaves` that say which ground it covers, and whether it only samples it."""
+    """These arguments of `measure_leaves` say which ground it covers, and whether it only samples it."""
 
     area: Source | None
     plots: Source | None
@@ -38,7 +38,7 @@ class Coverage:
 
     @property
     def inputs(self) -> list[Path]:
-        """The files of the area and of the plots."""
+        """Return the files of the area and of the plots."""
         return [source.path for source in (self.area, self.plots) if source]
 
     def check(self, *, class_map: bool) -> None:
@@ -73,7 +73,7 @@ class Coverage:
 
 
 def open_area(source: Source, grid: Grid) -> shapely.Geometry:
-    """A layer's polygons as one shape, which must meet the mosaic."""
+    """Read a layer's polygons as one shape, and refuse it if it misses the mosaic."""
     area = read_area(source, grid.crs, "the mosaic")
     if not (area & grid.footprint(grid.box)).area:
         raise source.misplaced("the mosaic")
@@ -81,20 +81,24 @@ def open_area(source: Source, grid: Grid) -> shapely.Geometry:
 
 
 def _plots_to_scout(source: Source, grid: Grid, area: shapely.Geometry | None) -> NDArray[np.object_]:
-    """Ground that two plots share goes to the first, so that no leaf is drawn twice."""
+    """Read the plots, clipped to `area`.
+
+    Ground that two plots share goes to the first, so that no leaf is sampled twice.
+    """
     shapes = read_features(source, with_columns=False).to_crs(grid.crs, "the mosaic").shapes
     if not shapely.intersects(shapes, grid.footprint(grid.box)).any():
         raise source.misplaced("the mosaic")
-    apart = shapes.copy()
+    disjoint = shapes.copy()
     for later, earlier in shapely.STRtree(shapes).query(shapes, "intersects").T:
         if earlier < later:
-            apart[later] = polygons_of(apart[later] - shapes[earlier])
-    return apart if area is None else clipped(apart, area)
+            disjoint[later] = polygons_of(disjoint[later] - shapes[earlier])
+    return disjoint if area is None else clipped(disjoint, area)
 
 
 def _cells_to_scout(
     grid: Grid, area: shapely.Geometry | None, cell_m: float, direction_deg: float | None
 ) -> NDArray[np.object_]:
-    """The same cells as `spray` cuts, if `area` is its field."""
-    layout = square_cells(grid.footprint(grid.box) if area is None else area, grid.crs, cell_m, direction_deg)
+    """Cut `area`, or else the mosaic, into cells. They are the cells of `spray` if `area` is its field."""
+    field = grid.footprint(grid.box) if area is None else area
+    layout = square_cells(field, grid.crs, cell_m, direction_deg)
     return np.asarray(layout.frame.to_map(layout.shapes))

@@ -1,4 +1,4 @@
-"""A picture's real detail, from its steps: the differences between neighbours along lines of pixels."""
+"""A picture's real detail is measured from its steps, the differences between neighbouring pixels."""
 
 from math import ceil
 
@@ -10,19 +10,22 @@ from scipy import fft
 Floats = NDArray[np.float32]
 
 _REFERENCE_WAVE_MM = 30
-_LEAST_REFERENCE_WAVE_PX = 4
 """Waves of this length, and of up to twice that, survive any camera that shows leaves."""
+_LEAST_REFERENCE_WAVE_PX = 4
+"""The reference waves are at least this many pixels long, however coarse the picture is."""
 _BANDS_PER_OCTAVE = 2.5
 _FADED = 0.65
+"""Contrast counts as faded below this share of that of the reference waves."""
 _PIXELS_PER_WAVE = 3
-"""In a sharp picture, contrast has faded to this share at waves three pixels long."""
+"""In a sharp picture, contrast has faded at waves that are this many pixels long."""
 _LEAST_TEXTURE_SHARE = 0.1
 
 
 def faded_detail_mm(steps: Floats, pixel_mm: float) -> float:
-    """The pixel size of a sharp picture whose contrast fades as that of `steps` does; 0 if it doesn't.
+    """Return the pixel size of a sharp picture whose contrast fades as that of `steps` does.
 
-    Plants and soil are made of edges, whose steps are equally strong at all wavelengths.
+    It is 0 if the contrast doesn't fade. Plants and soil are made of edges, whose steps are equally strong at
+    all wavelengths.
     """
     shortest = max(_REFERENCE_WAVE_MM, _LEAST_REFERENCE_WAVE_PX * pixel_mm)
     count = ceil(_BANDS_PER_OCTAVE * np.log2(shortest / (2 * pixel_mm)))
@@ -30,23 +33,30 @@ def faded_detail_mm(steps: Floats, pixel_mm: float) -> float:
     length = fft.next_fast_len(max(steps.shape[1], round(8 * shortest / pixel_mm)), real=True)
     power = np.square(np.abs(fft.rfft(steps, length))).sum(axis=0)
     starts = np.searchsorted(fft.rfftfreq(length, pixel_mm), edges[:-1])
-    strength = np.sqrt(np.add.reduceat(power, starts) / np.diff(starts, append=len(power)))
-    if not (faded := np.flatnonzero(strength < _FADED * strength[0])).size:
+    amplitude = np.sqrt(np.add.reduceat(power, starts) / np.diff(starts, append=len(power)))
+    faded = np.flatnonzero(amplitude < _FADED * amplitude[0])
+    if not faded.size:
         return 0
     around = [faded[0], faded[0] - 1]
     frequencies = np.sqrt(edges[1:] * edges[:-1])
-    fades_at = np.interp(_FADED * strength[0], strength[around], frequencies[around])
+    fades_at = np.interp(_FADED * amplitude[0], amplitude[around], frequencies[around])
     return 1 / (_PIXELS_PER_WAVE * float(fades_at))
 
 
 def is_textured(steps: Floats, valid_px: int) -> bool:
-    """A photograph changes from most pixels to the next. A drawing, or a flat fill, doesn't."""
+    """Return whether enough pixels differ from their neighbour for the picture to be a photograph.
+
+    A photograph changes from most pixels to the next. A drawing, or a flat fill, doesn't.
+    """
     sizes = np.abs(steps)
     return bool(np.count_nonzero(sizes > 1e-3 * sizes.max(initial=0)) > _LEAST_TEXTURE_SHARE * valid_px)
 
 
 def repeats(steps: Floats) -> float:
-    """How often each pixel of a textured picture is repeated. Such enlarging leaves steps that look sharp."""
+    """Estimate how many times each pixel of a textured picture is repeated.
+
+    Nearest-neighbour enlarging repeats pixels, and leaves steps that look sharp.
+    """
     sizes = np.abs(steps).sum(axis=0)
     around = np.asarray(cv2.dilate(sizes[None], np.ones((1, 9), np.uint8)))[0]
     return float(np.count_nonzero(around) / np.count_nonzero(sizes > 0.25 * around))

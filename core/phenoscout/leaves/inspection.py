@@ -1,4 +1,4 @@
-"""Says what a raster is, and whether the leaf job can use it."""
+"""An inspection says what a raster is, and whether the leaf job can use it."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,10 @@ _PIECES = 40
 
 @dataclass
 class RasterReport:
-    """Facts about a raster. `problems` would stop the leaf job; `cautions` would not. None is unknown."""
+    """A report holds the facts about a raster, with None for those that are unknown.
+
+    `problems` would stop the leaf job; `cautions` would not.
+    """
 
     path: Path
     kind: Literal["mosaic", "dsm"]
@@ -60,15 +63,15 @@ class RasterReport:
     cautions: list[str] = field(default_factory=list)
     suitable: bool = False
     detail_mm: float | None = None
-    """The pixel size of a sharp picture that shows as much in brightness."""
+    """This is the pixel size of a sharp picture that shows as much detail in brightness."""
     colour_detail_mm: float | None = None
     unreadable_pct: float | None = None
-    """The share of some scattered pieces of ground that couldn't show a young spot."""
+    """This share of some scattered pieces of ground couldn't show a young spot."""
     faults_pct: dict[str, float] = field(default_factory=dict)
-    """The share of those pieces with each fault."""
+    """This gives, for each fault, the share of the judged ground that has it."""
     shows_young_spots: bool | None = None
     fly_at_pct: float | None = None
-    """The height at which this camera and export would show young spots, as a share of this flight's."""
+    """At this share of the flight's height, the same camera and export would show young spots."""
     fly_at_m: float | None = None
 
 
@@ -108,8 +111,8 @@ def inspect_raster(
     card = read_card(Path(leaf_model or starter_path("leaves")), "leaves")
     with bounded_cache(), ExitStack() as stack:
         files = Flight(ortho=raster, crs=crs, pixel_size_mm=pixel_size_mm).open_files(stack)
-        report = _header(files)
-        with _noting(report):
+        report = _report_from_header(files)
+        with _collecting_problems(report):
             grid = files[0].grid
             width, height = grid.pixel_sides_m()
             report.crs = grid.crs.name
@@ -120,7 +123,7 @@ def inspect_raster(
             else:
                 check_pixel_size(files, card.resolution_mm)
         if report.kind == "mosaic":
-            with _noting(report):
+            with _collecting_problems(report):
                 mosaic = Mosaic(files, bands=bands)
                 report.bands = [role for file in mosaic.roles for role in file]
                 report.encoding = mosaic.encoding
@@ -132,7 +135,10 @@ def inspect_raster(
 
 
 def _judge(report: RasterReport, mosaic: Mosaic, leaf_card: Card, height_m: float | None) -> None:
-    """As `leaves` would with the starter pixel model, on scattered pieces of the ground."""
+    """Judge scattered pieces of the ground, and put the picture's quality into `report`.
+
+    They are judged as `leaves` would with the starter pixel model.
+    """
     card = read_card(starter_path("pixels")).reading(leaf_card.bands)
     pixel_mm = lesion_pixel_mm(card, mosaic)
     rasters = Rasters(mosaic, mosaic.files[0].grid.resampled(pixel_mm), pixel_mm)
@@ -148,7 +154,8 @@ def _judge(report: RasterReport, mosaic: Mosaic, leaf_card: Card, height_m: floa
     judged = [(judge(patch), int(patch.valid.sum())) for patch in patches]
     pct_per_px = 100 / sum(size for _, size in judged)
     for fault in FAULTS:
-        if faulty_px := sum(size for quality, size in judged if fault in quality.faults):
+        faulty_px = sum(size for quality, size in judged if fault in quality.faults)
+        if faulty_px:
             report.faults_pct[fault] = round(pct_per_px * faulty_px, 1)
     report.unreadable_pct = round(pct_per_px * sum(size for quality, size in judged if quality.faults), 1)
     report.shows_young_spots = report.unreadable_pct <= MOST_UNREADABLE_PCT
@@ -156,14 +163,15 @@ def _judge(report: RasterReport, mosaic: Mosaic, leaf_card: Card, height_m: floa
     report.colour_detail_mm = median_mm(quality.colour_detail_mm for quality, _ in judged)
     if detail_mm := report.colour_detail_mm or report.detail_mm:
         report.fly_at_pct = round(100 * GOOD_DETAIL_MM / detail_mm)
-        report.fly_at_m = height_m and round(height_m * GOOD_DETAIL_MM / detail_mm, 1)
+        if height_m is not None:
+            report.fly_at_m = round(height_m * GOOD_DETAIL_MM / detail_mm, 1)
     if report.unreadable_pct > NOTABLE_UNREADABLE_PCT:
         warn(
             unreadable_note(report.faults_pct, report.unreadable_pct, judge.finest_mm), PictureQualityWarning
         )
 
 
-def _header(files: list[RasterFile]) -> RasterReport:
+def _report_from_header(files: list[RasterFile]) -> RasterReport:
     dataset = files[0].dataset
     band_count = sum(file.dataset.count for file in files)
     return RasterReport(
@@ -178,7 +186,8 @@ def _header(files: list[RasterFile]) -> RasterReport:
 
 
 @contextmanager
-def _noting(report: RasterReport) -> Iterator[None]:
+def _collecting_problems(report: RasterReport) -> Iterator[None]:
+    """Catch our errors as the report's `problems`, and our warnings as its `cautions`."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", PhenoscoutWarning)
         try:

@@ -1,4 +1,4 @@
-"""From an orthomosaic to a GeoPackage of measured leaves."""
+"""The leaf job turns an orthomosaic into a GeoPackage of measured leaves."""
 
 import datetime
 from collections.abc import Sequence

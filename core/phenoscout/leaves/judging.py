@@ -1,6 +1,6 @@
-"""Judges from the pixels whether a piece of ground could show a young spot. A file's tags don't tell.
+"""A piece of ground is judged from its pixels on whether it could show a young spot.
 
-docs/picture-quality.md has the method, and the measurements behind the limits.
+A file's tags don't tell. docs/picture-quality.md has the method, and the measurements behind the limits.
 """
 
 from collections.abc import Sequence
@@ -28,9 +28,11 @@ _LEAST_VALID_PX = 1000
 _LEAST_CROP_SHARE = 0.02
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _MOST_NOISE = 0.035
+"""A picture is noisy if the noise in its colour passes this share of the crop's green."""
 _COARSEST_STEP = 1 / 32
+"""A picture is too dark if its stored levels lie further apart than this share of the crop's green."""
 _LIGHTEST_BLACK = 0.75
-"""As shares of the crop's green."""
+"""A picture is hazy if its darkest pixels are lighter than this share of the crop's green."""
 _MOST_BURNT_SHARE = 0.25
 _MOST_BLUE_TO_RED = 1.15
 _LEAST_SATURATION = 0.03
@@ -39,7 +41,10 @@ _LEAST_BAND_CORRELATION = 0.15
 
 @dataclass(frozen=True)
 class _Lines:
-    """Some rows, or columns, of a patch: gamma-coded `colours` (3, lines, pixels) and their steps."""
+    """These are some rows, or columns, of a patch, with the steps between their neighbouring pixels.
+
+    `colours` are gamma-coded, and have the shape (3, lines, pixels).
+    """
 
     colours: Floats
     has_step: Mask
@@ -49,27 +54,30 @@ class _Lines:
     @classmethod
     def of(cls, stored: Floats, valid: Mask, bands: Sequence[int], is_linear: bool) -> "_Lines":
         colours = np.maximum(stored[:, ::_LINE_STEP_PX][bands], 0)
-        colours = np.sqrt(colours) if is_linear else colours
+        if is_linear:
+            colours = np.sqrt(colours)
         has_step = valid[::_LINE_STEP_PX, 1:] & valid[::_LINE_STEP_PX, :-1]
         steps = np.diff(colours) * has_step
-        return cls(colours[..., 1:], has_step, steps, np.einsum("b,blp->lp", _LUMA, steps))
+        brightness = np.einsum("b,blp->lp", _LUMA, steps)
+        return cls(colours[..., 1:], has_step, steps, brightness)
 
     @property
     def redness(self) -> Floats:
-        """The steps of the colour that parts a spot from its leaf, which JPEG calls Cr."""
+        """Return the steps of the colour that parts a spot from its leaf, which JPEG calls Cr."""
         return np.asarray(self.steps[0] - self.brightness)
 
     def sample(self, values: Floats) -> Floats:
-        """Some valid pixels of (..., lines, pixels)."""
+        """Return a regular sample of the valid pixels of `values`, whose shape is (..., lines, pixels)."""
         flat = values[..., ::_LINE_STEP_PX].reshape(*values.shape[:-2], -1)
         return flat.compress(self.has_step[:, ::_LINE_STEP_PX].ravel(), axis=-1)
 
 
 @dataclass(frozen=True)
 class Judge:
-    """For patches with these `roles` and pixels of `pixel_mm`, from a source with pixels of `source_mm`.
+    """A judge measures the detail of a patch, and finds the faults that would hide a young spot.
 
-    Only a model that takes its exposure from green leaves needs `natural_colours`.
+    The patches have the bands `roles` and pixels of `pixel_mm`, and come from a source with pixels of
+    `source_mm`. Only a model that takes its exposure from green leaves needs `natural_colours`.
     """
 
     roles: tuple[str, ...]
@@ -80,7 +88,7 @@ class Judge:
 
     @classmethod
     def of(cls, rasters: Rasters, card: Card) -> "Judge":
-        """The judge of what the pixel model with this card can read in these rasters."""
+        """Return the judge of what the pixel model with this card can read in these rasters."""
         return cls(
             roles=card.bands,
             is_linear=rasters.mosaic.encoding == "linear",
@@ -91,21 +99,21 @@ class Judge:
 
     @property
     def finest_mm(self) -> float:
-        """No picture has more detail than the coarser of the two pixel sizes."""
+        """Return the finest detail that a patch can have, which is the coarser of the two pixel sizes."""
         return max(self.pixel_mm, self.source_mm)
 
     @property
     def is_coarse(self) -> bool:
-        """Whether the pixels are too large to show a young spot, however sharp they are."""
+        """Return whether the pixels are too large to show a young spot, however sharp they are."""
         return self.finest_mm > COARSEST_DETAIL_MM
 
     @property
     def piece_px(self) -> int:
-        """The side of a piece of ground that is judged as one."""
+        """Return the side of a piece of ground that is judged as one."""
         return max(round(_PIECE_MM / self.pixel_mm), _LEAST_PIECE_PX)
 
     def pieces(self, box: Box) -> list[Box]:
-        """Boxes of about equal size that fill `box`."""
+        """Split `box` into pieces of about equal size, none wider than `piece_px`."""
         rows, columns = (
             pairwise(np.linspace(start, stop, ceil((stop - start) / self.piece_px) + 1, dtype=int).tolist())
             for start, stop in zip(box[:2], box[2:], strict=True)
@@ -113,16 +121,17 @@ class Judge:
         return [Box(top, left, bottom, right) for (top, bottom), (left, right) in product(rows, columns)]
 
     def __call__(self, patch: Patch) -> Quality:
-        """The worse of the two directions counts."""
+        """Return the quality of a patch. Of the detail along rows and along columns, the worse counts."""
         faults = {"coarse": self.is_coarse}
-        unmeasured = Quality(None, None, _raised(faults))
+        unmeasured = Quality(None, None, _fault_names(faults))
         if np.count_nonzero(patch.valid) < _LEAST_VALID_PX or min(patch.box.shape) <= _LINE_STEP_PX:
             return unmeasured
         assert patch.stored is not None
         has_colour = set(VISIBLE) <= set(self.roles)
         bands = [self.roles.index(role) for role in VISIBLE] if has_colour else [0, 1, 2]
         rows = _Lines.of(patch.stored, patch.valid, bands, self.is_linear)
-        both = (rows, _Lines.of(patch.stored.swapaxes(1, 2), patch.valid.T, bands, self.is_linear))
+        columns = _Lines.of(patch.stored.swapaxes(1, 2), patch.valid.T, bands, self.is_linear)
+        both = (rows, columns)
         is_photograph = all(is_textured(lines.brightness, int(lines.has_step.sum())) for lines in both)
         if not (is_photograph or self.natural_colours):
             return unmeasured
@@ -131,10 +140,12 @@ class Judge:
         faded_mm = max(faded_detail_mm(lines.brightness, self.pixel_mm) for lines in both)
         detail_mm = max(self.finest_mm, repeated_mm, faded_mm)
         # Coarse pixels are not called blurred as well, unless they clearly are.
-        faults["blurred"] = detail_mm > (1.25 * self.finest_mm if faults["coarse"] else COARSEST_DETAIL_MM)
+        blur_limit_mm = 1.25 * self.finest_mm if faults["coarse"] else COARSEST_DETAIL_MM
+        faults["blurred"] = detail_mm > blur_limit_mm
         colour_mm = None
         if has_colour and (pixels := rows.sample(rows.colours)).size:
-            if (crop := _crop(pixels)).mean() > _LEAST_CROP_SHARE:
+            crop = _crop_mask(pixels)
+            if crop.mean() > _LEAST_CROP_SHARE:
                 colour_mm = max(detail_mm, *(faded_detail_mm(lines.redness, self.pixel_mm) for lines in both))
                 is_explained = detail_mm > COARSEST_DETAIL_MM and colour_mm < 1.5 * detail_mm
                 faults["blurred_colour"] = colour_mm > COARSEST_DETAIL_MM and not is_explained
@@ -142,22 +153,23 @@ class Judge:
             if self.natural_colours:
                 faults |= {
                     "odd_colours": _has_odd_colours(pixels, crop),
-                    "bands_apart": _are_apart(rows.steps),
+                    "bands_apart": _are_misregistered(rows.steps),
                 }
-        return Quality(round(detail_mm, 2), colour_mm and round(colour_mm, 2), _raised(faults))
+        return Quality(round(detail_mm, 2), colour_mm and round(colour_mm, 2), _fault_names(faults))
 
 
-def _raised(faults: dict[str, bool]) -> tuple[str, ...]:
+def _fault_names(faults: dict[str, bool]) -> tuple[str, ...]:
     return tuple(fault for fault in FAULTS if faults.get(fault))
 
 
-def _crop(pixels: Floats) -> Mask:
-    """Lit green pixels. Even under haze or a cast, leaves have more green than red."""
+def _crop_mask(pixels: Floats) -> Mask:
+    """Return which pixels are lit and green. Even under haze or a cast, leaves have more green than red."""
     red, green, blue = pixels
     return np.asarray((green > 0.5 * green.mean()) & (green > 1.02 * red) & (2 * green > 1.04 * (red + blue)))
 
 
 def _exposure_faults(pixels: Floats, crop: Mask, redness_steps: Floats) -> dict[str, bool]:
+    """Return whether the picture is noisy, whether it is overexposed, and whether it is hazy."""
     green = np.sort(pixels[1, crop])
     level = float(green[len(green) // 2])
     # A quarter of a normal distribution lies within 0.32 of its standard deviations.
@@ -173,7 +185,10 @@ def _exposure_faults(pixels: Floats, crop: Mask, redness_steps: Floats) -> dict[
 
 
 def _has_odd_colours(pixels: Floats, crop: Mask) -> bool:
-    """Soil is brown or grey, leaves are not blue, and a picture of them is not all grey."""
+    """Return whether the colours can't be those of a crop on soil.
+
+    Soil is brown or grey, leaves are not blue, and a picture of them is not all grey.
+    """
     red, green, blue = pixels
     soil = ~crop & (green > 0.5 * green.mean())
     is_grey = np.percentile(np.ptp(pixels, axis=0), 99) < _LEAST_SATURATION * green.mean()
@@ -185,9 +200,12 @@ def _has_odd_colours(pixels: Floats, crop: Mask) -> bool:
     return bool(is_grey) or any(blue[part].sum() > _MOST_BLUE_TO_RED * red[part].sum() for part in parts)
 
 
-def _are_apart(steps: Floats) -> bool:
-    """In register, red and blue step where green does, whether up or down."""
+def _are_misregistered(steps: Floats) -> bool:
+    """Return whether the edges of red or blue fail to correlate with those of green.
+
+    In register, red and blue step where green does, whether up or down.
+    """
     changes = np.diff(np.abs(steps.reshape(3, -1)))
-    products = changes @ changes.T
-    spreads = np.sqrt(products.diagonal())
-    return bool((products[1] < _LEAST_BAND_CORRELATION * spreads[1] * spreads).any())
+    gram = changes @ changes.T
+    norms = np.sqrt(gram.diagonal())
+    return bool((gram[1] < _LEAST_BAND_CORRELATION * norms[1] * norms).any())

@@ -1,4 +1,4 @@
-"""The layers of a leaves GeoPackage."""
+"""A leaves GeoPackage has the layers `leaves` and `surveyed`."""
 
 from dataclasses import fields, replace
 
@@ -46,6 +46,9 @@ SCOUTED_FIELDS = {"quadrat": "int64", "weight": "float"}
 
 
 def leaf_layers(*, scouted: bool) -> list[Layer]:
-    """`leaves` and `surveyed`. In a sample each row has its quadrat, and how many like it it stands for."""
+    """Return the layers `leaves` and `surveyed`.
+
+    In a scouted sample each row also has its quadrat, and a weight that says how many rows it stands for.
+    """
     extra = SCOUTED_FIELDS if scouted else {}
     return [replace(layer, fields={**layer.fields, **extra}) for layer in (LEAVES, SURVEYED)]

@@ -1,4 +1,4 @@
-"""Opens a survey: checks that the rasters suit the models, and chooses the two pixel sizes."""
+"""Opening a survey checks that the rasters suit the models, and chooses the two pixel sizes."""
 
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -19,7 +19,10 @@ _COARSEST_DSM_MM = 20
 
 @dataclass(frozen=True)
 class Method:
-    """The models and settings of a survey. With `chooses_scales`, the settings' resolution gives way."""
+    """A method holds the models and settings of a survey.
+
+    With `chooses_scales`, pixel sizes that suit the flight replace the settings' resolution.
+    """
 
     models: ModelChoice
     settings: LeafSettings
@@ -27,15 +30,19 @@ class Method:
 
     @classmethod
     def of(cls, models: ModelChoice, resolution_mm: float | None, **settings: float) -> "Method":
-        """We choose the scales unless the user gives one, or the models have fixed ones.
+        """Return the method for these models and settings.
 
-        A script's own detector can't be told to look at other pixels than it is given.
+        It chooses the scales unless the user gives a resolution, the models have fixed ones, or the detector
+        is a script's own, which can't be told to look at other pixels than it is given.
         """
         leaf_card, pixel_card = models.cards
         is_network = models.leaf_model is None or models.files[0] or isinstance(models.leaf_model, LeafModel)
-        is_free = bool(resolution_mm is None and is_network and (leaf_card.leaf_px or pixel_card.finest_mm))
-        resolution_mm = leaf_card.resolution_mm if resolution_mm is None else resolution_mm
-        return cls(models, LeafSettings(resolution_mm, **settings), is_free)  # type: ignore[arg-type]
+        chooses_scales = bool(
+            resolution_mm is None and is_network and (leaf_card.leaf_px or pixel_card.finest_mm)
+        )
+        if resolution_mm is None:
+            resolution_mm = leaf_card.resolution_mm
+        return cls(models, LeafSettings(resolution_mm, **settings), chooses_scales)  # type: ignore[arg-type]
 
     def open_rasters(self, flight: Flight, stack: ExitStack) -> Rasters:
         """Open a flight on the grid in which lesions are judged, and refuse it if it doesn't suit."""
@@ -47,12 +54,14 @@ class Method:
         rasters.mosaic.require(leaf_card.bands + pixel_card.bands)
         check_pixel_size(rasters.mosaic.files, rasters.pixel_mm)
         check_pixel_model(pixel_card, rasters.pixel_mm, has_dsm=bool(rasters.dsm))
-        if rasters.dsm and (dsm_mm := 1000 * max(rasters.dsm.file.grid.pixel_sides_m())) > _COARSEST_DSM_MM:
-            warn(
-                f"The DSM has pixels of {dsm_mm:.0f} mm, "
-                "so its slopes are the canopy's more than the leaves'.",
-                HeightWarning,
-            )
+        if rasters.dsm:
+            dsm_mm = 1000 * max(rasters.dsm.file.grid.pixel_sides_m())
+            if dsm_mm > _COARSEST_DSM_MM:
+                warn(
+                    f"The DSM has pixels of {dsm_mm:.0f} mm, "
+                    "so its slopes are the canopy's more than the leaves'.",
+                    HeightWarning,
+                )
         return rasters
 
     def open_survey(self, rasters: Rasters, area: shapely.Geometry | None, *, class_map: bool) -> Survey:

@@ -1,4 +1,4 @@
-"""Measures the leaves of one picture that is in memory."""
+"""The leaf job can also run on one picture that is in memory."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -98,6 +98,7 @@ def find_leaves(
 
 
 def _bands_first(picture: NDArray[Any]) -> NDArray[Any]:
+    """Return the picture as (bands, rows, columns), and refuse an array that is no picture."""
     if picture.ndim == 3 and picture.dtype.kind in "uif":
         planes = np.moveaxis(picture, 2, 0) if picture.shape[2] <= _MOST_BANDS else picture
         if 0 < len(planes) <= _MOST_BANDS and min(planes.shape[1:]) >= _LEAST_SIDE_PX:

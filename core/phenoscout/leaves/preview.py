@@ -1,4 +1,4 @@
-"""A picture of leaf outlines and lesions over the mosaic, for checking a result by eye."""
+"""The preview draws leaf outlines and lesions over the mosaic, for checking a result by eye."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _OUTLINE_COLOURS = ("#00e5ff", "#ffffff", "#ffe600", "#ff8a00", "#7aa5ff", "#b3f
 
 @plain_text()
 def draw_preview(path: Path, survey: Survey, package: Path, around: Box) -> None:
-    """Show the ground `around` twice: as the model saw it, and with what was written to `package`."""
+    """Draw the ground at `around` twice: as the model saw it, and with what was written to `package`."""
     grid = survey.grid
     top, left = (
         max(min(start, size - _SIDE_PX), 0) for start, size in zip(around[:2], grid.box.shape, strict=True)
@@ -30,20 +30,21 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box) -> None
     transform = grid.transform_of(box)
     rows, columns = box.shape
     leaves = list(read_rows(package, LEAVES.name, grid.footprint(box).bounds))
-    sick = shapely.GeometryCollection([shape for shape, fields in leaves if fields["lesions"]])
+    diseased = shapely.GeometryCollection([shape for shape, fields in leaves if fields["lesions"]])
     picture = survey.view.patch(box).pixels.transpose(1, 2, 0).clip(0, 1)
     marked = picture.copy()
-    lesions = (survey.class_mapper.classify(box) == PixelClass.DISEASED) & burn(sick, box.shape, transform)
+    classes = survey.class_mapper.classify(box)
+    lesions = (classes == PixelClass.DISEASED) & burn(diseased, box.shape, transform)
     marked[lesions] = np.divide(CLASS_COLOURS[PixelClass.DISEASED], 255)
 
-    wide = columns > 1.3 * rows
-    size = (
-        (14, 28 * rows / columns + 0.9)
-        if wide
-        else (min(18, 24 * columns / rows + 1), min(9 * rows / columns, 12) + 0.9)
-    )
+    if columns > 1.3 * rows:
+        size = (14.0, 28 * rows / columns + 0.9)
+        panel_grid = (2, 1)
+    else:
+        size = (min(18, 24 * columns / rows + 1), min(9 * rows / columns, 12) + 0.9)
+        panel_grid = (1, 2)
     figure = Figure(figsize=size, layout="constrained")
-    plain, overlay = figure.subplots(*((2, 1) if wide else (1, 2)))
+    plain, overlay = figure.subplots(*panel_grid)
     for axes, image in ((plain, picture), (overlay, marked)):
         axes.imshow(image, extent=(0, columns, rows, 0), interpolation="nearest")
         axes.set_axis_off()
@@ -57,5 +58,5 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box) -> None
     width_m, height_m = np.multiply((columns, rows), grid.pixel_sides_m())
     part = "" if box == grid.box else ", the part with the most leaves"
     plain.set_title(f"{survey.rasters.mosaic.files[0].path.name}: {width_m:.2f} by {height_m:.2f} m{part}")
-    overlay.set_title(f"{len(leaves)} leaves, {len(sick.geoms)} with lesions (magenta)")
+    overlay.set_title(f"{len(leaves)} leaves, {len(diseased.geoms)} with lesions (magenta)")
     figure.savefig(path, dpi=110)

@@ -1,4 +1,4 @@
-"""What can keep a picture from showing a young spot, and how to say so."""
+"""Faults in a picture can hide a young spot. This module names them, and words the warnings."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -6,9 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 COARSEST_DETAIL_MM = 3.5
-"""Past this, half of the leaves with young spots may pass for healthy; see docs/picture-quality.md."""
+"""With coarser detail than this, half of the leaves with young spots may pass for healthy.
+
+See docs/picture-quality.md.
+"""
 GOOD_DETAIL_MM = 2.8
-"""What to fly for. It leaves room for a flight that is a little worse."""
+"""A flight should aim for this detail, which leaves room for one that is a little worse."""
 GOOD = "good"
 FAULTS = {
     "coarse": "the pixels are too coarse",
@@ -20,16 +23,19 @@ FAULTS = {
     "odd_colours": "the colours are not those of a crop on soil, as with a strong cast or wrong --bands",
     "bands_apart": "the bands are too far apart to be registered",
 }
-"""Why ground can't be read: each flag, and its meaning."""
+"""This gives the meaning of each flag that marks ground as unreadable."""
 MOST_UNREADABLE_PCT = 20
-"""Of a plot, a cell or a flight, before it is flagged."""
+"""A plot, a cell or a flight is flagged if more than this share of it is unreadable."""
 NOTABLE_UNREADABLE_PCT = 5
-"""Of a flight, before a warning."""
+"""A flight gets a warning if more than this share of it is unreadable."""
 
 
 @dataclass(frozen=True)
 class Quality:
-    """The detail is the pixel size of a sharp picture that shows as much. None is unknown."""
+    """A quality holds the detail and the faults of a piece of a picture.
+
+    The detail is the pixel size of a sharp picture that shows as much, or None if it is unknown.
+    """
 
     detail_mm: float | None
     colour_detail_mm: float | None
@@ -37,17 +43,23 @@ class Quality:
 
     @property
     def verdict(self) -> str:
-        """As the field `quality` holds it."""
+        """Return the faults joined by commas, or "good", as the field `quality` holds them."""
         return ",".join(self.faults) or GOOD
 
 
 def main_faults(shares_pct: Mapping[str, float], unreadable_pct: float) -> list[str]:
-    """Those that account for a fair part of the unreadable ground, from the share with each fault."""
+    """Return the faults that account for a fair part of the unreadable ground.
+
+    `shares_pct` has the share of the ground with each fault.
+    """
     return [fault for fault, share in shares_pct.items() if share >= unreadable_pct / len(FAULTS)]
 
 
 def unreadable_note(shares_pct: Mapping[str, float], unreadable_pct: float, pixel_mm: float) -> str:
-    """For a warning. `shares_pct` has the share of the ground with each fault."""
+    """Return a sentence that says how much ground is unreadable, and why.
+
+    `shares_pct` has the share of the ground with each fault.
+    """
     causes = [
         f"{pixel_mm:.1f} mm a pixel is too coarse" if fault == "coarse" else FAULTS[fault]
         for fault in main_faults(shares_pct, unreadable_pct)
@@ -56,11 +68,11 @@ def unreadable_note(shares_pct: Mapping[str, float], unreadable_pct: float, pixe
 
 
 def faults_among(flags: str | None) -> list[str]:
-    """Those of a `flags` or `quality` field that are about the picture."""
+    """Return the picture's faults among the values of a `flags` or `quality` field."""
     return [flag for flag in (flags or "").split(",") if flag in FAULTS]
 
 
 def median_mm(values: Iterable[float | None]) -> float | None:
-    """Of the details that are known."""
+    """Return the median of the details that are known, or None if none is."""
     known = [value for value in values if value is not None]
     return round(float(np.median(known)), 2) if known else None

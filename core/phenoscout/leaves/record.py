@@ -1,4 +1,4 @@
-"""What a survey stores of how it was made: in its GeoPackage, and in the journal of an unfinished run."""
+"""A survey records how it was made, in its GeoPackage and in the journal of an unfinished run."""
 
 import datetime
 import hashlib
@@ -18,7 +18,7 @@ from phenoscout.vector.layers import Source
 def survey_record(
     survey: Survey, method: Method, coverage: Coverage, ground: Ground, day: datetime.date | None
 ) -> dict[str, object]:
-    """The record that `read_record` gives back."""
+    """Return the record of a survey's inputs, settings and models, which `read_record` gives back."""
     dsm = survey.rasters.dsm
     layout = {"cell_m": coverage.cell_m, "direction_deg": coverage.direction_deg, "cells": len(ground.cells)}
     return {
@@ -39,7 +39,7 @@ def survey_record(
 
 
 def worker_identity(survey: Survey) -> dict[str, object]:
-    """What must be the same on every worker, by the name that a message gives it."""
+    """Return what must be the same on every worker, keyed by the name that a message gives it."""
     return {
         "version of Phenoscout": version("phenoscout"),
         "models": [(model.fingerprint, asdict(model.card)) for model in survey.models],
@@ -49,7 +49,7 @@ def worker_identity(survey: Survey) -> dict[str, object]:
 
 
 def run_identity(survey: Survey, method: Method, flight: Flight, ground: Ground) -> dict[str, object]:
-    """What must be the same for a run to go on from an interrupted one."""
+    """Return what must be the same for a run to resume an interrupted one."""
     reading = [flight.crs, flight.pixel_size_mm, flight.dsm_unit]
     shapes = shapely.GeometryCollection([ground.area, *ground.cells])
     return worker_identity(survey) | {

@@ -1,4 +1,4 @@
-"""The two pixel sizes of a survey: one that suits the leaves' size, and the finest for their lesions."""
+"""A survey has two pixel sizes: one that suits the leaves' size, and the finest for their lesions."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,10 @@ from phenoscout.raster.mosaic import Mosaic
 from phenoscout.raster.view import View
 
 OUTLINE_STEPS_MM = (1.25, 1.75, 2.5, 3.5, 5.0)
-"""Few, so that flights of one crop are mostly outlined alike."""
+"""Leaves are outlined at one of these pixel sizes.
+
+They are few, so that flights of one crop are mostly outlined alike.
+"""
 _MOST_ENLARGED = 2
 _NEAR_TIMES = 1.3
 """The card's own pixel size is kept for leaves within this factor of the size that the model likes."""
@@ -22,7 +25,11 @@ _PROBE_CONFIDENCE = 0.5
 
 
 def lesion_pixel_mm(card: Card, mosaic: Mosaic) -> float:
-    """The source's own pixels, unless they are much finer than the pixel model needs."""
+    """Return the pixel size in which lesions are judged.
+
+    It is the source's own, unless that is much finer than the pixel model needs, or the model has a fixed
+    one.
+    """
     if not card.finest_mm:
         return card.resolution_mm
     source_mm = min(mosaic.pixel_sides_mm[:2])
@@ -30,14 +37,16 @@ def lesion_pixel_mm(card: Card, mosaic: Mosaic) -> float:
 
 
 def outline_pixel_mm(detector: LeafModel, view: View, pixel_mm: float) -> float:
-    """The step at which the leaves of a few green places come nearest to the size that the model likes.
+    """Return the pixel size in which leaves are outlined.
 
-    It depends on the mosaic alone. The view has pixels of `pixel_mm`.
+    It is the step at which the leaves of a few green places come nearest to the size that the model likes. It
+    depends on the mosaic alone. The view has pixels of `pixel_mm`.
     """
     card = detector.card
     if not card.leaf_px:
         return card.resolution_mm
-    steps = [mm for mm in OUTLINE_STEPS_MM[:-1] if mm * _MOST_ENLARGED >= pixel_mm] + [OUTLINE_STEPS_MM[-1]]
+    steps = [mm for mm in OUTLINE_STEPS_MM[:-1] if mm * _MOST_ENLARGED >= pixel_mm]
+    steps.append(OUTLINE_STEPS_MM[-1])
     patches = [view.patch(box) for box in _green_places(view, round(_PROBE_MM / pixel_mm))]
     outline_mm = _nearest(steps, card.resolution_mm)
     tried = set()
@@ -46,7 +55,7 @@ def outline_pixel_mm(detector: LeafModel, view: View, pixel_mm: float) -> float:
         sightings = [detector.detect(patch, _PROBE_CONFIDENCE, outline_mm / pixel_mm) for patch in patches]
         sizes_px = np.concatenate([np.bincount(found.labels.ravel())[1:] for found in sightings])
         if sizes_px.any():
-            # The leaf that the middle pixel of all leaves belongs to: many seedlings don't outvote a plant.
+            # The median is weighted by area, so that many seedlings don't outvote a plant.
             typical_px = np.quantile(sizes_px, 0.5, weights=sizes_px, method="inverted_cdf")
             wanted_mm = pixel_mm * np.sqrt(typical_px) / card.leaf_px
             is_near = 1 / _NEAR_TIMES < wanted_mm / card.resolution_mm < _NEAR_TIMES
@@ -59,11 +68,12 @@ def outline_pixel_mm(detector: LeafModel, view: View, pixel_mm: float) -> float:
 
 
 def _nearest(steps: Sequence[float], wanted_mm: float) -> float:
+    """Return the step that is nearest to `wanted_mm` on a logarithmic scale."""
     return min(steps, key=lambda mm: abs(np.log(mm / wanted_mm)))
 
 
 def _green_places(view: View, side_px: int) -> list[Box]:
-    """Squares that don't overlap, around samples that are greener than most."""
+    """Return a few squares that don't overlap, around samples that are greener than most."""
     amounts = np.array([greenness(values[:3]).sum() for _, values in view.samples])
     places: list[Box] = []
     for index in np.flatnonzero(amounts >= np.percentile(amounts, 90) / 2):

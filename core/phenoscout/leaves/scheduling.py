@@ -1,4 +1,4 @@
-"""Shares a survey's tiles or cells out among workers, and keeps what they finish in the journal."""
+"""A survey's tiles or cells are shared out among workers, and what they finish is kept in the journal."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
@@ -28,11 +28,11 @@ _PX_PER_WORKER = 4_000_000
 _CELLS_PER_WORKER = 4
 
 Neighbourhood = tuple[Tile, Mapping[Tile, bytes]]
-"""A tile, with the predictions of it and of the tiles around it."""
+"""A neighbourhood is a tile, with the predictions of it and of the tiles around it."""
 
 
 def worthwhile_workers(ground: Ground, grid: Grid) -> int:
-    """How many processes would each get enough work to repay starting them."""
+    """Return how many processes would each get enough work to repay starting them."""
     if ground.sampling:
         return len(ground.cells) // _CELLS_PER_WORKER
     pixels = (ground.area or grid.footprint(grid.box)).area / abs(grid.transform.determinant)
@@ -41,7 +41,7 @@ def worthwhile_workers(ground: Ground, grid: Grid) -> int:
 
 @dataclass(frozen=True)
 class SurveyFactory:
-    """Makes, on a worker, the same survey as the first process has."""
+    """A factory makes, on a worker, the same survey as the first process has."""
 
     flight: Flight
     pixel_mm: float
@@ -55,7 +55,10 @@ class SurveyFactory:
 
     @classmethod
     def of(cls, survey: Survey, flight: Flight, models: ModelChoice) -> "SurveyFactory":
-        """A cluster's workers have working folders of their own, so every path is made absolute."""
+        """Return the factory that remakes `survey`.
+
+        A cluster's workers have working folders of their own, so every path is made absolute.
+        """
         return cls(
             flight=flight.absolute(),
             pixel_mm=survey.rasters.pixel_mm,
@@ -83,13 +86,17 @@ class SurveyFactory:
         survey = Survey(
             rasters, models, self.settings, area=self.area, class_map=self.class_map, whites=self.whites
         )
-        if other := [name for name, value in worker_identity(survey).items() if value != self.identity[name]]:
+        other = [name for name, value in worker_identity(survey).items() if value != self.identity[name]]
+        if other:
             raise WorkerError(f"A worker differs from this machine in its {listed(other)}. Make them alike.")
         return survey
 
 
 class Schedule:
-    """The steps of a survey as streams. Each skips the `finished` blocks that the journal holds."""
+    """A schedule runs the steps of a survey as streams.
+
+    Each step skips the `finished` blocks that the journal holds.
+    """
 
     def __init__(self, survey: Survey, factory: SurveyFactory, workers: Workers, journal: Journal) -> None:
         self._tiling = survey.tiling
@@ -99,7 +106,10 @@ class Schedule:
         self.finished = len(journal.numbers("block"))
 
     def outline_and_classify(self, tiles: Sequence[Tile]) -> Iterator[Neighbourhood]:
-        """Run the networks on each tile. They run one row of tiles ahead of the neighbourhoods."""
+        """Run the networks on each tile, and yield its neighbourhood.
+
+        The networks run one row of tiles ahead of the neighbourhoods.
+        """
         number = self._tiling.number
         surveyed = set(tiles)
         stored = self._journal.numbers("prediction")
@@ -125,16 +135,17 @@ class Schedule:
             self._journal.drop_predictions(self._tiling.number((row - 1, column - 1)))
 
     def scout(self, cells: Sequence[shapely.Geometry], sampling: Sampling) -> Iterator[bytes]:
-        """Take every step for a sample of each cell, which gives a block."""
+        """Outline, classify and measure a sample of each cell, and yield a block for each."""
         tasks = ((number, cells[number], sampling) for number in range(self.finished, len(cells)))
         return self._workers.map(_scout, self._context, tasks)
 
     def all_blocks(self, fresh: Iterable[bytes], total: int, progress: ProgressCallback) -> Iterator[Block]:
-        """The blocks that an earlier run finished, and then the new ones, each stored before it is given."""
+        """Yield the blocks that an earlier run finished, and then the new ones, each stored first."""
         for number in range(self.finished):
             progress(Progress("Taking up the interrupted run", number, self.finished))
             yield Block.from_bytes(self._journal.get("block", number))
-        if left := total - self.finished:
+        left = total - self.finished
+        if left:
             progress(Progress("Measuring leaves", 0, left))
         for done, data in enumerate(fresh, 1):
             self._journal.put("block", self.finished + done - 1, data)

@@ -1,4 +1,4 @@
-"""Scouting: the leaves of a few quadrats stand for a whole plot or cell.
+"""In scouting, the leaves of a few quadrats stand for a whole plot or cell.
 
 A leaf counts if one inner point of it lies in the quadrat, and the network sees far enough around to
 outline it whole. So a large leaf is as likely to be drawn as a small one.
@@ -26,14 +26,17 @@ from phenoscout.vector.geopackage import Row
 MOST_LEAVES = 10_000
 _PLAINLY_DISEASED_SHARE = 0.3
 _MARGINS_PX = (80, 176, 368)
-"""With its quadrat, each fills a multiple of 32 pixels. The next is tried if a leaf runs out of view."""
+"""The network sees these margins around a quadrat, the next one if a leaf runs out of view.
+
+With its quadrat, each fills a multiple of 32 pixels.
+"""
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """How many leaves each cell should give, and the seed of the draw.
+    """A sampling says how many leaves each cell should give, and the seed of the draw.
 
-    With `seeks_foci`, a cell that shows little disease is sampled on, since it may be left unsprayed.
+    With `seeks_foci`, a cell that shows little disease is sampled further, since it may be left unsprayed.
     """
 
     leaves: int
@@ -46,22 +49,25 @@ class Sampling:
 
     @property
     def most_quadrats(self) -> int:
-        """Where the search ends on bare ground."""
-        return max(self.leaves, 2 * (QUADRATS_TO_FIND_A_FOCUS if self.seeks_foci else LEAST_QUADRATS))
+        """Return how many quadrats a cell gets at most, which ends the search on bare ground."""
+        least_quadrats = QUADRATS_TO_FIND_A_FOCUS if self.seeks_foci else LEAST_QUADRATS
+        return max(self.leaves, 2 * least_quadrats)
 
     def suffices(self, leaves: int, diseased: int, quadrats_with_leaves: int) -> bool:
-        """Whether a cell is done."""
+        """Return whether a cell has given enough leaves, from enough quadrats."""
         may_hide_a_focus = self.seeks_foci and diseased < _PLAINLY_DISEASED_SHARE * leaves
         least_quadrats = QUADRATS_TO_FIND_A_FOCUS if may_hide_a_focus else LEAST_QUADRATS
         return leaves >= self.leaves and quadrats_with_leaves >= least_quadrats
 
 
 def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sampling) -> Block:
-    """The sample of one cell. Each row's `weight` is the cell's area over that of its quadrats."""
+    """Sample one cell into a block. Each row's `weight` is the cell's area over that of its quadrats."""
     leaves: list[Row] = []
     ground: list[Row] = []
     drawn_area = 0.0
-    scored = diseased = filled = 0
+    scored = 0
+    diseased = 0
+    quadrats_with_leaves = 0
     busiest = (-1, survey.grid.box)
     side_px = survey.segmenter.leaf_sized(QUADRAT_PX)
     squares = quadrats(cell, survey.grid, side_px, (sampling.seed, number)) if cell.area else iter(())
@@ -71,25 +77,30 @@ def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sa
         drawn_area += piece.area
         if not square.overlap(survey.grid.box):
             continue
-        found, seen = _count(survey, square, piece, quadrat)
+        found, seen = _measure_quadrat(survey, square, piece, quadrat)
         leaves += [(shape, {**fields, "quadrat": quadrat}) for shape, fields in found]
         ground += [(shape, {**fields, "quadrat": quadrat}) for shape, fields in seen]
         new = sum(fields["ds_cover_pct"] is not None for _, fields in found)
         scored += new
         diseased += sum(bool(fields["lesions"]) for _, fields in found)
-        filled += new > 0
+        if new > 0:
+            quadrats_with_leaves += 1
         busiest = max(busiest, (new, square))
-        if sampling.suffices(scored, diseased, filled):
+        if sampling.suffices(scored, diseased, quadrats_with_leaves):
             break
     weighted: list[list[Row]] = [
         [(shape, {**fields, "weight": cell.area / drawn_area}) for shape, fields in rows]
         for rows in (leaves, ground)
     ]
-    return Block(busiest[1], weighted[0], weighted[1], np.zeros((0, 0), np.uint8))
+    return Block(
+        core=busiest[1], leaves=weighted[0], surveyed=weighted[1], classes=np.zeros((0, 0), np.uint8)
+    )
 
 
-def _count(survey: Survey, square: Box, piece: shapely.Geometry, quadrat: int) -> tuple[list[Row], list[Row]]:
-    """The rows of the leaves and of the ground in `piece`, which is the cell's part of `square`."""
+def _measure_quadrat(
+    survey: Survey, square: Box, piece: shapely.Geometry, quadrat: int
+) -> tuple[list[Row], list[Row]]:
+    """Return the rows of the leaves and of the ground in `piece`, which is the cell's part of `square`."""
     windows = [square.padded(survey.segmenter.leaf_sized(margin_px)) for margin_px in _MARGINS_PX]
     pixels = survey.pixel_view.patch(survey.classifier.context(windows[0]))
     qualities = {square: survey.judge(pixels.part(windows[0]))}
@@ -107,13 +118,15 @@ def _count(survey: Survey, square: Box, piece: shapely.Geometry, quadrat: int) -
     if not leaves:
         return [], seen
     box = Box.hull(*(leaf.box for leaf in leaves))
-    classes = survey.class_mapper.classify(box, pixels if box.overlap(windows[0]) == box else None)
+    is_in_first_window = box.overlap(windows[0]) == box
+    classes = survey.class_mapper.classify(box, pixels if is_in_first_window else None)
     return list(zip(shapes, survey.traits(leaves, box, classes), strict=True)), seen
 
 
 def _leaves_in(
     survey: Survey, patch: Patch, square: Box, piece: shapely.Geometry, quadrat: int
 ) -> tuple[list[LeafMask], NDArray[np.object_]]:
+    """Detect the leaves of `patch`, and return the masks and outlines of those that count for `piece`."""
     view = patch.box.overlap(survey.grid.box)
     assert view is not None
     sighting = survey.segmenter.detect(patch.part(view))

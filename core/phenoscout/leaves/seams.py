@@ -1,4 +1,4 @@
-"""Joins what overlapping tiles saw into leaves that come out once, whole, and never overlap.
+"""What overlapping tiles saw is joined into leaves that come out once, whole, and never overlap.
 
 1. Two pieces are one leaf if their masks agree where both tiles can see.
 2. Each tile draws the leaf in its own core. In the core of a tile that missed the leaf, the others do.
@@ -26,12 +26,15 @@ _SAME_LEAF_IOU = 0.5
 IDS_PER_TILE = 100_000
 
 Piece = tuple[Tile, int]
-"""A tile and a label in its sighting."""
+"""A piece is what one tile saw of a leaf, given as the tile and a label in its sighting."""
 
 
 @dataclass(frozen=True)
 class LeafMask:
-    """A leaf's pixels. It is `cut` if it runs out of a tile and the next tile didn't find the rest."""
+    """A leaf mask holds the pixels of one leaf.
+
+    It is `cut` if it runs out of a tile and the next tile didn't find the rest.
+    """
 
     leaf_id: int
     box: Box
@@ -41,34 +44,35 @@ class LeafMask:
 
     @property
     def rank(self) -> tuple[bool, float, int]:
-        """The greater rank keeps a contested pixel."""
+        """Return the leaf's priority. Where leaves overlap, the one with the greater rank keeps the pixel."""
         return not self.cut, self.confidence, self.leaf_id
 
 
 class Seams:
-    """Settles tiles, asking for a neighbour's sighting only when a leaf reaches it."""
+    """This joins leaves across tiles, and asks for a neighbour's sighting only when a leaf reaches it."""
 
     def __init__(self, tiling: Tiling, sighting_of: Callable[[Tile], Sighting]) -> None:
         self._tiling = tiling
         self._sighting = lru_cache(12)(sighting_of)
         self._boxes = lru_cache(12)(self._find_boxes)
-        self._links = lru_cache(64)(self._find_links)
+        self._matches = lru_cache(64)(self._find_matches)
         self._leaf = lru_cache(4096)(self._join)
         self._box = lru_cache(64)(tiling.box)
         self._core = lru_cache(64)(tiling.core)
 
     def settle(self, tile: Tile, wanted: Callable[[Box], bool] = bool) -> list[LeafMask]:
-        """The finished leaves that belong to `tile`, of those whose box in it is `wanted`."""
+        """Return the finished leaves that belong to `tile`, of those whose box in it is `wanted`."""
         number = self._tiling.number(tile)
         alone = self._tiling.alone(tile)
         leaves = {}
         for label, own in self._boxes(tile).items():
             if not wanted(own):
                 continue
-            if (box := own.padded(1)).overlap(alone) == box:
+            box = own.padded(1)
+            if box.overlap(alone) == box:
                 leaves[label] = self._drawn_by(tile, label, box)
             elif (leaf := self._leaf((tile, label))) and leaf.leaf_id == number * IDS_PER_TILE + label:
-                leaves[label] = self._yield_pixels(leaf)  # type: ignore[assignment]
+                leaves[label] = self._resolve_overlaps(leaf)  # type: ignore[assignment]
         return [leaf for leaf in leaves.values() if leaf]
 
     def _find_boxes(self, tile: Tile) -> dict[int, Box]:
@@ -79,35 +83,38 @@ class Seams:
         return self._sighting(tile).labels[box.within(self._box(tile))]
 
     def _drawn_by(self, tile: Tile, label: int, box: Box) -> LeafMask:
-        """A leaf that lies wholly in one tile's core."""
+        """Return a leaf as one tile saw it. The leaf must lie wholly in that tile's core."""
         confidence = self._sighting(tile).confidences[label - 1]
         mask = self._labels(tile, box) == label
-        return LeafMask(self._tiling.number(tile) * IDS_PER_TILE + label, box, mask, float(confidence), False)
+        leaf_id = self._tiling.number(tile) * IDS_PER_TILE + label
+        return LeafMask(leaf_id, box, mask, float(confidence), cut=False)
 
-    def _find_links(self, tile: Tile, other: Tile) -> dict[int, int]:
-        """Labels of `tile` with their partners in `other`. Above an IoU of a half, there is at most one."""
+    def _find_matches(self, tile: Tile, other: Tile) -> dict[int, int]:
+        """Map labels of `tile` to their partners in `other`. Above an IoU of a half, each has at most one."""
         shared = self._box(tile).overlap(self._box(other))
         assert shared is not None
         here = self._labels(tile, shared).ravel()
         there = self._labels(other, shared).ravel()
         both = (here > 0) & (there > 0)
-        pairs, common = np.unique(
-            here[both].astype(np.int64) * IDS_PER_TILE + there[both], return_counts=True
-        )
+        pair_codes = here[both].astype(np.int64) * IDS_PER_TILE + there[both]
+        pairs, intersection = np.unique(pair_codes, return_counts=True)
         ours, theirs = np.divmod(pairs, IDS_PER_TILE)
-        agreed = common > _SAME_LEAF_IOU * (np.bincount(here)[ours] + np.bincount(there)[theirs] - common)
+        union = np.bincount(here)[ours] + np.bincount(there)[theirs] - intersection
+        agreed = intersection > _SAME_LEAF_IOU * union
         return dict(zip(ours[agreed].tolist(), theirs[agreed].tolist(), strict=True))
 
     def _pieces(self, first: Piece) -> list[Piece]:
+        """Return all the pieces of the leaf that `first` is a piece of."""
         pieces = [first]
         for tile, label in pieces:
             for other in self._tiling.touching(self._boxes(tile)[label]):
-                partner = self._links(tile, other).get(label) if other != tile else None
+                partner = self._matches(tile, other).get(label) if other != tile else None
                 if partner and (other, partner) not in pieces:
                     pieces.append((other, partner))
         return sorted(pieces)
 
     def _join(self, first: Piece) -> LeafMask | None:
+        """Merge `first` and its partners into one leaf, or return None if no tile saw it in its own core."""
         pieces = self._pieces(first)
         boxes = [self._boxes(tile)[label] for tile, label in pieces]
         box = Box.hull(*boxes).padded(1)
@@ -141,9 +148,10 @@ class Seams:
             cut=bool(unseen.any() and (ndimage.binary_dilation(mask) & unseen).any()),
         )
 
-    def _yield_pixels(self, leaf: LeafMask) -> LeafMask | None:
-        """The leaf without the pixels of higher-ranking ones."""
-        if len(tiles := list(self._tiling.touching(leaf.box))) == 1:
+    def _resolve_overlaps(self, leaf: LeafMask) -> LeafMask | None:
+        """Return the leaf without the pixels of higher-ranking ones, or None if it loses half or more."""
+        tiles = list(self._tiling.touching(leaf.box))
+        if len(tiles) == 1:
             return leaf
         mask = leaf.mask.copy()
         for tile in tiles:
@@ -154,4 +162,5 @@ class Seams:
                 rival = self._leaf((tile, label)) if label else None
                 if rival and rival.rank > leaf.rank and (shared := leaf.box.overlap(rival.box)):
                     mask[shared.within(leaf.box)] &= ~rival.mask[shared.within(rival.box)]
-        return replace(leaf, mask=mask) if 2 * np.count_nonzero(mask) > np.count_nonzero(leaf.mask) else None
+        keeps_most = 2 * np.count_nonzero(mask) > np.count_nonzero(leaf.mask)
+        return replace(leaf, mask=mask) if keeps_most else None

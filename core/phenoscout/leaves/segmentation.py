@@ -1,4 +1,4 @@
-"""The one way from a picture to its leaves. Surveys, scouting, drafts, training and evaluation share it."""
+"""Surveys, scouting, drafts, training and evaluation all find their leaves through this module."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,10 @@ from phenoscout.raster.outlines import mask_outlines
 
 @dataclass(frozen=True)
 class Segmenter:
-    """A leaf detector with its settings. It sees pixels `ratio` times as wide as those of a patch."""
+    """A segmenter is a leaf detector with its settings.
+
+    The detector sees pixels `ratio` times as wide as those of a patch.
+    """
 
     detector: LeafDetector
     confidence: float
@@ -31,12 +34,15 @@ class Segmenter:
         return round(length_px * max(self.ratio / 2, 1))
 
     def tiling(self, extent: Box) -> Tiling:
-        """The tiles over `extent`. A network that enlarges its tiles gets smaller ones, to bound memory."""
+        """Return the tiles over `extent`.
+
+        A network that enlarges its tiles gets smaller ones, to bound memory.
+        """
         tile_px = round(self.tile_px * min(self.ratio, 1))
         return Tiling(extent, tile_px, min(self.leaf_sized(self.overlap_px), tile_px // 3))
 
     def detect(self, tile: Patch) -> Sighting:
-        """The leaves in one tile. The void costs nothing."""
+        """Return the leaves in one tile. The detector isn't run on a tile that has no data."""
         if not tile.valid.any():
             return Sighting.nothing(tile.box.shape)
         if isinstance(self.detector, LeafModel):
@@ -44,7 +50,7 @@ class Segmenter:
         return self.detector.detect(tile, self.confidence)
 
     def leaves_in(self, patch: Patch) -> list[LeafMask]:
-        """The leaves in a patch of any size, which is cut into tiles whose seams are then settled."""
+        """Return the leaves in a patch of any size, by cutting it into tiles and settling their seams."""
         corner = patch.box.top, patch.box.left
         tiling = self.tiling(Box(0, 0, *patch.box.shape))
         sightings = {tile: self.detect(patch.part(tiling.box(tile).moved(*corner))) for tile in tiling}
@@ -53,5 +59,5 @@ class Segmenter:
 
 
 def outlines_of(leaves: Sequence[LeafMask], grid: Grid) -> NDArray[np.object_]:
-    """The leaves as polygons on the map."""
+    """Return the leaves as polygons on the map."""
     return mask_outlines([(leaf.mask, leaf.box) for leaf in leaves], grid.transform)

@@ -1,4 +1,4 @@
-"""The leaf job's settings, with their defaults and limits."""
+"""The leaf job's settings have their defaults and limits here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ COARSEST_MM = 8.0
 
 @dataclass(frozen=True)
 class LeafSettings:
-    """What bears on the result, besides inputs and models. Leaves are outlined at `resolution_mm`."""
+    """These settings bear on the result, besides the inputs and models.
+
+    Leaves are outlined at `resolution_mm`.
+    """
 
     resolution_mm: float
     confidence: float = 0.5
@@ -31,7 +34,7 @@ class LeafSettings:
 
 
 def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
-    """Refuse a mosaic that can't show leaves."""
+    """Refuse a mosaic whose pixels are too coarse to show leaves, or too fine to be true."""
     sides_mm = [1000 * side for file in files for side in file.grid.pixel_sides_m()]
     if max(sides_mm) > COARSEST_MM * 1.01:
         raise RasterError(
@@ -47,7 +50,10 @@ def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
 
 
 def check_pixel_model(card: Card, resolution_mm: float, *, has_dsm: bool) -> None:
-    """PLS-DA and an SVM learn at one resolution, and may have learned heights."""
+    """Refuse a pixel model that lacks its DSM, and warn of one that learned at another resolution.
+
+    PLS-DA and an SVM learn at one resolution, and may have learned heights.
+    """
     if card.needs_dsm and not has_dsm:
         raise SettingError(f"The pixel model {card.name} reads heights too. Give the flight's --dsm.")
     if card.architecture in METHODS and not 0.8 <= resolution_mm / card.resolution_mm <= 1.25:

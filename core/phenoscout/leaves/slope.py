@@ -1,4 +1,4 @@
-"""The slope of a leaf's pixels, from a noisy DSM that has cliffs at the leaf's edge."""
+"""The slopes of a leaf's pixels come from a noisy DSM that has cliffs at the leaf's edge."""
 
 import math
 
@@ -17,7 +17,9 @@ _FOUR_NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 def pixel_slopes(
     heights_m: NDArray[np.float32], mask: NDArray[np.bool_], pixel_m: tuple[float, float], dsm_pixel_m: float
 ) -> NDArray[np.float64] | None:
-    """Slope in radians for each pixel of `mask`, or None if the DSM lacks over a quarter of them.
+    """Return the slope in radians of each pixel of `mask`.
+
+    Return None if the DSM lacks over a quarter of them, or if the leaf is too thin to have an inside.
 
     Gradients are taken well inside the leaf, away from cliffs, and are then smoothed and carried out
     to its edge. Smoothing the heights instead would blend the leaf with the ground below it.
@@ -43,9 +45,10 @@ def pixel_slopes(
     if steepness.max() > _CLIFF:
         cliffs = np.zeros(mask.shape, np.uint8)
         cliffs[inner] = steepness > _CLIFF
-        if (calm := inner & (cv2.dilate(cliffs, _FOUR_NEIGHBOURS) == 0)).any():
-            inner = calm
-            steepness = _smoothed_steepness(terms, calm, sigma_px)
+        off_cliffs = inner & (cv2.dilate(cliffs, _FOUR_NEIGHBOURS) == 0)
+        if off_cliffs.any():
+            inner = off_cliffs
+            steepness = _smoothed_steepness(terms, off_cliffs, sigma_px)
     # OpenCV numbers the trusted pixels in reading order, and gives every pixel its nearest one's number.
     _, nearest = cv2.distanceTransformWithLabels(
         (~inner).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
@@ -57,7 +60,7 @@ def pixel_slopes(
 def _smoothed_steepness(
     terms: cv2.typing.MatLike, trusted: NDArray[np.bool_], sigma_px: float
 ) -> NDArray[np.float32]:
-    """For each trusted pixel, the size of the mean gradient over the trusted ones near it."""
+    """Return, for each trusted pixel, the magnitude of the mean gradient over the trusted ones near it."""
     kept = cv2.copyTo(terms, trusted.view(np.uint8))
     sums = cv2.GaussianBlur(kept, (0, 0), sigma_px, borderType=cv2.BORDER_CONSTANT)
     across, down, weight = sums.reshape(-1, 3).compress(trusted.ravel(), axis=0).T

@@ -1,4 +1,4 @@
-"""The pipeline for one tile: outline and classify it, and then settle its seams and measure its leaves."""
+"""A survey outlines and classifies each tile, and then settles its seams and measures its leaves."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -32,9 +32,10 @@ _FOUR_NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 class Survey:
-    """A mosaic, its models and settings. A tile gets the same result whenever and wherever it is run.
+    """A survey runs the models on the tiles of one mosaic, with one set of settings.
 
-    `whites` are the white levels of the two models' views, if another survey has found them already.
+    A tile gets the same result whenever and wherever it is run. `whites` are the white levels of the two
+    models' views, if another survey has found them already.
     """
 
     def __init__(
@@ -75,11 +76,11 @@ class Survey:
 
     @property
     def whites(self) -> tuple[float, float]:
-        """The white levels of the leaf model's view, and of the pixel model's."""
+        """Return the white levels of the leaf model's view, and of the pixel model's."""
         return self.view.white, self.pixel_view.white
 
     def tiles(self) -> list[Tile]:
-        """The tiles that may hold a leaf of the area."""
+        """Return the tiles that may hold a leaf of the area."""
         return [tile for tile in self.tiling if self._near_area(self.tiling.core(tile))]
 
     def predict(self, tile: Tile) -> Prediction:
@@ -118,11 +119,11 @@ class Survey:
         seen = classes[core.within(box)] != NOT_SURVEYED
         qualities = self._prediction(tile).qualities
         ground = surveyed_rows(self.grid, core, seen, qualities, self.judge.source_mm, self.area)
-        shown = self._shown(classes, box)[core.within(box)] if self.class_map else classes[:0]
+        shown = self._for_class_map(classes, box)[core.within(box)] if self.class_map else classes[:0]
         return Block(core, rows, ground, shown)
 
     def traits(self, leaves: Sequence[LeafMask], box: Box, classes: Classes) -> list[dict[str, object]]:
-        """The attributes of leaves that lie in `box`, which `classes` cover."""
+        """Return the attributes of each leaf. The leaves must lie in `box`, which `classes` cover."""
         dsm = self.rasters.dsm
         if dsm and leaves:
             heights_m = dsm.heights_m(box)
@@ -148,7 +149,7 @@ class Survey:
         return Prediction.from_bytes(self._given[tile]) if tile in self._given else self.predict(tile)
 
     def _classes_of(self, box: Box, wanted: Sequence[Box]) -> Classes:
-        """The classes over `box`, put together from the cores of the tiles that hold a wanted part."""
+        """Return the classes over `box`, put together from the cores of the tiles that hold a wanted part."""
         classes = np.full(box.shape, NOT_SURVEYED, np.uint8)
         for tile in self.tiling.touching(box):
             core = self.tiling.core(tile)
@@ -160,8 +161,8 @@ class Survey:
         reach_px = int(_LEAF_REACH_M / min(self._pixel_m))
         return self.area is None or bool(self.area.intersects(self.grid.footprint(box.padded(reach_px))))
 
-    def _shown(self, classes: Classes, box: Box) -> Classes:
-        """The classes as the class map shows them: without specks that are no lesions, and in the area."""
+    def _for_class_map(self, classes: Classes, box: Box) -> Classes:
+        """Return the classes for the class map: clipped to the area, without specks that are no lesions."""
         spotted = classes == PixelClass.DISEASED
         lesions, _ = keep_lesions(spotted, self._pixel_m2, self.settings.min_lesion_mm2)
         shown = classes.copy()

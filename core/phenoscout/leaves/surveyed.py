@@ -1,4 +1,4 @@
-"""The rows of the layer `surveyed`: the ground that was seen, by the quality of its picture."""
+"""The layer `surveyed` holds the ground that was seen, divided by the quality of its picture."""
 
 from collections.abc import Mapping
 
@@ -21,7 +21,7 @@ def surveyed_rows(
     source_mm: float,
     within: shapely.Geometry | None,
 ) -> list[Row]:
-    """The `seen` pixels of `box`, in a row for each verdict on the pieces that fill it."""
+    """Return the `seen` pixels of `box` as polygons, in one row for each verdict on its pieces."""
     verdicts = list(dict.fromkeys(quality.verdict for quality in qualities.values()))
     grounds = {1: shapely.MultiPolygon([grid.footprint(box)])}
     if len(verdicts) > 1 or not seen.all():
@@ -32,7 +32,8 @@ def surveyed_rows(
     rows: list[Row] = []
     for number, whole in sorted(grounds.items()):
         own = [quality for quality in qualities.values() if quality.verdict == verdicts[number - 1]]
-        if ground := whole if within is None else polygons_of(whole & within):
+        ground = whole if within is None else polygons_of(whole & within)
+        if ground:
             fields = {
                 "area_m2": ground.area * grid.pixel_area_m2() / abs(grid.transform.determinant),
                 "pixel_mm": source_mm,

@@ -1,4 +1,7 @@
-"""A leaf's traits from its pixels. The formulae are derived from the prose of Barreto et al. (2023)."""
+"""A leaf's traits are measured from its pixels.
+
+The formulae are derived from the prose of Barreto et al. (2023).
+"""
 
 from dataclasses import dataclass
 
@@ -11,7 +14,7 @@ from phenoscout.classes import PixelClass
 
 @dataclass(frozen=True)
 class Traits:
-    """The measured fields of the `leaves` layer. None is unknown."""
+    """These are the measured fields of the `leaves` layer, with None for what is unknown."""
 
     plan_area_cm2: float
     area_cm2: float
@@ -27,7 +30,7 @@ class Traits:
 def keep_lesions(
     diseased: NDArray[np.bool_], pixel_area_m2: float, min_lesion_mm2: float
 ) -> tuple[NDArray[np.bool_], int]:
-    """The 8-connected clusters that are at least `min_lesion_mm2` in plan, and their number."""
+    """Return the mask and the number of the 8-connected clusters of at least `min_lesion_mm2` in plan."""
     _, clusters = cv2.connectedComponents(diseased.view(np.uint8), connectivity=8)
     # The slack keeps a projection's scale error from deciding about a cluster right on the limit.
     large = np.bincount(clusters.ravel()) * pixel_area_m2 * 1e6 >= 0.99 * min_lesion_mm2
@@ -42,7 +45,10 @@ def measure_traits(
     pixel_area_m2: float,
     min_lesion_mm2: float,
 ) -> Traits:
-    """`slopes` are radians, one for each pixel of `mask`. A cluster too small for a lesion is healthy."""
+    """Measure one leaf's areas, slope, severity and lesions.
+
+    `slopes` are radians, one for each pixel of `mask`. A cluster too small for a lesion counts as healthy.
+    """
     own = classes[mask]
     diseased = own == PixelClass.DISEASED.value
     lesions = 0

@@ -1,4 +1,4 @@
-"""Writes a survey's blocks to its GeoPackage, class map and preview."""
+"""A survey's blocks are written to its GeoPackage, class map and preview."""
 
 import datetime
 from collections.abc import Iterable, Mapping
@@ -17,7 +17,7 @@ from phenoscout.vector.geopackage import GeoPackage
 
 @dataclass(frozen=True)
 class LeafOutputs:
-    """The files that a survey writes."""
+    """These are the files that a survey writes."""
 
     package: Path
     classes: Path | None
@@ -25,7 +25,7 @@ class LeafOutputs:
 
     @classmethod
     def checked(cls, output: StrPath, classes: StrPath | None, preview: StrPath | None) -> "LeafOutputs":
-        """The outputs that a user named, each of which must have its format's suffix."""
+        """Return the outputs that a user named, and refuse any that lacks its format's suffix."""
         for path, suffixes in ((output, [".gpkg"]), (classes, [".tif", ".tiff"]), (preview, [".png"])):
             if path is not None:
                 require_suffix(Path(path), *suffixes)
@@ -33,11 +33,11 @@ class LeafOutputs:
 
     @property
     def paths(self) -> list[Path]:
-        """Those that are wanted."""
+        """Return the paths of the outputs that are wanted."""
         return [path for path in (self.package, self.classes, self.preview) if path]
 
     def among(self, drafts: Mapping[Path, Path]) -> "LeafOutputs":
-        """The drafts that stand for these outputs until they are whole."""
+        """Return the drafts that stand for these outputs until they are whole."""
         classes, preview = (drafts[path] if path else None for path in (self.classes, self.preview))
         return LeafOutputs(drafts[self.package], classes, preview)
 

@@ -1,1 +1,1 @@
-"""Plots and cells: laying them out, and summing up the leaves or pixels in each."""
+"""These jobs lay out plots and cells, and sum up the leaves or pixels in each."""

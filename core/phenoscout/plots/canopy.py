@@ -1,4 +1,4 @@
-"""From a mosaic too coarse to show leaves to the cover, height and indices of each plot."""
+"""The canopy job gives each plot its cover, height and indices, from a mosaic too coarse to show leaves."""
 
 import datetime
 from collections.abc import Sequence
@@ -109,7 +109,8 @@ def measure_canopy(
         rasters = flight.open(stack)
         grid = rasters.grid
         mosaic = rasters.mosaic
-        canopy = Canopy(mosaic, rasters.dsm, rasters.dtm, *_plant_rule(mosaic, plant_above), mask_soil)
+        plant_index, plant_threshold = _plant_rule(mosaic, plant_above)
+        canopy = Canopy(mosaic, rasters.dsm, rasters.dtm, plant_index, plant_threshold, mask_soil)
         source = Source(Path(plots), "--plots", plots_layer, plots_crs)
         layer = PlotLayer(source, id_field, grid.crs, "the mosaic")
         tile_long_strips(
@@ -160,10 +161,12 @@ def measure_canopy(
 
 
 def _plant_rule(mosaic: Mosaic, above: float | None) -> tuple[str, float]:
+    """Return the vegetation index that tells plants from soil, and the value above which a pixel is plant."""
     possible = indices_for(mosaic.bands)
     usable = [name for name in PLANT_ABOVE if name in possible]
     if not usable or "ngrdi" not in possible:
         raise BandError(f"{mosaic.name} needs red and green bands, and blue or NIR. Check --bands.")
-    above = PLANT_ABOVE[usable[0]] if above is None else above
+    if above is None:
+        above = PLANT_ABOVE[usable[0]]
     require_range("--plant-above", above, -1, 1)
     return usable[0], above

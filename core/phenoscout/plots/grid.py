@@ -1,4 +1,4 @@
-"""Lays out trial plots or square cells, and writes them as a layer."""
+"""The grid job lays out trial plots or square cells, and writes them as a layer."""
 
 import re
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ GRID = Layer(
 
 @dataclass(frozen=True)
 class GridSummary:
-    """What was written."""
+    """This summary says how many plots or cells were written, and how large they are."""
 
     output: Path
     plots: int
@@ -133,10 +133,12 @@ def lay_out_grid(
 
 
 def _shrunk(layout: Layout, buffer_m: float) -> Layout:
+    """Take `buffer_m` off every side of each plot, and drop the plots of which nothing is left."""
     if not buffer_m:
         return layout
     shapes = shapely.buffer(layout.shapes, -buffer_m, join_style="mitre")
-    if not (kept := shapely.area(shapes) > SLIVER_M2).any():
+    kept = shapely.area(shapes) > SLIVER_M2
+    if not kept.any():
         raise SettingError(
             f"A buffer of {buffer_m:g} m leaves nothing of the plots. Give a smaller --buffer."
         )
@@ -144,12 +146,14 @@ def _shrunk(layout: Layout, buffer_m: float) -> Layout:
 
 
 def _is_path(corners: object) -> bool:
-    return isinstance(corners, Path) or (
-        isinstance(corners, str) and bool(re.search(r"[^\d\s.,;+-]", corners))
-    )
+    """Return whether `corners` names a file, and isn't typed coordinates."""
+    if isinstance(corners, Path):
+        return True
+    return isinstance(corners, str) and bool(re.search(r"[^\d\s.,;+-]", corners))
 
 
 def _corners(corners: Corners, layer: str | None, crs: str | None) -> tuple[NDArray[np.float64], pyproj.CRS]:
+    """Return the four corners and their CRS, from a layer or from coordinates."""
     if isinstance(corners, str | Path) and _is_path(corners):
         features = read_features(Source(Path(corners), "--corners", layer, crs), "any", with_columns=False)
         points = np.array(list(dict.fromkeys(map(tuple, shapely.get_coordinates(features.shapes)))))

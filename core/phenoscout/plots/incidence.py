@@ -1,4 +1,4 @@
-"""Disease incidence: which leaves count, which of them are diseased, and how sure their share is."""
+"""These rules say which leaves count for incidence, which are diseased, and how sure their share is."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ VARIANTS = {
     for mark, rule in (("c", "lesions"), ("ds", "severity"))
     for least in (1, 5, 10, 25)
 }
-"""The eight definitions of incidence in Barreto et al. (2023), each a trait and its least value."""
+"""These are the eight definitions of incidence in Barreto et al. (2023), each a trait and its least value."""
 Z_95 = 1.959964
 Z_95_ONE_SIDED = 1.644854
 NEARLY_ALL_PCT = 80
@@ -30,7 +30,7 @@ _FEWEST_QUADRATS = 6
 
 @dataclass(frozen=True)
 class Counting:
-    """How leaves are counted, and when a count is too thin to trust."""
+    """These settings say how leaves are counted, and when a count is too thin to trust."""
 
     rule: Rule = "lesions"
     at_least: float = 1.0
@@ -42,7 +42,10 @@ class Counting:
 
     def __post_init__(self) -> None:
         require_choice("--rule", self.rule, _TRAIT_OF_RULE)
-        require_range("--at-least", self.at_least, *((1, 1000) if self.rule == "lesions" else (0.001, 100)))
+        if self.rule == "lesions":
+            require_range("--at-least", self.at_least, 1, 1000)
+        else:
+            require_range("--at-least", self.at_least, 0.001, 100)
         require_range("--min-leaf", self.min_leaf_cm2, 0, 10_000)
         require_range("--min-leaves", self.min_leaves, 1, 1e6)
         require_range("--min-surveyed", self.min_surveyed_pct, 0, 100)
@@ -52,25 +55,25 @@ class Counting:
 
     @property
     def definition(self) -> str:
-        """What a diseased leaf is."""
+        """Return what makes a leaf diseased, in words such as "1 or more lesions"."""
         least = f"{self.at_least:g}"
         return f"{least} or more lesions" if self.rule == "lesions" else f"a severity of {least} % or more"
 
     def is_diseased(self, leaves: Mapping[str, Numbers]) -> NDArray[np.bool_]:
-        """For each leaf."""
+        """Return whether each leaf is diseased by this rule."""
         return leaves[_TRAIT_OF_RULE[self.rule]] >= self.at_least
 
     def flags(self, columns: Mapping[str, Numbers], index: int) -> str | None:
-        """Why the figures of one plot are not to be trusted, or None."""
+        """Return the flags that say why one plot's figures are not to be trusted, or None."""
         n_leaves = columns["n_leaves"][index]
         surveyed_pct = round(columns["surveyed_pct"][index], 3)
         if not columns["surveyed_pct"][index] > 0:
             return "not_surveyed"
         few = n_leaves < min(self.min_leaves, self.sample or self.min_leaves)
         unreadable_pct = columns["unreadable_pct"][index]
-        faults = (
-            {fault: columns[fault][index] for fault in FAULTS} if unreadable_pct > MOST_UNREADABLE_PCT else {}
-        )
+        faults = {}
+        if unreadable_pct > MOST_UNREADABLE_PCT:
+            faults = {fault: columns[fault][index] for fault in FAULTS}
         raised = dict.fromkeys(main_faults(faults, unreadable_pct), True)
         if "n_quadrats" not in columns or surveyed_pct >= max(self.min_surveyed_pct, NEARLY_ALL_PCT):
             return flag_list(few_leaves=few, partly_surveyed=surveyed_pct < self.min_surveyed_pct, **raised)
@@ -83,17 +86,22 @@ class Counting:
 
 
 def flag_list(**raised: object) -> str | None:
-    """The names of the flags that are raised, as a `flags` field holds them."""
+    """Join the names of the raised flags with commas, as a `flags` field holds them, or return None."""
     return ",".join(name for name, value in raised.items() if value) or None
 
 
 def ratio(part: Numbers, whole: Numbers) -> Numbers:
-    """NaN where there is no whole."""
+    """Divide `part` by `whole`, with NaN where `whole` isn't positive."""
     return np.asarray(part / np.where(whole > 0, whole, np.nan))
 
 
 def wilson_pct(diseased: Numbers, leaves: Numbers, z: float = Z_95) -> tuple[Numbers, Numbers]:
-    """Wilson's (1927) 95 % interval, which keeps a width when no leaf or every leaf is diseased."""
+    """Return Wilson's (1927) score interval of incidence, which by default is the 95 % interval.
+
+    It keeps a width when no leaf or every leaf is diseased.
+    """
     spread = z * np.sqrt(ratio(diseased * (leaves - diseased), leaves) + z**2 / 4)
-    low, high = ((diseased + z**2 / 2 + side * spread) / (leaves + z**2) for side in (-1, 1))
+    centre = diseased + z**2 / 2
+    low = (centre - spread) / (leaves + z**2)
+    high = (centre + spread) / (leaves + z**2)
     return 100 * low.round(12).clip(0, 1), 100 * high.round(12).clip(0, 1)

@@ -1,4 +1,4 @@
-"""From measured leaves to the mean traits and the disease incidence of each plot."""
+"""The plot job turns measured leaves into the mean traits and the disease incidence of each plot."""
 
 import datetime
 from dataclasses import asdict
@@ -29,7 +29,7 @@ INCIDENCE_FIELDS = {
     "di_high_pct": "float",
 }
 QUADRAT_FIELDS = {"n_quadrats": "int", "represented_pct": "float"}
-"""For scouted leaves."""
+"""A result has these fields too if its leaves were scouted."""
 
 
 @public
@@ -87,7 +87,15 @@ def summarise_plots(
         >>> summary.plots == len(plots), 0 < summary.means["di_pct"] < 100
         (True, True)
     """
-    counting = Counting(rule, at_least, min_leaf_cm2, min_leaves, min_surveyed_pct, sample, seed)
+    counting = Counting(
+        rule=rule,
+        at_least=at_least,
+        min_leaf_cm2=min_leaf_cm2,
+        min_leaves=min_leaves,
+        min_surveyed_pct=min_surveyed_pct,
+        sample=sample,
+        seed=seed,
+    )
     with staged(
         plot_outputs(output, table), inputs=[Path(leaves), Path(plots)], overwrite=overwrite
     ) as drafts:

@@ -1,4 +1,4 @@
-"""The output of the leaf job, as the input of the next."""
+"""Later jobs read the output of the leaf job through this module."""
 
 import datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from phenoscout.vector.chunks import LargeLayer
 from phenoscout.vector.geopackage import read_result, read_rows
 
 _REQUIRED = ("leaf_id", "plan_area_cm2", "area_cm2", "ds_cover_pct", "lesions")
-"""Incidence is counted from these. Any other trait may be absent, as a new one is in an older file."""
+"""Incidence is counted from these fields. Any other trait may be absent, as a new one is in an older file."""
 NOT_JUDGED = (
     "The pictures of these leaves weren't judged, so blur or JPEG may have hidden young spots. "
     "Run `phenoscout leaves` again to judge them."
@@ -20,13 +20,16 @@ NOT_JUDGED = (
 
 
 class LeafFile:
-    """The layers `leaves` and `surveyed`, and what their record says. An exported copy has no record."""
+    """A leaf file gives the layers `leaves` and `surveyed`, and what their record says.
+
+    An exported copy has no record.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._record = read_result(path, "leaves", or_copy=True)
-        marked = "quadrat" in LargeLayer(path, LEAVES.name).all_fields
-        self.scouted = bool(self._record.get("scouting") if self._record else marked)
+        has_quadrats = "quadrat" in LargeLayer(path, LEAVES.name).all_fields
+        self.scouted = bool(self._record.get("scouting") if self._record else has_quadrats)
         extra = list(SCOUTED_FIELDS) if self.scouted else []
         self.leaves = LargeLayer(path, LEAVES.name, [*_REQUIRED, *extra], optional=TRAITS)
         self.surveyed = LargeLayer(path, SURVEYED.name, extra, texts=["quality"])
@@ -41,29 +44,29 @@ class LeafFile:
 
     @property
     def day(self) -> datetime.date | None:
-        """The day of the flight."""
+        """Return the day of the flight, if it is known."""
         first = next(read_rows(self.path, LEAVES.name), (None, {}))[1]
         return parse_day(self._record.get("date") or first.get("date"))
 
     @property
     def limits(self) -> list[str]:
-        """What the model cards warn of, and whether the pictures went unjudged."""
+        """Return what the model cards warn of, and a note if the pictures went unjudged."""
         limits = dict.fromkeys(card["limits"] for card in self.models.values() if card["limits"])
-        return [*limits, *([] if self.judged else [NOT_JUDGED])]
+        return list(limits) if self.judged else [*limits, NOT_JUDGED]
 
     @property
     def false_alarm_pct(self) -> float | None:
-        """The share of healthy leaves that get a lesion, if the pixel model's card gives it."""
+        """Return the share of healthy leaves that get a lesion, if the pixel model's card gives it."""
         return self.models.get("pixels", {}).get("scores", {}).get("false_alarm_pct")  # type: ignore[no-any-return]
 
     @property
     def drops_small_lesions(self) -> bool:
-        """Whether `--min-lesion` was above the default, at which false alarms are measured."""
+        """Return whether `--min-lesion` was above the default, at which false alarms are measured."""
         return bool(self._record and self._record["settings"]["min_lesion_mm2"] > LeafSettings.min_lesion_mm2)
 
     @property
     def method(self) -> dict[str, object]:
-        """All that must be the same for two dates to be comparable."""
+        """Return all that must be the same for two dates to be comparable."""
         if not self._record:
             return {"models": "unknown"}
         settings = self._record["settings"]

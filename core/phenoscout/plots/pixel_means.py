@@ -1,4 +1,4 @@
-"""Means of pixel values over each plot, window by window on the mosaic's own grid."""
+"""Zonal means of each plot's pixels are taken window by window, on the mosaic's own grid."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ WINDOW_PX = 1024
 
 @dataclass(frozen=True)
 class Canopy:
-    """A mosaic, its heights, and the rule for a plant pixel."""
+    """A canopy holds a mosaic, its heights, and the rule for a plant pixel."""
 
     mosaic: Mosaic
     dsm: Dsm | None
@@ -32,23 +32,23 @@ class Canopy:
 
     @property
     def indices(self) -> list[str]:
-        """Those that the mosaic's bands allow."""
+        """Return the names of the vegetation indices that the mosaic's bands allow."""
         return indices_for(self.mosaic.bands)
 
     def planes(self, grid: Grid, box: Box) -> dict[str, Plane]:
-        """Each measure for each pixel, NaN where the pixel has no part in that measure's mean."""
+        """Return each measure for each pixel of `box`, with NaN where a pixel has no part in its mean."""
         roles = sorted({role for name in self.indices for role in INDICES[name]})
         values = np.maximum(self.mosaic.read(grid, box, roles), 0)
         bands = dict(zip(roles, values, strict=True))
         valid = np.isfinite(values).all(axis=0)
         leafy = leafiness(bands, self.plant_index, linear=self.mosaic.encoding == "linear")
-        plant, pure = (valid & (leafy > self.plant_above + margin) for margin in (0, PURE_MARGIN))
+        plant = valid & (leafy > self.plant_above)
+        pure = valid & (leafy > self.plant_above + PURE_MARGIN)
+        averaged = plant if self.mask_soil else valid
         planes = {
             "cover_pct": np.where(valid, 100 * plant, np.nan),
             "ds_cover_pct": np.where(pure, 100 * (bands["red"] > bands["green"]), np.nan),
-            **{
-                n: np.where(plant if self.mask_soil else valid, index(n, bands), np.nan) for n in self.indices
-            },
+            **{name: np.where(averaged, index(name, bands), np.nan) for name in self.indices},
         }
         if self.dsm:
             planes["elevation_m"] = self.dsm.heights_m(box)
@@ -61,7 +61,10 @@ class Canopy:
 def pixel_means(
     canopy: Canopy, grid: Grid, shapes: NDArray[np.object_], progress: ProgressCallback
 ) -> tuple[dict[str, Numbers], dict[str, Numbers]]:
-    """Each measure's mean over the pixels centred in each shape, and the percentage that had a value."""
+    """Return each measure's mean over each shape, and the percentage of the shape that had a value.
+
+    A pixel belongs to a shape if its centre lies in it.
+    """
     sums: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
     counts: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
     in_pixels = shapely.transform(shapes, lambda xy: np.column_stack(~grid.transform @ xy.T))
@@ -79,14 +82,15 @@ def pixel_means(
                 counts[name][number] += np.isfinite(values).sum()
     on_grid = shapely.intersection(shapely.make_valid(in_pixels), shapely.box(0, 0, *grid.box.shape[::-1]))
     on_grid_pct = 100 * ratio(shapely.area(on_grid), shapely.area(in_pixels))
-    return (
-        {name: ratio(sums[name], counts[name]) for name in sums},
-        {name: np.nan_to_num(on_grid_pct * ratio(count, centred)).round(4) for name, count in counts.items()},
-    )
+    means = {name: ratio(sums[name], counts[name]) for name in sums}
+    known_pct = {
+        name: np.nan_to_num(on_grid_pct * ratio(count, centred)).round(4) for name, count in counts.items()
+    }
+    return means, known_pct
 
 
 def _windows(grid: Grid, in_pixels: NDArray[np.object_]) -> Iterator[tuple[Box, dict[int, Box]]]:
-    """The windows that hold plots, each with the box of every plot within it."""
+    """Yield the windows that hold plots, each with the box of every plot within it."""
     tree = shapely.STRtree(in_pixels)
     for window in grid.box.split(WINDOW_PX):
         parts = {}

@@ -1,4 +1,4 @@
-"""A user's plot layer, and a result that stands beside its own columns."""
+"""A user's plot layer is read here, and a result is written beside its own columns."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,10 @@ from phenoscout.vector.tables import id_key
 
 @dataclass(frozen=True)
 class PlotSummary:
-    """What was written. `flagged` counts the plots under each flag; each mean is over `valued` plots."""
+    """This summary holds the totals of a result for plots.
+
+    `flagged` counts the plots under each flag. Each of the `means` is over the number of plots in `valued`.
+    """
 
     output: Path
     plots: int
@@ -31,13 +34,16 @@ class PlotSummary:
 
 
 def plot_outputs(output: StrPath, table: StrPath | None) -> list[Path]:
-    """The GeoPackage, and then the table if one is wanted."""
+    """Return the path of the GeoPackage, and then that of the table if one is wanted."""
     require_suffix(Path(output), ".gpkg")
     return [Path(output), *table_paths(table, ["plots"])]
 
 
 class PlotLayer:
-    """Plots with distinct ids, in the CRS of `other`."""
+    """A plot layer holds plots with distinct ids, reprojected to `crs`.
+
+    `other` names, for messages, the input whose CRS that is.
+    """
 
     def __init__(self, source: Source, id_field: str, crs: pyproj.CRS, other: str) -> None:
         self.source = source
@@ -104,8 +110,17 @@ class PlotLayer:
         means = {}
         valued = {}
         for name in (name for name, kind in layer.fields.items() if kind == "float"):
-            if known := [float(ours[name]) for ours in values if ours[name] == ours[name]]:
+            # Only NaN differs from itself.
+            known = [float(ours[name]) for ours in values if ours[name] == ours[name]]
+            if known:
                 means[name] = sum(known) / len(known)
                 valued[name] = len(known)
         counts = {flag: len(keys) for flag, keys in flagged.items()}
-        return PlotSummary(output, len(rows), counts, means, valued, record["limits"])
+        return PlotSummary(
+            output=output,
+            plots=len(rows),
+            flagged=counts,
+            means=means,
+            valued=valued,
+            limits=record["limits"],
+        )

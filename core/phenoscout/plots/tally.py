@@ -1,4 +1,4 @@
-"""Adds up the leaves in each of many shapes, in one pass and in bounded memory."""
+"""The leaves in each of many shapes are added up in one pass, and in bounded memory."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -16,17 +16,17 @@ from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.progress import Progress, ProgressCallback
 
 Members = tuple[NDArray[np.int_], dict[str, Numbers]]
-"""For each leaf in a shape, the shape's index and the leaf's fields."""
+"""Members give, for each leaf in a shape, the shape's index and the leaf's fields."""
 
 
 def surveyed_pct(file: LeafFile, shapes: NDArray[np.object_], *, weighted: bool = False) -> Numbers:
-    """The share of each shape that was looked at. If `weighted`, the share that its quadrats stand for."""
+    """Return the share of each shape that was seen, or if `weighted` that its quadrats stand for."""
     seen = sum(_areas_by_quality(file, shapes, weighted=weighted).values(), np.zeros(len(shapes)))
     return np.nan_to_num(100 * ratio(seen, shapely.area(shapes))).round(4).clip(0, 100)
 
 
 def unreadable_pct(file: LeafFile, shapes: NDArray[np.object_]) -> dict[str, Numbers]:
-    """Of each shape's surveyed ground, the share that can't be read, and the share with each fault."""
+    """Return the share of each shape's surveyed ground that can't be read, and the share with each fault."""
     if not file.judged:
         return {name: np.full(len(shapes), np.nan) for name in ("unreadable_pct", *FAULTS)}
     areas = _areas_by_quality(file, shapes, weighted=file.scouted)
@@ -40,12 +40,14 @@ def unreadable_pct(file: LeafFile, shapes: NDArray[np.object_]) -> dict[str, Num
 
 
 def _areas_by_quality(file: LeafFile, shapes: NDArray[np.object_], *, weighted: bool) -> dict[str, Numbers]:
+    """Return, for each verdict on the picture, the surveyed area of each shape that has it."""
     tree = shapely.STRtree(shapes)
     seen: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
     for chunk in file.surveyed:
         piece, shape = tree.query(chunk.shapes)
         areas = shapely.area(shapely.intersection(chunk.shapes[piece], shapes[shape]))
-        areas = areas * chunk.columns["weight"][piece] if weighted else areas
+        if weighted:
+            areas = areas * chunk.columns["weight"][piece]
         qualities = chunk.texts.get("quality", np.full(len(chunk.shapes), "")).astype(str)[piece]
         for quality in np.unique(qualities).tolist():
             np.add.at(seen[quality], shape[qualities == quality], areas[qualities == quality])
@@ -55,11 +57,16 @@ def _areas_by_quality(file: LeafFile, shapes: NDArray[np.object_], *, weighted: 
 def tally(
     file: LeafFile, shapes: NDArray[np.object_], counting: Counting, progress: ProgressCallback
 ) -> dict[str, Numbers]:
-    """Counts, mean traits and incidences, each as a column with a value for every shape. NaN is unknown."""
+    """Return counts, mean traits and incidences, each as a column with a value for every shape.
+
+    NaN is unknown.
+    """
     sums: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
     members = _members(file, shapes, counting, progress)
+    if counting.sample:
+        members = _sampled(members, counting.sample, counting.seed)
     quadrats = Quadrats()
-    for index, leaves in _sampled(members, counting.sample, counting.seed) if counting.sample else members:
+    for index, leaves in members:
         diseased = counting.is_diseased(leaves)
         weight = leaves.get("weight", np.ones(len(index)))
         weighted: dict[str, NDArray[np.bool_] | Numbers] = {
@@ -83,10 +90,11 @@ def tally(
         **{name: ratio(100 * sums[name], sums["leaves"]) for name in ("di_pct", *VARIANTS)},
     }
     if file.scouted:
-        result["n_quadrats"], worth = quadrats.worth(seen_pct / 100)
-        result["effective_leaves"] = worth
+        result["n_quadrats"], effective_leaves = quadrats.worth(seen_pct / 100)
+        result["effective_leaves"] = effective_leaves
         result["represented_pct"] = surveyed_pct(file, shapes, weighted=True)
-        interval = wilson_pct(worth * (result["di_pct"] / 100).clip(0, 1), worth)
+        effective_diseased = effective_leaves * (result["di_pct"] / 100).clip(0, 1)
+        interval = wilson_pct(effective_diseased, effective_leaves)
     else:
         interval = wilson_pct(sums["n_diseased"], sums["n_leaves"])
     result["di_low_pct"], result["di_high_pct"] = interval
@@ -96,7 +104,10 @@ def tally(
 def _members(
     file: LeafFile, shapes: NDArray[np.object_], counting: Counting, progress: ProgressCallback
 ) -> Iterator[Members]:
-    """A leaf without a severity is neither healthy nor diseased, and is left out."""
+    """Yield the leaves that count, chunk by chunk, with the shape that each lies in.
+
+    A leaf without a severity is neither healthy nor diseased, and is left out.
+    """
     tree = shapely.STRtree(shapes)
     done = 0
     shapely.prepare(shapes)
@@ -105,32 +116,36 @@ def _members(
         done += len(chunk.shapes)
         points = inner_points(chunk.shapes, file.crs)
         leaf, shape = tree.query(points)
-        counted = np.isfinite(chunk.columns["ds_cover_pct"]) & ~(
-            chunk.columns["area_cm2"] < counting.min_leaf_cm2
-        )
+        is_small = chunk.columns["area_cm2"] < counting.min_leaf_cm2
+        counted = np.isfinite(chunk.columns["ds_cover_pct"]) & ~is_small
         kept = counted[leaf] & shapely.contains(shapes[shape], points[leaf])
         yield shape[kept], {name: values[leaf[kept]] for name, values in chunk.columns.items()}
     progress(Progress("Counting leaves", done, done))
 
 
 def _sampled(members: Iterable[Members], size: int, seed: int) -> Iterator[Members]:
-    """The leaves of each shape that drew the lowest lots. A lot depends on the leaf's id and the seed."""
+    """Yield a random sample of up to `size` leaves from each shape.
+
+    It is a bottom-k sample: the leaves with the lowest hashes of their id and the seed.
+    """
     kept: list[Members] = []
     for new in members:
         kept.append(new)
         if sum(len(index) for index, _ in kept[1:]) > len(kept[0][0]):
-            kept = [_lowest_lots(kept, size, seed)]
+            kept = [_lowest_hashes(kept, size, seed)]
     if kept:
-        yield _lowest_lots(kept, size, seed)
+        yield _lowest_hashes(kept, size, seed)
 
 
-def _lowest_lots(parts: list[Members], size: int, seed: int) -> Members:
+def _lowest_hashes(parts: list[Members], size: int, seed: int) -> Members:
+    """Merge the `parts`, and keep the `size` leaves of each shape whose hashes are lowest."""
     index = np.concatenate([part[0] for part in parts])
     leaves = {name: np.concatenate([part[1][name] for part in parts]) for name in parts[0][1]}
     # The mixing steps of SplitMix64 (Steele et al. 2014).
-    lots = leaves["leaf_id"].astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
+    hashes = leaves["leaf_id"].astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):
-        lots = (lots ^ (lots >> np.uint64(shift))) * np.uint64(factor)
-    order = np.lexsort((lots, index))
-    chosen = order[np.arange(len(order)) - np.searchsorted(index[order], index[order]) < size]
+        hashes = (hashes ^ (hashes >> np.uint64(shift))) * np.uint64(factor)
+    order = np.lexsort((hashes, index))
+    rank_in_shape = np.arange(len(order)) - np.searchsorted(index[order], index[order])
+    chosen = order[rank_in_shape < size]
     return index[chosen], {name: values[chosen] for name, values in leaves.items()}

@@ -1,1 +1,1 @@
-"""Plots through the season: curves, rankings, agreement with experts, and the report."""
+"""The season job follows plots through time, for curves, rankings, agreement with experts and a report."""

@@ -1,4 +1,4 @@
-"""How well the measures agree with experts' scores (Barreto et al. 2023, Fig. 4)."""
+"""The measures are compared with experts' scores, as in Fig. 4 of Barreto et al. (2023)."""
 
 import datetime
 from collections import defaultdict
@@ -16,7 +16,7 @@ from phenoscout.vector.geopackage import Layer
 from phenoscout.vector.tables import DateOrder, id_key
 
 Scores = dict[str, dict[tuple[str, datetime.date], float]]
-"""For each kind of score, its value by plot key and day of flight."""
+"""Scores give, for each kind of score, its value by plot key and day of flight."""
 
 SEVERITY = "expert_ds_pct"
 INCIDENCE = "expert_di_pct"
@@ -35,7 +35,10 @@ _NEAR_DAYS = 3
 
 
 def read_scores(path: Path, flights: Flights, id_column: str | None, order: DateOrder | None) -> Scores:
-    """Each score goes to the nearest flight. Several for one plot and flight are averaged."""
+    """Read experts' scores, and give each to the nearest flight.
+
+    Several for one plot and flight are averaged.
+    """
     table, ids = plot_table(path, flights, id_column)
     days = table.days(table.require("date", "day", "datum"), order)
     flown = flights.days
@@ -46,10 +49,13 @@ def read_scores(path: Path, flights: Flights, id_column: str | None, order: Date
         )
     places: list[tuple[str, datetime.date] | None] = []
     for text, day in zip(table.columns[ids], days, strict=True):
-        gap, flight = (
-            min((abs((flight - day).days), flight) for flight in flown) if day else (np.inf, flown[0])
-        )
-        places.append((id_key(text), flight) if gap <= _NEAR_DAYS and id_key(text) in flights.plots else None)
+        if not day:
+            places.append(None)
+            continue
+        gap, flight = min((abs((flight - day).days), flight) for flight in flown)
+        key = id_key(text)
+        is_matched = gap <= _NEAR_DAYS and key in flights.plots
+        places.append((key, flight) if is_matched else None)
     if not any(places):
         raise TableError(
             f"No row of {path} has both a plot's id and a date within {_NEAR_DAYS} days of a flight."
@@ -70,24 +76,29 @@ def read_scores(path: Path, flights: Flights, id_column: str | None, order: Date
 
 
 def paired(observations: list[dict[str, Any]], kind: str, trait: str) -> Numbers:
-    """The expert's scores and the measured values, as two rows, where there are both."""
+    """Return the expert's scores and the measured values as two rows, for the observations that have both."""
     pairs = np.array([(row.get(kind), row.get(trait)) for row in observations], float).reshape(-1, 2)
     return np.asarray(pairs[np.isfinite(pairs).all(axis=1)].T)
 
 
 def concordance(first: Numbers, second: Numbers) -> float:
-    """Lin's (1989) coefficient: 1 only if the values are equal, not merely in line."""
+    """Return Lin's (1989) concordance correlation coefficient.
+
+    It is 1 only if the values are equal, not merely in line.
+    """
     spread = first.var() + second.var() + (first.mean() - second.mean()) ** 2
     return float(2 * np.cov(first, second, bias=True)[0, 1] / spread) if spread else np.nan
 
 
 def agreement(observations: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """Rows of `AGREEMENT`. Bias is measured minus expert."""
+    """Yield the rows of the layer `agreement`. Bias is measured minus expert."""
     for kind, traits in COMPARED.items():
         for trait in traits:
             pairs = paired(observations, kind, trait)
-            low = {f"under {LOW_SEVERITY_PCT} %": pairs[:, pairs[0] < LOW_SEVERITY_PCT]} if pairs.size else {}
-            for subset, (expert, measured) in ({"all": pairs} | low if low else {}).items():
+            if not pairs.size:
+                continue
+            subsets = {"all": pairs, f"under {LOW_SEVERITY_PCT} %": pairs[:, pairs[0] < LOW_SEVERITY_PCT]}
+            for subset, (expert, measured) in subsets.items():
                 enough = len(expert) > 2
                 varies = enough and np.ptp(expert) and np.ptp(measured)
                 yield {

@@ -1,4 +1,4 @@
-"""Joins a field book, or the plot layer's own columns, to the plots."""
+"""A field book, or else the plot layer's own columns, gives the plots their trial design."""
 
 import re
 from collections.abc import Mapping
@@ -22,7 +22,7 @@ FACTOR_FIELDS = dict.fromkeys(_FACTORS, "str")
 
 @dataclass(frozen=True)
 class Design:
-    """For each plot's key, its variety, treatment and block, and the book's other columns."""
+    """A design gives, for each plot's key, its variety, treatment and block, and the book's other columns."""
 
     factors: dict[str, dict[str, str | None]]
     other_fields: dict[str, str]
@@ -33,7 +33,7 @@ class Design:
 
 
 def plot_table(path: Path, flights: Flights, id_column: str | None) -> tuple[Table, str]:
-    """A table with a row for each plot, or several, and its column of ids."""
+    """Read a table with one or more rows for each plot, and return it with the name of its column of ids."""
     names = (id_column,) if id_column else (flights.id_field, *_ID_NAMES)
     table = read_table(path, *names)
     return table, table.require(*names)
@@ -42,7 +42,10 @@ def plot_table(path: Path, flights: Flights, id_column: str | None) -> tuple[Tab
 def read_design(
     flights: Flights, book: Path | None, id_column: str | None, columns: Mapping[str, str | None]
 ) -> Design:
-    """`columns` may name the column of each factor. Without a book, the plot layer serves as one."""
+    """Read each plot's variety, treatment and block from the field book.
+
+    `columns` may name the column of each factor. Without a book, the plot layer serves as one.
+    """
     if book:
         table, ids = plot_table(book, flights, id_column)
     else:
@@ -66,10 +69,10 @@ def read_design(
             SkippedInputWarning,
         )
 
-    found = {
-        factor: table.require(name) if (name := columns[factor]) else _factor_column(table, factor, ids)
-        for factor in _FACTORS
-    }
+    found: dict[str, str | None] = {}
+    for factor in _FACTORS:
+        heading = columns[factor]
+        found[factor] = table.require(heading) if heading else _factor_column(table, factor, ids)
     if book and not (found["variety"] or found["treatment"]):
         warn(
             f"There is no ranking: name the varieties among {listed(table.columns)} with --variety-column.",
@@ -93,11 +96,21 @@ def read_design(
         )
     rest = [column for column in table.columns if column not in (ids, *found.values())]
     others = {key: {c: table.columns[c][row] or None for c in rest} for key, row in rows.items()}
-    return Design(factors, dict.fromkeys(rest, "str"), others, unmatched_rows, unmatched_plots, found)
+    return Design(
+        factors=factors,
+        other_fields=dict.fromkeys(rest, "str"),
+        others=others,
+        unmatched_rows=unmatched_rows,
+        unmatched_plots=unmatched_plots,
+        columns=found,
+    )
 
 
 def _factor_column(table: Table, factor: str, ids: str) -> str | None:
-    """Two known headings will do if they group the plots alike, as a variety's name and its number do."""
+    """Find a factor's column by its usual headings, or return None.
+
+    Two such columns will do if they group the plots alike, as a variety's name and its number do.
+    """
     found = [column for column in map(table.find, _FACTORS[factor]) if column and column != ids]
     for other in found[1:]:
         first = table.columns[found[0]]
@@ -108,24 +121,23 @@ def _factor_column(table: Table, factor: str, ids: str) -> str | None:
 
 
 def _rows_by_key(table: Table, ids: str) -> dict[str, int]:
+    """Return each plot's row, and refuse a plot that has two rows that differ."""
     rows: dict[str, int] = {}
     for row, text in enumerate(table.columns[ids]):
-        if not (key := id_key(text)):
+        key = id_key(text)
+        if not key:
             warn(f"{table.path}, line {table.lines[row]}, has no {ids} and is left out.", SkippedInputWarning)
-        elif any(
-            values[row] != values[rows.setdefault(key, row)]
-            for c, values in table.columns.items()
-            if c != ids
-        ):
+            continue
+        first = rows.setdefault(key, row)
+        if any(values[row] != values[first] for column, values in table.columns.items() if column != ids):
             raise table.error(
-                row, f"{ids} {text} is also on line {table.lines[rows[key]]}. Give each plot one row"
+                row, f"{ids} {text} is also on line {table.lines[first]}. Give each plot one row"
             )
-        else:
-            rows.setdefault(key, row)
     return rows
 
 
 def _check_levels(factor: str, levels: Mapping[str, str]) -> None:
+    """Warn of plots that lack this factor, and of levels that seem to be one spelt in several ways."""
     if blank := [key for key, level in levels.items() if not level]:
         warn(f"These plots have no {factor}, and are not ranked: {listed(blank)}.", SkippedInputWarning)
     spellings: dict[str, set[str]] = {}

@@ -1,8 +1,9 @@
-"""The maps and charts of the report."""
+"""These functions draw the maps and charts of the season's report."""
 
 import datetime
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -35,13 +36,13 @@ LOESS_DATES = 5
 MOST_PANELS = 6
 _CURVES = ("ds_cover_pct", "di_pct", "area_cm2", "lesions", "cover_pct", "height_m", SEVERITY)
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
-"""Okabe and Ito's, which colour-blind readers can tell apart."""
+"""These are Okabe and Ito's colours, which colour-blind readers can tell apart."""
 _MOST_BARS = 60
 _WIDTH = 10
 
 
 def maps(season: Season) -> Figure:
-    """The trait on each date, on one colour scale."""
+    """Draw a map of the trait for each date, all on one colour scale."""
     plots = list(season.flights.plots.values())
     trait = season.settings.trait
     shapes = np.array([plot.shape for plot in plots])
@@ -50,7 +51,7 @@ def maps(season: Season) -> Figure:
     values = np.ma.masked_invalid([series(plot, season.days, trait) for plot in plots])[drawn]
     left, bottom, right, top = shapely.total_bounds(shapes)
     columns = min(len(season.days), 4 if top - bottom > 0.7 * (right - left) else 3)
-    rows = -(-len(season.days) // columns)
+    rows = ceil(len(season.days) / columns)
     height = np.clip(8.5 / columns * (top - bottom) / (right - left), 1, 4)
     figure = Figure(figsize=(_WIDTH, rows * (height + 0.4) + 0.3), layout="constrained")
     panels = figure.subplots(rows, columns, squeeze=False).ravel()
@@ -66,7 +67,10 @@ def maps(season: Season) -> Figure:
 
 
 def curves(season: Season) -> Figure:
-    """Traits in rows, treatments in columns and varieties in colours (the paper's Fig. 5)."""
+    """Draw the progress curves, with traits in rows, treatments in columns and varieties in colours.
+
+    This follows Fig. 5 of Barreto et al. (2023).
+    """
     traits = [t for t in dict.fromkeys((season.settings.trait, *_CURVES)) if _has(season, t)]
     treatments = _grouped(season.observations, "treatment", MOST_PANELS)
     varieties = _grouped(season.observations, "variety", len(_COLOURS))
@@ -75,9 +79,10 @@ def curves(season: Season) -> Figure:
     for row, trait in zip(panels, traits, strict=False):
         row[0].set_ylabel(LABELS.get(trait, trait))
         for axes, observations in zip(row, treatments.values(), strict=True):
-            parts = (
-                _grouped(observations, "variety", len(_COLOURS)) if len(varieties) > 1 else {"": observations}
-            )
+            if len(varieties) > 1:
+                parts = _grouped(observations, "variety", len(_COLOURS))
+            else:
+                parts = {"": observations}
             for variety, members in parts.items():
                 _trend(axes, members, trait, colours.get(variety, _COLOURS[0]))
     _finish(figure, panels, season.days, list(treatments), colours)
@@ -85,7 +90,10 @@ def curves(season: Season) -> Figure:
 
 
 def incidence_variants(season: Season) -> Figure | None:
-    """The eight definitions of incidence, beside the experts' (the paper's Fig. 6)."""
+    """Draw the eight definitions of incidence beside the experts', or return None if they weren't measured.
+
+    This follows Fig. 6 of Barreto et al. (2023).
+    """
     if not any(_has(season, name) for name in VARIANTS):
         return None
     treatments = _grouped(season.observations, "treatment", MOST_PANELS)
@@ -95,10 +103,10 @@ def incidence_variants(season: Season) -> Figure | None:
         for (_, least), colour in zip(list(VARIANTS.values())[:4], _COLOURS, strict=False)
     }
     for column, observations in zip(panels.T, treatments.values(), strict=True):
+        by_lesions, by_severity = column
         for name, (trait, least) in VARIANTS.items():
-            _trend(
-                column[int(trait != "lesions")], observations, name, colours[f"at least {least}"], dots=False
-            )
+            axes = by_lesions if trait == "lesions" else by_severity
+            _trend(axes, observations, name, colours[f"at least {least}"], dots=False)
         for axes in column:
             _trend(axes, observations, INCIDENCE, "#000000", dots=False)
     panels[0, 0].set_ylabel("Incidence (%), by lesions")
@@ -109,7 +117,7 @@ def incidence_variants(season: Season) -> Figure | None:
 
 
 def ranking(season: Season) -> Figure | None:
-    """Each entry's mean, with its interval."""
+    """Draw each entry's mean AUDPC with its interval, or return None if there are no entries or too many."""
     rows = [row for row in season.ranking if row["rank"]]
     if not 0 < len(rows) <= _MOST_BARS:
         return None
@@ -129,11 +137,15 @@ def ranking(season: Season) -> Figure | None:
 
 
 def against_experts(season: Season) -> Figure | None:
-    """Measured against scored, for all plots and for those scored under 40 % (the paper's Fig. 4)."""
+    """Draw the measures against the experts' scores, or return None if there are no pairs.
+
+    One panel has all plots, and one those scored under 40 %, as in Fig. 4 of Barreto et al. (2023).
+    """
     pairs = {
         (kind, traits[0]): paired(season.observations, kind, traits[0]) for kind, traits in COMPARED.items()
     }
-    if not (pairs := {names: values for names, values in pairs.items() if values.size}):
+    pairs = {names: values for names, values in pairs.items() if values.size}
+    if not pairs:
         return None
     figure = Figure(figsize=(_WIDTH, 4 * len(pairs)), layout="constrained")
     for row, ((kind, trait), both) in zip(
@@ -156,7 +168,10 @@ def against_experts(season: Season) -> Figure | None:
 
 
 def smoothed(x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
-    """LOESS (locally linear, span 0.75) within the range of the values; with few dates, each date's mean."""
+    """Return a LOESS curve through the values, or with few dates each date's mean.
+
+    The curve is locally linear with a span of 0.75, and is clipped to the range of the values.
+    """
     days, group, counts = np.unique(x, return_inverse=True, return_counts=True)
     if len(days) >= LOESS_DATES:
         from statsmodels.nonparametric.smoothers_lowess import lowess
@@ -172,6 +187,7 @@ def smoothed(x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
 def _trend(
     axes: Axes, rows: Sequence[Mapping[str, Any]], trait: str, colour: str, *, dots: bool = True
 ) -> None:
+    """Draw a trait's smoothed curve, and with `dots` its values too."""
     if known := [(date2num(row["date"]), row[trait]) for row in rows if row.get(trait) is not None]:
         x, y = np.array(known, float).T
         if dots:
@@ -184,7 +200,7 @@ def _has(season: Season, trait: str) -> bool:
 
 
 def _grouped(rows: Sequence[dict[str, Any]], factor: str, most: int) -> dict[str, list[dict[str, Any]]]:
-    """By level; or all as one, where the levels are none or too many to tell apart."""
+    """Group the rows by a factor's level, or all as one if the levels are none or too many to tell apart."""
     groups = defaultdict(list)
     for row in rows:
         if row[factor]:
@@ -204,11 +220,13 @@ def _finish(
     titles: list[str],
     colours: Mapping[str, str],
 ) -> None:
+    """Add the titles, grids, date ticks and legend to the panels."""
     for axes, title in zip(panels[0], titles, strict=True):
         axes.set_title(title[:40] or "All plots")
+    tick_step = ceil(len(days) * len(titles) / 12)
     for axes in panels.ravel():
         axes.grid(alpha=0.3)
-        axes.set_xticks(date2num(days[:: -(-len(days) * len(titles) // 12)]))
+        axes.set_xticks(date2num(days[::tick_step]))
         axes.xaxis.set_major_formatter(DateFormatter("%d %b"))
     if len(colours) > 1:
         lines = [Line2D([], [], color=colour, linewidth=2) for colour in colours.values()]

@@ -1,4 +1,4 @@
-"""Reads the plot results of several dates, and refuses those that can't be compared."""
+"""The plot results of several dates are read together, and refused if they can't be compared."""
 
 import datetime
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ _LEAST_OVERLAP = 0.2
 
 @dataclass
 class Plot:
-    """A plot's id as its layer has it, the layer's own columns, and its measures on each date."""
+    """A plot holds its id as its layer has it, the layer's own columns, and its measures on each date."""
 
     id: Any
     shape: shapely.Geometry
@@ -34,7 +34,11 @@ class Plot:
 
 @dataclass
 class Flights:
-    """`plots` are keyed by `id_key`. `own` and `measures` give field types. `mixed` is how methods differ."""
+    """This holds the plots of all dates, keyed by `id_key`.
+
+    `own` gives the types of the plot layer's own fields, and `measures` those of ours. `mixed` says how the
+    dates' methods differ.
+    """
 
     crs: pyproj.CRS
     id_field: str
@@ -46,16 +50,19 @@ class Flights:
 
     @property
     def days(self) -> list[datetime.date]:
-        """In order."""
+        """Return the days of the flights, in order."""
         return sorted({day for plot in self.plots.values() for day in plot.seen})
 
 
 def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCallback) -> Flights:
-    """Plots are matched by their id, and keep the outline of the first file that has them."""
+    """Read the plot results, and refuse dates that weren't measured alike unless `allow_mixed`.
+
+    Plots are matched by their id, and keep the outline of the first file that has them.
+    """
     if not paths:
         raise SettingError("No plot results were given.")
     records = [read_result(path, "plots", "canopy") for path in paths]
-    mixed = _differences(paths, records)
+    mixed = _method_differences(paths, records)
     flights = None
     for done, (path, record) in enumerate(zip(paths, records, strict=True)):
         progress(Progress("Reading dates", done, len(paths)))
@@ -75,11 +82,10 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
             name: kind if flights.own.get(name, kind) == kind else "str" for name, kind in own.items()
         }
         flights.limits = list(dict.fromkeys(flights.limits + record["limits"]))
-        _add(
-            flights, path, record, features.to_crs(flights.crs, str(paths[0])).shapes.tolist(), features.rows
-        )
+        shapes = features.to_crs(flights.crs, str(paths[0])).shapes.tolist()
+        _add_result(flights, path, record, shapes, features.rows)
     assert flights
-    mixed += _poor_among_good(flights)
+    mixed += _quality_differences(flights)
     if mixed and not allow_mixed:
         raise SettingError(
             f"The dates were not measured alike, so a curve would show the change. {' '.join(mixed)} "
@@ -90,16 +96,18 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
     return flights
 
 
-def _add(
+def _add_result(
     flights: Flights,
     path: Path,
     record: dict[str, Any],
     shapes: list[shapely.Geometry],
     rows: list[dict[str, Any]],
 ) -> None:
+    """Add one file's rows to their plots, and note the plots that lie elsewhere than before."""
     moved = []
     for shape, row in zip(shapes, rows, strict=True):
-        if (day := parse_day(str(row["date"] or "")[:10])) is None:
+        day = parse_day(str(row["date"] or "")[:10])
+        if day is None:
             raise LayerError(f"{path} has no date. Make it again with `phenoscout {record['job']} --date`.")
         name = row[record["id_field"]]
         own = {column: value for column, value in row.items() if column not in record["measures"]}
@@ -119,8 +127,11 @@ def _add(
         )
 
 
-def _poor_among_good(flights: Flights) -> list[str]:
-    """A date whose pictures hide young spots would show as a fall, or as a late start."""
+def _quality_differences(flights: Flights) -> list[str]:
+    """Return a note for each date with poor pictures among good dates, and warn of other poor pictures.
+
+    A date whose pictures hide young spots would show as a fall, or as a late start.
+    """
     faults: dict[datetime.date, dict[Any, list[str]]] = {day: {} for day in flights.days}
     for plot in flights.plots.values():
         for day, row in plot.seen.items():
@@ -141,10 +152,10 @@ def _poor_among_good(flights: Flights) -> list[str]:
     return differences
 
 
-def _differences(paths: Sequence[Path], records: Sequence[dict[str, Any]]) -> list[str]:
-    if other := [
-        path for path, record in zip(paths, records, strict=True) if record["job"] != records[0]["job"]
-    ]:
+def _method_differences(paths: Sequence[Path], records: Sequence[dict[str, Any]]) -> list[str]:
+    """Return a note for each model or setting that differs between files, and refuse results of two jobs."""
+    other = [path for path, record in zip(paths, records, strict=True) if record["job"] != records[0]["job"]]
+    if other:
         raise SettingError(
             f"{paths[0]} and {other[0]} come from `plots` and `canopy`, which measure different things. "
             "Give results of one kind."
@@ -155,7 +166,6 @@ def _differences(paths: Sequence[Path], records: Sequence[dict[str, Any]]) -> li
         for path, record in zip(paths, records, strict=True):
             files.setdefault(record["method"].get(name, "unknown"), []).append(str(path))
         if len(files) > 1:
-            differences.append(
-                f"{name}: {'; '.join(f'{v} in {listed(names, 3)}' for v, names in files.items())}."
-            )
+            uses = "; ".join(f"{value} in {listed(names, 3)}" for value, names in files.items())
+            differences.append(f"{name}: {uses}.")
     return differences

@@ -1,6 +1,7 @@
-"""From the plot results of several dates to curves, a ranking and a report."""
+"""The season job turns the plot results of several dates into curves, a ranking and a report."""
 
 import datetime
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -24,7 +25,10 @@ from phenoscout.vector.tables import DateOrder
 
 @dataclass(frozen=True)
 class SeasonSummary:
-    """`ranking` and `agreement` have the rows of those layers; `flagged` counts the plots under each flag."""
+    """This summary holds the main results of a season.
+
+    `ranking` and `agreement` have the rows of those layers. `flagged` counts the plots under each flag.
+    """
 
     output: Path
     report: Path | None
@@ -111,7 +115,7 @@ def follow_season(
         flagged = Counter(
             flag for curve in season.curves for flag in (curve["flags"] or "").split(",") if flag
         )
-        _caution(season, flagged)
+        _warn_of_curves(season, flagged)
 
         sheets = season.sheets()
         package = GeoPackage(drafts[Path(output)], flights.crs, [layer for layer, _ in sheets])
@@ -134,15 +138,26 @@ def follow_season(
         for layer, rows in ((RANKING, season.ranking), (AGREEMENT, season.agreement))
     )
     return SeasonSummary(
-        Path(output), Path(report) if report else None, len(flights.plots), season.days, trait, dict(flagged),
-        ranking, agreement, design.columns, design.unmatched_rows, design.unmatched_plots, flights.limits,
-    )  # fmt: skip
+        output=Path(output),
+        report=Path(report) if report else None,
+        plots=len(flights.plots),
+        dates=season.days,
+        trait=trait,
+        flagged=dict(flagged),
+        ranking=ranking,
+        agreement=agreement,
+        columns=design.columns,
+        unmatched_rows=design.unmatched_rows,
+        unmatched_plots=design.unmatched_plots,
+        limits=flights.limits,
+    )
 
 
-def _caution(season: Season, flagged: Counter[str]) -> None:
+def _warn_of_curves(season: Season, flagged: Counter[str]) -> None:
+    """Warn of a season with one date, of plots with no AUDPC, and of disease curves that fall."""
     if len(season.days) < 2:
         warn("One date makes no curve, so there is no area under it and no ranking.", SeasonWarning)
-    elif lacking := sum(curve["audpc"] != curve["audpc"] for curve in season.curves):
+    elif lacking := sum(math.isnan(curve["audpc"]) for curve in season.curves):
         warn(
             f"Plots with no {season.settings.trait} on the first or last date, and so no audpc: {lacking}. "
             "Leave out a date on which they had no plants, or choose another --trait.",

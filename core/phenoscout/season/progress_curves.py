@@ -1,4 +1,4 @@
-"""What one plot's curve through the season amounts to."""
+"""A plot's progress curve is summed up by its area, its peak and the day that it crosses a threshold."""
 
 import datetime
 from collections.abc import Sequence
@@ -21,17 +21,21 @@ CURVE_FIELDS = {
     "flags": "str",
 }
 _FALL_SHARE = 0.2
+"""A curve falls only if it drops below an earlier value by more than this share of that value."""
 _FALL_LEAST = 1.0
-"""A curve falls if it drops below an earlier value by this share of it, and by at least this much."""
+"""A curve falls only if it drops by more than this much, in the trait's own unit."""
 
 
 def series(plot: Plot, days: Sequence[datetime.date], trait: str) -> Numbers:
-    """NaN where the plot has no value."""
+    """Return a plot's value of the trait on each day, with NaN where it has none."""
     return np.array([plot.seen.get(day, {}).get(trait) for day in days], float)
 
 
 def area_under(elapsed: Numbers, values: Numbers) -> float:
-    """By trapezoids (Shaner and Finney 1977). Gaps are bridged, but a shorter span isn't comparable."""
+    """Return the area under a curve, by trapezoids (Shaner and Finney 1977).
+
+    Gaps are bridged. Without the first or last value the area is NaN, as a shorter span isn't comparable.
+    """
     known = np.isfinite(values)
     if len(values) < 2 or not (known[0] and known[-1]):
         return np.nan
@@ -39,13 +43,17 @@ def area_under(elapsed: Numbers, values: Numbers) -> float:
 
 
 def crossing(elapsed: Numbers, values: Numbers, threshold: float) -> tuple[float | None, str | None]:
-    """When the line between two dates first reaches the threshold, and what kind of answer that is."""
+    """Return after how many days the curve first reaches the threshold, and the kind of answer.
+
+    The curve is a straight line between dates. The days are None unless the kind is "crossed".
+    """
     known = np.isfinite(values)
     elapsed = elapsed[known]
     values = values[known]
     if not (values >= threshold).any():
         return None, "not_reached" if known[-1] else None
-    if not (first := int(np.argmax(values >= threshold))):
+    first = int(np.argmax(values >= threshold))
+    if first == 0:
         return None, "before_first_date"
     pair = slice(first - 1, first + 1)
     return float(np.interp(threshold, values[pair], elapsed[pair])), "crossed"
@@ -54,7 +62,7 @@ def crossing(elapsed: Numbers, values: Numbers, threshold: float) -> tuple[float
 def describe_curve(
     plot: Plot, days: Sequence[datetime.date], trait: str, threshold_pct: float
 ) -> dict[str, Any]:
-    """The values of `CURVE_FIELDS`."""
+    """Return the values of `CURVE_FIELDS` for one plot."""
     elapsed = np.array([(day - days[0]).days for day in days], float)
     values = series(plot, days, trait)
     known = np.isfinite(values)

@@ -1,4 +1,4 @@
-"""Ranks varieties within each treatment, with intervals over blocks."""
+"""Varieties are ranked within each treatment, with intervals over blocks."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -20,7 +20,10 @@ RANKING = Layer(
 
 
 def rank(plots: Sequence[Mapping[str, Any]], score: str) -> list[dict[str, Any]]:
-    """Rank 1 has the least `score`. A block's plots are averaged first; without blocks, each plot is one."""
+    """Return the rows of the layer `ranking`, in which rank 1 has the least `score`.
+
+    A block's plots are averaged first. Without blocks, each plot is one.
+    """
     factors = [name for name in ("variety", "treatment", "block") if any(plot[name] for plot in plots)]
     if not {"variety", "treatment"} & set(factors):
         return []
@@ -43,18 +46,20 @@ def rank(plots: Sequence[Mapping[str, Any]], score: str) -> list[dict[str, Any]]
 
 
 def _over_blocks(members: Sequence[Mapping[str, Any]], score: str, all_blocks: int) -> dict[str, Any]:
-    means, leaf_areas = (_block_means(members, name) for name in (score, "leaf_area_cm2_days"))
+    """Return one entry's mean over its blocks, with Student's 95 % interval, its counts and its flags."""
+    means = _block_means(members, score)
+    leaf_areas = _block_means(members, "leaf_area_cm2_days")
     count = len(means)
     mean = np.mean(means) if means else np.nan
-    reach = stdtrit(count - 1, 0.975) * np.std(means, ddof=1) / np.sqrt(count) if count > 1 else np.nan
+    half_width = stdtrit(count - 1, 0.975) * np.std(means, ddof=1) / np.sqrt(count) if count > 1 else np.nan
     scored = sum(np.isfinite(plot[score]) for plot in members)
     raised = {flag for plot in members for flag in (plot["flags"] or "").split(",")}
     return {
         "n_plots": scored,
         "n_blocks": count,
         "audpc": mean,
-        "audpc_low": mean - reach,
-        "audpc_high": mean + reach,
+        "audpc_low": mean - half_width,
+        "audpc_high": mean + half_width,
         "leaf_area_cm2_days": np.mean(leaf_areas) if leaf_areas else np.nan,
         "flags": flag_list(
             missing_plots=scored < len(members) or count < all_blocks,

@@ -1,4 +1,4 @@
-"""The season as one HTML file that needs no other."""
+"""The season's report is one HTML file that needs no other."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,7 +12,7 @@ from phenoscout.season.results import Season
 
 @plain_text()
 def write_report(path: Path, season: Season, design: Design, flagged: Mapping[str, int]) -> None:
-    """Maps, curves, the ranking and the agreement with experts."""
+    """Write the report, with maps, curves, the ranking and the agreement with experts."""
     drawings = (
         figures.maps,
         figures.curves,

@@ -1,4 +1,4 @@
-"""The tables of a season."""
+"""The tables of a season are built from its flights, its trial design and the experts' scores."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,7 +19,10 @@ _ID = "plot_id"
 
 @dataclass(frozen=True)
 class SeasonSettings:
-    """The trait whose curve is judged, the incidence at which a crossing is dated, and what ranks."""
+    """These settings choose the trait to rank by, and the incidence at which a crossing is dated.
+
+    With `until_peak`, each curve is held at its peak for the ranking.
+    """
 
     trait: str = "ds_cover_pct"
     threshold_pct: float = 5.0
@@ -27,12 +30,15 @@ class SeasonSettings:
 
     @property
     def is_disease(self) -> bool:
-        """Whether more of the trait means sicker."""
+        """Return whether more of the trait means more disease."""
         return self.trait.startswith(("ds_", "di_", "diseased", "lesion"))
 
 
 class Season:
-    """`observations` has a row for each plot and date, and `curves` one for each plot."""
+    """A season holds the result tables.
+
+    `observations` has a row for each plot and date, and `curves` one for each plot.
+    """
 
     def __init__(self, flights: Flights, design: Design, scores: Scores, settings: SeasonSettings) -> None:
         self.flights = flights
@@ -55,20 +61,18 @@ class Season:
                 values |= {kind: given.get((key, day)) for kind, given in scores.items()}
                 self.observations.append(labels | values | {"date": day})
             curve = describe_curve(plot, self.days, settings.trait, settings.threshold_pct)
-            curve["flags"] = (
-                ",".join(filter(None, (curve["flags"], flag_list(mixed_methods=flights.mixed)))) or None
-            )
+            flags = (curve["flags"], flag_list(mixed_methods=flights.mixed))
+            curve["flags"] = ",".join(filter(None, flags)) or None
             others = {new: design.others.get(key, {}).get(old) for old, (new, _) in self._others.items()}
             self.curves.append(labels | curve | others)
         self.ranking = rank(self.curves, "audpc_to_peak" if settings.until_peak else "audpc")
         self.agreement = list(agreement(self.observations))
 
     def sheets(self) -> list[Sheet]:
-        """The layers of `TABLE_NAMES`, with their rows."""
+        """Return the layers of `TABLE_NAMES`, with their rows."""
         labels = {self._own_id: self._labels[_ID]} | self._labels
-        style = (
-            banded_style(self.settings.trait, (1, 5, 15, 40)) if self.settings.trait.endswith("_pct") else ""
-        )
+        trait = self.settings.trait
+        style = banded_style(trait, (1, 5, 15, 40)) if trait.endswith("_pct") else ""
         long = Layer(
             "observations", "MultiPolygon", labels | self._measures, style, " ".join(self.flights.limits)
         )

@@ -1,1 +1,1 @@
-"""From leaves to a prescription, and to the files that a sprayer takes."""
+"""The spray job turns leaves into a prescription, and into the files that a sprayer takes."""

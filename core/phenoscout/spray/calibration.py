@@ -1,4 +1,4 @@
-"""A rising curve from the incidence seen from above to the incidence counted on the ground."""
+"""A rising curve maps the incidence seen from above to the incidence counted on the ground."""
 
 from dataclasses import dataclass
 
@@ -11,18 +11,22 @@ from phenoscout.plots.incidence import Z_95, Numbers
 
 LEAST_COUNTS = 10
 USUAL_LEAVES = 100
-"""Of a count that doesn't say how many it had."""
+"""A count that doesn't say how many leaves it had is taken to have this many."""
 _SUGGESTED_COUNTS = 20
 _LEAST_ERROR_IN_COUNTS = 0.7
-"""A curve through ten or twenty counts is never much surer than one of them, however well they line up."""
+"""The curve's standard error is taken to be at least this share of one count's.
+
+A curve through ten or twenty counts is never much surer than one of them, however well they line up.
+"""
 _RANGE_TOLERANCE_PCT = 1
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The knots of the curve, and mean absolute errors in points of incidence.
+    """A calibration holds the knots of the curve, and its errors in points of incidence.
 
-    `cv_error` and `cv_bias` come from leaving out one count at a time; `raw_error` is without the curve.
+    `cv_error` is the mean absolute error and `cv_bias` the mean error, from leaving out one count at a time.
+    `raw_error` is the mean absolute error without the curve.
     """
 
     seen_pct: list[float]
@@ -32,39 +36,45 @@ class Calibration:
     cv_bias: float
     raw_error: float
     margin_rad: float = 0.0
-    """Half the width of a cell's 95 % interval, on the angular scale: the arcsine of the root of a share."""
+    """This is half the width of a cell's 95 % interval, on the arcsine square root scale."""
     seen_range_pct: tuple[float, float] = (0.0, 100.0)
-    """The least and the most that was seen in a counted cell."""
+    """These are the least and the most incidence that was seen in a counted cell."""
 
     def __call__(self, seen_pct: Numbers) -> Numbers:
         return np.asarray(np.interp(seen_pct, self.seen_pct, self.counted_pct))
 
     def is_above_counts(self, seen_pct: Numbers) -> NDArray[np.bool_]:
-        """Where more is seen than in any counted cell, so that nothing bounds the true incidence."""
+        """Return where more is seen than in any counted cell, so that nothing bounds the true incidence."""
         return seen_pct > self.seen_range_pct[1] + _RANGE_TOLERANCE_PCT
 
     def is_below_counts(self, seen_pct: Numbers) -> NDArray[np.bool_]:
-        """Where less is seen than in any counted cell."""
+        """Return where less is seen than in any counted cell."""
         return seen_pct < self.seen_range_pct[0] - _RANGE_TOLERANCE_PCT
 
     def interval(self, seen_pct: Numbers, low_pct: Numbers, high_pct: Numbers) -> tuple[Numbers, Numbers]:
-        """The 95 % interval of the incidence on the ground, from what was seen and its own interval.
+        """Return the 95 % interval of the incidence on the ground, from what was seen and its own interval.
 
-        The margin holds the sampling error of a cell like the counted ones. A cell with fewer leaves
-        keeps its own wider interval.
+        The margin holds the sampling error of a cell like the counted ones. A cell with fewer leaves keeps
+        its own wider interval.
         """
-        middle = _angle(self(seen_pct))
-        low = np.minimum(_percent(middle - self.margin_rad), self(low_pct))
-        high = np.maximum(_percent(middle + self.margin_rad), self(high_pct))
-        at_top = _percent(_angle(self(np.array(self.seen_range_pct[1]))) - self.margin_rad)
+        middle = _to_angle(self(seen_pct))
+        low = np.minimum(_to_percent(middle - self.margin_rad), self(low_pct))
+        high = np.maximum(_to_percent(middle + self.margin_rad), self(high_pct))
+        at_top = _to_percent(_to_angle(self(np.array(self.seen_range_pct[1]))) - self.margin_rad)
         is_above = self.is_above_counts(seen_pct)
         low = np.where(is_above, np.minimum(low, at_top), low)
-        return np.where(self.is_below_counts(seen_pct), 0, low), np.where(is_above, 100, high)
+        low = np.where(self.is_below_counts(seen_pct), 0, low)
+        high = np.where(is_above, 100, high)
+        return low, high
 
 
 def calibrate(seen_pct: Numbers, counted_pct: Numbers, leaves: Numbers | float = USUAL_LEAVES) -> Calibration:
-    """Fit the curve to counts of so many `leaves`. One that predicts no better than their mean is refused."""
-    if (count := len(seen_pct)) < LEAST_COUNTS:
+    """Fit the curve to counts of so many `leaves`.
+
+    Refuse too few counts, and a curve that predicts them hardly better than their mean does.
+    """
+    count = len(seen_pct)
+    if count < LEAST_COUNTS:
         raise TableError(
             f"Only {count} counts lie in cells with enough leaves, and --calibrate needs {LEAST_COUNTS}. "
             "Count the cells marked to_count in a map made without it."
@@ -84,10 +94,10 @@ def calibrate(seen_pct: Numbers, counted_pct: Numbers, leaves: Numbers | float =
         )
     seen, counted = _knots(seen_pct, counted_pct)
     return Calibration(
-        seen.tolist(),
-        counted.tolist(),
-        count,
-        cv_error,
+        seen_pct=seen.tolist(),
+        counted_pct=counted.tolist(),
+        counts=count,
+        cv_error=cv_error,
         cv_bias=float(errors.mean()),
         raw_error=float(np.abs(seen_pct - counted_pct).mean()),
         margin_rad=_margin(predicted_pct, counted_pct, leaves),
@@ -96,7 +106,10 @@ def calibrate(seen_pct: Numbers, counted_pct: Numbers, leaves: Numbers | float =
 
 
 def cells_to_count(seen_pct: Numbers) -> NDArray[np.bool_]:
-    """Cells that span the range, closer together at the low end where the thresholds lie. NaN is unknown."""
+    """Choose the cells to count on the ground, among those whose `seen_pct` isn't NaN.
+
+    They span the range, and are closer together at the low end, where the thresholds lie.
+    """
     chosen = np.zeros(len(seen_pct), bool)
     roots = np.sqrt(seen_pct)
     known = np.random.default_rng(0).permutation(np.flatnonzero(np.isfinite(roots)))
@@ -108,9 +121,10 @@ def cells_to_count(seen_pct: Numbers) -> NDArray[np.bool_]:
 
 
 def _knots(seen_pct: Numbers, counted_pct: Numbers) -> tuple[Numbers, Numbers]:
-    """Centred isotonic regression (Oron and Flournoy 2017): a knot in the middle of each level step.
+    """Return the curve's knots, by centred isotonic regression (Oron and Flournoy 2017).
 
-    Below the knots the curve is level. Above them it rises in proportion, or to 100 % if that is steeper.
+    A knot lies in the middle of each level step. Below the knots the curve is level. Above them it rises in
+    proportion, or to 100 % if that is steeper.
     """
     seen, group, weights = np.unique(seen_pct, return_inverse=True, return_counts=True)
     fit = scipy.optimize.isotonic_regression(np.bincount(group, counted_pct) / weights, weights=weights)
@@ -122,24 +136,27 @@ def _knots(seen_pct: Numbers, counted_pct: Numbers) -> tuple[Numbers, Numbers]:
 
 
 def _margin(predicted_pct: Numbers, counted_pct: Numbers, leaves: Numbers | float) -> float:
-    """From the errors on counts that were left out.
+    """Return half the width of the 95 % interval on the angular scale, from the leave-one-out errors.
 
-    They hold the curve's error, the error that the other counts gave it, and how cells differ. The
-    left-out count's own sampling error is no error of the map, and is taken off.
+    They hold the curve's error, the error that the other counts gave it, and how cells differ. The left-out
+    count's own sampling error is no error of the map, and is taken off.
     """
     # Where both say none, or all, there is no error to learn from.
-    is_telling = (predicted_pct != counted_pct) | (counted_pct % 100 != 0)
-    errors = (_angle(predicted_pct) - _angle(counted_pct))[is_telling]
+    is_informative = (predicted_pct != counted_pct) | (counted_pct % 100 != 0)
+    errors = (_to_angle(predicted_pct) - _to_angle(counted_pct))[is_informative]
     count_variance = float(np.mean(1 / (4 * leaves)))
     variance = max(np.square(errors).sum() / max(len(errors), 1) - count_variance, 0)
     spread = max(np.sqrt(variance), _LEAST_ERROR_IN_COUNTS * np.sqrt(count_variance))
     return float(Z_95 * spread)
 
 
-def _angle(percent: Numbers) -> Numbers:
-    """On this scale a count of n leaves has a variance of 1 / 4n, whatever its incidence."""
+def _to_angle(percent: Numbers) -> Numbers:
+    """Apply the arcsine square root transform to a percentage.
+
+    On this scale a count of n leaves has a variance of 1 / 4n, whatever its incidence.
+    """
     return np.asarray(np.arcsin(np.sqrt(np.clip(percent / 100, 0, 1))))
 
 
-def _percent(angle: Numbers) -> Numbers:
+def _to_percent(angle: Numbers) -> Numbers:
     return np.asarray(100 * np.sin(np.clip(angle, 0, np.pi / 2)) ** 2)

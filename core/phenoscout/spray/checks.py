@@ -1,4 +1,4 @@
-"""What stops a spray map, or needs a warning."""
+"""These checks stop a spray map, or warn of its risks."""
 
 import datetime
 from collections.abc import Sequence
@@ -25,7 +25,10 @@ _LEAST_TANK_MIX_L_HA = 10
 
 
 def check_request(rate_l_ha: float, for_sprayer: bool, calibrated: bool, uncalibrated: bool) -> None:
-    """Before anything is read."""
+    """Refuse an impossible rate or calibration options that don't fit, before anything is read.
+
+    Warn of a rate that looks like a product's dose.
+    """
     require_range("--rate", rate_l_ha, 1, 5000)
     if rate_l_ha < _LEAST_TANK_MIX_L_HA:
         warn(
@@ -44,7 +47,10 @@ def check_request(rate_l_ha: float, for_sprayer: bool, calibrated: bool, uncalib
 def check_leaves(
     file: LeafFile, day: datetime.date | None, threshold_pct: float, counting: Counting, *, for_sprayer: bool
 ) -> None:
-    """Whether these leaves can decide this question."""
+    """Refuse leaves that can't decide this map, and warn of those that may not.
+
+    They need a place on Earth for a sprayer, a false-alarm rate under the threshold, and a recent flight.
+    """
     if for_sprayer and file.crs.is_engineering:
         raise GeoreferenceError(f"{file.path} has no place on Earth, so no sprayer could follow its map.")
     if file.false_alarm_pct is None:
@@ -68,7 +74,7 @@ def check_leaves(
 
 
 def caution_unknown(rows: Sequence[Row], threshold_pct: float) -> None:
-    """Of much unknown ground, and of unknown cells that are left unsprayed against the evidence."""
+    """Warn of unreadable cells, of much unknown ground, and of diseased unknown cells that go unsprayed."""
     unknown = [values for _, values in rows if values["decision"] == "unknown"]
     total_m2 = sum(values["area_m2"] for _, values in rows)
     if unreadable := [values for values in unknown if faults_among(values["flags"])]:
@@ -81,19 +87,21 @@ def caution_unknown(rows: Sequence[Row], threshold_pct: float) -> None:
             PictureQualityWarning,
         )
     thin = [values for values in unknown if not faults_among(values["flags"])]
-    if (share := sum(values["area_m2"] for values in thin) / total_m2) > 0.2:
+    share = sum(values["area_m2"] for values in thin) / total_m2
+    if share > 0.2:
         unsprayed = sum(values["area_m2"] for values in thin if not values["rate_l_ha"]) / total_m2
+        if unsprayed:
+            outcome = f"{unsprayed:.0%} of the field is unknown and NOT sprayed."
+        else:
+            outcome = "It is all sprayed."
         warn(
             f"{share:.0%} of the field is unknown: its cells have too few leaves, or too little was "
-            "surveyed. "
-            + (
-                f"{unsprayed:.0%} of the field is unknown and NOT sprayed."
-                if unsprayed
-                else "It is all sprayed."
-            ),
+            f"surveyed. {outcome}",
             SprayMapWarning,
         )
-    if sick := [v["cell_id"] for v in unknown if not v["rate_l_ha"] and v["di_low_pct"] >= threshold_pct]:
+    skipped = [values for values in unknown if not values["rate_l_ha"]]
+    sick = [values["cell_id"] for values in skipped if values["di_low_pct"] >= threshold_pct]
+    if sick:
         warn(
             f"--unknown skip leaves cells unsprayed whose few leaves are clearly diseased: {listed(sick)}.",
             SprayMapWarning,

@@ -1,4 +1,4 @@
-"""Reads the user's ground counts, and finds the cell of each."""
+"""The user's ground counts are read here, and each is placed in its cell."""
 
 import datetime
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from phenoscout.vector.layers import Source, read_features
 from phenoscout.vector.tables import EAST, LONGITUDE, TABLE_SUFFIXES, DateOrder, Table, id_key, read_table
 
 STALE_DAYS = 7
-"""Further from the flight than this, the disease is no longer what the flight saw."""
+"""More than this many days from the flight, the disease is no longer what the flight saw."""
 _INCIDENCE = ("counted_pct", "incidence_pct", "incidence", "counted", "di_pct")
 _DISEASED = ("diseased", "diseased_leaves", "n_diseased")
 _LEAVES = ("leaves", "total", "n_leaves")
@@ -26,27 +26,30 @@ _DAY = ("counted_on", "count_date", "date", "day", "datum", "datetime", "timesta
 
 @dataclass(frozen=True)
 class Counts:
-    """Ground counts that are to calibrate the flight of `day`."""
+    """These ground counts are to calibrate the flight of `day`."""
 
     source: Source
     day: datetime.date | None
     date_order: DateOrder | None
 
     def by_cell(self, shapes: NDArray[np.object_], crs: pyproj.CRS) -> tuple[Numbers, Numbers]:
-        """Each cell's counted incidence, which is NaN with no count, and the leaves behind it.
+        """Return each cell's counted incidence, which is NaN with no count, and the leaves behind it.
 
-        The cells are numbered from 1. A cell's counts are averaged, if they are equally near the flight.
+        The cells are numbered from 1. Of a cell's counts, those nearest to the day of the flight are
+        averaged.
         """
         path = self.source.path
         table, cells = _placed(self.source, shapes, crs)
         counted, leaves = _incidence(table)
         given = np.isfinite(counted)
-        if not (used := given & (cells >= 0)).any():
+        used = given & (cells >= 0)
+        if not used.any():
             raise TableError(
                 f"No count in {path} lies in a cell of the field. Check its cell ids or coordinates, "
                 "or name their CRS with --calibrate-crs."
             )
-        if (lost := np.flatnonzero(given & ~used)).size:
+        lost = np.flatnonzero(given & ~used)
+        if lost.size:
             warn(
                 f"These lines of {path} lie in no cell: {listed(table.lines[i] for i in lost)}.",
                 SkippedInputWarning,
@@ -60,10 +63,15 @@ class Counts:
             return np.bincount(cells[used], values[used], len(shapes)).astype(float)
 
         counts = total(np.ones(len(cells)))
-        return ratio(total(counted), counts), ratio(counts**2, total(1 / leaves))
+        mean_pct = ratio(total(counted), counts)
+        effective_leaves = ratio(counts**2, total(1 / leaves))
+        return mean_pct, effective_leaves
 
     def _days_off(self, table: Table, used: NDArray[np.bool_]) -> NDArray[np.int_]:
-        """How far each count is from the flight. One with no date is taken to be of it."""
+        """Return how many days each count is from the flight, which is 0 for one with no date.
+
+        Warn of stale counts, and refuse them if there are no others.
+        """
         column = table.find(*_DAY)
         days = table.days(column, self.date_order) if column else []
         stated = sorted({day for day, is_used in zip(days, used, strict=False) if day and is_used})
@@ -75,7 +83,8 @@ class Counts:
         if not (stated and self.day):
             return np.zeros(len(used), int)
         days_off = np.array([abs((day - self.day).days) if day else 0 for day in days])
-        if (stale := used & (days_off > STALE_DAYS)).any():
+        stale = used & (days_off > STALE_DAYS)
+        if stale.any():
             stale_days = sorted({str(days[row]) for row in np.flatnonzero(stale)})
             problem = (
                 f"{table.path} has counts of {listed(stale_days)}, "
@@ -91,7 +100,7 @@ class Counts:
 
 
 def _placed(source: Source, shapes: NDArray[np.object_], crs: pyproj.CRS) -> tuple[Table, NDArray[np.int_]]:
-    """The counts, and the index of each one's cell, or -1."""
+    """Read the counts, and return them with the index of each one's cell, or -1 if it has none."""
     if source.path.suffix.lower() not in TABLE_SUFFIXES:
         features = read_features(source, "any").to_crs(crs, "the field")
         return features.as_table(), _cells_at(shapely.point_on_surface(features.shapes), shapes)
@@ -105,9 +114,10 @@ def _placed(source: Source, shapes: NDArray[np.object_], crs: pyproj.CRS) -> tup
 
 
 def _incidence(table: Table) -> tuple[Numbers, Numbers]:
-    """In percent, and of how many leaves."""
+    """Return each row's incidence in percent, and the number of leaves that were counted for it."""
     # A filled-in copy of the prescription also has our own di_pct and n_diseased: they are no counts.
-    theirs = slice(-1 if table.find("seen_di_pct") else None)
+    # Our own heading is the last in each list of headings.
+    theirs = slice(-1) if table.find("seen_di_pct") else slice(None)
     column = table.find(*_INCIDENCE[theirs])
     if column and any(table.columns[column]):
         counted = np.array(table.numbers(column, 0, 100), float)
@@ -119,7 +129,8 @@ def _incidence(table: Table) -> tuple[Numbers, Numbers]:
         total = table.find(*_LEAVES[theirs])
         stated = table.numbers(total, 0, 1e6) if total and table.holds_numbers(total) else [0] * len(counted)
         return counted, np.array([leaves or USUAL_LEAVES for leaves in stated], float)
-    if not (column := table.find(*_DISEASED[theirs])):
+    column = table.find(*_DISEASED[theirs])
+    if not column:
         raise TableError(f"{table.path} holds no counts. Fill in counted_pct, or diseased and leaves.")
     total = table.require(*_LEAVES[theirs])
     diseased, leaves = (np.array(table.numbers(name, 0, 999), float) for name in (column, total))
@@ -129,10 +140,16 @@ def _incidence(table: Table) -> tuple[Numbers, Numbers]:
 
 
 def _points(table: Table, source: Source, crs: pyproj.CRS) -> NDArray[np.object_]:
+    """Return the table's coordinates as points in `crs`."""
     if not (found := table.coordinates()):
         raise TableError(f"{table.path} must say where each count is: by cell_id, lon and lat, or x and y.")
     places, in_degrees = found
-    system = parse_crs(source.crs) if source.crs else WGS84 if in_degrees else crs
+    if source.crs:
+        system = parse_crs(source.crs)
+    elif in_degrees:
+        system = WGS84
+    else:
+        system = crs
     if system != crs and crs.is_engineering:
         raise source.misplaced("the field")
     points = shapely.points(places)
@@ -140,6 +157,7 @@ def _points(table: Table, source: Source, crs: pyproj.CRS) -> NDArray[np.object_
 
 
 def _cells_at(points: NDArray[np.object_], shapes: NDArray[np.object_]) -> NDArray[np.int_]:
+    """Return the index of the cell that each point lies in, or -1."""
     cells = np.full(len(points), -1)
     placed = np.flatnonzero(shapely.is_valid(points))
     point, cell = shapely.STRtree(shapes).query(points[placed], "intersects")

@@ -1,4 +1,7 @@
-"""Which cells to spray. Every option but `unknown="skip"` can only add to the sprayed ground."""
+"""These rules decide which cells to spray.
+
+Every option but `unknown="skip"` can only add to the sprayed ground.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -22,7 +25,7 @@ _DECIMALS = 6
 
 @dataclass(frozen=True)
 class Policy:
-    """The grower's choices."""
+    """A policy holds the grower's choices about which cells to spray."""
 
     threshold_pct: float
     upper_end: bool = False
@@ -36,30 +39,31 @@ class Policy:
         require_choice("--unknown", self.unknown, ("spray", "skip"))
 
 
-def deciding_pct(grounds: Mapping[str, Numbers]) -> Numbers:
-    """The highest threshold at which each cell would be sprayed for its own incidence.
+def deciding_pct(criteria: Mapping[str, Numbers]) -> Numbers:
+    """Return the highest threshold at which each cell would be sprayed for its own incidence.
 
     It is stored, so that the plugin can show other thresholds without knowing the rule.
     """
-    return np.asarray(np.fmax.reduce(list(grounds.values())).round(_DECIMALS))
+    return np.asarray(np.fmax.reduce(list(criteria.values())).round(_DECIMALS))
 
 
 def reasons_to_spray(
-    cells: Cells, grounds: Mapping[str, Numbers], policy: Policy, unreadable: Mask | bool = False
+    cells: Cells, criteria: Mapping[str, Numbers], policy: Policy, unreadable: Mask | bool = False
 ) -> NDArray[np.str_]:
-    """For each cell one of the `grounds`, or `buffer`, `unknown` or `patch`; or nothing.
+    """Return why each cell is sprayed, or "" if it isn't.
 
-    `grounds` has the incidences that are held against the threshold. That of `threshold` is NaN if it is
-    unknown. A cell whose picture is `unreadable` is sprayed whatever the policy: it may be full of spots.
+    A reason is one of the `criteria`, or `buffer`, `unknown` or `patch`. `criteria` has the incidences that
+    are held against the threshold. That of `threshold` is NaN if it is unknown. A cell whose picture is
+    `unreadable` is sprayed whatever the policy: it may be full of spots.
     """
-    di_pct = grounds["threshold"]
+    di_pct = criteria["threshold"]
     reasons = np.full(len(di_pct), "", "U12")
     is_open = ~shapely.is_empty(cells.open)
 
     def add(reason: str, where: Mask) -> None:
         reasons[where & is_open & (reasons == "")] = reason
 
-    for reason, percent in grounds.items():
+    for reason, percent in criteria.items():
         add(reason, percent.round(_DECIMALS) >= round(policy.threshold_pct, _DECIMALS))
     if policy.buffer_m:
         foci = shapely.STRtree(cells.open[reasons != ""])
@@ -83,10 +87,12 @@ def _without_small_patches(cells: Cells, sprayed: Mask, is_open: Mask, least_m2:
 
     def small(patches: Mask) -> Mask:
         labels, _ = ndimage.label(patches)
-        return np.asarray(
-            patches & (np.bincount(labels.ravel(), areas_m2.ravel()) < least_m2 - _TOLERANCE)[labels]
-        )
+        patch_m2 = np.bincount(labels.ravel(), areas_m2.ravel())
+        is_small = patch_m2 < least_m2 - _TOLERANCE
+        return np.asarray(patches & is_small[labels])
 
     while (grown := ndimage.binary_dilation(small(spray), mask=ground) & ~spray).any():
         spray |= grown
-    return np.asarray(ndimage.binary_propagation(spray, mask=spray | small(ground & ~spray))[at])
+    small_gaps = small(ground & ~spray)
+    filled = ndimage.binary_propagation(spray, mask=spray | small_gaps)
+    return np.asarray(filled[at])

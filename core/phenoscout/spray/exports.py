@@ -1,4 +1,4 @@
-"""The prescription as a sprayer's terminal wants it: in WGS 84, with rate 0 all round the field."""
+"""The prescription is exported for a sprayer's terminal: in WGS 84, with rate 0 all round the field."""
 
 from dataclasses import dataclass
 from math import ceil
@@ -19,16 +19,21 @@ from phenoscout.vector.isoxml import DEGREE_DIGITS, Task, write_task
 from phenoscout.vector.shapefile import write_shapefile
 
 _COLLAR_M = 50
-"""Wider than half of any boom, so that no nozzle is ever off the map while the sprayer is in the field."""
+"""Rate 0 reaches this far around the field.
+
+That is wider than half of any boom, so no nozzle is ever off the map while the sprayer is in the field.
+"""
 _LONGEST_EDGE_M = 20
-_GRID_SIDES = (200, 2000)
-"""The fewest and the most squares along a square field: the edge costs little, and the file stays small."""
+_FEWEST_SQUARES = 200
+"""The ISOXML grid aims for at least this many squares along a square field, so that the edge costs little."""
+_MOST_SQUARES = 2000
+"""The ISOXML grid has at most this many squares along a square field, so that the file stays small."""
 _ROUNDING_M = 1e-4
 
 
 @dataclass(frozen=True)
 class Application:
-    """Where to spray, and how much."""
+    """An application says where to spray, and how much."""
 
     cells: Cells
     crs: pyproj.CRS
@@ -38,7 +43,7 @@ class Application:
     note: str
 
     def to_shapefile(self, paths: dict[str, Path]) -> None:
-        """Zones of one rate, each a plain polygon: some terminals fill in holes."""
+        """Write the zones of each rate as polygons without holes, since some terminals fill holes in."""
         spray = shapely.union_all(self.cells.open[self.sprayed])
         around = shapely.buffer(self.cells.field.envelope, _COLLAR_M, join_style="mitre")
         rows = [
@@ -57,7 +62,8 @@ class Application:
         west, south, east, north = field.bounds
         degree_m = np.linalg.norm(metres_per_unit(WGS84, west, south), axis=0)
         side_m = np.sqrt(np.prod(degree_m * (east - west, north - south)))
-        step_m = max(min(cell_m / 4, 1, side_m / _GRID_SIDES[0]), side_m / _GRID_SIDES[1], 0.02)
+        step_m = min(cell_m / 4, 1, side_m / _FEWEST_SQUARES)
+        step_m = max(step_m, side_m / _MOST_SQUARES, 0.02)
         step_x, step_y = (round(float(step_m / metres), DEGREE_DIGITS) for metres in degree_m)
         west = round(west - step_x, DEGREE_DIGITS)
         south = round(south - step_y, DEGREE_DIGITS)
@@ -70,14 +76,20 @@ class Application:
         spray &= burn(field, size, transform)
         spray &= ~burn(self._in_degrees(forbidden.buffer(_ROUNDING_M)), size, transform, touched=True)
         grid_m2 = float(spray.sum() * np.prod(degree_m * (step_x, step_y)))
-        if grid_m2 < 0.9 * (wanted_m2 := shapely.area(self.cells.open[self.sprayed]).sum()):
+        wanted_m2 = shapely.area(self.cells.open[self.sprayed]).sum()
+        if grid_m2 < 0.9 * wanted_m2:
             warn(
                 f"The ISOXML grid sprays {grid_m2:,.0f} of the map's {wanted_m2:,.0f} m²: its squares of "
                 f"{step_m:.2g} m get rate 0 wherever they touch excluded ground or the field's edge.",
                 SprayMapWarning,
             )
         task = Task(
-            self.name, self.note, field, self.cells.field.area, np.where(spray, self.rate_l_ha, 0), transform
+            name=self.name,
+            note=self.note,
+            field=field,
+            field_m2=self.cells.field.area,
+            rates_l_ha=np.where(spray, self.rate_l_ha, 0),
+            transform=transform,
         )
         write_task(task_file, grid_file, task)
         return grid_m2

@@ -1,4 +1,4 @@
-"""The field, cut into cells, with the ground that must never be sprayed taken out."""
+"""The field is cut into cells, and the ground that must never be sprayed is taken out."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,10 @@ _ARC_STEPS = 16
 
 @dataclass(frozen=True)
 class Cells:
-    """All in the metres of the layout's frame. Each cell has an `open` part and an `excluded` one."""
+    """These are a field's cells, each with an `open` part that may be sprayed and an `excluded` one.
+
+    All shapes are in the metres of the layout's frame.
+    """
 
     layout: Layout
     field: shapely.Geometry
@@ -43,7 +46,10 @@ def cut_cells(
     exclude: Sequence[Source],
     exclude_buffer_m: float,
 ) -> Cells:
-    """Exclusions don't change the cells' numbers."""
+    """Cut the field into cells, and take the exclusions out of them.
+
+    Exclusions don't change the cells' numbers.
+    """
     require_range("--exclude-buffer", exclude_buffer_m, 0, 1000)
     if exclude_buffer_m and not exclude:
         raise SettingError("--exclude-buffer needs a layer to keep away from. Give --exclude.")

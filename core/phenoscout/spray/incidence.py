@@ -1,4 +1,4 @@
-"""The incidence of each cell of a spray map, and the figure that is held against the threshold."""
+"""Each cell of a spray map gets an incidence, and the figures that are held against the threshold."""
 
 from dataclasses import dataclass, replace
 
@@ -21,7 +21,10 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class CellIncidence:
-    """A column for each incidence field, and each cell's flags. A flagged cell's incidence is unknown."""
+    """This holds a column for each incidence field, and each cell's flags.
+
+    A flagged cell's incidence is unknown.
+    """
 
     columns: dict[str, Numbers]
     flags: list[str | None]
@@ -29,25 +32,26 @@ class CellIncidence:
 
     @property
     def unreadable(self) -> Mask:
-        """The cells whose picture couldn't show a young spot."""
+        """Return which cells have a picture that couldn't show a young spot."""
         return np.array([bool(faults_among(flags)) for flags in self.flags], bool)
 
     def known(self, name: str) -> Numbers:
-        """A column, with NaN in the flagged cells."""
+        """Return a column, with NaN in the flagged cells."""
         return np.where([flag is None for flag in self.flags], self.columns[name], np.nan)
 
-    def grounds(self, *, upper_end: bool) -> dict[str, Numbers]:
-        """Each reason to spray a cell, with the incidence that must reach the threshold for it."""
-        grounds = {"threshold": self.known("di_high_pct" if upper_end else "di_pct")}
+    def criteria(self, *, upper_end: bool) -> dict[str, Numbers]:
+        """Return each reason to spray a cell, with the incidence that must reach the threshold for it."""
+        criteria = {"threshold": self.known("di_high_pct" if upper_end else "di_pct")}
         seen_pct = self.known("seen_di_pct")
         if self.calibration:
-            grounds["above_counts"] = np.where(self.calibration.is_above_counts(seen_pct), 100, np.nan)
+            criteria["above_counts"] = np.where(self.calibration.is_above_counts(seen_pct), 100, np.nan)
         if "effective_leaves" in self.columns:
             leaves = self.columns["effective_leaves"]
             _, bound_pct = wilson_pct(leaves * (seen_pct / 100).clip(0, 1), leaves, Z_95_ONE_SIDED)
-            bound_pct = self.calibration(bound_pct) if self.calibration else bound_pct
-            grounds["sample"] = np.where(self.columns["surveyed_pct"] < NEARLY_ALL_PCT, bound_pct, np.nan)
-        return grounds
+            if self.calibration:
+                bound_pct = self.calibration(bound_pct)
+            criteria["sample"] = np.where(self.columns["surveyed_pct"] < NEARLY_ALL_PCT, bound_pct, np.nan)
+        return criteria
 
 
 def seen_incidence(
@@ -70,7 +74,7 @@ def seen_incidence(
 
 
 def calibrated(incidence: CellIncidence, counts: Counts, cells: Cells, file: LeafFile) -> CellIncidence:
-    """The incidence and its interval on the scale of the ground counts."""
+    """Fit a calibration to the ground counts, and return the incidence and its interval on their scale."""
     seen = incidence.known("seen_di_pct")
     counted, leaves = counts.by_cell(cells.layout.frame.to_map(cells.layout.shapes), file.crs)
     used = np.isfinite(counted + seen)
@@ -93,6 +97,6 @@ def calibrated(incidence: CellIncidence, counts: Counts, cells: Cells, file: Lea
             CalibrationWarning,
         )
     columns = incidence.columns
-    low, high = curve.interval(*(columns[name] for name in ("di_pct", "di_low_pct", "di_high_pct")))
+    low, high = curve.interval(columns["di_pct"], columns["di_low_pct"], columns["di_high_pct"])
     ground = {"di_pct": curve(columns["di_pct"]), "di_low_pct": low, "di_high_pct": high}
     return replace(incidence, columns=columns | ground | {"counted_pct": counted}, calibration=curve)

@@ -1,4 +1,4 @@
-"""From measured leaves to a spray map."""
+"""The spray job turns measured leaves into a spray map."""
 
 import datetime
 from collections.abc import Sequence
@@ -122,8 +122,15 @@ def prescribe_spray(
         >>> spray.threshold_pct, round(spray.litres / spray.sprayed_ha)
         (5.0, 200)
     """
-    check_request(rate_l_ha, bool(isoxml or shapefile), bool(calibrate), uncalibrated)
-    counting = Counting(rule, at_least, min_leaf_cm2, min_leaves, min_surveyed_pct)
+    for_sprayer = bool(isoxml or shapefile)
+    check_request(rate_l_ha, for_sprayer, calibrated=bool(calibrate), uncalibrated=uncalibrated)
+    counting = Counting(
+        rule=rule,
+        at_least=at_least,
+        min_leaf_cm2=min_leaf_cm2,
+        min_leaves=min_leaves,
+        min_surveyed_pct=min_surveyed_pct,
+    )
     require_suffix(Path(output), ".gpkg")
     if preview:
         require_suffix(Path(preview), ".png")
@@ -143,9 +150,13 @@ def prescribe_spray(
         file = LeafFile(Path(leaves))
         day = parse_day(date) or file.day
         policy = Policy(
-            threshold_on(day, threshold, treatment, date_order), upper_end, buffer_m, min_patch_m2, unknown
+            threshold_pct=threshold_on(day, threshold, treatment, date_order),
+            upper_end=upper_end,
+            buffer_m=buffer_m,
+            min_patch_m2=min_patch_m2,
+            unknown=unknown,
         )
-        check_leaves(file, day, policy.threshold_pct, counting, for_sprayer=bool(isoxml or shapefile))
+        check_leaves(file, day, policy.threshold_pct, counting, for_sprayer=for_sprayer)
         boundary = Source(Path(field), "--field", field_layer, field_crs)
         excluded = sources(as_paths(exclude), "--exclude", exclude_layer, exclude_crs)
 
@@ -154,10 +165,10 @@ def prescribe_spray(
         if calibrate:
             counts = Source(Path(calibrate), "--calibrate", calibrate_layer, calibrate_crs)
             incidence = calibrated(incidence, Counts(counts, file.day or day, date_order), cells, file)
-        grounds = incidence.grounds(upper_end=upper_end)
-        reasons = reasons_to_spray(cells, grounds, policy, incidence.unreadable)
+        criteria = incidence.criteria(upper_end=upper_end)
+        reasons = reasons_to_spray(cells, criteria, policy, incidence.unreadable)
         shared = {"threshold_pct": policy.threshold_pct, "calibrated": bool(calibrate), "date": day}
-        deciding = deciding_pct(grounds)
+        deciding = deciding_pct(criteria)
         rows = list(prescription_rows(cells, file.crs, incidence, deciding, reasons, rate_l_ha, dict(shared)))
         counted = counts_among(values for _, values in rows)
         refuse_to_lose_counts(Path(output), tables[0] if tables else None, counted)
@@ -184,11 +195,21 @@ def prescribe_spray(
             "limits": notes,
         })  # fmt: skip
         write_tables([drafts[path] for path in tables], [(layer, rows)])
-        name = f"{'' if calibrate else 'UNCALIBRATED '}{day or ''} {Path(field).stem}".strip()
-        application = Application(cells, file.crs, reasons != "", rate_l_ha, name, " ".join(notes))
+        prefix = "" if calibrate else "UNCALIBRATED "
+        name = f"{prefix}{day or ''} {Path(field).stem}".strip()
+        application = Application(
+            cells=cells,
+            crs=file.crs,
+            sprayed=reasons != "",
+            rate_l_ha=rate_l_ha,
+            name=name,
+            note=" ".join(notes),
+        )
         if parts:
             application.to_shapefile({suffix: drafts[path] for suffix, path in parts.items()})
-        grid_ha = application.to_isoxml(drafts[task[0]], drafts[task[1]], cell_m) / 1e4 if task else None
+        grid_ha = None
+        if task:
+            grid_ha = application.to_isoxml(drafts[task[0]], drafts[task[1]], cell_m) / 1e4
         if preview:
             from phenoscout.spray.preview import draw_prescription
 
@@ -200,6 +221,11 @@ def prescribe_spray(
     exports = [*task[:1], *as_paths(shapefile), *tables, *as_paths(preview)]
     totals = add_up(rows, rate_l_ha)
     return SpraySummary(
-        Path(output), policy.threshold_pct, **totals, calibration=incidence.calibration,
-        isoxml_sprayed_ha=grid_ha, exports=exports, limits=notes,
-    )  # fmt: skip
+        output=Path(output),
+        threshold_pct=policy.threshold_pct,
+        calibration=incidence.calibration,
+        isoxml_sprayed_ha=grid_ha,
+        exports=exports,
+        limits=notes,
+        **totals,
+    )

@@ -1,4 +1,4 @@
-"""The layer `prescription`."""
+"""The layer `prescription` holds each cell's incidence, decision and rate."""
 
 from collections.abc import Iterator
 
@@ -41,20 +41,19 @@ LEGEND = {
     ("unknown", False): ("Unknown, not sprayed", (150, 150, 150)),
     ("excluded", False): ("Excluded", (0, 114, 178)),
 }
-"""A label and a colour for each decision, and whether it is sprayed."""
+"""The legend gives a label and a colour for each pair of a decision and whether it is sprayed."""
 
 
 def prescription_layer(calibrated: bool, description: str, *, scouted: bool = False) -> Layer:
-    """The legend of an uncalibrated map says so."""
+    """Return the layer's fields and style. The legend of an uncalibrated map says that it is uncalibrated."""
     mark = "" if calibrated else " (uncalibrated)"
-    rules = [
-        (
-            label + mark * (name in ("spray", "skip")),
-            f'"decision" = \'{name}\' AND "rate_l_ha" {">" if sprayed else "="} 0',
-            f"{r},{g},{b},200",
-        )
-        for (name, sprayed), (label, (r, g, b)) in LEGEND.items()
-    ]
+    rules = []
+    for (decision, sprayed), (label, (red, green, blue)) in LEGEND.items():
+        if decision in ("spray", "skip"):
+            label += mark
+        comparison = ">" if sprayed else "="
+        condition = f'"decision" = \'{decision}\' AND "rate_l_ha" {comparison} 0'
+        rules.append((label, condition, f"{red},{green},{blue},200"))
     fields = FIELDS | (QUADRAT_FIELDS if scouted else {})
     return Layer("prescription", "MultiPolygon", fields, rule_style(rules), description)
 
@@ -68,7 +67,10 @@ def prescription_rows(
     rate_l_ha: float,
     shared: dict[str, object],
 ) -> Iterator[Row]:
-    """A row for the open part of each cell and one for its excluded part. All have the `shared` values."""
+    """Yield a row for the open part of each cell and one for its excluded part.
+
+    All rows have the `shared` values.
+    """
     to_map = cells.layout.frame.to_map
     to_count = cells_to_count(incidence.known("seen_di_pct"))
     names = FIELDS | QUADRAT_FIELDS
@@ -77,11 +79,10 @@ def prescription_rows(
         areas_m2 = shapely.area(parts)
         filled = np.flatnonzero(areas_m2)
         inner = shapely.point_on_surface(shapes[filled])
-        degrees = (
-            np.full((len(filled), 2), np.nan)
-            if crs.is_engineering
-            else shapely.get_coordinates(reprojected(inner, crs, WGS84))
-        )
+        if crs.is_engineering:
+            degrees = np.full((len(filled), 2), np.nan)
+        else:
+            degrees = shapely.get_coordinates(reprojected(inner, crs, WGS84))
         for index, (lon, lat) in zip(filled, degrees.round(8), strict=True):
             values = dict.fromkeys(names) | shared | {"cell_id": index + 1, "area_m2": areas_m2[index]}
             values |= {"decision": "excluded", "rate_l_ha": 0.0, "to_count": False, "lon": lon, "lat": lat}
@@ -91,6 +92,11 @@ def prescription_rows(
                 values |= {name: column[index] for name, column in incidence.columns.items() if name in names}
                 values |= {"flags": flags, "reason": reason or None, "to_count": to_count[index]}
                 values["deciding_pct"] = deciding_pct[index]
-                values["decision"] = "unknown" if flags else "spray" if reason else "skip"
+                if flags:
+                    values["decision"] = "unknown"
+                elif reason:
+                    values["decision"] = "spray"
+                else:
+                    values["decision"] = "skip"
                 values["rate_l_ha"] = rate_l_ha if reason else 0.0
             yield polygons_of(shapes[index]), values

@@ -1,4 +1,4 @@
-"""A picture of the incidence and the decisions."""
+"""The preview is a picture of a spray map's incidence and decisions."""
 
 import textwrap
 from collections.abc import Sequence
@@ -21,7 +21,10 @@ from phenoscout.vector.geopackage import Row
 def draw_prescription(
     path: Path, rows: Sequence[Row], crs: pyproj.CRS, title: str, notes: Sequence[str]
 ) -> None:
-    """North is up. An uncalibrated map shows the numbers of the cells to count."""
+    """Draw the incidence and the decisions side by side, with north up.
+
+    An uncalibrated map shows the numbers of the cells to count.
+    """
     shapes = np.array([shape for shape, _ in rows])
     shapes = Frame(crs, shapes).to_metres(shapes)
     left, bottom, right, top = shapely.total_bounds(shapes)

@@ -1,4 +1,4 @@
-"""The totals of a spray map."""
+"""A spray map is summed up in areas, litres and notes on its limits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,12 +18,16 @@ DOUBTS = {
     "above_counts": "more is seen than in any counted cell",
     "sample": "the sample can't rule out the threshold",
 }
-"""The reasons to spray a cell that reads under the threshold."""
+"""These are the reasons to spray a cell that reads under the threshold, each with its meaning."""
 
 
 @dataclass(frozen=True)
 class SpraySummary:
-    """`decided_ha` has the hectares of each decision. The saving is against spraying all open ground."""
+    """This summary holds the totals of a spray map.
+
+    `decided_ha` has the hectares of each decision. The saving is against spraying all ground that isn't
+    excluded.
+    """
 
     output: Path
     threshold_pct: float
@@ -37,18 +41,19 @@ class SpraySummary:
     exports: list[Path]
     limits: list[str]
     interval_width_pct: float | None = None
-    """The mean width of the 95 % intervals of the cells that are known, in points of incidence."""
+    """This is the mean width of the known cells' 95 % intervals, in points of incidence."""
     doubt_ha: dict[str, float] = field(default_factory=dict)
-    """The part of `spray` that is under the threshold but can't be trusted to be, by its `reason`."""
+    """This gives, by `reason`, the sprayed hectares that read under the threshold but may not be."""
 
 
 def add_up(rows: Sequence[Row], rate_l_ha: float) -> dict[str, Any]:
-    """The summary's areas and litres."""
+    """Return the summary's areas, litres and mean interval width, by the names of its fields."""
     decided_ha = dict.fromkeys(("spray", "skip", "unknown", "excluded"), 0.0)
     sprayed_ha = 0.0
     saved_ha = 0.0
     for _, values in rows:
-        decided_ha[values["decision"]] += (hectares := float(values["area_m2"]) / 1e4)
+        hectares = float(values["area_m2"]) / 1e4
+        decided_ha[values["decision"]] += hectares
         if values["rate_l_ha"]:
             sprayed_ha += hectares
         elif values["decision"] != "excluded":
@@ -68,7 +73,7 @@ def add_up(rows: Sequence[Row], rate_l_ha: float) -> dict[str, Any]:
 
 
 def status(calibration: Calibration | None) -> str:
-    """The first thing that every form of the map says."""
+    """Return the sentence on calibration that every form of the map starts with."""
     if calibration is None:
         return "UNCALIBRATED scouting map: incidence seen from above is not what a scout would count."
     return (
@@ -77,7 +82,7 @@ def status(calibration: Calibration | None) -> str:
 
 
 def sample_risk(rows: Sequence[Row]) -> list[str]:
-    """What may still hide in the cells that were skipped on a sample, if there are any."""
+    """Return a note on what may hide in the cells that were skipped on a sample, if there are any."""
     ground_m2 = [
         values["area_m2"] / values["n_quadrats"]
         for _, values in rows

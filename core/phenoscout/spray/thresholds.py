@@ -1,4 +1,4 @@
-"""The incidence at which to spray, which may change with the date."""
+"""The threshold is the incidence at which to spray, and may change with the date."""
 
 import datetime
 import re
@@ -18,7 +18,10 @@ from phenoscout.vector.tables import TABLE_SUFFIXES, DateOrder, Table, read_tabl
 
 MonthDay = tuple[int, int]
 Steps = list[tuple[MonthDay, float | None]]
-"""Thresholds in percent, each with the last month and day on which it holds. None is no threshold."""
+"""Steps are thresholds in percent, each with the last month and day on which it holds.
+
+None is no threshold.
+"""
 
 _YEAR_END = (12, 31)
 _LEAP_YEAR = 2000
@@ -27,17 +30,17 @@ _GERMAN: list[Steps] = [
     [((8, 15), 15), (_YEAR_END, 45)],
     [(_YEAR_END, 45)],
 ]
-"""For the first, the second and later treatments against leaf diseases of sugar beet."""
+"""These are the German steps for the first, second and later treatments against sugar beet leaf diseases."""
 _TWO_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)\.?")
 _UNTIL = ("until", "to")
 _FROM = ("from", "since", "start")
 _DATE = "date"
 _SEASON_DAYS = 75
-"""Steps this near to the day of the map may well be meant."""
+"""Steps within this many days of the map's day may well be what the user meant."""
 
 
 def threshold_file(threshold: float | StrPath | None) -> Path | None:
-    """The file that `--threshold` names, if it names one."""
+    """Return the file that `--threshold` names, if it names one."""
     if threshold is None or isinstance(threshold, int | float):
         return None
     return Path(threshold) if Path(threshold).suffix.lower() in TABLE_SUFFIXES else None
@@ -46,18 +49,22 @@ def threshold_file(threshold: float | StrPath | None) -> Path | None:
 def threshold_on(
     day: datetime.date | None, threshold: float | StrPath | None, treatment: int, order: DateOrder | None
 ) -> float:
-    """The threshold that holds on `day`: from a number, steps in text, a table, or the German table."""
+    """Return the threshold that holds on `day`, from a number, steps in text, a table or the German table."""
     require_range("--treatment", treatment, 1, 20)
     if threshold is None:
-        return _checked(_GERMAN[min(treatment, len(_GERMAN)) - 1], day)
+        return _percent_on(_GERMAN[min(treatment, len(_GERMAN)) - 1], day)
     if treatment != 1:
         raise SettingError("--treatment chooses among the German thresholds. Leave it out, or --threshold.")
     if order is not None:
         require_choice("--date-order", order, ("dmy", "mdy"))
     readings = _readings(threshold, day, order)
     steps = readings.pop(order if order in readings else "mdy")
-    percent = _checked(steps, day)
-    if day and readings and (other := _checked(other_steps := readings.popitem()[1], day)) != percent:
+    percent = _percent_on(steps, day)
+    if not (day and readings):
+        return percent
+    _, other_steps = readings.popitem()
+    other = _percent_on(other_steps, day)
+    if other != percent:
         doubt = (
             f"On {day}, --threshold is {percent:g} % with the {'day' if order == 'dmy' else 'month'} first, "
             f"and {other:g} % the other way round. Say which comes first with --date-order dmy or mdy."
@@ -72,7 +79,7 @@ def threshold_on(
 def _readings(
     threshold: float | StrPath, day: datetime.date | None, order: DateOrder | None
 ) -> dict[str | None, Steps]:
-    """The steps with the month first and with the day first, as far as they make sense.
+    """Return the steps as read with the month first and with the day first, as far as they make sense.
 
     Days such as 07-31 are read whatever the `order`, which may be meant for the table of counts.
     """
@@ -82,7 +89,8 @@ def _readings(
     orders: dict[str, DateOrder | None] = {"mdy": "mdy" if order == "mdy" else None, "dmy": "dmy"}
     for name, tried in orders.items():
         try:
-            _checked(steps := _read(path, tried) if path else _parse(str(threshold), tried), day)
+            steps = _read(path, tried) if path else _parse(str(threshold), tried)
+            _percent_on(steps, day)
         except (SettingError, TableError) as error:
             errors.append(error)
         else:
@@ -92,7 +100,8 @@ def _readings(
     raise errors[-1 if order == "dmy" else 0]
 
 
-def _checked(steps: Steps, day: datetime.date | None) -> float:
+def _percent_on(steps: Steps, day: datetime.date | None) -> float:
+    """Return the threshold that holds on `day`, and refuse steps that are invalid or don't cover it."""
     ends = [end for end, _ in steps]
     if ends != sorted(set(ends)):
         raise SettingError(
@@ -111,12 +120,13 @@ def _checked(steps: Steps, day: datetime.date | None) -> float:
 
 
 def _days_away(steps: Steps, day: datetime.date) -> int:
-    """From `day` to the furthest change of threshold."""
+    """Return the number of days from `day` to the furthest change of threshold."""
     ends = [datetime.date(_LEAP_YEAR, *end) for end, _ in steps if end != _YEAR_END]
     return max((abs((end - day.replace(year=_LEAP_YEAR)).days) for end in ends), default=0)
 
 
 def _parse(text: str, order: DateOrder | None) -> Steps:
+    """Parse a number, or steps such as "07-31:5,08-15:15,45"."""
     try:
         parts = [part.strip().rpartition(":") for part in text.split(",")]
         if sum(not until for until, _, _ in parts) > 1:
@@ -133,6 +143,7 @@ def _parse(text: str, order: DateOrder | None) -> Steps:
 
 
 def _read(path: Path, order: DateOrder | None) -> Steps:
+    """Read steps from a table that gives the last day of each threshold, or the first."""
     table = read_table(path, *_UNTIL, *_FROM, _DATE)
     when = table.require(*_UNTIL, *_FROM, _DATE)
     column = table.require("threshold", "threshold_pct")
@@ -152,7 +163,10 @@ def _read(path: Path, order: DateOrder | None) -> Steps:
 
 
 def _from_starts(starts: Sequence[MonthDay | None], percents: Sequence[float | None]) -> Steps:
-    """Each threshold holds until the day before the next starts. A blank start is that of the year."""
+    """Turn thresholds with first days into steps.
+
+    Each holds until the day before the next starts. A blank start is that of the year.
+    """
     rows = sorted(zip((start or (1, 1) for start in starts), percents, strict=True))
     eves = [datetime.date(_LEAP_YEAR, *start) - datetime.timedelta(1) for start, _ in rows]
     ends = [*((eve.month, eve.day) for eve in eves), _YEAR_END]
@@ -174,11 +188,16 @@ def _month_days(table: Table, column: str, order: DateOrder | None) -> list[Mont
 
 
 def _month_day(text: str, order: DateOrder | None) -> MonthDay | None:
-    """With a dash the month is first, unless `order` says otherwise. Other signs need an `order`."""
+    """Parse a month and day, or return None for a blank.
+
+    With a dash the month is first, unless `order` says otherwise. Other separators need an `order`.
+    """
     if not text:
         return None
-    if not (found := _TWO_NUMBERS.fullmatch(text.strip())) or (found[2] != "-" and not order):
+    found = _TWO_NUMBERS.fullmatch(text.strip())
+    if not found or (found[2] != "-" and not order):
         raise ValueError(text)
     numbers = int(found[1]), int(found[3])
-    day = datetime.date(_LEAP_YEAR, *(numbers[::-1] if order == "dmy" else numbers))
+    month, day_of_month = numbers[::-1] if order == "dmy" else numbers
+    day = datetime.date(_LEAP_YEAR, month, day_of_month)
     return day.month, day.day

@@ -1,4 +1,4 @@
-"""Keeps a new map from replacing a file into which a scout has typed counts."""
+"""A new map must not replace a file into which a scout has typed counts."""
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -12,15 +12,19 @@ _COUNT_COLUMNS = ("counted_pct", "diseased", "diseased_leaves", "incidence", "co
 
 
 def counts_among(cells: Iterable[Mapping[str, Any]]) -> dict[str, float]:
-    """The counts by their cell's number, as a map's record stores them."""
+    """Return the counts by their cell's number, as a map's record stores them."""
     counts = {str(cell["cell_id"]): cell.get("counted_pct") for cell in cells}
     return {cell: round(float(pct), 3) for cell, pct in counts.items() if pct is not None and pct == pct}
 
 
 def refuse_to_lose_counts(output: Path, table: Path | None, new: Mapping[str, float]) -> None:
-    """A count may go if the `new` map has it too, or if the earlier map took it from another file."""
+    """Refuse to replace a map or table that holds counts which would be lost.
+
+    A count may go if the `new` map has it too, or if the earlier map took it from another file.
+    """
     in_map, recorded = _counts_of_map(output)
-    for path, counts in ((output, in_map), (table, _counts_of_table(table) if table else {})):
+    in_table = _counts_of_table(table) if table else {}
+    for path, counts in ((output, in_map), (table, in_table)):
         typed = [cell for cell, pct in counts.items() if pct not in (new.get(cell), recorded.get(cell))]
         if typed:
             raise OutputError(
@@ -30,7 +34,7 @@ def refuse_to_lose_counts(output: Path, table: Path | None, new: Mapping[str, fl
 
 
 def _counts_of_map(path: Path) -> tuple[dict[str, float], dict[str, float]]:
-    """Those that are in the map now, and those that it was made with."""
+    """Return the counts that are in an earlier map now, and those that it was made with."""
     try:
         record = find_record(path)
     except LayerError:
@@ -43,7 +47,7 @@ def _counts_of_map(path: Path) -> tuple[dict[str, float], dict[str, float]]:
 
 
 def _counts_of_table(path: Path) -> dict[str, object]:
-    """What isn't a percentage stays text, which no map has."""
+    """Return the counts in an earlier table, by cell. What isn't a number stays text, which no map has."""
     if not path.exists():
         return {}
     try:
