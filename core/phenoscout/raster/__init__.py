@@ -1,1 +1,1 @@
-"""All reading and writing of rasters."""
+"""This package does all reading and writing of rasters."""

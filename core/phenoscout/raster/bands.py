@@ -1,4 +1,8 @@
-"""Which band is which. The user's word wins, then descriptions, then colour tags; nothing is guessed."""
+"""Decides which band of a mosaic is which.
+
+The user's list wins, then the bands' descriptions, then their colour tags. Three bands with none of these
+are red, green and blue; the order of more is never guessed.
+"""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +12,7 @@ from phenoscout.raster.file import RasterFile
 
 VISIBLE = ("red", "green", "blue")
 LIGHT = (*VISIBLE, "rededge", "nir")
+"""These are the roles of the bands that hold reflected light."""
 ROLES = (*LIGHT, "thermal", "alpha", "skip")
 PRESETS = {
     "metashape": ("blue", "green", "red", "rededge", "nir"),
@@ -16,15 +21,19 @@ PRESETS = {
     "sequoia": ("green", "red", "rededge", "nir"),
     "rgb": VISIBLE,
 }
+"""Each preset stands for the band order of one program or camera."""
 _MOST_BANDS = {"metashape": 6, "micasense": 6, "odm": 1000, "sequoia": 4, "rgb": 3}
-"""An Altum adds a thermal band, and OpenDroneMap puts all further ones last."""
+"""Each preset fits files of up to this many bands.
+
+An Altum adds a thermal band, and OpenDroneMap puts all further ones last.
+"""
 _WORDS = {"rededge": "rededge", "nir": "nir", "lwir": "thermal", "thermal": "thermal", "alpha": "alpha"}
 _WORDS |= {role: role for role in VISIBLE}
 _LETTERS = {"r": "red", "g": "green", "b": "blue", "re": "rededge"}
 
 
 def composite_bands(text: str) -> tuple[str, ...]:
-    """The three bands that a model is to see as red, green and blue."""
+    """Parse `--composite` into the three bands that a model is to see as red, green and blue."""
     bands = tuple(name.strip().lower() for name in text.split(","))
     if len(bands) != 3 or len(set(bands) & set(LIGHT)) != 3:
         raise BandError(f"--composite takes three of {', '.join(LIGHT)}, with commas between.")
@@ -32,7 +41,10 @@ def composite_bands(text: str) -> tuple[str, ...]:
 
 
 def band_roles(files: Sequence[RasterFile], given: str | Sequence[str] | None) -> list[list[str]]:
-    """The role of each band of each file. Several files must hold one band each, and maybe an alpha."""
+    """Return the role of each band of each file.
+
+    If there are several files, each must hold one band, and may have an alpha.
+    """
     stated = _parse(given)
     preset = given if isinstance(given, str) and given in PRESETS else None
     if len(files) == 1:
@@ -55,7 +67,10 @@ def band_roles(files: Sequence[RasterFile], given: str | Sequence[str] | None) -
 def _check_against_files(
     files: Sequence[RasterFile], roles: Sequence[Sequence[str]], preset: str | None
 ) -> None:
-    """A list wins over the files' own names, with a warning. A preset that doesn't fit is a mistake."""
+    """Compare the stated roles with the files' own band names.
+
+    A list that contradicts the names wins, with a warning. A preset that doesn't fit is refused.
+    """
     if len(files) == 1:
         names = [_role_named(text) for text in files[0].dataset.descriptions]
         stated = list(roles[0])
@@ -64,9 +79,10 @@ def _check_against_files(
         stated = [own[0] for own in roles]
     pairs = [(name, role) for name, role in zip(names, stated, strict=True) if role not in ("skip", "alpha")]
     if any(name not in (None, role) for name, role in pairs):
+        option = f"--bands {preset}" if preset else "--bands"
         conflict = (
             f"The bands of {files[0].path} are named {', '.join(name or 'nothing' for name in names)}, but "
-            f"--bands{f' {preset}' if preset else ''} says {', '.join(stated)}."
+            f"{option} says {', '.join(stated)}."
         )
         if preset:
             raise BandError(f"{conflict} Leave out --bands, or list the bands if the names are wrong.")
@@ -80,6 +96,7 @@ def _check_against_files(
 
 
 def _parse(given: str | Sequence[str] | None) -> list[str]:
+    """Turn `--bands`, a preset or a list of names, into roles."""
     if given is None:
         return []
     if isinstance(given, str):
@@ -95,36 +112,41 @@ def _parse(given: str | Sequence[str] | None) -> list[str]:
 
 
 def _role_named(text: str | None) -> str | None:
-    """The role in a description such as 'Red edge' or 'NIR-842', or a file name such as 'x_green'."""
-    plain = re.sub(
-        r"near[\W_]*infra[\W_]*red", "nir", re.sub(r"red[\W_]*edge", "rededge", (text or "").lower())
-    )
+    """Return the role in a description such as 'Red edge' or 'NIR-842', or a file name such as 'x_green'."""
+    plain = (text or "").lower()
+    plain = re.sub(r"red[\W_]*edge", "rededge", plain)
+    plain = re.sub(r"near[\W_]*infra[\W_]*red", "nir", plain)
     found = [_WORDS[word] for word in re.findall("[a-z]+", plain) if word in _WORDS]
     return found[-1] if found else _LETTERS.get(plain.strip())
 
 
 def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[str]:
+    """Return the role of each band of a mosaic that is one file."""
     count = file.dataset.count
     described = [_role_named(text) for text in file.dataset.descriptions]
     ends_in_alpha = count > 3 and (
         described[-1] == "alpha" or (not described[-1] and file.looks_like_alpha(count))
     )
-    alpha = ["alpha"] * ends_in_alpha
+    alpha = ["alpha"] if ends_in_alpha else []
+    and_alpha = " and an alpha" if ends_in_alpha else ""
     spectral = count - len(alpha)
     if len(stated) == count and not (preset and ends_in_alpha):
-        return stated[:-1] + alpha if ends_in_alpha and stated[-1] == "skip" else stated
+        if ends_in_alpha and stated[-1] == "skip":
+            return stated[:-1] + alpha
+        return stated
     if len(stated) == spectral or (preset and len(stated) < spectral):
         return stated + ["skip"] * (spectral - len(stated)) + alpha
     if stated:
         raise BandError(
             f"--bands names {len(stated)} bands, but {file.path} has {spectral}"
-            f"{' and an alpha' * ends_in_alpha}. Name each one, using 'skip' for those you don't need."
+            f"{and_alpha}. Name each one, using 'skip' for those you don't need."
         )
     if sum(role not in (None, "alpha") for role in described) >= 3:
         return [role or "skip" for role in described[:spectral]] + alpha
     if spectral < 3:
+        noun = "bands" if spectral > 1 else "band"
         raise BandError(
-            f"{file.path} has {spectral} band{'s' * (spectral > 1)}, so it is no colour mosaic. "
+            f"{file.path} has {spectral} {noun}, so it is no colour mosaic. "
             "If each band is a file of its own, give all the files."
         )
     if spectral == 3:
@@ -135,14 +157,16 @@ def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[st
     presets = "; ".join(
         f"{name} ({','.join(order)})" for name, order in PRESETS.items() if 3 < len(order) <= spectral
     )
+    or_preset = f", or give it a preset: {presets}" if presets else ""
     raise BandError(
-        f"{file.path} has {spectral} bands{' and an alpha' * ends_in_alpha}, and doesn't name them. Their "
+        f"{file.path} has {spectral} bands{and_alpha}, and doesn't name them. Their "
         "order depends on the software. "
-        f"List them in order with --bands{', or give it a preset: ' + presets if presets else ''}."
+        f"List them in order with --bands{or_preset}."
     )
 
 
 def _role_of_file(file: RasterFile, stated: str | None) -> list[str]:
+    """Return the role of a file's one band, followed by "alpha" if it has a second."""
     count = file.dataset.count
     if count > 2:
         raise BandError(

@@ -1,4 +1,4 @@
-"""The three-band picture that the models see (after Barreto et al. 2023, Eq. 1)."""
+"""Makes the three-band picture that the models see (after Barreto et al. 2023, Eq. 1)."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 from phenoscout.raster.exposure import CROP_LEVEL, crop_level, exposure_gains
 
 HEADROOM = 2.0
-"""Composites go up to this, not 1: a glint clipped in one band takes on the colour of a spot."""
+"""Composites are clipped at this value.
+
+At 1, a glint clipped in one band would take on the colour of a spot.
+"""
 _WHITE_PERCENTILE = 99
 
 White = Literal["mosaic", "pixel", "crop"]
@@ -17,29 +20,33 @@ White = Literal["mosaic", "pixel", "crop"]
 
 @dataclass(frozen=True)
 class Composite:
-    """(band / V) ** exponent, where V is the largest of the three bands.
+    """A composite scales each band to (band / V) ** exponent, where V is the white level.
 
-    The paper takes V for each pixel, which also removes the shading that parts one leaf from the
-    next. `white="mosaic"` takes one V for the whole mosaic and keeps it. `white="crop"` takes V from
-    the green leaves nearby, and needs the bands red, green and blue.
+    The paper takes the largest of each pixel's three bands for V (`white="pixel"`), which also removes the
+    shading that parts one leaf from the next. `white="mosaic"` takes one V for the whole mosaic and keeps
+    the shading. `white="crop"` takes V from the green leaves nearby, and needs the bands red, green and
+    blue.
     """
 
     white: White = "mosaic"
     exponent: float = 0.7
 
     def mosaic_white(self, samples: NDArray[np.float32], *, linear: bool) -> float:
-        """The V of a whole mosaic, from `samples` (bands, pixels) of it."""
+        """Return the white level V of a whole mosaic, from `samples` (bands, pixels) of it."""
         exponent = self.exponent if linear else 1
-        if self.white == "crop" and (level := crop_level(np.maximum(samples, 0) ** np.float32(exponent))):
-            return float((level / CROP_LEVEL) ** (1 / exponent))
+        if self.white == "crop":
+            level = crop_level(np.maximum(samples, 0) ** np.float32(exponent))
+            if level:
+                return float((level / CROP_LEVEL) ** (1 / exponent))
         return white_level(samples)
 
     def apply(
         self, bands: NDArray[np.float32], mosaic_white: float, *, linear: bool, cell_px: int = 0
     ) -> NDArray[np.float32]:
-        """White becomes 1. Bands that aren't `linear` are gamma-coded already, and only scaled.
+        """Return the composite of `bands`, in which white is 1.
 
-        With `cell_px`, V follows the crop from cell to cell, and `bands` must hold whole cells.
+        Bands that aren't `linear` are gamma-coded already, and only scaled. With `cell_px`, V follows the
+        crop from cell to cell, and `bands` must hold whole cells.
         """
         white = np.maximum(bands.max(axis=0), 1e-12) if self.white == "pixel" else np.float32(mosaic_white)
         coded = np.asarray(bands / white, np.float32)
@@ -52,5 +59,5 @@ class Composite:
 
 
 def white_level(samples: NDArray[np.float32]) -> float:
-    """A V for `samples` (bands, pixels) that a few glints or a reference panel can't move."""
+    """Return a white level for `samples` (bands, pixels). A few glints or a reference panel can't move it."""
     return float(np.percentile(samples.max(axis=0), _WHITE_PERCENTILE))

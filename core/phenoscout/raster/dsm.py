@@ -1,4 +1,4 @@
-"""A digital surface model, warped to the working grid."""
+"""Reads a digital surface model (DSM), warped to the working grid."""
 
 from typing import Literal
 
@@ -21,7 +21,7 @@ _HEIGHTS_ON_EARTH_M = (-500, 9000)
 
 
 class Dsm:
-    """Heights in metres over `grid`."""
+    """A DSM gives the heights in `file` on the working `grid`, whatever their own CRS and unit."""
 
     def __init__(self, file: RasterFile, grid: Grid, unit: HeightUnit | None = None) -> None:
         self.file = file
@@ -36,7 +36,7 @@ class Dsm:
                 f"The DSM {file.path} has no place on the map. Export it with its georeferencing."
             )
         file.assume_crs(grid.crs)
-        if not self._meets_grid():
+        if not self._overlaps_grid():
             raise GeoreferenceError(
                 f"The DSM {file.path} lies somewhere else than the mosaic. "
                 "Give the DSM of the same flight, and check its CRS."
@@ -44,7 +44,7 @@ class Dsm:
         self.unit_m = self._unit_m(unit)
 
     def heights_m(self, box: Box) -> NDArray[np.float32]:
-        """Heights over `box`, NaN where unknown."""
+        """Return the heights over `box`, NaN where unknown."""
         alpha = 2 if self.file.dataset.count == 2 else None
         lowest, highest = (height / self.unit_m for height in _HEIGHTS_ON_EARTH_M)
         # Holes are often -9999 or -32767 with no tag to say so.
@@ -52,10 +52,10 @@ class Dsm:
         return np.asarray(heights * np.float32(self.unit_m))
 
     def heights_px(self, box: Box) -> NDArray[np.float32]:
-        """Heights in pixel widths, in which a gradient is a slope's tangent."""
+        """Return the heights over `box` in pixel widths, so that their gradient is the slope's tangent."""
         return self.heights_m(box) / np.float32(self.grid.pixel_sides_m()[0])
 
-    def _meets_grid(self) -> bool:
+    def _overlaps_grid(self) -> bool:
         own = self.file.grid
         bounds = self.grid.footprint(self.grid.box).bounds
         if own.crs != self.grid.crs:
@@ -65,6 +65,7 @@ class Dsm:
         return bool(np.isfinite(bounds).all() and own.footprint(own.box).intersects(shapely.box(*bounds)))
 
     def _unit_m(self, unit: HeightUnit | None) -> float:
+        """Return the height unit in metres, from `unit`, else the band's own unit, else the CRS."""
         if unit not in (None, "m", "ft"):
             raise SettingError(f"--dsm-unit must be m or ft, not '{unit}'.")
         dataset = self.file.dataset

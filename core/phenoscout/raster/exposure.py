@@ -1,4 +1,4 @@
-"""Exposure taken from the crop nearby, so that a road, a margin or a cloud's shadow changes nothing."""
+"""Sets the exposure from the crop nearby, so that a road, a margin or a cloud's shadow changes nothing."""
 
 import cv2
 import numpy as np
@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 CROP_LEVEL = 0.45
-"""How bright the green of lit leaves is made."""
+"""The exposure brings the green band of lit leaves to this level."""
 REACH_CELLS = 3
-"""No cell further away than this bears on a pixel's exposure."""
+"""No cell further away than this many cells bears on a pixel's exposure."""
 
 _CELL_MM = 80
 _SMOOTHING = np.array([1, 2, 3, 2, 1], np.float32) / 9
@@ -18,19 +18,25 @@ _FALLBACK_SHARE = 0.001
 
 
 def cell_px(pixel_mm: float) -> int:
-    """The side of the squares in which the crop's brightness is taken. It is even."""
+    """Return the side of the square cells in which the crop's brightness is measured. It is even."""
     return 2 * max(round(_CELL_MM / pixel_mm / 2), 1)
 
 
 def greenness(colours: Floats) -> Floats:
-    """From 0 for soil to 1 for the crop, by the excess green of gamma-coded (3, ...) red, green and blue."""
+    """Score each pixel from 0 for soil to 1 for crop, by its excess green.
+
+    `colours` is gamma-coded red, green and blue, of shape (3, ...).
+    """
     red, green, blue = colours
     excess = (2 * green - red - blue) / (red + green + blue + np.float32(1e-9))
     return np.asarray(np.clip((excess - 0.06) / 0.08, 0, 1), np.float32)
 
 
 def crop_level(colours: Floats) -> float | None:
-    """The green of the crop, or None if there is next to none. Pixels count by their brightness."""
+    """Return the mean green of the crop, or None if there is next to no crop.
+
+    Pixels are weighted by their brightness.
+    """
     weights = greenness(colours) * colours[1]
     if not weights.sum() > _FALLBACK_SHARE * colours[1].sum():
         return None
@@ -38,9 +44,10 @@ def crop_level(colours: Floats) -> float | None:
 
 
 def exposure_gains(colours: Floats, side_px: int) -> Floats:
-    """For each pixel of (3, rows, columns), the factor that brings the crop around it to `CROP_LEVEL`.
+    """Return, for each pixel, the factor that brings the crop around it to `CROP_LEVEL`.
 
-    The picture must start on a corner of the cells, which are `side_px` wide, and hold whole ones.
+    `colours` (3, rows, columns) must start on a corner of the cells, which are `side_px` wide, and hold
+    whole ones.
     """
     rows, columns = colours.shape[1:]
     sample = colours[:, ::2, ::2]

@@ -1,4 +1,4 @@
-"""One raster file, read window by window onto any grid, with NaN for its void."""
+"""Reads one raster file, window by window, onto any grid. Void (nodata) pixels come as NaN."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -23,7 +23,7 @@ from phenoscout.outputs import file_key
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.grid import MOST_PIXELS, Box, Grid
 from phenoscout.raster.resampling import resample
-from phenoscout.raster.void import SPECK_PX, edge_samples, is_white, marked_void, patches_of
+from phenoscout.raster.void import SPECK_PX, edge_samples, is_white, marked_void, without_specks
 from phenoscout.raster.writing import gdal_writing
 
 _CACHE_BYTES = 48 << 20
@@ -31,16 +31,23 @@ _LARGEST_READ_PX = 1536
 _MOST_BANDS = 1000
 _LARGEST_BLOCK_BYTES = 1 << 30
 _MOST_AVERAGED = 500
+"""A job's pixel may be at most this many times as wide as the file's."""
 _SAMPLES_A_SIDE = 6
 
 
 def bounded_cache() -> rasterio.Env:
-    """A context that keeps GDAL's block cache small; by default it grows to 5 % of the machine's memory."""
+    """Return a context that keeps GDAL's block cache small.
+
+    By default the cache grows to 5 % of the machine's memory.
+    """
     return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES)
 
 
 class RasterFile:
-    """An open raster. `crs` and `pixel_size_mm` supply or replace its georeferencing."""
+    """A raster file is opened and checked at once, and stays open until it is closed.
+
+    `crs` supplies or replaces its CRS. `pixel_size_mm` gives a scale to a file with no place on the map.
+    """
 
     def __init__(self, path: Path, *, crs: str | None = None, pixel_size_mm: float | None = None) -> None:
         self.path = path
@@ -50,7 +57,7 @@ class RasterFile:
             raise RasterError(f"There is no file {path}. Check the path.")
         self.dataset = self._open(path)
         self.tiled_copy: Path | None = None
-        self._margins: dict[tuple[int | None, ...], float | None] = {}
+        self._margin_whites: dict[tuple[int | None, ...], float | None] = {}
         if not self.dataset.count:
             raise RasterError(f"{path} holds several rasters or none. Export the one you want as a GeoTIFF.")
         self._check_size()
@@ -65,7 +72,7 @@ class RasterFile:
 
     @cached_property
     def grid(self) -> Grid:
-        """The file's own pixels on the map."""
+        """Return the grid of the file's own pixels, and refuse missing or impossible georeferencing."""
         box = Box(0, 0, *self.dataset.shape)
         transform = self.dataset.transform
         if transform.is_identity:
@@ -97,7 +104,10 @@ class RasterFile:
             self._crs = crs.to_wkt()
 
     def looks_like_alpha(self, band: int) -> bool:
-        """Whether a band (from 1) holds little but 0 and full opacity, whatever its tag says."""
+        """Return whether a band (from 1) holds little but 0 and full opacity.
+
+        The band's tag decides only if no sample of it is above 0.
+        """
         rows, columns = self.dataset.shape
         with self._reading():
             values = np.concatenate([
@@ -111,7 +121,7 @@ class RasterFile:
         return bool(np.isin(values, (1, 255, 65535)).mean() > 0.75)
 
     def needs_tiling(self, window_m: float) -> bool:
-        """Whether the file has strips so long that a row of windows would decode them again and again."""
+        """Return whether the file's strips are so long that a row of windows would decode them repeatedly."""
         dataset = self.dataset
         row_bytes = dataset.width * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
         rows = min(window_m / min(self.grid.pixel_sides_m()), dataset.height)
@@ -137,13 +147,13 @@ class RasterFile:
         self.read_from(copy)
 
     def read_from(self, copy: Path) -> None:
-        """Use a copy that `read_from_tiled_copy` made, here or in another process."""
+        """Switch to a copy that `read_from_tiled_copy` made, here or in another process."""
         self.dataset.close()
         self.dataset = self._open(copy)
         self.tiled_copy = copy
 
     def stamps(self) -> list[str]:
-        """They change when the raster does: in its own file, a sidecar, or the sources of a VRT."""
+        """Return strings that change when the raster does: its own file, a sidecar, or a source of a VRT."""
         # QGIS writes statistics to an .aux.xml just for showing a layer. What else it may hold is read here.
         with closing(self._open(self.path)) as dataset:
             paths = [Path(name) for name in dataset.files if not name.endswith((".aux.xml", ".ovr"))]
@@ -158,9 +168,10 @@ class RasterFile:
         alpha: int | None,
         plausible: tuple[float, float] = (-1000, np.inf),
     ) -> NDArray[np.float32]:
-        """`bands` (from 1) over `box` of `grid`. Finer pixels are averaged, coarser ones interpolated.
+        """Read `bands` (from 1) over `box` of `grid`, with NaN in the void.
 
-        Values outside `plausible` are taken for nodata that the file forgot to declare.
+        Finer pixels are averaged, and coarser ones interpolated. Values outside `plausible` are taken for
+        nodata that the file forgot to declare.
         """
         values = np.full((len(bands), *box.shape), np.nan, np.float32)
         ratio = max(grid.pixel_sides_m()) / min(self.grid.pixel_sides_m())
@@ -171,16 +182,20 @@ class RasterFile:
             )
         same_crs = grid.crs == self.grid.crs
         # Within one CRS the warp is affine, and any stand-in serves; GDAL can't warp local ones.
-        source_crs, crs = ("EPSG:3857",) * 2 if same_crs else (self.grid.crs.to_wkt(), grid.crs.to_wkt())
-        for part in box.split(max(int(_LARGEST_READ_PX / max(ratio, 1)), 16)):
+        source_crs = "EPSG:3857" if same_crs else self.grid.crs.to_wkt()
+        crs = "EPSG:3857" if same_crs else grid.crs.to_wkt()
+        part_px = max(int(_LARGEST_READ_PX / max(ratio, 1)), 16)
+        for part in box.split(part_px):
             bounds = grid.footprint(part).bounds
-            window = self._window(bounds if same_crs else transform_bounds(crs, source_crs, *bounds))
+            if not same_crs:
+                bounds = transform_bounds(crs, source_crs, *bounds)
+            window = self._window(bounds)
             if window is None:
                 continue
             source = self._read(window, bands, alpha)
             if not plausible[0] <= source.min() <= source.max() <= plausible[1]:
-                absurd = (source < plausible[0]) | (source > plausible[1])
-                np.copyto(source, np.nan, where=absurd.any(axis=0))
+                implausible = (source < plausible[0]) | (source > plausible[1])
+                np.copyto(source, np.nan, where=implausible.any(axis=0))
             at = (slice(None), *part.within(box))
             average = ratio > 1.2
             to_source = ~self.grid.transform_of(window) @ grid.transform_of(part)
@@ -206,6 +221,7 @@ class RasterFile:
         return values
 
     def _check_size(self) -> None:
+        """Refuse a raster whose size, blocks or data types can't be handled."""
         dataset = self.dataset
         rows, columns = self.dataset.block_shapes[0]
         if dataset.width * dataset.height > MOST_PIXELS or dataset.count > _MOST_BANDS:
@@ -222,12 +238,13 @@ class RasterFile:
             raise RasterError(f"{self.path} is stored in blocks of over the limit of 1 GB. Export it tiled.")
 
     def _window(self, bounds: tuple[float, float, float, float]) -> Box | None:
+        """Return the file's pixels that cover `bounds`, with a margin, or None if there are none."""
         return self.grid.box_around(bounds).padded(SPECK_PX + 2).overlap(self.grid.box)
 
-    def _stored(
+    def _read_stored(
         self, box: Box, bands: Sequence[int], alpha: int | None
     ) -> tuple[NDArray[np.generic], NDArray[np.bool_]]:
-        """The values as they are in the file, and where it marks them as void."""
+        """Return the values as they are in the file, and the mask of those that it marks as void."""
         dataset = self.dataset
         window = Window(box.left, box.top, *box.shape[::-1])
         with self._reading():
@@ -242,23 +259,29 @@ class RasterFile:
         return stored, void
 
     def _white_of_margin(self, bands: Sequence[int], alpha: int | None) -> float | None:
-        """The value of an unmarked white margin. Without one at the map's edge, white is a glint."""
+        """Return the value of a white margin that isn't marked as void, or None if there is none.
+
+        Without such a margin at the map's edge, white is a glint.
+        """
         if len(bands) < 3 or self.dataset.transform.is_identity:
             return None
         for box in edge_samples(self.grid.box):
-            stored, void = self._stored(box, bands, alpha)
+            stored, void = self._read_stored(box, bands, alpha)
             if not void.any() and is_white(stored):
                 return float(stored.max())
         return None
 
     def _read(self, box: Box, bands: Sequence[int], alpha: int | None) -> NDArray[np.float32]:
+        """Read the file's own pixels in `box`, with scale and offset applied and NaN in the void."""
         dataset = self.dataset
-        stored, void = self._stored(box, bands, alpha)
-        if (key := (*bands, alpha)) not in self._margins:
-            self._margins[key] = self._white_of_margin(bands, alpha)
-        if white := self._margins[key]:
-            void |= patches_of((stored == white).all(axis=0))
-        if any_void := void.any():
+        stored, void = self._read_stored(box, bands, alpha)
+        key = (*bands, alpha)
+        if key not in self._margin_whites:
+            self._margin_whites[key] = self._white_of_margin(bands, alpha)
+        if white := self._margin_whites[key]:
+            void |= without_specks((stored == white).all(axis=0))
+        any_void = void.any()
+        if any_void:
             np.copyto(stored, 0, where=void)
         values = stored.astype(np.float32)
         for plane, band in zip(values, bands, strict=True):
@@ -277,6 +300,7 @@ class RasterFile:
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
+        """Turn GDAL's failures to read into `RasterError`."""
         try:
             yield
         except RasterioError as error:
@@ -289,7 +313,7 @@ class RasterFile:
 def tile_long_strips(
     files: Sequence[RasterFile], window_m: float, scratch: Path, progress: ProgressCallback
 ) -> None:
-    """Have each file that would be slow to read in such windows read from a tiled copy in `scratch`."""
+    """Switch each file that would be slow to read in windows of `window_m` to a tiled copy in `scratch`."""
     for number, file in enumerate(files):
         if file.needs_tiling(window_m):
             progress(Progress(f"Tiling {file.path.name}", 0, 1))

@@ -1,4 +1,4 @@
-"""A flight's files and how to read them. Every job opens its rasters here, in whichever process."""
+"""Opens a flight's files. Every job opens its rasters here, in whichever process."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -15,7 +15,7 @@ from phenoscout.raster.mosaic import Encoding, Mosaic
 
 @dataclass(frozen=True)
 class Rasters:
-    """An open mosaic and its heights, and the working grid, of `pixel_mm`, that they are read onto."""
+    """This holds a flight's open mosaic and height models, and the working grid that they are read onto."""
 
     mosaic: Mosaic
     grid: Grid
@@ -25,13 +25,13 @@ class Rasters:
 
     @property
     def files(self) -> list[RasterFile]:
-        """The mosaic's files, and then those of the heights."""
+        """Return the mosaic's files, and then those of the DSM and the DTM."""
         return [*self.mosaic.files, *(heights.file for heights in (self.dsm, self.dtm) if heights)]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Flight:
-    """The arguments of a job that say which rasters it reads, and how. They have the same names."""
+    """A flight holds a job's arguments that say which rasters it reads and how, under the same names."""
 
     ortho: StrPath | Sequence[StrPath]
     dsm: StrPath | None = None
@@ -47,16 +47,16 @@ class Flight:
 
     @property
     def paths(self) -> list[Path]:
-        """The mosaic's one file, or a file for each band."""
+        """Return the mosaic's one path, or a path for each band."""
         return as_paths(self.ortho)
 
     @property
     def inputs(self) -> list[Path]:
-        """Every file of the flight."""
+        """Return the path of every file of the flight."""
         return [*self.paths, *as_paths(self.dsm or None), *as_paths(self.dtm or None)]
 
     def absolute(self) -> "Flight":
-        """The same flight with absolute paths, for a worker that has another working folder."""
+        """Return the same flight with absolute paths, for a worker that has another working folder."""
         dsm, dtm = (Path(path).absolute() if path else None for path in (self.dsm, self.dtm))
         return replace(self, ortho=[path.absolute() for path in self.paths], dsm=dsm, dtm=dtm)
 
@@ -74,7 +74,7 @@ class Flight:
         else:
             grid = grid.resampled(pixel_mm)
         dsm, dtm = (
-            Dsm(_opened(stack, RasterFile(Path(path))), grid, self.dsm_unit) if path else None
+            Dsm(_close_with(stack, RasterFile(Path(path))), grid, self.dsm_unit) if path else None
             for path in (self.dsm, self.dtm)
         )
         return Rasters(mosaic, grid, pixel_mm, dsm, dtm)
@@ -84,7 +84,7 @@ class Flight:
         if not self.paths:
             raise RasterError("No mosaic was given.")
         first, *others = (
-            _opened(stack, RasterFile(path, crs=self.crs, pixel_size_mm=self.pixel_size_mm))
+            _close_with(stack, RasterFile(path, crs=self.crs, pixel_size_mm=self.pixel_size_mm))
             for path in self.paths
         )
         for other in others:
@@ -96,6 +96,6 @@ class Flight:
         return [first, *others]
 
 
-def _opened(stack: ExitStack, file: RasterFile) -> RasterFile:
+def _close_with(stack: ExitStack, file: RasterFile) -> RasterFile:
     stack.callback(file.close)
     return file

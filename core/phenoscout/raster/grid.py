@@ -1,4 +1,4 @@
-"""Pixel boxes, and the north-up grid of square ground pixels that a job works on."""
+"""Defines pixel boxes, and the north-up grid of square ground pixels that a job works on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,12 +14,15 @@ from phenoscout.errors import RasterError
 from phenoscout.ground import metres_per_unit
 
 MOST_PIXELS = 250 * 10**9
-"""Of a raster, and of the grid that it is read onto: 156 hectares at 2.5 mm."""
-_SNAP = 0.005
+"""A raster, and the grid that it is read onto, may have this many pixels: 156 hectares at 2.5 mm."""
+_SNAP_TOLERANCE = 0.005
 
 
 class Box(NamedTuple):
-    """Rows `top` to `bottom` and columns `left` to `right`, ends excluded. It may reach off the grid."""
+    """A box is the rows `top` to `bottom` and the columns `left` to `right`, ends excluded.
+
+    It may reach off the grid.
+    """
 
     top: int
     left: int
@@ -28,11 +31,11 @@ class Box(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, int]:
-        """Rows and columns."""
+        """Return the numbers of rows and columns."""
         return self.bottom - self.top, self.right - self.left
 
     def overlap(self, other: "Box") -> "Box | None":
-        """The pixels in both boxes."""
+        """Return the intersection of the two boxes, or None if they share no pixel."""
         top = max(self.top, other.top)
         left = max(self.left, other.left)
         bottom = min(self.bottom, other.bottom)
@@ -40,12 +43,12 @@ class Box(NamedTuple):
         return Box(top, left, bottom, right) if top < bottom and left < right else None
 
     def hull(self, *others: "Box") -> "Box":
-        """The smallest box around all of them."""
+        """Return the smallest box around this one and the others."""
         tops, lefts, bottoms, rights = zip(self, *others, strict=True)
         return Box(min(tops), min(lefts), max(bottoms), max(rights))
 
     def padded(self, pixels: int, multiple: int = 1) -> "Box":
-        """Grown by `pixels` all round, and then until each side lies on a `multiple`."""
+        """Return the box grown by `pixels` all round, and then until each side lies on a `multiple`."""
         top = self.top - pixels
         left = self.left - pixels
         bottom = self.bottom + pixels
@@ -58,24 +61,22 @@ class Box(NamedTuple):
         )
 
     def moved(self, down: int, right: int) -> "Box":
-        """The same size in another place."""
+        """Return the box shifted by `down` rows and `right` columns."""
         return Box(self.top + down, self.left + right, self.bottom + down, self.right + right)
 
     def within(self, outer: "Box") -> tuple[slice, slice]:
-        """Where this box lies in an array that covers `outer`."""
+        """Return the slices that select this box from an array that covers `outer`."""
         return (
             slice(self.top - outer.top, self.bottom - outer.top),
             slice(self.left - outer.left, self.right - outer.left),
         )
 
     def part(self, rows: slice, columns: slice) -> "Box":
-        """The box of these slices of an array that covers this box."""
-        return Box(
-            self.top + rows.start, self.left + columns.start, self.top + rows.stop, self.left + columns.stop
-        )
+        """Return the box that these slices select from an array that covers this box."""
+        return Box(rows.start, columns.start, rows.stop, columns.stop).moved(self.top, self.left)
 
     def split(self, side: int) -> list["Box"]:
-        """Boxes of at most `side` pixels a side that fill this one, row by row."""
+        """Cut the box into boxes of at most `side` pixels a side, row by row."""
         return [
             Box(top, left, min(top + side, self.bottom), min(left + side, self.right))
             for top in range(self.top, self.bottom, side)
@@ -85,7 +86,7 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """Pixels on a map."""
+    """A grid places a box of pixels on a map."""
 
     crs: pyproj.CRS
     transform: Affine
@@ -93,38 +94,41 @@ class Grid:
 
     @cached_property
     def _pixel_vectors_m(self) -> np.ndarray:
-        """The ground steps (east, north) of one column and of one row, as columns, at the centre."""
+        """Return the ground steps (east, north) of one column and of one row at the grid's centre.
+
+        The two steps are the columns of the matrix.
+        """
         centre = self.transform @ (self.box.right / 2, self.box.bottom / 2)
         a, b, _, d, e, _ = self.transform[:6]
         return np.asarray(metres_per_unit(self.crs, *centre) @ np.array([[a, b], [d, e]]))
 
     def pixel_sides_m(self) -> tuple[float, float]:
-        """A pixel's true width and height."""
+        """Return a pixel's width and height on the ground."""
         width, height = np.hypot(*self._pixel_vectors_m)
         return float(width), float(height)
 
     def pixel_area_m2(self) -> float:
-        """A pixel's true area."""
+        """Return a pixel's area on the ground."""
         return float(abs(np.linalg.det(self._pixel_vectors_m)))
 
     def transform_of(self, box: Box) -> Affine:
-        """The transform of an array that covers `box`."""
+        """Return the transform of an array that covers `box`."""
         return self.transform @ Affine.translation(box.left, box.top)
 
     def footprint(self, box: Box) -> shapely.Polygon:
-        """The outline of `box` on the map."""
+        """Return the outline of `box` on the map."""
         corners = [(box.left, box.top), (box.left, box.bottom), (box.right, box.bottom), (box.right, box.top)]
         return shapely.Polygon([self.transform @ corner for corner in corners])
 
     def box_around(self, bounds: tuple[float, float, float, float]) -> Box:
-        """The pixels that cover the map's west, south, east and north. The box may reach off the grid."""
+        """Return the box that covers `bounds` (west, south, east, north). It may reach off the grid."""
         west, south, east, north = bounds
         corners = np.array([west, west, east, east]), np.array([south, north, south, north])
         columns, rows = np.round(~self.transform @ corners, 3)
         return Box(floor(rows.min()), floor(columns.min()), ceil(rows.max()), ceil(columns.max()))
 
     def resampled(self, pixel_mm: float) -> "Grid":
-        """A north-up grid over the same ground, in the same CRS, with pixels `pixel_mm` on the ground."""
+        """Return a north-up grid over the same ground, in the same CRS, with ground pixels of `pixel_mm`."""
         outline = self.footprint(self.box)
         west, south, east, north = outline.bounds
         unit_m = np.linalg.norm(metres_per_unit(self.crs, *outline.centroid.coords[0]), axis=0)
@@ -137,13 +141,16 @@ class Grid:
                 f"At {pixel_mm:g} mm a pixel the mosaic has {rows * columns / 1e9:,.0f} gigapixels, and the "
                 f"limit is {MOST_PIXELS / 1e9:g}. Cut it into fields, or check its CRS and --resolution."
             )
-        return Grid(
-            self.crs, Affine(step_x, 0, west, 0, -step_y, north), Box(0, 0, max(rows, 1), max(columns, 1))
-        )
+        transform = Affine(step_x, 0, west, 0, -step_y, north)
+        box = Box(0, 0, max(rows, 1), max(columns, 1))
+        return Grid(self.crs, transform, box)
 
 
 def _snapped(step: float, source_step: float) -> float:
-    """Keep in step with the source: a projection's slight scale error is no reason to blur its pixels."""
+    """Round `step` to a multiple of half the source's step, if it is nearly one.
+
+    A projection's slight scale error is no reason to blur the source's pixels.
+    """
     halves = round(2 * step / source_step) if source_step else 0
     snapped = halves * source_step / 2
-    return float(snapped if abs(snapped / step - 1) < _SNAP else step)
+    return float(snapped if abs(snapped / step - 1) < _SNAP_TOLERANCE else step)

@@ -1,4 +1,4 @@
-"""Vegetation indices, and the colour rule that tells plant from soil and yellow from green."""
+"""Computes vegetation indices, and holds the thresholds that tell plant from soil."""
 
 from collections.abc import Collection, Mapping
 
@@ -16,45 +16,52 @@ INDICES = {
     "ndre": ("nir", "rededge"),
     "gndvi": ("nir", "green"),
 }
-"""The bands that each index needs."""
+"""Each index needs these bands."""
 PLANT_ABOVE = {"exg": 0.1, "ndvi": 0.4}
-"""The indices that can tell plant from soil, with the usual threshold of each."""
+"""These indices can tell plant from soil, each by its usual threshold."""
 PURE_MARGIN = 0.1
-"""Green mixed with brown soil looks yellowish, so only pixels this far over the threshold are judged."""
+"""Only pixels this far over the plant threshold are judged to be yellow or green.
+
+Green mixed with brown soil looks yellowish.
+"""
 _GAMMA = 2.2
 
 
 def indices_for(roles: Collection[str]) -> list[str]:
-    """The indices that these bands allow."""
+    """Return the names of the indices that these bands allow."""
     return [name for name, needed in INDICES.items() if set(needed) <= set(roles)]
 
 
 def index(name: str, bands: Mapping[str, Plane]) -> Plane:
-    """An index for each pixel, NaN where it has no value."""
+    """Compute the named index for each pixel, NaN where it has no value."""
     if len(INDICES[name]) == 2 and name != "ngrdi":
-        return _contrast(*(bands[role] for role in INDICES[name]))
+        return _normalised_difference(*(bands[role] for role in INDICES[name]))
     red = bands["red"]
     green = bands["green"]
     match name:
         case "exg":  # Woebbecke et al. 1995, on chromatic coordinates
             return _quotient(2 * green - red - bands["blue"], red + green + bands["blue"])
         case "gli":  # Louhaichi et al. 2001
-            return _contrast(2 * green, red + bands["blue"])
+            return _normalised_difference(2 * green, red + bands["blue"])
         case "vari":  # Gitelson et al. 2002; clipped, as its denominator passes through 0
             return _quotient(green - red, green + red - bands["blue"]).clip(-1, 1)
-    return _contrast(green, red)  # Tucker 1979
+    return _normalised_difference(green, red)  # Tucker 1979
 
 
 def leafiness(bands: Mapping[str, Plane], by: str, *, linear: bool) -> Plane:
-    """High on green or yellow tissue. Reflectance is gamma-coded, so one ExG threshold serves any camera."""
+    """Compute the index `by` for telling plant from soil. It is high on green or yellow tissue.
+
+    For ExG, reflectance is gamma-coded first, so that one threshold serves any camera.
+    """
     if by == "exg" and linear:
         bands = {role: bands[role] ** np.float32(1 / _GAMMA) for role in INDICES[by]}
     return index(by, bands)
 
 
-def _contrast(first: Plane, second: Plane) -> Plane:
+def _normalised_difference(first: Plane, second: Plane) -> Plane:
     return _quotient(first - second, first + second)
 
 
-def _quotient(top: Plane, bottom: Plane) -> Plane:
-    return np.asarray(top / np.where(bottom > 0, bottom, np.nan))
+def _quotient(numerator: Plane, denominator: Plane) -> Plane:
+    """Divide, with NaN where the denominator is not positive."""
+    return np.asarray(numerator / np.where(denominator > 0, denominator, np.nan))

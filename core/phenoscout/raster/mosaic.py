@@ -1,4 +1,4 @@
-"""An orthomosaic, in one file or one file a band, and a patch of it as a model sees it."""
+"""Defines an orthomosaic, in one file or one file a band, and a patch of it as a model sees it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,10 +17,11 @@ Encoding = Literal["linear", "gamma"]
 
 @dataclass(frozen=True)
 class Patch:
-    """A composite (3, rows, columns) over `box` of the working grid. It is 0 where not `valid`.
+    """A patch is the piece of a mosaic that a model is given, over `box` of the working grid.
 
-    A pixel model may ask for more bands, and for heights, which come in pixel widths.
-    `stored` has the same bands before they were made a composite.
+    `pixels` is the composite (3, rows, columns), and is 0 where not `valid`. A pixel model may ask for more
+    bands, and for heights, which come in pixel widths. `stored` has the same bands before they were made a
+    composite.
     """
 
     box: Box
@@ -30,15 +31,15 @@ class Patch:
     stored: NDArray[np.float32] | None = None
 
     def part(self, box: Box) -> "Patch":
-        """A view of the pixels in `box`, which must lie in the patch."""
-        rows, columns = at = box.within(self.box)
-        heights_px = None if self.heights_px is None else self.heights_px[at]
+        """Return a view of the pixels in `box`, which must lie in the patch."""
+        rows, columns = box.within(self.box)
+        heights_px = None if self.heights_px is None else self.heights_px[rows, columns]
         stored = None if self.stored is None else self.stored[:, rows, columns]
-        return Patch(box, self.pixels[:, rows, columns], self.valid[at], heights_px, stored)
+        return Patch(box, self.pixels[:, rows, columns], self.valid[rows, columns], heights_px, stored)
 
 
 class Mosaic:
-    """The files of a mosaic, with a role for each band."""
+    """A mosaic is one or more open files, with a role for each band."""
 
     def __init__(
         self,
@@ -57,21 +58,21 @@ class Mosaic:
 
     @property
     def name(self) -> str:
-        """What messages call the mosaic."""
+        """Return what messages call the mosaic: the path of its first file."""
         return str(self.files[0].path)
 
     @property
     def bands(self) -> list[str]:
-        """The roles of the bands that hold light or heat."""
+        """Return the roles of the bands that hold light or heat."""
         return [role for file in self.roles for role in file if role not in ("alpha", "skip")]
 
     @property
     def pixel_sides_mm(self) -> list[float]:
-        """The width and the height of the pixels of each file."""
+        """Return the width and the height of the pixels of each file, in one flat list."""
         return [1000 * side for file in self.files for side in file.grid.pixel_sides_m()]
 
     def require(self, roles: Sequence[str], cure: str = "") -> None:
-        """Refuse a mosaic that lacks a band."""
+        """Refuse a mosaic that lacks one of these bands. `cure` replaces the message's advice."""
         if missing := [role for role in roles if role not in self.bands]:
             raise BandError(
                 f"The model needs a {missing[0]} band, and {self.name} has only "
@@ -80,10 +81,11 @@ class Mosaic:
             )
 
     def read(self, grid: Grid, box: Box, roles: Sequence[str]) -> NDArray[np.float32]:
-        """The bands with these roles over `box` of `grid`, NaN in the void."""
+        """Read the bands with these roles over `box` of `grid`, with NaN in the void."""
         values = np.empty((len(roles), *box.shape), np.float32)
         for file, own in zip(self.files, self.roles, strict=True):
             if wanted := [i for i, role in enumerate(roles) if role in own]:
                 alpha = own.index("alpha") + 1 if "alpha" in own else None
-                values[wanted] = file.read_onto(grid, box, [own.index(roles[i]) + 1 for i in wanted], alpha)
+                band_numbers = [own.index(roles[i]) + 1 for i in wanted]
+                values[wanted] = file.read_onto(grid, box, band_numbers, alpha)
         return values

@@ -1,4 +1,4 @@
-"""Between masks and polygons."""
+"""Polygonises masks and rasterises polygons."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -15,7 +15,7 @@ from phenoscout.raster.grid import Box
 
 
 def outlines(labels: NDArray[np.int32], transform: Affine) -> dict[int, shapely.MultiPolygon]:
-    """The exact outline of the pixels of each label other than 0."""
+    """Return the exact outline of the pixels of each label above 0."""
     traced = sorted(features.shapes(labels, labels > 0, transform=transform), key=itemgetter(1))
     if not traced:
         return {}
@@ -23,18 +23,18 @@ def outlines(labels: NDArray[np.int32], transform: Affine) -> dict[int, shapely.
     rings = [ring for polygon, _ in traced for ring in polygon["coordinates"]]
     corners = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2)
     present, polygon_counts = np.unique([int(label) for _, label in traced], return_counts=True)
-    counts = (
-        [len(ring) for ring in rings],
-        [len(polygon["coordinates"]) for polygon, _ in traced],
-        polygon_counts,
-    )
-    offsets = tuple(np.cumsum([0, *own]) for own in counts)
+    corner_counts = [len(ring) for ring in rings]
+    ring_counts = [len(polygon["coordinates"]) for polygon, _ in traced]
+    offsets = tuple(np.cumsum([0, *counts]) for counts in (corner_counts, ring_counts, polygon_counts))
     shapes = shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, corners, offsets)
     return dict(zip(present.tolist(), shapes, strict=True))
 
 
 def mask_outlines(masks: Sequence[tuple[NDArray[np.bool_], Box]], transform: Affine) -> NDArray[np.object_]:
-    """Outline masks that are not empty and don't overlap. Each has its box on the grid of `transform`."""
+    """Return a valid outline on the map for each mask.
+
+    The masks must not be empty or overlap. Each comes with its box on the grid of `transform`.
+    """
     if not masks:
         return np.zeros(0, object)
     hull = Box.hull(*(box for _, box in masks))
@@ -53,7 +53,7 @@ def mask_outlines(masks: Sequence[tuple[NDArray[np.bool_], Box]], transform: Aff
 def burn(
     geometry: shapely.Geometry, size: tuple[int, int], transform: Affine, *, touched: bool = False
 ) -> NDArray[np.bool_]:
-    """The pixels whose centres lie in `geometry`, or all that are `touched` by it."""
+    """Rasterise `geometry` as a mask of the pixels whose centres lie in it, or of all that are `touched`."""
     if geometry.is_empty:
         return np.zeros(size, bool)
     return np.asarray(features.geometry_mask([geometry], size, transform, all_touched=touched, invert=True))
@@ -62,6 +62,6 @@ def burn(
 def burn_numbers(
     shapes: Sequence[shapely.Geometry], size: tuple[int, int], transform: Affine
 ) -> NDArray[np.int32]:
-    """The number, from 1, of the shape over each pixel's centre. Of overlapping ones, the smaller."""
+    """Rasterise shapes as their numbers, from 1, by pixel centre. Where they overlap, the smaller wins."""
     numbered = sorted(zip(shapes, range(1, len(shapes) + 1), strict=True), key=lambda pair: -pair[0].area)
     return np.asarray(features.rasterize(numbered, size, transform=transform, dtype="int32"))

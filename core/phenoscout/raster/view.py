@@ -1,9 +1,10 @@
-"""A mosaic as one model wants to see it: its bands in register, and exposed as the model's card says."""
+"""Presents a mosaic as one model wants it: its bands in register, and exposed as the model's card says."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
+from math import ceil
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,38 +23,42 @@ _MOST_TRIES = 8192
 
 @dataclass(frozen=True)
 class View:
-    """The bands with these `roles`, on `grid`."""
+    """A view reads the mosaic's bands with these `roles` onto `grid`, and makes a composite of them."""
 
     mosaic: Mosaic
     grid: Grid
     roles: tuple[str, ...]
     composite: Composite
     known_white: float | None = field(default=None, compare=False)
+    """If it is given, this white level is used, and none is measured."""
 
     @property
     def is_linear(self) -> bool:
-        """Whether the values are in proportion to the light."""
+        """Return whether the values are in proportion to the light."""
         return self.mosaic.encoding == "linear"
 
     @cached_property
     def samples(self) -> list[tuple[Box, NDArray[np.float32]]]:
-        """Small windows that are not void, scattered in a fixed order, with their (bands, valid pixels)."""
-        if samples := list(islice(self._scattered(), _SAMPLES)):
+        """Return small windows that aren't wholly void, each with its values (bands, valid pixels).
+
+        They are scattered over the mosaic, in the same order every time.
+        """
+        if samples := list(islice(self._random_windows(), _SAMPLES)):
             return samples
-        raise self._empty()
+        raise self._empty_error()
 
     @cached_property
     def white(self) -> float:
-        """V for the whole mosaic."""
+        """Return the composite's white level for the whole mosaic."""
         if self.known_white:
             return self.known_white
         pixels = np.concatenate([values for _, values in self.samples], axis=1)
         if (white := self.composite.mosaic_white(pixels, linear=self.is_linear)) > 0:
             return white
-        raise self._empty()
+        raise self._empty_error()
 
     def patch(self, box: Box) -> Patch:
-        """The composite over `box`."""
+        """Read the composite over `box`."""
         cell_px = 0
         wide = box
         if self.composite.white == "crop":
@@ -71,17 +76,19 @@ class View:
         reference = self.roles.index("green") if "green" in self.roles else len(self.roles) // 2
         return Registration(partial(self.mosaic.read, self.grid, roles=self.roles), reference)
 
-    def _empty(self) -> RasterError:
+    def _empty_error(self) -> RasterError:
         return RasterError(
             f"{self.mosaic.name} is empty, or nearly: its pixels are nodata, transparent or black. "
             "Export it again, cut to the field."
         )
 
-    def _scattered(self) -> Iterator[tuple[Box, NDArray[np.float32]]]:
-        down, across = (-(-side // _SAMPLE_PX) for side in self.grid.box.shape)
-        for cell in np.random.default_rng(0).choice(down * across, min(down * across, _MOST_TRIES), False):
+    def _random_windows(self) -> Iterator[tuple[Box, NDArray[np.float32]]]:
+        down, across = (ceil(side / _SAMPLE_PX) for side in self.grid.box.shape)
+        cells = down * across
+        for cell in np.random.default_rng(0).choice(cells, min(cells, _MOST_TRIES), replace=False):
             top, left = (int(index) * _SAMPLE_PX for index in divmod(cell, across))
             box = Box(top, left, top + _SAMPLE_PX, left + _SAMPLE_PX)
             values = self.mosaic.read(self.grid, box, self.roles)
-            if (valid := np.isfinite(values).all(axis=0)).any():
+            valid = np.isfinite(values).all(axis=0)
+            if valid.any():
                 yield box, values[:, valid]

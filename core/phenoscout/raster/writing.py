@@ -1,4 +1,4 @@
-"""GeoTIFFs, written window by window."""
+"""Writes GeoTIFFs, window by window."""
 
 import warnings
 import zlib
@@ -31,9 +31,10 @@ def geotiff(
     scale: float = 1.0,
     checksums: dict[Box, int] | None = None,
 ) -> Iterator[WindowWriter]:
-    """Yield a function that writes (bands, rows, columns) values at a box. Boxes must not overlap.
+    """Create a GeoTIFF, and yield a function that writes (bands, rows, columns) values at a box.
 
-    `checksums` is filled with that of each box, by which the file is checked once it is closed.
+    Boxes must not overlap. `checksums` is filled with the checksum of each box, by which the file is
+    checked once it is closed.
     """
     checksums = {} if checksums is None else checksums
 
@@ -66,7 +67,10 @@ def geotiff(
 
 @contextmanager
 def class_map(path: Path, grid: Grid) -> Iterator[WindowWriter]:
-    """Like `geotiff` for (rows, columns) pixel classes; the file ends up cloud-optimised."""
+    """Create a class map, and yield a function that writes (rows, columns) classes at a box.
+
+    Boxes must not overlap. The file ends up as a cloud-optimised GeoTIFF.
+    """
     plain = path.with_name("plain-classes.tif")
     checksums: dict[Box, int] = {}
     with geotiff(plain, grid, "uint8", ["class"], nodata=NOT_SURVEYED, checksums=checksums) as write:
@@ -85,7 +89,8 @@ def write_picture(path: Path, planes: NDArray[np.generic]) -> None:
     """Write (bands, rows, columns) as a TIFF with no place on the map. Masked pixels become its void."""
     count, rows, columns = planes.shape
     values = np.ma.getdata(planes)
-    values = values if values.dtype in (np.uint8, np.uint16) else values.astype(np.float32)
+    if values.dtype not in (np.uint8, np.uint16):
+        values = values.astype(np.float32)
     with (
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
         rasterio.open(path, "w", "GTiff", columns, rows, count, dtype=values.dtype, tiled=True) as dataset,
@@ -97,7 +102,7 @@ def write_picture(path: Path, planes: NDArray[np.generic]) -> None:
 
 @contextmanager
 def gdal_writing() -> Iterator[None]:
-    """Turns GDAL's failures to write into `OSError`."""
+    """Turn GDAL's failures to write into `OSError`."""
     try:
         yield
     except (RasterioError, CPLE_BaseError, SystemError) as error:
@@ -105,7 +110,10 @@ def gdal_writing() -> Iterator[None]:
 
 
 def _verify(path: Path, checksums: Mapping[Box, int]) -> None:
-    """GDAL writes its last blocks as it closes the file, and keeps quiet if that fails."""
+    """Raise `OSError` unless the file reads back as it was written.
+
+    GDAL writes its last blocks as it closes the file, and keeps quiet if that fails.
+    """
     with gdal_writing(), rasterio.open(path) as dataset:
         if any(zlib.crc32(dataset.read(window=_window(box))) != crc for box, crc in checksums.items()):
             raise OSError("the raster doesn't read back as it was written")

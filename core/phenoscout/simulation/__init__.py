@@ -1,1 +1,1 @@
-"""A simulated sugar beet field, for the demo, tests, benchmarks and training."""
+"""This package simulates a sugar beet field and rice, for the demo, tests, benchmarks and training."""

@@ -1,4 +1,4 @@
-"""The shape, relief and colour of one simulated leaf.
+"""Models the shape, relief and colour of one simulated leaf.
 
 Lengths are millimetres as seen from above. A leaf's own axes are `u`, from the base of the blade
 (0) to its tip (`length_mm`) with the petiole at negative `u`, and `v`, across from the midrib.
@@ -18,7 +18,7 @@ Colour = tuple[float, float, float]
 
 @dataclass(frozen=True)
 class Cutout:
-    """A photographed leaf, lying along the columns from its base (left) to its tip (right)."""
+    """A cutout is a photographed leaf, lying along the columns from its base (left) to its tip (right)."""
 
     reflectance: Floats
     inside: NDArray[np.bool_]
@@ -28,7 +28,7 @@ class Cutout:
 
 @dataclass
 class Leaf:
-    """One leaf, or anything else flat and long: a grass blade, a straw, a stone."""
+    """This describes one leaf, or anything else flat and long: a grass blade, a straw, a stone."""
 
     x_mm: float
     y_mm: float
@@ -55,17 +55,17 @@ class Leaf:
     gloss: float = 0.0
     rib_contrast: float = 0.0
     spots: Floats = field(default_factory=lambda: np.zeros((0, 3), np.float32))
-    """Rows of u, v and diameter."""
+    """Each row is a spot's u, v and diameter."""
     dead_share: float = 0.0
     yellowing: float = 0.0
     cutout: Cutout | None = None
     photographed: bool = False
-    """The colour comes with its own light and shade, so none is added."""
+    """If this is set, the colour comes with its own light and shade, so none is added."""
 
     def to_field(self, u: Floats, v: Floats) -> tuple[Floats, Floats]:
-        """Field coordinates of points on the leaf."""
+        """Convert points from the leaf's coordinates to the field's."""
         along = u + self.petiole_mm
-        across = v + self._sway(u)
+        across = v + self._midrib_offset(u)
         cos = float(np.cos(self.azimuth))
         sin = float(np.sin(self.azimuth))
         x = self.x_mm + along * cos - across * sin
@@ -73,28 +73,29 @@ class Leaf:
         return np.asarray(x), np.asarray(y)
 
     def from_field(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """Leaf coordinates of points in the field."""
+        """Convert points from the field's coordinates to the leaf's."""
         dx = x - np.float32(self.x_mm)
         dy = y - np.float32(self.y_mm)
         cos = np.float32(np.cos(self.azimuth))
         sin = np.float32(np.sin(self.azimuth))
         u = dx * cos + dy * sin - np.float32(self.petiole_mm)
-        return u, dy * cos - dx * sin - self._sway(u)
+        return u, dy * cos - dx * sin - self._midrib_offset(u)
 
-    def _sway(self, u: Floats) -> Floats:
+    def _midrib_offset(self, u: Floats) -> Floats:
+        """Return how far the bent midrib lies to the side of a straight one at `u`."""
         reach = self.length_mm + self.petiole_mm
         return np.float32(self.bend / reach) * (u + np.float32(self.petiole_mm)) ** 2
 
 
 def half_width_mm(leaf: Leaf, u: Floats) -> Floats:
-    """Half the blade's width at `u`, before its margin is ruffled."""
+    """Return half the blade's width at `u`, before its margin is ruffled."""
     t = np.clip(u / np.float32(leaf.length_mm), 0, 1)
     offset = np.where(t < leaf.widest, (leaf.widest - t) / leaf.widest, (t - leaf.widest) / (1 - leaf.widest))
     return np.asarray(np.clip(1 - offset**2, 0, 1) ** leaf.pointedness * leaf.width_mm / 2, np.float32)
 
 
 def covers(leaf: Leaf, u: Floats, v: Floats) -> NDArray[np.bool_]:
-    """Which points lie on the blade or the petiole."""
+    """Return which points lie on the blade or the petiole."""
     petiole = (np.abs(v) < leaf.petiole_width_mm / 2) & (u > -leaf.petiole_mm) & (u < 0.15 * leaf.length_mm)
     petiole &= leaf.petiole_mm > 0
     if leaf.cutout is not None:
@@ -108,7 +109,7 @@ def covers(leaf: Leaf, u: Floats, v: Floats) -> NDArray[np.bool_]:
 
 
 def surface(leaf: Leaf, u: Floats, v: Floats) -> tuple[Floats, Floats, Floats]:
-    """Height in mm, and its gradient along u and v, without the crinkles that no DSM resolves."""
+    """Return the height in mm and its gradient along u and v, without the crinkles that no DSM resolves."""
     blade_u = np.maximum(u, 0)
     stalk = leaf.height_mm / max(leaf.petiole_mm, 1.0) * 0.8
     ridge = np.hypot(v, np.float32(leaf.width_mm / 12))
@@ -120,7 +121,7 @@ def surface(leaf: Leaf, u: Floats, v: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def crinkles(leaf: Leaf, u: Floats, v: Floats) -> tuple[Floats, Floats]:
-    """The gradient that blisters and a wavy margin add, which shows only in the shading."""
+    """Return the gradient that blisters and a wavy margin add, which shows only in the shading."""
     _, fine_u, fine_v = bumps(u, v, 5 + leaf.width_mm / 8, leaf.seed + 2)
     _, wave_u, wave_v = bumps(u, v, leaf.width_mm / 1.8, leaf.seed + 3)
     wave = 0.03 + 0.35 * leaf.crinkle * np.abs(v) / leaf.width_mm
@@ -128,7 +129,10 @@ def crinkles(leaf: Leaf, u: Floats, v: Floats) -> tuple[Floats, Floats]:
 
 
 def tissue(leaf: Leaf, u: Floats, v: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-    """Red, green and blue reflectance of points on the leaf, and which of them are diseased."""
+    """Return the red, green and blue reflectance of points on the leaf, and which of them are diseased.
+
+    Only a cutout's own disease counts here. `disease.symptoms` adds the simulated spots.
+    """
     green = np.asarray(leaf.colour, np.float32)
     if leaf.cutout is not None:
         photo = leaf.cutout
@@ -141,7 +145,8 @@ def tissue(leaf: Leaf, u: Floats, v: Floats) -> tuple[Floats, NDArray[np.bool_]]
     rib_mm = leaf.petiole_width_mm / 2 * np.clip(1 - u / leaf.length_mm, 0.12, 1)
     rib = np.exp(-((v / rib_mm) ** 4))
     phase = (u - 0.9 * np.abs(v)) / (leaf.length_mm / 6) + 0.1 * noise(u, v, leaf.width_mm / 2, leaf.seed)
-    veins = 0.4 * np.exp(-((((phase + 0.4 * (v > 0)) % 1 - 0.5) * 16) ** 2))
+    from_vein = (phase + 0.4 * (v > 0)) % 1 - 0.5  # The two halves' veins are staggered.
+    veins = 0.4 * np.exp(-((from_vein * 16) ** 2))
     pale = green[1] * np.array([1.9, 2.3, 0.85], np.float32)
     colour += (pale - colour) * (leaf.rib_contrast * np.maximum(rib, veins))[:, None]
     return colour, np.zeros(len(u), bool)
@@ -150,6 +155,7 @@ def tissue(leaf: Leaf, u: Floats, v: Floats) -> tuple[Floats, NDArray[np.bool_]]
 def _sample(
     leaf: Leaf, photo: Cutout, plane: NDArray[np.generic], u: Floats, v: Floats, order: int = 1
 ) -> Floats:
+    """Interpolate a plane of a cutout at points on the leaf."""
     rows, columns = photo.inside.shape
     at = [photo.midrib_row + v * (rows / leaf.width_mm), u * (columns / leaf.length_mm)]
     return np.asarray(ndimage.map_coordinates(plane, at, order=order, output=np.float32))

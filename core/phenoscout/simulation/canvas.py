@@ -18,7 +18,10 @@ MARGIN_MM = 120.0
 
 @dataclass(frozen=True)
 class Light:
-    """The sun's place, and `diffuse`, the share of light that comes from the sky (1 under cloud)."""
+    """The light comes from the sun at this place and from the sky.
+
+    `diffuse` is the sky's share, which is 1 under cloud.
+    """
 
     azimuth: float
     elevation_deg: float
@@ -26,28 +29,28 @@ class Light:
 
     @property
     def direction(self) -> Floats:
-        """Unit vector towards the sun."""
+        """Return the unit vector towards the sun."""
         up = np.radians(self.elevation_deg)
         flat = np.cos(up) * np.array([np.cos(self.azimuth), np.sin(self.azimuth)])
         return np.append(flat, np.sin(up)).astype(np.float32)
 
     def on_slope(self, along_x: Floats, along_y: Floats, gloss: float = 0.0) -> tuple[Floats, Floats]:
-        """Light on a surface with these gradients (1 when level), and its glint towards the zenith."""
+        """Return the light on a surface with these gradients (1 when level), and its upward glint."""
         sun = self.direction
-        half = np.add(sun, [0, 0, 1])
-        half /= np.linalg.norm(half)
-        upward = 1 / np.sqrt(1 + along_x**2 + along_y**2)
-        facing = (sun[2] - along_x * sun[0] - along_y * sun[1]) * upward / sun[2]
+        halfway = np.add(sun, [0, 0, 1])
+        halfway /= np.linalg.norm(halfway)
+        normal_z = 1 / np.sqrt(1 + along_x**2 + along_y**2)
+        facing = (sun[2] - along_x * sun[0] - along_y * sun[1]) * normal_z / sun[2]
         # Light that passes through the blade keeps its far side from going black.
         matt = np.maximum(facing, 0.12)
-        mirror = np.maximum((half[2] - along_x * half[0] - along_y * half[1]) * upward, 0)
-        glint = gloss * ((1 - self.diffuse) * 0.4 * mirror**90 + 0.045 * mirror**14)
+        specular = np.maximum((halfway[2] - along_x * halfway[0] - along_y * halfway[1]) * normal_z, 0)
+        glint = gloss * ((1 - self.diffuse) * 0.4 * specular**90 + 0.045 * specular**14)
         soft = 0.35 * self.diffuse
-        return (matt * (1 - soft) + soft * upward).astype(np.float32), glint.astype(np.float32)
+        return (matt * (1 - soft) + soft * normal_z).astype(np.float32), glint.astype(np.float32)
 
 
 class Canvas:
-    """A window of the field. Its y axis runs down the rows."""
+    """A canvas is a window of the field that leaves are drawn on. Its y axis runs down the rows."""
 
     def __init__(
         self, left_mm: float, top_mm: float, shape: tuple[int, int], pixel_mm: float, light: Light
@@ -63,13 +66,13 @@ class Canvas:
         self.glint = np.zeros(shape, np.float32)
         self.height_mm = np.zeros(shape, np.float32)
         self.stretch = np.ones(shape, np.float32)
-        """Surface area over plan area."""
+        """Each pixel's stretch is its surface area over its plan area."""
         self.leaf_ids = np.zeros(shape, np.int32)
         self.classes = np.full(shape, PixelClass.SOIL, np.uint8)
         sun = light.direction
-        self._cast = -sun[:2] / sun[2] / pixel_mm
-        self._pad = int(np.abs(self._cast).max() * 600) + 2
-        self._sun_view = np.zeros((shape[0] + 2 * self._pad, shape[1] + 2 * self._pad), np.float32)
+        self._shadow_px_per_mm = -sun[:2] / sun[2] / pixel_mm
+        self._pad = int(np.abs(self._shadow_px_per_mm).max() * 600) + 2
+        self._shadow_map = np.zeros((shape[0] + 2 * self._pad, shape[1] + 2 * self._pad), np.float32)
 
     def draw(self, leaf: Leaf) -> None:
         """Add a leaf, and its shadow, which may fall in the window even if the leaf lies outside."""
@@ -88,7 +91,7 @@ class Canvas:
         rows = rows[on]
         columns = columns[on]
         z, along, across = blade.surface(leaf, u, v)
-        np.maximum.at(self._sun_view.ravel(), self._sun_cells(rows, columns, z), z)
+        np.maximum.at(self._shadow_map.ravel(), self._shadow_map_index(rows, columns, z), z)
 
         seen = (rows >= 0) & (rows < len(self.y)) & (columns >= 0) & (columns < len(self.x))
         seen[seen] = z[seen] > self.height_mm[rows[seen], columns[seen]]
@@ -114,21 +117,22 @@ class Canvas:
         across = across + crinkle_v
         cos = float(np.cos(leaf.azimuth))
         sin = float(np.sin(leaf.azimuth))
-        self.shading[at], glint = self.light.on_slope(
-            along * cos - across * sin, along * sin + across * cos, leaf.gloss
-        )
+        along_x = along * cos - across * sin
+        along_y = along * sin + across * cos
+        self.shading[at], glint = self.light.on_slope(along_x, along_y, leaf.gloss)
         self.glint[at] = np.where(spotted, 0.2 * glint, glint)
 
     def illumination(self) -> tuple[Floats, Floats]:
-        """The light on each pixel (1 on open, level ground) and the glint that it adds."""
+        """Return the light on each pixel (1 on open, level ground) and the glint that it adds."""
         rows, columns = np.indices(self.height_mm.shape, sparse=True)
-        # Steep leaves leave pinholes in the sun's view.
-        blockers = cv2.morphologyEx(self._sun_view, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)).ravel()
-        above = blockers[self._sun_cells(rows, columns, self.height_mm)] - self.height_mm
+        # Steep leaves leave pinholes in the shadow map.
+        occluders = cv2.morphologyEx(self._shadow_map, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)).ravel()
+        above = occluders[self._shadow_map_index(rows, columns, self.height_mm)] - self.height_mm
         sunlit = ndimage.uniform_filter((above < 4 + 3 * self.pixel_mm).astype(np.float32), 3)
         sky = np.ones_like(sunlit)
         for reach_mm, depth_mm in ((14, 60), (MARGIN_MM, 170)):
-            around = ndimage.uniform_filter(self.height_mm, max(3, int(reach_mm / self.pixel_mm) | 1))
+            odd_side_px = max(3, int(reach_mm / self.pixel_mm) | 1)
+            around = ndimage.uniform_filter(self.height_mm, odd_side_px)
             sky *= 0.25 + 0.75 * np.exp(-np.maximum(around - self.height_mm, 0) / (depth_mm / 2))
         diffuse = self.light.diffuse
         scattered = np.where(self.classes == PixelClass.SOIL, 0, 0.07 * (1 - diffuse))
@@ -137,11 +141,12 @@ class Canvas:
         return light.astype(np.float32), self.glint * (direct + diffuse * sky)
 
     def picture(self) -> Floats:
-        """Apparent red, green and blue reflectance, as (rows, columns, 3)."""
+        """Return the apparent red, green and blue reflectance, as (rows, columns, 3)."""
         light, glint = self.illumination()
         return self.reflectance * light[..., None] + glint[..., None]
 
     def _footprint(self, leaf: Leaf) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows and columns that a leaf may cover, as far outside the window as shadows reach."""
         u = np.array([-leaf.petiole_mm, 0, 0, 0.5, 0.5, 1, 1], np.float32)
         u[1:] *= leaf.length_mm
         half = leaf.width_mm * (0.68 if leaf.cutout is None else 0.9)
@@ -149,14 +154,16 @@ class Canvas:
         spans = []
         for edge, start, size in ((y, self.top_mm, len(self.y)), (x, self.left_mm, len(self.x))):
             cells = (edge - start) / self.pixel_mm
-            spans.append(
-                np.arange(max(int(cells.min()) - 3, -self._pad), min(int(cells.max()) + 4, size + self._pad))
-            )
+            first = max(int(cells.min()) - 3, -self._pad)
+            stop = min(int(cells.max()) + 4, size + self._pad)
+            spans.append(np.arange(first, stop))
         return spans[0], spans[1]
 
-    def _sun_cells(self, rows: np.ndarray, columns: np.ndarray, z: Floats) -> np.ndarray:
-        """Where the sun's ray through each point meets the ground, as an index into the sun's view."""
-        height, width = self._sun_view.shape
-        row = np.clip(rows + np.rint(z * self._cast[1]).astype(np.int32) + self._pad, 0, height - 1)
-        column = np.clip(columns + np.rint(z * self._cast[0]).astype(np.int32) + self._pad, 0, width - 1)
+    def _shadow_map_index(self, rows: np.ndarray, columns: np.ndarray, z: Floats) -> np.ndarray:
+        """Return where the sun's ray through each point meets the ground, as a shadow map index."""
+        height, width = self._shadow_map.shape
+        down = np.rint(z * self._shadow_px_per_mm[1]).astype(np.int32)
+        across = np.rint(z * self._shadow_px_per_mm[0]).astype(np.int32)
+        row = np.clip(rows + down + self._pad, 0, height - 1)
+        column = np.clip(columns + across + self._pad, 0, width - 1)
         return np.asarray(row * width + column)

@@ -1,4 +1,7 @@
-"""Cercospora leaf spot: round spots with a pale centre and a dark rim, which merge as the leaf dies."""
+"""Simulates Cercospora leaf spot.
+
+The spots are round, with a pale centre and a dark rim, and merge as the leaf dies.
+"""
 
 import numpy as np
 import scipy
@@ -20,13 +23,14 @@ def infect(leaf: Leaf, severity: float, rng: np.random.Generator) -> None:
     count = rng.poisson(min(severity, _MOST_SPOT_COVER) * blade_mm2 / _MEAN_SPOT_MM2)
     u = (rng.beta(1.6, 1.6, count) * leaf.length_mm).astype(np.float32)
     v = rng.uniform(-0.95, 0.95, count) * half_width_mm(leaf, u)
-    leaf.spots = np.stack([u, v, rng.uniform(*SPOT_DIAMETER_MM, count)], axis=1).astype(np.float32)
+    diameters = rng.uniform(*SPOT_DIAMETER_MM, count)
+    leaf.spots = np.stack([u, v, diameters], axis=1).astype(np.float32)
     leaf.dead_share = float(np.clip((severity - _MOST_SPOT_COVER) / (1 - _MOST_SPOT_COVER), 0, 1))
     leaf.yellowing = float(np.clip(severity * rng.uniform(0, 1.2), 0, 0.5))
 
 
 def symptoms(leaf: Leaf, u: Floats, v: Floats, colour: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-    """Paint the leaf's disease over healthy `colour`; also say which points are diseased."""
+    """Return healthy `colour` with the leaf's disease painted over it, and which points are diseased."""
     diseased = np.zeros(len(u), bool)
     if not len(leaf.spots) and not leaf.dead_share:
         return colour, diseased
@@ -44,7 +48,8 @@ def symptoms(leaf: Leaf, u: Floats, v: Floats, colour: Floats) -> tuple[Floats, 
         decay = noise(u, v, leaf.width_mm / 1.5, leaf.seed + 5)
         diseased = decay + 0.2 * noise(u, v, 5, leaf.seed) > ndtri(1 - leaf.dead_share)
         blotch = np.clip(0.45 + 0.2 * noise(u, v, 9, leaf.seed + 6), 0, 1)[:, None]
-        colour = np.where(diseased[:, None], (rim + (centre * [1, 0.85, 0.6] - rim) * blotch) * shade, colour)
+        dead_colour = (rim + (centre * [1, 0.85, 0.6] - rim) * blotch) * shade
+        colour = np.where(diseased[:, None], dead_colour, colour)
     if len(leaf.spots):
         reach = float(leaf.spots[:, 2].max()) / 2
         tree = scipy.spatial.cKDTree(leaf.spots[:, :2])

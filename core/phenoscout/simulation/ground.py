@@ -1,4 +1,4 @@
-"""Cloddy soil and the crop residue that lies on it."""
+"""Simulates cloddy soil and the crop residue that lies on it."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from phenoscout.simulation.texture import bumps, noise
 
 
 def random_soil_colour(rng: np.random.Generator) -> Colour:
-    """Reflectance of a soil between dark, wet loam and pale, dry loess."""
+    """Return the reflectance of a random soil between dark, wet loam and pale, dry loess."""
     red = rng.uniform(0.08, 0.26)
     warmth = rng.uniform(0.35, 1.1)
     return red, red * (1 - 0.32 * warmth), red * (1 - 0.6 * warmth)
@@ -31,7 +31,7 @@ def draw_soil(canvas: Canvas, colour: Colour, roughness: float, seed: int) -> No
 
 
 def straw(x_mm: float, y_mm: float, rng: np.random.Generator) -> Leaf:
-    """A piece of last year's crop."""
+    """Return a random piece of last year's crop."""
     tone = rng.uniform(0.18, 0.42)
     return Leaf(
         x_mm,

@@ -1,4 +1,4 @@
-"""Flies over a simulated field: writes its five-band mosaic, its DSM and the truth."""
+"""Simulates a flight over a field, and writes its five-band mosaic, its DSM and the truth."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -34,7 +34,7 @@ _CRS = "EPSG:32632"
 _TO_MAP = Affine(0.001, 0, 564_000, 0, -0.001, 5_710_000)
 _FULL_REFLECTANCE = 32768
 _CAMERA_WHITE = 0.45
-"""The reflectance at which a camera's JPEG clips."""
+"""A camera's JPEG clips at this reflectance."""
 _FINEST_DETAIL_MM = 0.85
 """The field is drawn at least this finely, so that a 2 mm spot has a shape before it is averaged."""
 _FIELD_BOOK = Layer("book", "None", {"plot_id": "int", "variety": "str", "treatment": "str", "block": "int"})
@@ -45,7 +45,10 @@ _SENSOR_NOISE = 0.0008
 
 @dataclass(frozen=True)
 class SimulatedField:
-    """The files of a simulated flight. `truth` has the layers `leaves`, `lesions` and `plots`."""
+    """This holds the files of a simulated flight, and its numbers of true leaves and lesions.
+
+    `truth` has the layers `leaves`, `lesions` and `plots`. Only a trial has a `field_book`.
+    """
 
     ortho: Path
     dsm: Path
@@ -108,14 +111,24 @@ def simulate_field(
         ('ortho.tif', 0)
     """
     field = Field(
-        width_m, length_m, growth, sky, severity_pct, focus_radius_m, weeds_per_m2, straws_per_m2, seed,
-        foci, trial, sun_elevation_deg,
-    )  # fmt: skip
+        width_m=width_m,
+        length_m=length_m,
+        growth=growth,
+        sky=sky,
+        severity_pct=severity_pct,
+        focus_radius_m=focus_radius_m,
+        weeds_per_m2=weeds_per_m2,
+        straws_per_m2=straws_per_m2,
+        seed=seed,
+        foci=foci,
+        trial=trial,
+        sun_elevation_deg=sun_elevation_deg,
+    )
     require_range("--resolution", resolution_mm, 0.5, 30)
     faults = Camera.parse(camera, seed) if camera else None
     extent = Box(0, 0, round(1000 * length_m / resolution_mm), round(1000 * width_m / resolution_mm))
     grid = Grid(pyproj.CRS(_CRS), _TO_MAP @ Affine.scale(resolution_mm), extent)
-    fine = ceil(resolution_mm / _FINEST_DETAIL_MM)
+    supersampling = ceil(resolution_mm / _FINEST_DETAIL_MM)
     ortho, dsm, truth_path = (Path(folder) / name for name in ("ortho.tif", "dsm.tif", "truth.gpkg"))
     book = Path(folder) / "field_book.csv" if trial else None
     with (
@@ -127,30 +140,29 @@ def simulate_field(
         package = GeoPackage(drafts[truth_path], grid.crs, [TRUE_LEAVES, TRUE_LESIONS, PLOTS])
         truth = Truth(_TO_MAP, resolution_mm)
         lesions = 0
-        boxes = extent.split(1536 // fine)
+        boxes = extent.split(1536 // supersampling)
         for done, box in enumerate(boxes):
             progress(Progress("Simulating", done, len(boxes)))
             drawn = box.padded(ceil(MARGIN_MM / 2 / resolution_mm) + 2)
             top_mm, left_mm, bottom_mm, right_mm = (side * resolution_mm for side in drawn)
-            canvas = field.draw(
-                left_mm, top_mm, (drawn.shape[0] * fine, drawn.shape[1] * fine), resolution_mm / fine
+            canvas_shape = (drawn.shape[0] * supersampling, drawn.shape[1] * supersampling)
+            canvas = field.draw(left_mm, top_mm, canvas_shape, resolution_mm / supersampling)
+            rows, columns = (
+                slice(side.start * supersampling, side.stop * supersampling) for side in box.within(drawn)
             )
-            rows, columns = (slice(side.start * fine, side.stop * fine) for side in box.within(drawn))
             rng = np.random.default_rng([seed, 4, done])
-            bands = _averaged(_five_bands(canvas), fine)
+            bands = _downsampled(_five_bands(canvas), supersampling)
             if faults:
                 bands = _photographed(bands, faults, drawn, extent, rng)
             bands = bands[:, *box.within(drawn)]
             bands += rng.normal(0, _SENSOR_NOISE, bands.shape)
             write_bands(box, np.clip(np.rint(bands * _FULL_REFLECTANCE), 1, 65534).astype(np.uint16))
-            heights_m = _averaged(canvas.height_mm[None, rows, columns], fine) / 1000
-            write_heights(
-                box, (heights_m + rng.normal(_GROUND_M, _DSM_NOISE_M, heights_m.shape)).astype(np.float32)
-            )
-            truth.add_leaves(canvas, (rows, columns), fine)
-            spots = list(
-                truth.spots(canvas, (rows, columns), field.leaves_near(left_mm, top_mm, right_mm, bottom_mm))
-            )
+            heights_m = _downsampled(canvas.height_mm[None, rows, columns], supersampling) / 1000
+            ground_m = rng.normal(_GROUND_M, _DSM_NOISE_M, heights_m.shape)
+            write_heights(box, (heights_m + ground_m).astype(np.float32))
+            truth.add_leaves(canvas, (rows, columns), supersampling)
+            nearby = field.leaves_near(left_mm, top_mm, right_mm, bottom_mm)
+            spots = list(truth.spots(canvas, (rows, columns), nearby))
             package.append(TRUE_LESIONS, spots)
             lesions += len(spots)
         leaves = list(truth.leaves())
@@ -162,11 +174,14 @@ def simulate_field(
         settings = asdict(field) | {"resolution_mm": resolution_mm, "camera": faults and asdict(faults)}
         package.record("simulate", {"settings": settings, "foci": [_TO_MAP @ at for at in field.foci_mm]})
         progress(Progress("Simulating", len(boxes), len(boxes)))
-    return SimulatedField(ortho, dsm, truth_path, len(leaves), lesions, book)
+    return SimulatedField(ortho, dsm, truth_path, leaves=len(leaves), lesions=lesions, field_book=book)
 
 
 def _five_bands(canvas: Canvas) -> Floats:
-    """Green leaves reflect about four times as much near infrared as green; the rest little more than red."""
+    """Return the canvas's apparent reflectance in `BANDS`.
+
+    Green leaves reflect about four times as much near infrared as green; the rest little more than red.
+    """
     light, glint = canvas.illumination()
     red, green, blue = canvas.reflectance.transpose(2, 0, 1)
     nir = np.where(canvas.classes == PixelClass.HEALTHY, 0.35 + 1.2 * green, 0.05 + 1.25 * red)
@@ -174,7 +189,10 @@ def _five_bands(canvas: Canvas) -> Floats:
 
 
 def _photographed(bands: Floats, camera: Camera, box: Box, extent: Box, rng: np.random.Generator) -> Floats:
-    """The five bands over `box` with a camera's faults. A cloud's shadow lies on the field's eastern half."""
+    """Add a camera's faults to the five bands over `box`.
+
+    A cloud's shadow lies on the field's eastern half.
+    """
     red_first = [2, 1, 0, 3, 4]
     scene = (bands[red_first].transpose(1, 2, 0) / _CAMERA_WHITE) ** (1 / GAMMA)
     shaded = (np.arange(box.left, box.right) >= extent.right / 2).astype(np.float32)
@@ -182,13 +200,15 @@ def _photographed(bands: Floats, camera: Camera, box: Box, extent: Box, rng: np.
     return np.asarray((_CAMERA_WHITE * picture**GAMMA).transpose(2, 0, 1)[red_first])
 
 
-def _averaged(planes: Floats, fine: int) -> Floats:
+def _downsampled(planes: Floats, factor: int) -> Floats:
+    """Average each block of `factor` by `factor` pixels."""
     bands, rows, columns = planes.shape
-    return np.asarray(planes.reshape(bands, rows // fine, fine, columns // fine, fine).mean(axis=(2, 4)))
+    blocks = planes.reshape(bands, rows // factor, factor, columns // factor, factor)
+    return np.asarray(blocks.mean(axis=(2, 4)))
 
 
 def _plots(field: Field) -> Iterator[Row]:
-    """Plots of two rows, edge to edge, numbered from the north-west."""
+    """Yield plots of two rows each, edge to edge, numbered from the north-west."""
     width_m = min(PLOT_MM[0] / 1000, field.width_m)
     length_m = min(PLOT_MM[1] / 1000, field.length_m)
     for number, (down, across) in enumerate(product(range(field.plots[1]), range(field.plots[0])), 1):

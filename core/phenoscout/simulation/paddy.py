@@ -1,4 +1,4 @@
-"""Drawn frames of a fixed camera over rice. No model learns from their panicles."""
+"""Draws the frames of a fixed camera over rice. No model learns from their panicles."""
 
 import datetime
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFilter
 
 SIZE_PX = (840, 560)
 _HOURS = {9: 0.25, 11: 1.0, 13: 0.6, 15: 0.15}
-"""The share of the day's panicles that show anthers at each hour."""
+"""At each of these hours, this share of the day's panicles shows anthers."""
 _PANICLES = 14
 _SPREAD_DAYS = 1.6
 _SPOT_PX = 140
@@ -17,44 +17,52 @@ _SPOT_PX = 140
 def paddy_frames(
     first: datetime.date, days: int, heading: datetime.date, seed: int
 ) -> Iterator[tuple[datetime.datetime, Image.Image]]:
-    """Four frames a day. Flowering is a bell around `heading`, and only flowering panicles are drawn."""
+    """Yield four frames a day, each with its time.
+
+    Flowering follows a bell curve around `heading`, and only flowering panicles are drawn.
+    """
     rng = np.random.default_rng(seed)
     canopy = _with_leaves(Image.new("RGB", SIZE_PX, (12, 24, 12)), 500, rng)
     spots = (np.argwhere(np.ones(np.array(SIZE_PX) // _SPOT_PX)) + 0.5) * _SPOT_PX
-    for day in (first + datetime.timedelta(number) for number in range(days)):
+    for number in range(days):
+        day = first + datetime.timedelta(number)
         today = _PANICLES * np.exp(-0.5 * ((day - heading).days / _SPREAD_DAYS) ** 2)
         for hour, share in _HOURS.items():
             frame = canopy.copy()
             for spot in rng.permutation(spots)[: round(today * share)]:
-                _panicle(ImageDraw.Draw(frame), spot + rng.uniform(-20, 20, 2), rng)
+                _draw_panicle(ImageDraw.Draw(frame), spot + rng.uniform(-20, 20, 2), rng)
             lit = np.array(frame.filter(ImageFilter.GaussianBlur(0.8))) * rng.uniform(0.75, 1.1)
-            yield (
-                datetime.datetime.combine(day, datetime.time(hour)),
-                Image.fromarray(lit.clip(0, 255).astype(np.uint8)),
-            )
+            taken = datetime.datetime.combine(day, datetime.time(hour))
+            yield taken, Image.fromarray(lit.clip(0, 255).astype(np.uint8))
 
 
 def open_water(rng: np.random.Generator) -> Image.Image:
-    """Duckweed between the leaves. Its clusters of pale specks look like a panicle to an untaught model."""
+    """Draw a frame of duckweed on the water between the leaves.
+
+    Its clusters of pale specks look like a panicle to an untaught model.
+    """
     water = rng.uniform(15, 120) * rng.uniform(0.85, 1.15, 3)
-    pen = ImageDraw.Draw(image := Image.new("RGB", SIZE_PX, tuple(water.astype(int))))
+    image = Image.new("RGB", SIZE_PX, tuple(water.astype(int)))
+    pen = ImageDraw.Draw(image)
     radius = rng.uniform(2, 6)
     green = rng.uniform(0.5, 1.1) * np.array([rng.uniform(110, 170), 170, 90])
     for raft in rng.uniform(0, SIZE_PX, (60, 2)):
-        for centre in rng.normal(raft, rng.uniform(10, 60), (round(rng.uniform(50, 900) / radius), 2)):
+        spread_px = rng.uniform(10, 60)
+        fronds = round(rng.uniform(50, 900) / radius)
+        for centre in rng.normal(raft, spread_px, (fronds, 2)):
             half = radius * rng.uniform(0.6, 1.3, 2)
             colour = green * rng.uniform(0.5, 1.2) * rng.normal(1, 0.07, 3)
             pen.ellipse(
                 [*(centre - half), *(centre + half)],
-                tuple(colour.astype(int)),
-                tuple((water / 2).astype(int)),
+                fill=tuple(colour.astype(int)),
+                outline=tuple((water / 2).astype(int)),
             )
-    return _with_leaves(image, int(rng.integers(10, 60)), rng).filter(
-        ImageFilter.GaussianBlur(rng.uniform(0.6, 1.5))
-    )
+    image = _with_leaves(image, int(rng.integers(10, 60)), rng)
+    return image.filter(ImageFilter.GaussianBlur(rng.uniform(0.6, 1.5)))
 
 
 def _with_leaves(image: Image.Image, count: int, rng: np.random.Generator) -> Image.Image:
+    """Draw `count` rice leaves on the image, and return it. Points are complex numbers, x + iy."""
     pen = ImageDraw.Draw(image)
     along = np.linspace(-1, 1, 15)
     for light in np.linspace(0.25, 1, count):
@@ -69,13 +77,16 @@ def _with_leaves(image: Image.Image, count: int, rng: np.random.Generator) -> Im
     return image
 
 
-def _panicle(pen: ImageDraw.ImageDraw, centre: np.ndarray, rng: np.random.Generator) -> None:
+def _draw_panicle(pen: ImageDraw.ImageDraw, centre: np.ndarray, rng: np.random.Generator) -> None:
+    """Draw a flowering panicle at a random angle. Points are complex numbers, x + iy."""
     middle = centre @ [1, 1j]
     turn = np.exp(1j * rng.uniform(0, np.pi))
-    for count, reach, colour, width in ((130, 15, (190, 210, 120), 5), (45, 25, (250, 250, 235), 3)):
+    spikelets = (130, 15, (190, 210, 120), 5, 0.55)
+    anthers = (45, 25, (250, 250, 235), 3, 0.95)
+    for count, reach, colour, width, darkest in (spikelets, anthers):
         for _ in range(count):
             along = rng.uniform(-1, 1)
             place = middle + turn * (42 * along + 1j * reach * rng.uniform(-1, 1) * np.sqrt(1.1 - along**2))
             tip = place + 8 * turn * np.exp(1j * rng.normal(0, 0.6))
-            shaded = tuple((np.array(colour) * rng.uniform(0.55 if width == 5 else 0.95, 1)).astype(int))
+            shaded = tuple((np.array(colour) * rng.uniform(darkest, 1)).astype(int))
             pen.line([(place.real, place.imag), (tip.real, tip.imag)], shaded, width)

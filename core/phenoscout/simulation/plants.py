@@ -1,4 +1,4 @@
-"""Rosettes of sugar beet, and weeds."""
+"""Simulates rosettes of sugar beet, and weeds."""
 
 from dataclasses import dataclass
 
@@ -11,13 +11,13 @@ _GOLDEN_ANGLE = 2.4
 
 @dataclass(frozen=True)
 class Habit:
-    """How a variety looks. The defaults are sugar beet."""
+    """A habit says how a variety looks. The defaults are sugar beet."""
 
     colour: Colour = (0.058, 0.115, 0.028)
     breadth: float = 0.62
-    """Blade width over blade length."""
+    """This is the blade's width over its length."""
     stalk: float = 0.45
-    """Petiole length over blade length."""
+    """This is the petiole's length over the blade's."""
     widest: float = 0.42
     pointedness: float = 0.6
     ruffle: float = 0.07
@@ -29,14 +29,14 @@ class Habit:
 
 
 def beet_size(growth: float) -> tuple[float, int]:
-    """The longest blade in mm and the number of leaves, from seedling (0) to closed canopy (1)."""
+    """Return the longest blade in mm and the number of leaves, from seedling (0) to closed canopy (1)."""
     return 28 + 192 * growth, round(3.5 + 16 * growth**0.8)
 
 
 def rosette(
     x_mm: float, y_mm: float, blade_mm: float, count: int, habit: Habit, rng: np.random.Generator
 ) -> list[Leaf]:
-    """One plant's leaves, oldest first. Old leaves lie low and far out; young ones stand on top."""
+    """Return one plant's leaves, oldest first. Old leaves lie low and far out; young ones stand on top."""
     start = rng.uniform(0, 2 * np.pi)
     young_plant = count <= 8
     leaves = []
@@ -48,8 +48,10 @@ def rosette(
         if young_plant and index < 4:
             # The first leaves come in opposite pairs.
             azimuth = start + np.pi * (index % 2 + index // 2 / 2)
-            size = (rng.uniform(0.75, 1) if count <= 4 else rng.uniform(0.3, 0.6)) if cotyledon else 1
-            size *= rng.uniform(0.45, 1) if count <= 4 and not cotyledon else 1
+            if cotyledon:
+                size = rng.uniform(0.75, 1) if count <= 4 else rng.uniform(0.3, 0.6)
+            else:
+                size = rng.uniform(0.45, 1) if count <= 4 else 1
         length = blade_mm * size * rng.uniform(0.8, 1.12)
         breadth = habit.cotyledon_breadth if cotyledon else habit.breadth * rng.uniform(0.72, 1.2)
         tint = rng.uniform(0.85, 1.15) * (1 + 0.25 * youth)
@@ -84,16 +86,18 @@ def rosette(
 
 
 def weed(x_mm: float, y_mm: float, rng: np.random.Generator, size: float = 1.0) -> list[Leaf]:
-    """A tuft of grass, or a broad-leaved weed: a seedling at `size` 1."""
+    """Return the leaves of a tuft of grass or of a broad-leaved weed. At `size` 1 it is a seedling."""
     tone = rng.uniform(0.08, 0.15)
     colour = (tone * rng.uniform(0.45, 0.75), tone, tone * rng.uniform(0.2, 0.5))
     if rng.random() < 0.5:
-        grass = Habit(colour, rng.uniform(0.04, 0.08), 0, ruffle=0, crinkle=0, cotyledon_breadth=0.06)
+        breadth = rng.uniform(0.04, 0.08)
+        grass = Habit(colour, breadth, stalk=0, ruffle=0, crinkle=0, cotyledon_breadth=0.06)
         blades = rosette(x_mm, y_mm, size * rng.uniform(30, 90), int(rng.integers(3, 10)), grass, rng)
         for leaf in blades:
             leaf.bend = rng.normal(0, 0.3)
             leaf.petiole_mm = 0
             leaf.height_mm = leaf.height_mm / 3
         return blades
-    broad = Habit(colour, rng.uniform(0.35, 0.8), ruffle=1.5, crinkle=0.2, gloss=0.2, rib_contrast=0.2)
+    breadth = rng.uniform(0.35, 0.8)
+    broad = Habit(colour, breadth, ruffle=1.5, crinkle=0.2, gloss=0.2, rib_contrast=0.2)
     return rosette(x_mm, y_mm, size * rng.uniform(5, 13), int(rng.integers(2, 12)), broad, rng)

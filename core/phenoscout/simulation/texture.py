@@ -1,4 +1,4 @@
-"""Smooth random texture that depends on position alone, so any window of a field renders alike."""
+"""Makes smooth random texture that depends on position alone, so any window of a field renders alike."""
 
 from functools import cache
 
@@ -13,8 +13,8 @@ _FEATURE_PX = 16
 
 
 @cache
-def _table() -> Floats:
-    """Periodic noise of unit spread with its two derivatives, one row per cell."""
+def _noise_table() -> Floats:
+    """Return periodic noise of standard deviation 1 with its two derivatives, in one row for each cell."""
     white = np.random.default_rng(0).standard_normal((_SIDE, _SIDE))
     smooth = ndimage.gaussian_filter(white, _FEATURE_PX / 4, mode="wrap")
     smooth /= smooth.std()
@@ -22,7 +22,7 @@ def _table() -> Floats:
     return np.stack([smooth, *slopes], axis=-1).reshape(-1, 3).astype(np.float32)
 
 
-def _cells(x: Floats, y: Floats, size: float, seed: int) -> NDArray[np.int32]:
+def _table_rows(x: Floats, y: Floats, size: float, seed: int) -> NDArray[np.int32]:
     scale = np.float32(_FEATURE_PX / size)
     column = np.floor(x * scale).astype(np.int32) + seed * 389 % _SIDE
     row = np.floor(y * scale).astype(np.int32) + seed * 677 % (_SIDE - 3)
@@ -30,11 +30,11 @@ def _cells(x: Floats, y: Floats, size: float, seed: int) -> NDArray[np.int32]:
 
 
 def noise(x: Floats, y: Floats, size: float, seed: int) -> Floats:
-    """Noise of mean 0 and spread 1, with features about `size` across."""
-    return np.asarray(_table()[_cells(x, y, size, seed), 0])
+    """Return noise of mean 0 and standard deviation 1 at these points, with features about `size` across."""
+    return np.asarray(_noise_table()[_table_rows(x, y, size, seed), 0])
 
 
 def bumps(x: Floats, y: Floats, size: float, seed: int) -> tuple[Floats, Floats, Floats]:
-    """The same noise, and its change per `size` along x and along y."""
-    found = _table().take(_cells(x, y, size, seed), axis=0)
+    """Return what `noise` does, and its change per `size` along x and along y."""
+    found = _noise_table().take(_table_rows(x, y, size, seed), axis=0)
     return found[..., 0], found[..., 1], found[..., 2]

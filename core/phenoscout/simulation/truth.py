@@ -1,4 +1,4 @@
-"""The true leaves and lesions of a simulated field, as far as they can be seen from above."""
+"""Collects the true leaves and lesions of a simulated field, as far as they can be seen from above."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -33,7 +33,10 @@ PLOTS = Layer("plots", "Polygon", {"plot_id": "int"}, OUTLINE_STYLE)
 
 
 class Truth:
-    """Adds up each leaf over the windows that show it. `to_map` takes field millimetres to the map."""
+    """The truth adds up each leaf over the windows that show it.
+
+    `to_map` takes field millimetres to the map.
+    """
 
     def __init__(self, to_map: Affine, pixel_mm: float) -> None:
         self._to_map = to_map
@@ -42,8 +45,12 @@ class Truth:
         self._sums: dict[int, NDArray[np.float64]] = defaultdict(lambda: np.zeros(4))
         self._spots: dict[int, int] = defaultdict(int)
 
-    def add_leaves(self, canvas: Canvas, at: tuple[slice, slice], fine: int) -> None:
-        """Areas come from every pixel of the window `at`; outlines from the mosaic's coarser pixels."""
+    def add_leaves(self, canvas: Canvas, at: tuple[slice, slice], supersampling: int) -> None:
+        """Add the parts of leaves that show in the window `at` of the canvas.
+
+        Areas come from every pixel of the canvas, and outlines from the mosaic's pixels, which are
+        `supersampling` times as wide.
+        """
         ids = canvas.leaf_ids[at]
         stretch = canvas.stretch[at]
         numbers, index = np.unique(ids, return_inverse=True)
@@ -61,14 +68,14 @@ class Truth:
             canvas.left_mm / canvas.pixel_mm + at[1].start,
             canvas.top_mm / canvas.pixel_mm + at[0].start,
         )
-        pixels = Affine.translation(*(round(side / fine) for side in corner))
-        for number, outline in outlines(
-            np.ascontiguousarray(ids[fine // 2 :: fine, fine // 2 :: fine]), pixels
-        ).items():
+        pixels = Affine.translation(*(round(side / supersampling) for side in corner))
+        centres = slice(supersampling // 2, None, supersampling)
+        mosaic_ids = np.ascontiguousarray(ids[centres, centres])
+        for number, outline in outlines(mosaic_ids, pixels).items():
             self._outlines[number].append(outline)
 
     def spots(self, canvas: Canvas, at: tuple[slice, slice], leaves: Iterable[Leaf]) -> Iterator[Row]:
-        """The spots whose centres show in the window `at`."""
+        """Yield the spots whose centres show in the window `at`, and count them for their leaves."""
         for leaf in leaves:
             x_mm, y_mm = leaf.to_field(leaf.spots[:, 0], leaf.spots[:, 1])
             for x, y, diameter in zip(x_mm.tolist(), y_mm.tolist(), leaf.spots[:, 2].tolist(), strict=True):
@@ -83,7 +90,10 @@ class Truth:
                     )
 
     def leaves(self) -> Iterator[Row]:
-        """Every beet leaf that shows in the mosaic. `lesions` counts its visible spots, merged or not."""
+        """Yield every beet leaf that shows in the mosaic.
+
+        `lesions` counts its visible spots, merged or not.
+        """
         for number, parts in sorted(self._outlines.items()):
             plan_cm2, area_cm2, slope, diseased_cm2 = self._sums[number].tolist()
             to_map = self._to_map @ Affine.scale(self._pixel_mm)

@@ -1,1 +1,1 @@
-"""All reading and writing of vector layers."""
+"""This package does all reading and writing of vector layers and tables."""

@@ -1,4 +1,4 @@
-"""What QGIS calls our fields: plain words, with the unit."""
+"""Holds the aliases under which QGIS shows our fields: plain words, with the unit."""
 
 ALIASES = {
     "leaf_id": "Leaf",

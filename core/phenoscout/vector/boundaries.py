@@ -1,4 +1,4 @@
-"""A field's boundary as one shape, less the obstacles that are drawn inside it."""
+"""Reads a field's boundary as one shape, less the obstacles that are drawn inside it."""
 
 import numpy as np
 import pyproj
@@ -10,15 +10,21 @@ from phenoscout.ground import Frame, polygons_of
 from phenoscout.vector.layers import Features, Source, read_features
 
 _NEARLY_ALL = 0.98
-"""Outlines that were traced along one another never agree exactly."""
+"""This share of a polygon's area counts as all of it.
+
+Outlines that were traced along one another never agree exactly.
+"""
 
 
 def read_boundary(source: Source) -> Features:
-    """One feature, with no columns. A polygon inside another is a hole in it, and one in that an island."""
+    """Read a boundary as one feature, with no columns.
+
+    A polygon inside another is a hole in it, and one inside that is an island.
+    """
     features = read_features(source, with_columns=False, parts_apart=True).whole()
     polygons = np.array([polygon for shape in features.shapes for polygon in shape.geoms])
     areas_m2 = shapely.area(Frame(features.crs, polygons).to_metres(polygons))
-    depths = _depths(polygons, source)
+    depths = _nesting_depths(polygons, source)
     ground = shapely.union_all(polygons[depths == 0])
     for depth in range(1, depths.max() + 1):
         level = shapely.union_all(polygons[depths == depth])
@@ -35,16 +41,17 @@ def read_boundary(source: Source) -> Features:
             "all. They are taken for obstacles, and left out.",
             AmbiguousInputWarning,
         )
-    return Features(source, features.crs, np.array([polygons_of(ground)]), {}, [{}], [1])
+    shapes = np.array([polygons_of(ground)])
+    return Features(source, features.crs, shapes, fields={}, rows=[{}], feature_ids=[1])
 
 
 def read_area(source: Source, crs: pyproj.CRS, other: str) -> shapely.Geometry:
-    """The boundary's shape, in the CRS of `other`."""
+    """Read a boundary's shape in `crs`. `other` is what messages call the data that is in that CRS."""
     return read_boundary(source).to_crs(crs, other).shapes[0]
 
 
-def _depths(polygons: NDArray[np.object_], source: Source) -> NDArray[np.int_]:
-    """How deep each polygon lies within others. A copy of one is not within it."""
+def _nesting_depths(polygons: NDArray[np.object_], source: Source) -> NDArray[np.int_]:
+    """Return how deep each polygon lies within others. A copy of a polygon is not within it."""
     areas = shapely.area(polygons)
     inner, outer = shapely.STRtree(polygons).query(polygons, "intersects")
     is_smaller = areas[inner] < _NEARLY_ALL * areas[outer]
@@ -59,8 +66,7 @@ def _depths(polygons: NDArray[np.object_], source: Source) -> NDArray[np.int_]:
         )
     is_inside = share >= _NEARLY_ALL
     depths = np.zeros(len(polygons), int)
-    for small, large in sorted(
-        zip(inner[is_inside], outer[is_inside], strict=True), key=lambda p: -areas[p[0]]
-    ):
+    nested = zip(inner[is_inside], outer[is_inside], strict=True)
+    for small, large in sorted(nested, key=lambda pair: -areas[pair[0]]):
         depths[small] = max(depths[small], depths[large] + 1)
     return depths

@@ -18,7 +18,10 @@ _CHUNK = 20_000
 
 @dataclass(frozen=True)
 class Chunk:
-    """Shapes, and a column of numbers for each field, with NaN for NULL. Text stays text."""
+    """A chunk holds consecutive features as arrays.
+
+    `columns` are numbers, with NaN for NULL; `texts` stay text.
+    """
 
     shapes: NDArray[np.object_]
     columns: dict[str, NDArray[np.float64]]
@@ -26,14 +29,16 @@ class Chunk:
 
 
 def gdal_name(path: Path) -> str:
-    """A GeoPackage's name for pyogrio, which would take ! and ; in a plain path for parts of a URL."""
-    return 'GPKG:"{}"'.format(path.absolute().as_posix().replace('"', '\\"'))
+    """Return a GeoPackage's name for pyogrio, which would take ! and ; in a plain path for parts of a URL."""
+    escaped = path.absolute().as_posix().replace('"', '\\"')
+    return f'GPKG:"{escaped}"'
 
 
 class LargeLayer:
-    """A GeoPackage layer that must have the numeric fields `required`.
+    """A large layer is a GeoPackage layer that is read by iterating over its chunks.
 
-    It may lack `optional` numbers, which are then unknown, and `texts`, which are then left out.
+    It must have the numeric fields `required`. It may lack `optional` numbers, which are then NaN, and
+    `texts`, which are then left out.
     """
 
     def __init__(
@@ -81,6 +86,7 @@ class LargeLayer:
 
     @contextmanager
     def _reading(self) -> Iterator[Any]:
+        """Yield pyogrio, and turn its failures to read into `LayerError`."""
         import pyogrio  # It loads pandas, which is slow.
 
         try:

@@ -30,8 +30,11 @@ _TIME_KINDS = {"datetime64[D]": "date", "datetime64[ms]": "datetime"}
 
 
 @dataclass(frozen=True)
-class Stored:
-    """A layer's CRS, its shapes with None for one that can't be read, and its columns with their types."""
+class RawLayer:
+    """A raw layer holds a layer's CRS, shapes, field types and columns as they are stored.
+
+    A shape that can't be read is None.
+    """
 
     crs: str | None
     shapes: NDArray[np.object_]
@@ -41,29 +44,33 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A layer with shapes. `read` takes whether the columns are wanted."""
+class LayerEntry:
+    """An entry describes a layer with shapes before it is read. `read` takes whether columns are wanted."""
 
     geometry_type: str
     count: int
-    read: Callable[[bool], Stored]
+    read: Callable[[bool], RawLayer]
 
 
 @contextmanager
-def layers_in(path: Path) -> Iterator[dict[str, Entry]]:
-    """The layers by their names. They can be read until the context ends."""
+def layers_in(path: Path) -> Iterator[dict[str, LayerEntry]]:
+    """Yield the layers in a file, a zip or a folder, by name. They can be read until the context ends."""
     if not path.exists():
         raise LayerError(f"There is no file {path}. Check the path.")
     with tempfile.TemporaryDirectory() as scratch:
-        layers: dict[str, Entry] = {}
-        for dataset in _datasets(_within_reach(path, Path(scratch))):
+        layers: dict[str, LayerEntry] = {}
+        for dataset in _datasets(_readable_path(path, Path(scratch))):
             for name, entry in _entries(dataset, path):
-                layers[f"{dataset.parent.name}/{dataset.name}/{name}" if name in layers else name] = entry
+                key = f"{dataset.parent.name}/{dataset.name}/{name}" if name in layers else name
+                layers[key] = entry
         yield layers
 
 
-def _within_reach(path: Path, scratch: Path) -> Path:
-    """The dataset or folder, at a path that GDAL reads as it is."""
+def _readable_path(path: Path, scratch: Path) -> Path:
+    """Return a path at which GDAL can read the dataset or folder.
+
+    It is unzipped or copied to `scratch` if need be.
+    """
     if path.suffix.lower() in _ARCHIVES and path.is_file():
         try:
             with ZipFile(path) as archive:
@@ -86,6 +93,7 @@ def _within_reach(path: Path, scratch: Path) -> Path:
 
 
 def _datasets(path: Path) -> list[Path]:
+    """Return the datasets in a folder, or the path itself if it is one."""
     if not path.is_dir() or path.suffix.lower() in _DATASETS:
         return [path]
     found = [inner for depth in range(_DEEPEST_FOLDER) for inner in sorted(path.glob("*/" * depth + "*"))]
@@ -98,10 +106,11 @@ def _datasets(path: Path) -> list[Path]:
     ]
 
 
-def _entries(dataset: Path, given: Path) -> Iterator[tuple[str, Entry]]:
+def _entries(dataset: Path, given: Path) -> Iterator[tuple[str, LayerEntry]]:
+    """Yield the name and entry of each layer with shapes. `given` is the user's path, for messages."""
     if is_task_file(dataset):
         for name, read in read_partfields(dataset, given).items():
-            yield name, Entry("Polygon", 1, partial(_partfield, name, read))
+            yield name, LayerEntry("Polygon", 1, partial(_read_partfield, name, read))
         return
     suffixes = {part.suffix.lower() for part in dataset.parent.glob(f"{glob.escape(dataset.stem)}.*")}
     if dataset.suffix.lower() == ".shp" and ".shx" not in suffixes:
@@ -113,14 +122,16 @@ def _entries(dataset: Path, given: Path) -> Iterator[tuple[str, Entry]]:
         names = [name for name, geometry_type in pyogrio.list_layers(dataset) if geometry_type]
         infos = [pyogrio.read_info(dataset, layer=name, force_feature_count=True) for name in names]
     for name, info in zip(names, infos, strict=True):
-        yield name, Entry(info["geometry_type"], info["features"], partial(_read, dataset, given, info))
+        yield name, LayerEntry(info["geometry_type"], info["features"], partial(_read, dataset, given, info))
 
 
-def _partfield(name: str, read: Callable[[], shapely.Geometry], with_columns: bool) -> Stored:
-    return Stored("EPSG:4326", np.array([read()]), {"name": "str"}, {"name": [name]}, [1])
+def _read_partfield(name: str, read: Callable[[], shapely.Geometry], with_columns: bool) -> RawLayer:
+    shapes = np.array([read()])
+    return RawLayer("EPSG:4326", shapes, fields={"name": "str"}, columns={"name": [name]}, feature_ids=[1])
 
 
-def _read(dataset: Path, given: Path, info: dict[str, Any], with_columns: bool) -> Stored:
+def _read(dataset: Path, given: Path, info: dict[str, Any], with_columns: bool) -> RawLayer:
+    """Read the layer that `info` describes. `given` is the user's path, for messages."""
     if info["features"] > MOST_FEATURES:
         raise LayerError(
             f"{given} has {info['features']:,} features, and the limit is {MOST_FEATURES:,}. "
@@ -146,29 +157,39 @@ def _read(dataset: Path, given: Path, info: dict[str, Any], with_columns: bool) 
             if dtype == "int64" and is_known.any() and not is_known.all():
                 # Beside NULLs whole numbers come as floats, which would round a long barcode.
                 known = read(columns=[name], fids=feature_ids[is_known], read_geometry=False)[3][0]
-            fields[column] = kind = _kind(dtype, known)
+            kind = _kind(dtype, known)
+            fields[column] = kind
             plain = iter(known.astype(dtype).tolist() if kind in _FIELD_KINDS.values() else known)
             columns[column] = [_value(next(plain), kind) if flag else None for flag in is_known]
     with np.errstate(invalid="ignore"):
         parsed = shapely.from_wkb(shapes, on_invalid="fix")
-    return Stored(meta["crs"], parsed, fields, columns, feature_ids.tolist())
+    return RawLayer(meta["crs"], parsed, fields, columns, feature_ids.tolist())
 
 
 def _kind(dtype: str, known: NDArray[Any]) -> str:
+    """Return fiona's field type for a column of pyogrio's `dtype`.
+
+    `known` holds its values other than NULL.
+    """
     if dtype in _TIME_KINDS:
         return _TIME_KINDS[dtype]
     if any(isinstance(value, bytes) for value in known[:1]):
         return "bytes"
-    return "str" if dtype.startswith("list") else _FIELD_KINDS.get(np.dtype(dtype).kind, "str")
+    if dtype.startswith("list"):
+        return "str"
+    return _FIELD_KINDS.get(np.dtype(dtype).kind, "str")
 
 
 def _value(value: Any, kind: str) -> Any:
-    """Lists and times of day become text."""
-    return str(value.tolist() if isinstance(value, np.ndarray) else value) if kind == "str" else value
+    """Return a value as its field holds it. Lists and times of day become text."""
+    if kind != "str":
+        return value
+    return str(value.tolist() if isinstance(value, np.ndarray) else value)
 
 
 @contextmanager
 def _reading(given: Path) -> Iterator[Any]:
+    """Yield pyogrio, and turn its failures to read into `LayerError`."""
     import pyogrio  # It loads pandas, which is slow.
 
     errors = pyogrio.errors

@@ -1,4 +1,4 @@
-"""Between GeoPackages and GeoDataFrames."""
+"""Reads GeoPackage layers as GeoDataFrames, and writes GeoDataFrames as layers."""
 
 import warnings
 from collections.abc import Mapping
@@ -10,12 +10,12 @@ from phenoscout.vector.chunks import gdal_name
 from phenoscout.vector.geopackage import find_record, free_name
 
 ORIGIN = "phenoscout_origin"
-"""The key of a frame's `attrs` that holds the file and the layer that it was read from."""
+"""Under this key a frame's `attrs` hold the file and the layer that it was read from."""
 _STYLES = "layer_styles"
 
 
 def read_frame(path: Path, layer: str | None) -> Any:
-    """A layer of a GeoPackage, or its first one."""
+    """Read the named layer of a GeoPackage, or else its first, as a GeoDataFrame."""
     import pyogrio  # It loads pandas, which is slow.
 
     find_record(path)  # It refuses a missing or damaged file.

@@ -1,4 +1,4 @@
-"""GeoPackages, written in batches, that carry their styles and the record of how they were made."""
+"""Writes GeoPackages in batches, with their styles and the record of how they were made, and reads them."""
 
 import datetime
 import json
@@ -23,6 +23,7 @@ from phenoscout.vector.styles import with_aliases
 
 FORMAT_VERSION = 1
 RECORD_TAG = "PHENOSCOUT"
+"""The record is stored as JSON in the layer metadata item of this name."""
 _CASTS: dict[str, Any] = {"int": int, "int64": int, "float": float, "bool": bool, "bytes": bytes}
 _BULK_TYPES = {
     "int": "int32",
@@ -35,12 +36,15 @@ _BULK_TYPES = {
 _BULK_ROWS = 5000
 
 Row = tuple[shapely.Geometry, Mapping[str, Any]]
-"""A shape, or None in a table, and the values of the fields. None and NaN are both stored as NULL."""
+"""A row is a shape, or None in a table, and the values of the fields. None and NaN are stored as NULL."""
 
 
 @dataclass(frozen=True)
 class Layer:
-    """A layer's name, geometry type ("None" for a table), fields (in fiona's types) and QGIS style."""
+    """A layer to be written has a name, a geometry type, fields and a QGIS style.
+
+    The geometry type of a table is "None". The fields' types are fiona's.
+    """
 
     name: str
     geometry: str
@@ -50,7 +54,7 @@ class Layer:
 
 
 class GeoPackage:
-    """A new file with these layers, empty at first. Failures to write raise `OSError`."""
+    """This creates a GeoPackage with these layers, empty at first. Failures to write raise `OSError`."""
 
     def __init__(self, path: Path, crs: pyproj.CRS, layers: Iterable[Layer]) -> None:
         self.path = path
@@ -78,7 +82,10 @@ class GeoPackage:
 
     @contextmanager
     def in_bulk(self, layer: Layer, **shared: object) -> Iterator[Callable[[Iterable[Row]], None]]:
-        """A much faster `append` for numbers, dates and text. Every row gets the `shared` values."""
+        """Yield a much faster `append`, for layers of numbers, dates and text.
+
+        Every row gets the `shared` values.
+        """
         import pyogrio  # It loads pandas, which is slow, and of no use to a worker.
 
         waiting: list[Row] = []
@@ -89,16 +96,24 @@ class GeoPackage:
                 return
             values = [[shared[n] if n in shared else row[n] for _, row in waiting] for n in layer.fields]
             nulls = [np.array([value is None for value in column]) for column in values]
-            columns = [
-                np.array([value or ("" if kind == "str" else 0) for value in column], _BULK_TYPES[kind])
-                for column, kind in zip(values, layer.fields.values(), strict=True)
-            ]
+            columns = []
+            for column, kind in zip(values, layer.fields.values(), strict=True):
+                filler = "" if kind == "str" else 0
+                columns.append(np.array([value or filler for value in column], _BULK_TYPES[kind]))
             shapes = shapely.to_wkb([shape for shape, _ in waiting])
             with writing():
                 pyogrio.raw.write(
-                    self.path, shapes, columns, list(layer.fields), nulls,
-                    layer.name, "GPKG", layer.geometry, self._crs.to_wkt(), append=True,
-                )  # fmt: skip
+                    self.path,
+                    shapes,
+                    columns,
+                    fields=list(layer.fields),
+                    field_mask=nulls,
+                    layer=layer.name,
+                    driver="GPKG",
+                    geometry_type=layer.geometry,
+                    crs=self._crs.to_wkt(),
+                    append=True,
+                )
 
         def append(rows: Iterable[Row]) -> None:
             waiting.extend(rows)
@@ -117,7 +132,7 @@ class GeoPackage:
             features.update_tag_item(RECORD_TAG, json.dumps({**header, **record}, default=str))
 
     def _write_styles(self) -> None:
-        """QGIS reads a layer's default style from a table of this name and shape."""
+        """Write the table from which QGIS reads each layer's default style, in the form that it expects."""
         rows = [
             {
                 "f_table_catalog": "",
@@ -150,7 +165,7 @@ class GeoPackage:
 
 @contextmanager
 def writing() -> Iterator[None]:
-    """Turns GDAL's failures to write, such as on a full disk, into `OSError`."""
+    """Turn GDAL's failures to write, such as on a full disk, into `OSError`."""
     try:
         yield
     except (FionaError, CPLE_BaseError, RuntimeError) as error:
@@ -158,14 +173,17 @@ def writing() -> Iterator[None]:
 
 
 def feature(row: Row, fields: Mapping[str, str]) -> dict[str, Any]:
-    """A row as fiona writes it."""
+    """Convert a row to the mapping that fiona writes."""
     geometry, values = row
     properties = {name: stored(values[name], kind.partition(":")[0]) for name, kind in fields.items()}
     return {"geometry": mapping(geometry) if geometry else None, "properties": properties}
 
 
 def stored(value: Any, kind: str) -> Any:
-    """A value in the one Python type of its field: fiona picks its setter by type, whatever the field."""
+    """Convert a value to the one Python type of its field, or to None for NULL.
+
+    fiona picks its setter by the value's type, whatever the field.
+    """
     if value is None or value != value:
         return None
     if kind == "date":
@@ -176,7 +194,7 @@ def stored(value: Any, kind: str) -> Any:
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:
-    """`name`, or it with a number, so that it differs from the others even where letter case is ignored."""
+    """Return `name`, with a number if it needs one to differ from those `taken`. Letter case is ignored."""
     used = {other.casefold() for other in taken}
     free = name
     number = 0
@@ -187,25 +205,37 @@ def free_name(name: str, taken: Iterable[str]) -> str:
 
 
 def kept_fields(theirs: Mapping[str, str], ours: Iterable[str], origin: object) -> dict[str, tuple[str, str]]:
-    """The name and type under which each of a user's columns can stand beside ours."""
+    """Return the name and type under which each of a user's columns can stand beside ours.
+
+    A column that has to be renamed gets a warning, which names its `origin`.
+    """
     kept = {}
     taken = list(ours)
     for name, kind in theirs.items():
-        free = name if free_name(name, taken) == name else free_name(name, [*taken, *theirs])
-        if free != name:
+        free = name
+        if free_name(name, taken) != name:
+            free = free_name(name, [*taken, *theirs])
             warn(
                 f"The column '{name}' of {origin} is kept as '{free}', because the result has its own.",
                 AmbiguousInputWarning,
             )
-        plain = kind.partition(":")[0]
-        plain = "int64" if plain.startswith("int") else "float" if plain.startswith("float") else plain
-        kept[name] = free, plain if plain in (*_CASTS, "date", "datetime") else "str"
+        kept[name] = free, _writable_type(kind)
         taken.append(free)
     return kept
 
 
+def _writable_type(kind: str) -> str:
+    """Return the field type, with no width, in which values of fiona's type `kind` are written."""
+    plain = kind.partition(":")[0]
+    if plain.startswith("int"):
+        return "int64"
+    if plain.startswith("float"):
+        return "float"
+    return plain if plain in (*_CASTS, "date", "datetime") else "str"
+
+
 def describe_file(path: Path) -> dict[str, object]:
-    """An input, for the record. Data that a script held in memory has no path."""
+    """Return an input's path and size, for the record. Data that a script held in memory has neither."""
     if path.parent.name.startswith(IN_MEMORY_PREFIX):
         return {"path": None, "bytes": None}
     return {"path": str(path.absolute()), "bytes": path.stat().st_size}
@@ -214,21 +244,22 @@ def describe_file(path: Path) -> dict[str, object]:
 def read_rows(
     path: Path, layer: str, bounds: tuple[float, float, float, float] | None = None
 ) -> Iterator[Row]:
-    """The features of a layer, or those that touch `bounds`."""
+    """Yield the features of a layer, or those that touch `bounds`."""
     with fiona.open(path.absolute(), layer=layer) as features:
         for feature in features.filter(bbox=bounds):
-            yield shape(feature.geometry) if feature.geometry else None, dict(feature.properties)
+            geometry = shape(feature.geometry) if feature.geometry else None
+            yield geometry, dict(feature.properties)
 
 
 def read_record(path: str | Path) -> dict[str, Any]:
-    """The format version, inputs, settings and models that a Phenoscout GeoPackage was made with."""
+    """Return the format version, inputs, settings and models that a Phenoscout GeoPackage was made with."""
     if record := find_record(path):
         return record
     raise LayerError(f"{path} was not written by Phenoscout. Give its own output, not an exported copy.")
 
 
 def find_record(path: str | Path) -> dict[str, Any]:
-    """Like `read_record`, but empty for a GeoPackage from elsewhere."""
+    """Return a GeoPackage's record, which is empty if Phenoscout didn't write the file."""
     if not Path(path).exists():
         raise LayerError(f"There is no file {path}. Check the path.")
     try:
@@ -242,14 +273,18 @@ def find_record(path: str | Path) -> dict[str, Any]:
 
 
 def read_result(path: Path, *jobs: str, or_copy: bool = False) -> dict[str, Any]:
-    """The record of a file that must come from one of these jobs. An exported copy has an empty one."""
-    if not (record := find_record(path) if or_copy else read_record(path)):
+    """Return a file's record, and refuse a file from none of these `jobs` or from a newer Phenoscout.
+
+    With `or_copy`, a file with no record, such as an exported copy, is accepted and gives an empty one.
+    """
+    record = find_record(path) if or_copy else read_record(path)
+    if not record:
         return record
     if record["format_version"] > FORMAT_VERSION:
         raise LayerError(f"{path} was written by a newer Phenoscout. Upgrade this one.")
     if record["job"] not in jobs:
+        commands = " or ".join(f"`phenoscout {job}`" for job in jobs)
         raise LayerError(
-            f"{path} was written by `phenoscout {record['job']}`. Give the output of "
-            f"{' or '.join(f'`phenoscout {job}`' for job in jobs)}."
+            f"{path} was written by `phenoscout {record['job']}`. Give the output of {commands}."
         )
     return record

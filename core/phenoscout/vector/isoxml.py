@@ -12,16 +12,20 @@ from affine import Affine
 from numpy.typing import NDArray
 
 DEGREE_DIGITS = 9
+"""Longitudes and latitudes are written with this many decimals."""
 _GRID = "GRD00001"
 _VOLUME_PER_AREA = "0001"
 _UNITS_PER_L_HA = 10_000
-"""DDI 1 counts in 0.01 mm³/m²."""
+"""One l/ha is this many of the standard's units, since DDI 1 counts in 0.01 mm³/m²."""
 _LONGEST_NAME = 32
 
 
 @dataclass(frozen=True)
 class Task:
-    """`field` is in WGS 84. `transform` places `rates_l_ha`, whose first row is the southernmost."""
+    """A task is a field's boundary with a grid of application rates.
+
+    `field` is in WGS 84. `transform` places `rates_l_ha`, whose first row is the southernmost.
+    """
 
     name: str
     note: str
@@ -32,16 +36,19 @@ class Task:
 
 
 def task_files(folder: Path) -> tuple[Path, Path]:
-    """The task and its grid, under the names that a terminal looks for on a memory stick."""
+    """Return the paths of the task and its grid.
+
+    They have the names that a terminal looks for on a memory stick.
+    """
     inner = folder if folder.name == "TASKDATA" else folder / "TASKDATA"
     return inner / "TASKDATA.XML", inner / f"{_GRID}.bin"
 
 
 def write_task(task_file: Path, grid_file: Path, task: Task) -> None:
-    """The attributes' letters are the standard's."""
+    """Write the task's XML and its binary grid. The one-letter attribute names are the standard's."""
     grid = np.rint(task.rates_l_ha * _UNITS_PER_L_HA).astype("<i4")
     grid_file.write_bytes(grid.tobytes())
-    name = "".join(filter(str.isprintable, task.name))[:_LONGEST_NAME]
+    name = _printable(task.name)[:_LONGEST_NAME]
     root = Element(
         "ISO11783_TaskData",
         VersionMajor="3",
@@ -50,8 +57,10 @@ def write_task(task_file: Path, grid_file: Path, task: Task) -> None:
         ManagementSoftwareVersion=version("phenoscout"),
         DataTransferOrigin="1",
     )
-    root.append(Comment(f" {re.sub('-+', '-', ''.join(filter(str.isprintable, task.note)))} "))
-    _add_boundary(SubElement(root, "PFD", A="PFD1", C=name, D=str(round(task.field_m2))), task.field)
+    note = re.sub("-+", "-", _printable(task.note))  # An XML comment must not hold two hyphens in a row.
+    root.append(Comment(f" {note} "))
+    partfield = SubElement(root, "PFD", A="PFD1", C=name, D=str(round(task.field_m2)))
+    _add_boundary(partfield, task.field)
     SubElement(root, "PDT", A="PDT1", B="Tank mix")
     SubElement(root, "VPN", A="VPN1", B="0", C=f"{1 / _UNITS_PER_L_HA:.4f}", D="1", E="l/ha")
 
@@ -77,6 +86,10 @@ def _add_boundary(partfield: Element, field: shapely.Geometry) -> None:
             line = SubElement(boundary, "LSG", A="2" if number else "1")
             for east, north in ring.coords:
                 SubElement(line, "PNT", A="2", C=_degrees(north), D=_degrees(east))
+
+
+def _printable(text: str) -> str:
+    return "".join(filter(str.isprintable, text))
 
 
 def _degrees(value: float) -> str:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from phenoscout.errors import GeoreferenceError, LayerError, SettingError, SkippedInputWarning, listed, warn
 from phenoscout.ground import is_on_earth, parse_crs, polygons_of, reprojected, simple_parts
 from phenoscout.outputs import StrPath
-from phenoscout.vector.datasets import Entry, Stored, layers_in
+from phenoscout.vector.datasets import LayerEntry, RawLayer, layers_in
 from phenoscout.vector.tables import Table
 
 Kind = Literal["polygon", "point", "any"]
@@ -24,7 +24,10 @@ _TYPE_DIMENSIONS = {"Point": 0, "Line": 1, "Polygon": 2}
 
 @dataclass(frozen=True)
 class Source:
-    """A user's layer. Messages send the user to `option`-layer and `option`-crs, which set the other two."""
+    """A source names a user's layer, and the option that it was given with.
+
+    Messages send the user to `option`-layer and `option`-crs, which set `layer` and `crs`.
+    """
 
     path: Path
     option: str
@@ -33,11 +36,11 @@ class Source:
 
     @classmethod
     def of(cls, path: StrPath | None, option: str, layer: str | None, crs: str | None) -> "Source | None":
-        """The source of an option that may have been left out."""
+        """Return the source that an option names, or None if the option was left out."""
         return cls(Path(path), option, layer, crs) if path else None
 
     def misplaced(self, other: str) -> GeoreferenceError:
-        """The error for a layer that isn't where `other` is."""
+        """Return the error for a layer that isn't where `other` is."""
         return GeoreferenceError(
             f"{self.path} lies somewhere else than {other}. Check that they are of one field, "
             f"or name the layer's true CRS with {self.option}-crs."
@@ -47,22 +50,35 @@ class Source:
 def sources(
     paths: Sequence[Path], option: str, layers: str | Sequence[str] | None, crss: str | Sequence[str] | None
 ) -> list[Source]:
-    """For a repeated option. One file, layer name or CRS serves all; several are paired in order."""
-    names, systems = ([given] if isinstance(given, str) else list(given or [""]) for given in (layers, crss))
-    count = max(len(paths), len(names), len(systems))
-    if paths and {len(paths), len(names), len(systems)} - {1, count}:
+    """Return the sources of a repeated option.
+
+    One file, layer name or CRS serves all; several are paired in order.
+    """
+    if not paths:
+        return []
+    names = [layers] if isinstance(layers, str) else list(layers or [""])
+    systems = [crss] if isinstance(crss, str) else list(crss or [""])
+    lengths = {len(paths), len(names), len(systems)}
+    count = max(lengths)
+    if lengths - {1, count}:
         raise SettingError(f"Give {option}-layer and {option}-crs once for all, or once for each {option}.")
     return [
         Source(
-            paths[n % len(paths)], option, names[n % len(names)] or None, systems[n % len(systems)] or None
+            paths[n % len(paths)],
+            option,
+            layer=names[n % len(names)] or None,
+            crs=systems[n % len(systems)] or None,
         )
-        for n in range(count if paths else 0)
+        for n in range(count)
     ]
 
 
 @dataclass(frozen=True)
 class Features:
-    """Valid, flat shapes with their attributes. A feature without a shape has an empty one."""
+    """This holds a layer's valid 2D shapes and their attributes.
+
+    A feature without a shape has an empty one.
+    """
 
     source: Source
     crs: pyproj.CRS
@@ -72,7 +88,11 @@ class Features:
     feature_ids: list[int]
 
     def whole(self) -> "Features":
-        """For a use in which a lost shape would go unnoticed. A Shapefile that was cut short loses some."""
+        """Return the features, or refuse them if any has no shape.
+
+        This is for uses in which a lost shape would go unnoticed. A Shapefile that was cut short loses
+        some.
+        """
         if lost := [n for n, shape in zip(self.feature_ids, self.shapes, strict=True) if shape.is_empty]:
             raise LayerError(
                 f"These features of {self.source.path} have no shape that {self.source.option} can use: "
@@ -81,19 +101,19 @@ class Features:
         return self
 
     def with_feature_ids(self, name: str) -> "Features":
-        """With the file's own key, which GIS programs show as fid, as a field."""
+        """Return the features with the file's own key, the fid of GIS programs, as the field `name`."""
         rows = [row | {name: number} for row, number in zip(self.rows, self.feature_ids, strict=True)]
         return replace(self, fields=self.fields | {name: "int64"}, rows=rows)
 
     def as_table(self) -> Table:
-        """The attributes as text, to be read like a spreadsheet's."""
+        """Return the attributes as text, to be read like a spreadsheet's."""
         columns = {
             n: ["" if row[n] is None else str(row[n]).strip() for row in self.rows] for n in self.fields
         }
         return Table(self.source.path, columns, {name: name for name in columns}, self.feature_ids)
 
     def to_crs(self, crs: pyproj.CRS, other: str) -> "Features":
-        """The same features in the CRS of `other`."""
+        """Reproject the features to `crs`. `other` is what messages call the data that is in that CRS."""
         if crs == self.crs:
             return self
         if self.crs.is_engineering or crs.is_engineering:
@@ -107,22 +127,24 @@ class Features:
 def read_features(
     source: Source, kind: Kind = "polygon", *, with_columns: bool = True, parts_apart: bool = False
 ) -> Features:
-    """Every feature of the one layer that holds this kind of shape, or of the layer that was named.
+    """Read every feature of the one layer that holds this kind of shape, or of the layer that was named.
 
     With `parts_apart`, each part of a multipolygon is a feature, so that none is merged into another.
     """
     path = source.path
     with layers_in(path) as layers:
-        stored = _choose_layer(layers, source, kind).read(with_columns)
-    if not (stated := source.crs or stored.crs):
+        raw = _choose_layer(layers, source, kind).read(with_columns)
+    stated = source.crs or raw.crs
+    if not stated:
         raise GeoreferenceError(f"{path} has no CRS. Name it, as in {source.option}-crs EPSG:32632.")
-    parts = [
-        (row, part)
-        for row, shape in enumerate(_sound_shapes(stored, source))
-        for part in (simple_parts(shape) if parts_apart and not shape.is_empty else [shape])
-    ]
+    parts: list[tuple[int, shapely.Geometry]] = []
+    for row, shape in enumerate(_finite_shapes(raw, source)):
+        if parts_apart and not shape.is_empty:
+            parts.extend((row, part) for part in simple_parts(shape))
+        else:
+            parts.append((row, shape))
     if kind == "polygon":
-        parts = _without_points_and_lines(parts, stored, source, is_dropped=parts_apart)
+        parts = _without_points_and_lines(parts, raw, source, drop=parts_apart)
     shapes = _valid(np.array([part for _, part in parts], object))
     if kind == "polygon":
         shapes = np.array([polygons_of(shape) for shape in shapes], object)
@@ -135,52 +157,62 @@ def read_features(
             f"{path} has coordinates ({corner[0]:.0f}, {corner[1]:.0f}) that can't be in {crs.name}. "
             f"Name its true CRS with {source.option}-crs."
         )
-    rows = [{name: values[row] for name, values in stored.columns.items()} for row, _ in parts]
-    feature_ids = [stored.feature_ids[row] for row, _ in parts]
-    return Features(source, crs, shapes, stored.fields, rows, feature_ids)
+    rows = [{name: values[row] for name, values in raw.columns.items()} for row, _ in parts]
+    feature_ids = [raw.feature_ids[row] for row, _ in parts]
+    return Features(source, crs, shapes, raw.fields, rows, feature_ids)
 
 
 def layer_sizes(path: Path) -> dict[str, int]:
-    """The number of features in each layer that has shapes."""
+    """Return the number of features in each layer that has shapes."""
     with layers_in(path) as layers:
         return {name: entry.count for name, entry in layers.items()}
 
 
-def _sound_shapes(stored: Stored, source: Source) -> NDArray[np.object_]:
-    """A feature with no shape gets an empty one."""
-    shapes = np.where(shapely.is_missing(stored.shapes), shapely.Polygon(), stored.shapes)
+def _finite_shapes(raw: RawLayer, source: Source) -> NDArray[np.object_]:
+    """Return the shapes, with an empty one where there is none, and refuse coordinates that aren't finite."""
+    shapes = np.where(shapely.is_missing(raw.shapes), shapely.Polygon(), raw.shapes)
     coordinates, rows = shapely.get_coordinates(shapes, return_index=True)
-    if (broken := np.unique(rows[~np.isfinite(coordinates).all(axis=1)])).size:
+    broken = np.unique(rows[~np.isfinite(coordinates).all(axis=1)])
+    if broken.size:
         raise LayerError(
             f"These features of {source.path} have coordinates that are not numbers: "
-            f"{listed(stored.feature_ids[row] for row in broken)}. Draw them again."
+            f"{listed(raw.feature_ids[row] for row in broken)}. Draw them again."
         )
     return np.asarray(shapes)
 
 
 def _without_points_and_lines(
-    parts: list[tuple[int, shapely.Geometry]], stored: Stored, source: Source, *, is_dropped: bool
+    parts: list[tuple[int, shapely.Geometry]], raw: RawLayer, source: Source, *, drop: bool
 ) -> list[tuple[int, shapely.Geometry]]:
-    """Warns of them, as of a pin on a field in KML. If not `is_dropped`, their features stay."""
-    is_thin = [bool((shapely.get_dimensions(simple_parts(shape)) < 2).any()) for _, shape in parts]
-    if any(is_thin) and not all(shapely.get_dimensions([shape for _, shape in parts]) < 2):
+    """Warn of points and lines among polygons, such as a pin on a field in KML.
+
+    Their features are removed with `drop`, and otherwise stay.
+    """
+    has_point_or_line = [bool((shapely.get_dimensions(simple_parts(shape)) < 2).any()) for _, shape in parts]
+    if any(has_point_or_line) and not all(shapely.get_dimensions([shape for _, shape in parts]) < 2):
         ids = dict.fromkeys(
-            stored.feature_ids[row] for (row, _), thin in zip(parts, is_thin, strict=True) if thin
+            raw.feature_ids[row]
+            for (row, _), flagged in zip(parts, has_point_or_line, strict=True)
+            if flagged
         )
         warn(
             f"{source.option} takes only polygons, so the points and lines in {source.path} are left out: "
             f"features {listed(ids)}.",
             SkippedInputWarning,
         )
-    return [part for part, thin in zip(parts, is_thin, strict=True) if not (thin and is_dropped)]
+    return [part for part, flagged in zip(parts, has_point_or_line, strict=True) if not (flagged and drop)]
 
 
 def _valid(shapes: NDArray[np.object_]) -> NDArray[np.object_]:
-    """Ground that a shape covers twice stays covered. The default method would make a hole of it."""
+    """Make shapes valid, so that ground which a shape covers twice stays covered.
+
+    Shapely's default method would make a hole of it.
+    """
     return np.asarray(shapely.make_valid(shapes, method="structure"))
 
 
-def _choose_layer(layers: Mapping[str, Entry], source: Source, kind: Kind) -> Entry:
+def _choose_layer(layers: Mapping[str, LayerEntry], source: Source, kind: Kind) -> LayerEntry:
+    """Return the layer that was named, or else the only one that may hold this kind of shape."""
     if source.layer is not None and source.layer in layers:
         return layers[source.layer]
     names = [name for name, entry in layers.items() if _may_hold(entry, kind, is_alone=len(layers) == 1)]
@@ -191,8 +223,11 @@ def _choose_layer(layers: Mapping[str, Entry], source: Source, kind: Kind) -> En
     raise LayerError(f"{source.path} has the layers {listed(names)}. Choose one with {source.option}-layer.")
 
 
-def _may_hold(entry: Entry, kind: Kind, *, is_alone: bool) -> bool:
-    """A layer that doesn't state one kind of shape, such as a folder of KML, is looked into."""
+def _may_hold(entry: LayerEntry, kind: Kind, *, is_alone: bool) -> bool:
+    """Return whether a layer may hold this kind of shape.
+
+    One of several layers that doesn't state its kind, such as a folder of KML, is read to find out.
+    """
     stated = [dimension for word, dimension in _TYPE_DIMENSIONS.items() if word in entry.geometry_type]
     if not stated and is_alone:
         return True

@@ -14,13 +14,14 @@ _BOUNDARY = "1"
 _MAIN_FIELD = "9"
 _HEADLAND = "10"
 _OBSTACLES = ("3", "4", "5", "6", "11", "12")
-"""The polygon types for water, a building, a road, an obstacle, a buffer zone and a windbreak."""
+"""These are the polygon types for water, a building, a road, an obstacle, a buffer zone and a windbreak."""
 _INTERIOR_RING = "2"
 _UNBOUNDED_OBSTACLES = ("LSG[@A='9']", "PNT[@A='5']")
+"""These paths find obstacles that are marked as a line or a point."""
 
 
 def is_task_file(path: Path) -> bool:
-    """By its root element, since terminals name the file in several ways."""
+    """Return whether a file is task data, by its root element. Terminals name the file in several ways."""
     if path.suffix.lower() != ".xml" or not path.is_file():
         return False
     with path.open("rb") as file:
@@ -28,22 +29,30 @@ def is_task_file(path: Path) -> bool:
 
 
 def read_partfields(path: Path, given: Path) -> dict[str, Callable[[], shapely.Geometry]]:
-    """For each field that has polygons, its name and a function that gives its ground in WGS 84."""
-    root = _root(path, given)
+    """Return, by name, a function for each field with polygons that gives its shape in WGS 84.
+
+    `given` is the user's path, for messages.
+    """
+    root = _parse_xml(path, given)
     # Large task sets keep their fields in further files, which the main one names.
     beside = {other.name.upper(): other for other in path.parent.iterdir()}
     names = [f"{link.get('A', '')}.XML".upper() for link in root.iter("XFR")]
     if lost := [name for name in names if name.startswith("PFD") and name not in beside]:
         raise LayerError(f"{given} keeps its fields in {lost[0]}. Copy the whole TASKDATA folder.")
-    roots = [root, *(_root(beside[name], given) for name in names if name.startswith("PFD"))]
+    roots = [root, *(_parse_xml(beside[name], given) for name in names if name.startswith("PFD"))]
     fields: dict[str, Callable[[], shapely.Geometry]] = {}
-    for field in (field for part in roots for field in part.iter("PFD") if field.find("PLN") is not None):
-        name = field.get("C") or field.get("A", "")
-        fields[f"{name} ({field.get('A')})" if name in fields else name] = partial(_ground, field, given)
+    for part in roots:
+        for field in part.iter("PFD"):
+            if field.find("PLN") is None:
+                continue
+            name = field.get("C") or field.get("A", "")
+            if name in fields:
+                name = f"{name} ({field.get('A')})"
+            fields[name] = partial(_field_shape, field, given)
     return fields
 
 
-def _root(path: Path, given: Path) -> Element:
+def _parse_xml(path: Path, given: Path) -> Element:
     if path.stat().st_size > _LARGEST_BYTES:
         raise LayerError(f"{given} is over the limit of 50 MB. Export only the field's boundary.")
     try:
@@ -52,7 +61,9 @@ def _root(path: Path, given: Path) -> Element:
         raise LayerError(f"{given} is damaged task data: {error}. Export it again.") from error
 
 
-def _ground(field: Element, given: Path) -> shapely.Geometry:
+def _field_shape(field: Element, given: Path) -> shapely.Geometry:
+    """Return a field's boundary, or else its main field and headland, less its obstacles."""
+
     def polygons(*types: str) -> list[shapely.Geometry]:
         return [_polygon(element, given) for element in field.findall("PLN") if element.get("A") in types]
 
@@ -77,15 +88,13 @@ def _polygon(element: Element, given: Path) -> shapely.Geometry:
     inner: list[shapely.Polygon] = []
     for line in element.findall("LSG"):
         try:
-            ring = shapely.Polygon(
-                [(float(p.attrib["D"]), float(p.attrib["C"])) for p in line.findall("PNT")]
-            )
+            corners = [(float(point.attrib["D"]), float(point.attrib["C"])) for point in line.findall("PNT")]
+            ring = shapely.Polygon(corners)
         except (KeyError, ValueError) as error:
             raise LayerError(
                 f"A polygon in {given} has too few points, or keeps them in a binary file. "
                 "Export the boundary as a Shapefile."
             ) from error
-        (inner if line.get("A") == _INTERIOR_RING else outer).append(
-            shapely.make_valid(ring, method="structure")
-        )
+        rings = inner if line.get("A") == _INTERIOR_RING else outer
+        rings.append(shapely.make_valid(ring, method="structure"))
     return shapely.union_all(outer) - shapely.union_all(inner)

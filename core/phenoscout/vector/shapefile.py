@@ -13,13 +13,13 @@ _INDEXES = (".qix", ".sbn", ".sbx")
 
 
 def shapefile_parts(path: Path) -> dict[str, Path]:
-    """The files that make up a Shapefile, by suffix."""
+    """Return the paths of the files that make up a Shapefile, by suffix."""
     require_suffix(path, ".shp")
     return {suffix: path.with_suffix(suffix) for suffix in _PARTS}
 
 
 def write_shapefile(parts: Mapping[str, Path], fields: Mapping[str, str], rows: Iterable[Row]) -> None:
-    """Write each part to its own path."""
+    """Write a Shapefile, and move each of its files to the path that `parts` gives for its suffix."""
     main = parts[".shp"]
     schema = {"geometry": "Polygon", "properties": dict(fields)}
     with writing(), fiona.open(main, "w", "ESRI Shapefile", schema, "EPSG:4326", "utf-8") as layer:
@@ -29,6 +29,6 @@ def write_shapefile(parts: Mapping[str, Path], fields: Mapping[str, str], rows: 
 
 
 def drop_stale_indexes(path: Path) -> None:
-    """A GIS would go on using the spatial index that it built for the replaced shapes."""
+    """Delete a Shapefile's spatial indexes, which a GIS would go on using after the shapes are replaced."""
     for suffix in _INDEXES:
         path.with_suffix(suffix).unlink(missing_ok=True)

@@ -12,7 +12,7 @@ Sheet = tuple[Layer, Sequence[Row]]
 
 
 def table_paths(table: StrPath | None, names: Sequence[str]) -> list[Path]:
-    """The files that `--table` stands for: one workbook, or a CSV for each of the named layers."""
+    """Return the files that `--table` stands for: one workbook, or a CSV for each of the named layers."""
     if table is None:
         return []
     path = Path(table)
@@ -22,14 +22,14 @@ def table_paths(table: StrPath | None, names: Sequence[str]) -> list[Path]:
 
 
 def write_tables(paths: Sequence[Path], sheets: Sequence[Sheet]) -> None:
-    """Fill the files from `table_paths`."""
+    """Write the sheets to the files from `table_paths`."""
     if paths and paths[0].suffix.lower() == ".xlsx":
         _write_workbook(paths[0], sheets)
         return
     for path, sheet in zip(paths, sheets, strict=False):
         # Excel needs the byte order mark to take the file for UTF-8.
         with path.open("w", encoding="utf-8-sig", newline="") as file:
-            csv.writer(file).writerows([_defused(value) for value in row] for row in _cells(*sheet))
+            csv.writer(file).writerows([_escape_formula(value) for value in row] for row in _cells(*sheet))
 
 
 def _write_workbook(path: Path, sheets: Sequence[Sheet]) -> None:
@@ -44,7 +44,8 @@ def _write_workbook(path: Path, sheets: Sequence[Sheet]) -> None:
         for row, values in enumerate(_cells(layer, rows), 1):
             for column, value in enumerate(values, 1):
                 if isinstance(value, str):
-                    sheet.cell(row, column, ILLEGAL_CHARACTERS_RE.sub(" ", value)).data_type = "s"
+                    text_cell = sheet.cell(row, column, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+                    text_cell.data_type = "s"
                 else:
                     sheet.cell(row, column, value)
         for cell in sheet[1]:
@@ -53,14 +54,18 @@ def _write_workbook(path: Path, sheets: Sequence[Sheet]) -> None:
 
 
 def _cells(layer: Layer, rows: Sequence[Row]) -> Iterator[list[Any]]:
+    """Yield the row of headings, and then each feature's values."""
     # A workbook has no cell type for bytes or for a time zone.
     kinds: Mapping[str, str] = {
-        n: "str" if k in ("bytes", "datetime") else k for n, k in layer.fields.items()
+        name: "str" if kind in ("bytes", "datetime") else kind for name, kind in layer.fields.items()
     }
     yield list(kinds)
     for _, values in rows:
         yield [stored(values[name], kind) for name, kind in kinds.items()]
 
 
-def _defused(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+def _escape_formula(value: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")):
+        return f"'{value}"
+    return value

@@ -1,14 +1,15 @@
-"""QGIS layer styles (QML)."""
+"""Builds QGIS layer styles (QML)."""
 
 import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
+from math import ceil
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
 from phenoscout.vector.aliases import ALIASES
 
 Rule = tuple[str, str, str]
-"""A legend label, a QGIS expression, and a colour as 'red,green,blue,alpha'."""
+"""A rule is a legend label, a QGIS expression, and a colour as 'red,green,blue,alpha'."""
 GREENS = ("255,255,204,220", "194,230,153,220", "120,198,121,220", "49,163,84,220", "0,104,55,220")
 _VIRIDIS = (
     "253,231,37,255", "144,215,67,255", "53,183,121,255", "33,145,140,255", "49,104,142,255", "68,57,131,255",
@@ -20,28 +21,32 @@ _REDS = ("255,255,204,220", "254,204,92,220", "253,141,60,220", "227,26,28,220",
 def rule_style(
     rules: Sequence[Rule], *, outline: str = "40,40,40,255", points: bool = False, hollow_mm: float = 0
 ) -> str:
-    """A style that colours each feature by the rule that it meets; or only its outline, `hollow_mm` wide."""
+    """Return a style that colours each feature by the rule that it meets.
+
+    With `hollow_mm`, only the outline is coloured, and it is that wide.
+    """
     root = Element("qgis", version="3.28.0", styleCategories="Symbology")
     renderer = SubElement(root, "renderer-v2", type="RuleRenderer")
     rule_list = SubElement(renderer, "rules", key="root")
     symbols = SubElement(renderer, "symbols")
+    symbol_type = "marker" if points else "fill"
+    layer_class = "SimpleMarker" if points else "SimpleFill"
     for number, (label, expression, colour) in enumerate(rules):
         SubElement(rule_list, "rule", key=f"rule{number}", label=label, filter=expression, symbol=str(number))
-        symbol = SubElement(
-            symbols, "symbol", type="marker" if points else "fill", name=str(number), alpha="1"
-        )
-        layer = SubElement(
-            symbol, "layer", {"class": "SimpleMarker" if points else "SimpleFill", "enabled": "1"}
-        )
+        symbol = SubElement(symbols, "symbol", type=symbol_type, name=str(number), alpha="1")
+        layer = SubElement(symbol, "layer", {"class": layer_class, "enabled": "1"})
         options = SubElement(layer, "Option", type="Map")
-        looks = ("0,0,0,0", colour, str(hollow_mm)) if hollow_mm else (colour, outline, "0.1")
-        for name, value in zip(("color", "outline_color", "outline_width"), looks, strict=True):
+        if hollow_mm:
+            properties = {"color": "0,0,0,0", "outline_color": colour, "outline_width": str(hollow_mm)}
+        else:
+            properties = {"color": colour, "outline_color": outline, "outline_width": "0.1"}
+        for name, value in properties.items():
             SubElement(options, "Option", type="QString", name=name, value=value)
     return tostring(root, encoding="unicode")
 
 
 def with_aliases(style: str, fields: Iterable[str]) -> str:
-    """The style, with a plain name for each of our fields."""
+    """Return the style with an alias in plain words for each of our fields."""
     root = fromstring(style)
     root.set("styleCategories", "Symbology|Fields|Forms|Temporal")
     aliases = SubElement(root, "aliases")
@@ -51,7 +56,10 @@ def with_aliases(style: str, fields: Iterable[str]) -> str:
 
 
 def with_choices(style: str, choices: Mapping[str, Sequence[str]]) -> str:
-    """The style, with a list to pick from for these fields. A newly drawn feature gets the first of each."""
+    """Return the style with a drop-down list for each of these fields.
+
+    A newly drawn feature gets the first choice of each.
+    """
     root = fromstring(style)
     widgets = SubElement(root, "fieldConfiguration")
     defaults = SubElement(root, "defaults")
@@ -79,31 +87,36 @@ SEVERITY_STYLE = rule_style(
 
 
 def banded_style(field: str, limits: Sequence[float], ramp: Sequence[str] = _REDS) -> str:
-    """A style for a percentage, from pale to dark, in one band more than there are `limits`."""
-    labels = [f"Under {limits[0]:g} %", *(f"{a:g} to {b:g} %" for a, b in pairwise(limits))]
-    bands = zip([*labels, f"{limits[-1]:g} % or more"], pairwise([0, *limits, 101]), ramp, strict=False)
+    """Return a graduated style for a percentage, pale to dark, in one class more than there are `limits`."""
+    labels = [
+        f"Under {limits[0]:g} %",
+        *(f"{a:g} to {b:g} %" for a, b in pairwise(limits)),
+        f"{limits[-1]:g} % or more",
+    ]
+    bands = zip(labels, pairwise([0, *limits, 101]), ramp, strict=False)
     rules = [(label, f'"{field}" >= {a} AND "{field}" < {b}', colour) for label, (a, b), colour in bands]
     return rule_style([*rules, ("Unknown", f'"{field}" IS NULL', "160,160,160,200")])
 
 
 def date_style(field: str, days: Sequence[datetime.date], *, points: bool) -> str:
-    """Equal spans of days from pale to dark. In the time controller a feature shows from its day on."""
+    """Return a style that colours equal spans of days from pale to dark.
+
+    In QGIS's temporal controller, a feature shows from its day on.
+    """
     rules: list[Rule] = []
     if days:
         span = (max(days) - min(days)).days + 1
         day = datetime.timedelta(1)
-        step = -(-span // len(_VIRIDIS))
+        step = ceil(span / len(_VIRIDIS))
         starts = [min(days) + offset * day for offset in range(0, span, step)]
         for number, first in enumerate(starts):
             last = min(first + (step - 1) * day, max(days))
-            rules.append((
-                f"{first}" if first == last else f"{first} to {last}",
-                f"{field} >= to_date('{first}') AND {field} <= to_date('{last}')",
-                _VIRIDIS[round(number * (len(_VIRIDIS) - 1) / max(len(starts) - 1, 1))],
-            ))  # fmt: skip
-    root = fromstring(
-        rule_style([*rules, ("No date", f'"{field}" IS NULL', "160,160,160,200")], points=points)
-    )
+            label = f"{first}" if first == last else f"{first} to {last}"
+            expression = f"{field} >= to_date('{first}') AND {field} <= to_date('{last}')"
+            colour = _VIRIDIS[round(number * (len(_VIRIDIS) - 1) / max(len(starts) - 1, 1))]
+            rules.append((label, expression, colour))
+    rules.append(("No date", f'"{field}" IS NULL', "160,160,160,200"))
+    root = fromstring(rule_style(rules, points=points))
     for options in root.iterfind(".//layer[@class='SimpleMarker']/Option"):
         SubElement(options, "Option", type="QString", name="size", value="4")
     # Given the bare date field, QGIS shows a feature in the frame that ends as its day begins.

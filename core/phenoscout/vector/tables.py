@@ -20,19 +20,25 @@ from phenoscout.vector.geopackage import free_name
 
 DateOrder = Literal["dmy", "mdy"]
 Lines = list[tuple[int, list[str]]]
+"""Each line is its number in the file and its cells."""
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 LONGITUDE = ("lon", "longitude", "long", "lng")
+"""A column of longitudes may have these headings."""
 EAST = ("x", "easting")
+"""A column of eastings may have these headings."""
 _LARGEST_BYTES = 50_000_000
 _MOST_CELLS = 2_000_000
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "."}
-_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
-"""Full-width signs, as Japanese keyboards type them. NFKC would also turn 10² into 102."""
+_TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
+"""This turns full-width characters, as Japanese keyboards type them, into ASCII.
+
+NFKC would also turn 10² into 102.
+"""
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _TIME = re.compile(r"[ T]\d{1,2}:\d\d.*")
 _CLOCK = re.compile(r"(?:^|[ T])(\d{1,2}):(\d\d)(?::(\d\d))?(?:\s*([ap])\.?m)?", re.IGNORECASE)
-_PACKED = re.compile(r"^(\d{4}):?(\d\d):?(\d\d)[ T_]?(\d\d):?(\d\d)")
+_COMPACT_TIMESTAMP = re.compile(r"^(\d{4}):?(\d\d):?(\d\d)[ T_]?(\d\d):?(\d\d)")
 _PLAIN_DATES = (
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y", "%d %b %Y", "%d %B %Y",
     "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y",
@@ -42,7 +48,10 @@ _ORDERED_DATES = {"dmy": ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y"), "mdy": ("%m/%d/%Y
 
 @dataclass(frozen=True)
 class Table:
-    """Columns of trimmed text under distinct names, their headings as written, and each row's line."""
+    """A table holds columns of trimmed text under distinct names.
+
+    `headings` has each column's heading as written, and `lines` each row's line in the file.
+    """
 
     path: Path
     columns: dict[str, list[str]]
@@ -50,9 +59,13 @@ class Table:
     lines: list[int]
 
     def find(self, *names: str) -> str | None:
-        """The column with the first of these names that occurs. Case, spaces and signs don't matter."""
+        """Return the column with the first of these names that occurs, or None.
+
+        Letter case, spaces and punctuation don't matter.
+        """
         for name in names:
-            found = [column for column, heading in self.headings.items() if _plain(heading) == _plain(name)]
+            key = _heading_key(name)
+            found = [column for column, heading in self.headings.items() if _heading_key(heading) == key]
             if len(found) > 1:
                 raise TableError(f"{self.path} has two columns called '{found[0]}'. Rename one.")
             if found:
@@ -60,7 +73,7 @@ class Table:
         return None
 
     def require(self, *names: str) -> str:
-        """Like `find`, for a column that must be there."""
+        """Return the column that `find` gives, and refuse a table that has none."""
         if column := self.find(*names):
             return column
         raise TableError(
@@ -68,9 +81,12 @@ class Table:
         )
 
     def numbers(self, column: str, least: float, most: float) -> list[float | None]:
-        """A comma is a decimal mark: `counts` is for what runs into thousands."""
+        """Parse a column as numbers from `least` to `most`, with None for a missing value.
+
+        A comma is a decimal mark: use `counts` for what runs into thousands.
+        """
         numbers: list[float | None] = []
-        for row, text in enumerate(self._narrow(column)):
+        for row, text in enumerate(self._half_width(column)):
             plain = text.removesuffix("%").strip().replace(",", ".").replace("\N{MINUS SIGN}", "-")
             if text.casefold() in _MISSING:
                 numbers.append(None)
@@ -81,35 +97,47 @@ class Table:
         return numbers
 
     def counts(self, column: str) -> list[float | None]:
-        """Numbers that may run into thousands, so that 1,200 or 1.200 among whole numbers is in doubt."""
-        marked = {row: text for row, text in enumerate(self._narrow(column)) if re.search(r"\d[.,]\d", text)}
+        """Parse a column of counts, and refuse 1,200 or 1.200 among whole numbers as ambiguous."""
+        marked = {
+            row: text for row, text in enumerate(self._half_width(column)) if re.search(r"\d[.,]\d", text)
+        }
         if marked and all(re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text) for text in marked.values()):
             row, text = next(iter(marked.items()))
             raise self.error(row, f"'{text}' may hold a thousands separator. Save {column} without one")
         return self.numbers(column, 0, 1_000_000)
 
     def holds_numbers(self, column: str) -> bool:
-        """Whether most of what is filled in reads as a number."""
-        texts = [text.replace(",", ".") for text in self._narrow(column) if text.casefold() not in _MISSING]
+        """Return whether most of a column's filled cells read as numbers."""
+        texts = [
+            text.replace(",", ".") for text in self._half_width(column) if text.casefold() not in _MISSING
+        ]
         return 2 * sum(bool(_NUMBER.fullmatch(text)) for text in texts) > len(texts)
 
     def coordinates(self) -> tuple[NDArray[np.float64], bool] | None:
-        """Each row's east and north, NaN where empty, and whether they are longitude and latitude."""
+        """Return each row's east and north, and whether they are longitude and latitude.
+
+        An empty cell gives NaN, and a table with no such columns gives None.
+        """
         if longitude := self.find(*LONGITUDE):
-            pair = self.numbers(longitude, -180, 180), self.numbers(self.require("lat", "latitude"), -90, 90)
+            xs = self.numbers(longitude, -180, 180)
+            ys = self.numbers(self.require("lat", "latitude"), -90, 90)
         elif east := self.find(*EAST):
-            pair = self.numbers(east, -1e9, 1e9), self.numbers(self.require("y", "northing"), -1e9, 1e9)
+            xs = self.numbers(east, -1e9, 1e9)
+            ys = self.numbers(self.require("y", "northing"), -1e9, 1e9)
         else:
             return None
-        return np.array(pair, float).T, bool(longitude)
+        return np.array((xs, ys), float).T, bool(longitude)
 
     def percentages(self, column: str) -> list[float | None]:
-        """Numbers from 0 to 100. A column that stays within 1 could hold shares, unless it says percent."""
+        """Parse a column as numbers from 0 to 100.
+
+        A column that stays within 1 could hold shares, and is refused unless it says percent.
+        """
         numbers = self.numbers(column, 0, 100)
-        stated = re.search(
-            "%|pct|percent", " ".join([column.translate(_NARROW), *self._narrow(column)]), re.IGNORECASE
-        )
-        if not stated and 0 < max(filter(None, numbers), default=0) <= 1:
+        all_text = " ".join([column.translate(_TO_HALF_WIDTH), *self._half_width(column)])
+        says_percent = re.search("%|pct|percent", all_text, re.IGNORECASE)
+        largest = max(filter(None, numbers), default=0)
+        if not says_percent and 0 < largest <= 1:
             raise TableError(
                 f"No value of {column} in {self.path} is over 1, so they may be shares. "
                 f"Write them in percent, and call the column '{column} %'."
@@ -117,14 +145,18 @@ class Table:
         return numbers
 
     def days(self, column: str, order: DateOrder | None) -> list[datetime.date | None]:
-        """Dates. Where day and month could be swapped, the whole column or `order` must settle it."""
+        """Parse a column as dates.
+
+        Where day and month could be swapped, the whole column or `order` must settle it.
+        """
         if order is not None:
             require_choice("--date-order", order, _ORDERED_DATES)
         texts = [
-            _TIME.sub("", text) if text.casefold() not in _MISSING else "" for text in self._narrow(column)
+            _TIME.sub("", text) if text.casefold() not in _MISSING else ""
+            for text in self._half_width(column)
         ]
         readings = [
-            [_day(text, _PLAIN_DATES + formats) for text in texts]
+            [_parse_date(text, _PLAIN_DATES + formats) for text in texts]
             for name, formats in _ORDERED_DATES.items()
             if order in (None, name)
         ]
@@ -141,9 +173,12 @@ class Table:
         return whole[0]
 
     def times(self, columns: Sequence[str], order: DateOrder | None) -> list[datetime.datetime | None]:
-        """The day from the first column and the clock from the last, as written. A bare day is noon."""
+        """Parse times, with the date from the first column and the time of day from the last, as written.
+
+        A date alone is noon, or midnight if other rows have a time of day.
+        """
         day_texts, clocks = (
-            [_PACKED.sub(r"\1-\2-\3 \4:\5", text) for text in self._narrow(name)]
+            [_COMPACT_TIMESTAMP.sub(r"\1-\2-\3 \4:\5", text) for text in self._half_width(name)]
             for name in (columns[0], columns[-1])
         )
         days = replace(self, columns={columns[0]: day_texts}).days(columns[0], order)
@@ -156,8 +191,11 @@ class Table:
             try:
                 if clock:
                     hour = int(clock[1])
-                    half = (clock[4] or "").lower()
-                    hour = hour % 12 + 12 * (half == "p") if half else hour
+                    meridiem = (clock[4] or "").lower()
+                    if meridiem:
+                        hour %= 12
+                    if meridiem == "p":
+                        hour += 12
                     time = datetime.time(hour, int(clock[2]), int(clock[3] or 0))
                 elif day and len(columns) > 1:
                     raise ValueError
@@ -167,27 +205,29 @@ class Table:
         return times
 
     def error(self, row: int, problem: str) -> TableError:
-        """An error that points at a row."""
+        """Return an error that names the row's line in the file."""
         return TableError(f"{self.path}, line {self.lines[row]}: {problem}.")
 
-    def _narrow(self, column: str) -> list[str]:
-        return [text.translate(_NARROW) for text in self.columns[column]]
+    def _half_width(self, column: str) -> list[str]:
+        """Return a column's texts, with full-width characters turned into ASCII."""
+        return [text.translate(_TO_HALF_WIDTH) for text in self.columns[column]]
 
 
 def read_table(path: Path, *headings: str) -> Table:
-    """The table under the first row that has one of these headings."""
+    """Read the table under the first row that has one of these headings."""
     if not path.is_file():
         raise TableError(f"There is no file {path}. Check the path.")
     if path.stat().st_size > _LARGEST_BYTES:
         raise TableError(f"{path} is over {_LARGEST_BYTES / 1e6:g} MB. Keep only the rows that are needed.")
     if path.suffix.lower() in (".xls", ".ods"):
         raise TableError(f"{path} is in a format that isn't read. Save it as xlsx or CSV.")
-    wanted = {_plain(heading) for heading in headings}
+    wanted = {_heading_key(heading) for heading in headings}
     is_workbook = path.suffix.lower() in (".xlsx", ".xlsm")
     found = []
-    for lines in _sheets(path) if is_workbook else _splittings(path):
+    candidates = _sheets(path) if is_workbook else _csv_readings(path)
+    for lines in candidates:
         for start, (_, cells) in enumerate(lines):
-            if sum(map(bool, cells)) > 1 and wanted & {_plain(cell) for cell in cells}:
+            if sum(map(bool, cells)) > 1 and wanted & {_heading_key(cell) for cell in cells}:
                 found.append(lines[start:])
                 break
     if not found:
@@ -199,14 +239,17 @@ def read_table(path: Path, *headings: str) -> Table:
 
 
 def id_key(value: object) -> str:
-    """What an id is matched by, so that 7, 7.0 and '007' are one plot. '1.10' is not '1.1'."""
-    text = unicodedata.normalize("NFC", "" if value is None else str(value)).translate(_NARROW).strip()
+    """Return the text by which an id is matched, so that 7, 7.0 and '007' are one plot.
+
+    '1.10' is not '1.1'.
+    """
+    text = unicodedata.normalize("NFC", "" if value is None else str(value)).translate(_TO_HALF_WIDTH).strip()
     whole = re.fullmatch(r"0*(\d+?)([.,]0+)?", text)
     return whole[1] if whole else text
 
 
 def _table(path: Path, header: list[str], body: Lines) -> Table:
-    table = Table(path, {}, {}, [line for line, _ in body])
+    table = Table(path, columns={}, headings={}, lines=[line for line, _ in body])
     for line, cells in body:
         if any(cells[len(header) :]):
             raise TableError(
@@ -224,8 +267,8 @@ def _table(path: Path, header: list[str], body: Lines) -> Table:
     return table
 
 
-def _splittings(path: Path) -> Iterator[Lines]:
-    """The file split at each separator in turn: the headings will show which is right."""
+def _csv_readings(path: Path) -> Iterator[Lines]:
+    """Yield the file split at each possible separator in turn. The headings will show which is right."""
     try:
         text = path.read_text(encoding="utf-8-sig")
         for separator in ",;\t|":
@@ -236,6 +279,7 @@ def _splittings(path: Path) -> Iterator[Lines]:
 
 
 def _sheets(path: Path) -> Iterator[Lines]:
+    """Yield the lines of each visible sheet of a workbook."""
     import openpyxl
 
     too_large = TableError(
@@ -268,11 +312,11 @@ def _cell_text(cell: Any) -> str:
     return "" if cell.value is None else str(cell.value).removesuffix(" 00:00:00").strip()
 
 
-def _plain(name: str) -> str:
+def _heading_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def _day(text: str, formats: Sequence[str]) -> datetime.date | None:
+def _parse_date(text: str, formats: Sequence[str]) -> datetime.date | None:
     for form in formats:
         try:
             return datetime.datetime.strptime(text, form).date()
