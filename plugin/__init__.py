@@ -1,4 +1,4 @@
-"""The QGIS plugin. It imports only qgis and the standard library, and runs the core in a child process."""
+"""The QGIS plugin runs the core in a child process, and imports only qgis and the standard library."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import Any
 
 
 def classFactory(iface: Any) -> Any:
-    """QGIS's entry point. `iface` is None in qgis_process."""
+    """Create the plugin when QGIS loads it. `iface` is None in qgis_process."""
     from .plugin import Plugin
 
     return Plugin(iface)

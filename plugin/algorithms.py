@@ -1,4 +1,4 @@
-"""The Processing algorithms."""
+"""These Processing algorithms run the core's commands, and its set-up."""
 
 from __future__ import annotations
 
@@ -20,14 +20,17 @@ from .reloading import reloading
 Parameters = dict[str, Any]
 
 _MENTION = re.compile(r"`[^`]*`|(?<![\w/\\-])--[a-z]+(?:-[a-z]+)*")
-"""A command in backticks, which stays as it is, or a flag."""
+"""This matches a command in backticks, which stays as it is, or a flag."""
 
 
 class CommandAlgorithm(core.QgsProcessingAlgorithm):
-    """One command of the core."""
+    """This algorithm shows one command of the core as a dialog, and runs it."""
 
     STEPS: Sequence[str] = ()
-    """The core's commands that the algorithm runs, if it runs several."""
+    """An algorithm that runs several commands lists them here.
+
+    A flag's help comes from the first that has it.
+    """
 
     def __init__(self, command: Command) -> None:
         super().__init__()
@@ -55,12 +58,10 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
         return self.provider().icon() if self.provider() else super().icon()
 
     def initAlgorithm(self, config: Parameters | None = None) -> None:
+        steps = self.STEPS or [self.command.name]
         for option in self.command.options:
             definition = option.definition()
-            definition.setHelp(
-                option.help
-                or self.labelled(core_link.option_help(self.STEPS or [self.command.name], option.flag))
-            )
+            definition.setHelp(option.help or self.labelled(core_link.option_help(steps, option.flag)))
             self.addParameter(definition)
         for name, label in self.command.numbers.items():
             self.addOutput(core.QgsProcessingOutputNumber(name.upper(), label))
@@ -70,7 +71,7 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
         run = Run(self, parameters, context, feedback)
-        with self._explained():
+        with self._as_qgis_errors():
             result = self.work(run)
         if self.command is label_commands.DRAFT:
             loading.open_draft(run.outputs["OUTPUT"], context)
@@ -83,11 +84,11 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
         return {**run.outputs, **numbers, "SUMMARY": result["text"]}
 
     def work(self, run: Run) -> Parameters:
-        """Return the core's result."""
+        """Run the command, and return the core's result."""
         return _call(self.command.name, _arguments(self.command.options, run), run)
 
     def labelled(self, message: str) -> str:
-        """A text of the core's, in which each flag is replaced by the label of its field in this dialog."""
+        """Replace each flag in a text of the core's with the label of its field in this dialog."""
         labels = {option.flag: f"'{option.label}'" for option in self.command.options}
         for option in self.command.options:
             # A layer's picker also stands for the flags of its layer name and its CRS.
@@ -96,8 +97,8 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
         return _MENTION.sub(lambda mention: labels.get(mention[0], mention[0]), message)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
-        """Give the core's errors to QGIS, in the words of this dialog."""
+    def _as_qgis_errors(self) -> Iterator[None]:
+        """Raise the core's errors as QGIS's own, in the words of this dialog."""
         try:
             yield
         except child.Cancelled as error:
@@ -107,10 +108,17 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
 
 
 def _arguments(options: Sequence[Option], run: Run) -> list[str]:
+    """Return the command-line arguments for these options.
+
+    A folder that holds an ISOXML task already is refused, unless the user chose to replace it.
+    """
     arguments = [argument for option in options for argument in option.arguments(run)]
     if "ISOXML" in run.outputs and not run.get("Boolean", REPLACE):
         folder = Path(run.outputs["ISOXML"])
-        for task_data in [folder] * (folder.name == "TASKDATA") + [folder / "TASKDATA"]:
+        candidates = [folder / "TASKDATA"]
+        if folder.name == "TASKDATA":
+            candidates.insert(0, folder)
+        for task_data in candidates:
             if task_data.is_dir() and any(task_data.iterdir()):
                 raise child.Failed(
                     f"{task_data} holds a task already. Choose another folder, or give --overwrite."
@@ -119,13 +127,15 @@ def _arguments(options: Sequence[Option], run: Run) -> list[str]:
 
 
 def _call(name: str, arguments: list[str], run: Run) -> Parameters:
+    """Run one command of the core, reload the layers whose files it replaced, and return its result."""
     # QGIS has asked before it names an existing file, as for any algorithm. It doesn't ask for a folder.
     is_folder = isinstance(
         run.algorithm.parameterDefinition("OUTPUT"), core.QgsProcessingParameterFolderDestination
     )
-    overwrite = ["--overwrite"] * (bool(run.outputs) and (not is_folder or run.get("Boolean", REPLACE)))
+    if run.outputs and (not is_folder or run.get("Boolean", REPLACE)):
+        arguments = ["--overwrite", *arguments]
     with reloading([path for key, path in run.outputs.items() if key != "ISOXML"], run.context):
-        result = core_link.run_command(name, [*overwrite, *arguments], run.feedback, run.reworded)
+        result = core_link.run_command(name, arguments, run.feedback, run.reworded)
     run.feedback.pushInfo(result["text"])
     return result
 
@@ -136,6 +146,7 @@ _LEAF_STEP = [
     if option.flag
     not in ("--area", "--date", "--preview", "--classes", "--pixel-size", "--plots", "--cell", "--direction")
 ]
+"""`MosaicToSpray` passes these options to `leaves`."""
 _SPRAY_STEP = [
     replace(option, label="Day of the flight", help="It sets the threshold.")
     if option.flag == "--date"
@@ -143,10 +154,11 @@ _SPRAY_STEP = [
     for option in commands.SPRAY.options
     if option.flag
 ]
+"""`MosaicToSpray` passes these options to `spray`."""
 
 
 class MosaicToSpray(CommandAlgorithm):
-    """`leaves` inside the field, and then `spray`."""
+    """This algorithm runs `leaves` inside the field, and then `spray` on its result."""
 
     STEPS = ("spray", "leaves")
     COMMAND = Command(
@@ -169,9 +181,9 @@ class MosaicToSpray(CommandAlgorithm):
             if argument.startswith("--field=")
         ]
         shared = ("--date=", "--cell=", "--direction=") if run.is_given("SAMPLE") else ("--date=",)
-        counted = run.is_given("CALIBRATE")
-        waived = "--uncalibrated" in spray
-        if (run.is_given("ISOXML") or run.is_given("SHAPEFILE")) and counted == waived:
+        is_calibrated = run.is_given("CALIBRATE")
+        is_waived = "--uncalibrated" in spray
+        if (run.is_given("ISOXML") or run.is_given("SHAPEFILE")) and is_calibrated == is_waived:
             raise child.Failed("A sprayer file needs either --calibrate or --uncalibrated.")
         threshold = run.get("String", "THRESHOLD")
         if not run.is_given("DATE") and not re.fullmatch(r"[\d.\s%]+", threshold):
@@ -187,7 +199,7 @@ class MosaicToSpray(CommandAlgorithm):
 
 
 class SetUp(CommandAlgorithm):
-    """Installs the core."""
+    """This algorithm installs the core, and checks it."""
 
     COMMAND = Command(
         "setup",
@@ -206,10 +218,9 @@ class SetUp(CommandAlgorithm):
     )
 
     def work(self, run: Run) -> Parameters:
-        index, torch_index, interpreter = (
-            run.get("String", name.upper()) or core_link.setting(name)
-            for name in ("index", "torch_index", "interpreter")
-        )
+        index = run.get("String", "INDEX") or core_link.setting("index")
+        torch_index = run.get("String", "TORCH_INDEX") or core_link.setting("torch_index")
+        interpreter = run.get("String", "INTERPRETER") or core_link.setting("interpreter")
         build = list(installer.TORCH_INDEXES)[run.get("Enum", "BUILD")]
         installer.set_up(build, index, torch_index, interpreter, run.feedback)
         return {"text": "Phenoscout is ready."}

@@ -1,4 +1,4 @@
-"""A small line chart over dates. Not every QGIS comes with matplotlib."""
+"""This module draws a small line chart over dates, since not every QGIS comes with matplotlib."""
 
 from __future__ import annotations
 
@@ -9,15 +9,15 @@ from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
 from qgis.PyQt.QtWidgets import QWidget
 
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
-"""Okabe and Ito's, which colour-blind readers can tell apart."""
+"""These are Okabe and Ito's colours, which colour-blind readers can tell apart."""
 Curves = dict[str, list[tuple[int, float]]]
-"""For each name, Julian days and values."""
+"""Curves map each name in the legend to its points, as pairs of a Julian day and a value."""
 
 _ALIGN = Qt.AlignmentFlag
 
 
 class Chart(QWidget):
-    """One line for each of at most as many curves as there are colours."""
+    """This widget draws a line for each curve, up to as many curves as there are colours."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -25,7 +25,7 @@ class Chart(QWidget):
         self.curves: Curves = {}
 
     def show_curves(self, curves: Curves) -> None:
-        """Replace what is drawn."""
+        """Draw these curves in place of the earlier ones."""
         self.curves = curves
         self.update()
 
@@ -39,16 +39,19 @@ class Chart(QWidget):
 
     def _draw(self, painter: QPainter) -> None:
         days, values = zip(*(point for curve in self.curves.values() for point in curve))
-        line = painter.fontMetrics().height()
+        line_px = painter.fontMetrics().height()
         first = min(days)
         span = max(max(days) - min(days), 1)
         lowest = min(*values, 0)
-        rough = (max(*values, 0) - lowest) / 4 or 1
-        step = next(s for f in (1, 2, 5, 10) if (s := f * 10 ** math.floor(math.log10(rough))) >= rough)
+        rough_step = (max(*values, 0) - lowest) / 4 or 1
+        magnitude = 10 ** math.floor(math.log10(rough_step))
+        step = next(factor * magnitude for factor in (1, 2, 5, 10) if factor * magnitude >= rough_step)
         bottom = math.floor(lowest / step)
         top = max(math.ceil(max(values) / step), bottom + 1)
-        legend = line * math.ceil(len(self.curves) / 2)
-        area = QRectF(3 * line, line, self.width() - 4.5 * line, self.height() - 3 * line - legend)
+        legend = line_px * math.ceil(len(self.curves) / 2)
+        area = QRectF(
+            3 * line_px, line_px, self.width() - 4.5 * line_px, self.height() - 3 * line_px - legend
+        )
 
         def place(day: int, value: float) -> QPointF:
             up = (value / step - bottom) / (top - bottom)
@@ -58,30 +61,37 @@ class Chart(QWidget):
 
         for tick in range(bottom, top + 1):
             painter.setPen(QColor("#dddddd"))
-            painter.drawLine(left := place(first, tick * step), place(first + span, tick * step))
+            left = place(first, tick * step)
+            painter.drawLine(left, place(first + span, tick * step))
             painter.setPen(QColor("black"))
             painter.drawText(
-                QRectF(0, left.y() - line / 2, left.x() - 6, line), _ALIGN.AlignRight, f"{tick * step:g}"
+                QRectF(0, left.y() - line_px / 2, left.x() - 6, line_px),
+                _ALIGN.AlignRight,
+                f"{tick * step:g}",
             )
-        free = -math.inf
+        next_label_x = -math.inf
         for day in sorted(set(days)):
-            if (x := place(day, 0).x()) >= free:
+            x = place(day, 0).x()
+            if x >= next_label_x:
                 label = QDate.fromJulianDay(day).toString("d MMM")
                 painter.drawText(
-                    QRectF(x - 2 * line, area.bottom() + 4, 4 * line, line), _ALIGN.AlignHCenter, label
+                    QRectF(x - 2 * line_px, area.bottom() + 4, 4 * line_px, line_px),
+                    _ALIGN.AlignHCenter,
+                    label,
                 )
-                free = x + 3.5 * line
+                next_label_x = x + 3.5 * line_px
         for number, ((name, curve), colour) in enumerate(zip(self.curves.items(), COLOURS)):
             painter.setPen(QPen(QColor(colour), 2))
             painter.setBrush(QColor(colour))
             points = [place(*point) for point in sorted(curve)]
             painter.drawPolyline(QPolygonF(points))
-            key = QPointF(line + number % 2 * self.width() / 2, area.bottom() + line * (2.2 + number // 2))
+            row, column = divmod(number, 2)
+            key = QPointF(line_px + column * self.width() / 2, area.bottom() + line_px * (2.2 + row))
             for point in (*points, key):
                 painter.drawEllipse(point, 2.5, 2.5)
             painter.setPen(QColor("black"))
             painter.drawText(
-                QRectF(key.x() + 8, key.y() - line / 2, self.width() / 2 - 1.5 * line, line),
+                QRectF(key.x() + 8, key.y() - line_px / 2, self.width() / 2 - 1.5 * line_px, line_px),
                 _ALIGN.AlignLeft,
                 name,
             )

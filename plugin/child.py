@@ -1,4 +1,4 @@
-"""Runs a program apart from QGIS: none of its libraries, no console window, and a prompt end on cancel."""
+"""A child process runs apart from QGIS: with none of its libraries, no console, and a prompt cancel."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-_DROPPED = (
+_DROPPED_PREFIXES = (
     "PYTHON",
     "PROJ_",
     "GDAL_",
@@ -26,6 +26,7 @@ _DROPPED = (
     "CONDA_",
     "__PYVENV",
 )
+"""A child gets no environment variable whose name starts with one of these."""
 _SEARCH_PATHS = (
     "PATH",
     "LD_LIBRARY_PATH",
@@ -33,8 +34,11 @@ _SEARCH_PATHS = (
     "DYLD_FRAMEWORK_PATH",
     "DYLD_FALLBACK_LIBRARY_PATH",
 )
+"""QGIS's folders are taken out of these environment variables."""
 _SYSTEM_ROOTS = {Path("/"), Path("/usr"), Path("/usr/local")}
+"""These folders stay on the search paths even if QGIS is installed in them."""
 _GRACE_S = 1.2
+"""A child has this long to end by itself before it is killed."""
 _POLL_S = 0.05
 _NO_WINDOW = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
@@ -48,9 +52,11 @@ class Failed(Exception):
 
 
 def clean_environment(environment: Mapping[str, str], qgis_folders: Iterable[str]) -> dict[str, str]:
-    """Without what would make the child load QGIS's Python, GDAL or PROJ instead of its own."""
+    """Return the environment without what would make a child load QGIS's Python, GDAL or PROJ."""
     roots = {Path(folder) for folder in qgis_folders if folder} - _SYSTEM_ROOTS
-    clean = {name: value for name, value in environment.items() if not name.upper().startswith(_DROPPED)}
+    clean = {
+        name: value for name, value in environment.items() if not name.upper().startswith(_DROPPED_PREFIXES)
+    }
     for name in (name for name in clean if name.upper() in _SEARCH_PATHS):
         clean[name] = os.pathsep.join(
             entry
@@ -66,7 +72,10 @@ def run(
     on_line: Callable[[str], None],
     is_cancelled: Callable[[], bool],
 ) -> None:
-    """Pass on each line that the program prints, on either stream, until it ends."""
+    """Run a program to its end, and pass each line that it prints, on either stream, to `on_line`.
+
+    Raise `Cancelled` if the user stops it, and `Failed` if it can't start or ends badly.
+    """
     try:
         process = subprocess.Popen(
             [str(part) for part in command],
@@ -102,6 +111,7 @@ def run(
 
 
 def _read(stream: IO[str], lines: queue.Queue[str | None]) -> None:
+    """Put each line of a stream on the queue, and then None to mark its end."""
     with stream:
         for line in stream:
             lines.put(line.rstrip())
@@ -109,7 +119,10 @@ def _read(stream: IO[str], lines: queue.Queue[str | None]) -> None:
 
 
 def _stop(process: subprocess.Popen[str]) -> None:
-    """End the program and all that it started. Asked nicely first, the core removes its drafts."""
+    """End the program and all that it started.
+
+    Except on Windows it is asked to stop before it is killed, so that the core can remove its drafts.
+    """
     if sys.platform == "win32":
         kill = ["taskkill", "/T", "/F", "/PID", str(process.pid)]
         subprocess.run(kill, capture_output=True, creationflags=_NO_WINDOW, check=False)

@@ -1,4 +1,7 @@
-"""The core's commands as dialogs. A test holds their flags, choices and defaults to the command line's."""
+"""This module describes the dialogs of the core's commands for leaves, trials, spraying and simulation.
+
+A test holds their flags, choices and defaults to the command line's.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,10 @@ LIMITS = (
 
 @dataclass
 class Command:
-    """`numbers` are the fields of the result that become outputs, with their labels."""
+    """A command holds what the dialog of one of the core's commands shows.
+
+    `numbers` are the fields of the result that become outputs, with their labels.
+    """
 
     name: str
     title: str
@@ -45,7 +51,7 @@ def _output(label: str) -> Option:
 
 MOSAIC = Mosaic("", "Orthomosaic", required=True)
 _DSM = Raster("--dsm", "Surface model (DSM)")
-_FLOWN = Day("--date", "Day of the flight")
+_FLIGHT_DATE = Day("--date", "Day of the flight")
 TABLE = Output("--table", "Table", filter="Excel workbooks (*.xlsx);;CSV files (*.csv)")
 _CRS = Crs("--crs", "The mosaic's true CRS", advanced=True)
 PIXEL_SIZE = Number("--pixel-size", "Pixel size of a picture with no place (mm)", advanced=True)
@@ -61,6 +67,7 @@ REPAIRS = [
     ),
     Choice("--dsm-unit", "Unit of the heights", advanced=True, choices=("m", "ft")),
 ]
+"""These options supply what a raster's file doesn't say, or says wrongly."""
 WORKERS = [
     Number("--workers", "Worker processes", advanced=True, whole=True),
     Option("--scheduler", "Address of a Dask scheduler", advanced=True),
@@ -113,7 +120,7 @@ LEAVES = Command(
         MOSAIC,
         _DSM,
         Features("--area", "Measure only inside"),
-        _FLOWN,
+        _FLIGHT_DATE,
         Number(
             "--sample",
             "Scout: leaves to sample in each plot or cell",
@@ -202,7 +209,7 @@ CANOPY = Command(
         *_PLOTS,
         _DSM,
         Raster("--dtm", "Bare ground (DTM)"),
-        _FLOWN,
+        _FLIGHT_DATE,
         *band_options(),
         Number(
             "--plant-above", "Plant threshold", advanced=True, help="ExG 0.1; without a blue band, NDVI 0.4."
@@ -232,8 +239,8 @@ SEASON = Command(
         Number("--threshold", "Date the crossing of this incidence (%)", 5, advanced=True),
         Switch("--allow-mixed", "Accept dates measured in different ways", False, advanced=True),
         *(
-            Option(f"--{n}-column", f"Heading of the {n} column", advanced=True)
-            for n in ("id", "variety", "treatment", "block")
+            Option(f"--{name}-column", f"Heading of the {name} column", advanced=True)
+            for name in ("id", "variety", "treatment", "block")
         ),
         DATE_ORDER,
         _output("Season"),

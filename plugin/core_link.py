@@ -1,4 +1,4 @@
-"""Finds the core's environment, and runs its commands."""
+"""This module finds the core's environment, and runs its commands."""
 
 from __future__ import annotations
 
@@ -24,48 +24,52 @@ SETTINGS = {
     "torch_index": "PyTorch index",
     "interpreter": "Python to build on (version or path)",
 }
+"""This maps each saved setting to its label in the set-up dialog."""
 _CURE = "Choose Plugins > Phenoscout > Set up, or run phenoscout:setup."
 
 
 def setting(name: str) -> str:
-    """One of `SETTINGS`; empty for the default."""
+    """Return the saved value of one of `SETTINGS`, or an empty string for the default."""
     return str(QgsSettings().value(f"phenoscout/{name}", "") or "").strip()
 
 
 def home() -> Path:
-    """Outside the plugin's folder, which an update deletes."""
+    """Return the folder that the set-up installs into.
+
+    It lies outside the plugin's folder, which an update deletes.
+    """
     return Path(QgsApplication.qgisSettingsDirPath()) / "phenoscout"
 
 
 def python_in(environment: Path) -> Path:
-    """The interpreter of a virtual or conda environment."""
+    """Return the interpreter of a virtual or conda environment, or where it would be."""
     places = ("Scripts/python.exe", "python.exe") if os.name == "nt" else ("bin/python",)
-    return next(
-        (environment / place for place in places if (environment / place).exists()), environment / places[0]
-    )
+    candidates = [environment / place for place in places]
+    return next((path for path in candidates if path.exists()), candidates[0])
 
 
 def own_python() -> Path | None:
-    """The environment that the user named, if any."""
-    if not (named := os.environ.get("PHENOSCOUT_PYTHON") or setting("python")):
+    """Return the interpreter of the environment that the user named, or None."""
+    named = os.environ.get("PHENOSCOUT_PYTHON") or setting("python")
+    if not named:
         return None
     path = Path(named.strip('"')).expanduser()
     return python_in(path) if path.is_dir() else path
 
 
 def python() -> Path:
-    """The interpreter that runs the core."""
+    """Return the interpreter that runs the core."""
     return own_python() or python_in(home() / "environment")
 
 
 def stamp() -> Path:
-    """Holds the `core_id` of the last set-up that passed its self-check."""
+    """Return the file that holds the `core_id` of the last set-up that passed its self-check."""
     return home() / "installed.txt"
 
 
 @cache
 def core_id() -> str:
-    """A hash of the core that this plugin carries."""
+    """Return a hash of the core that this plugin carries."""
     digest = hashlib.sha256()
     for path in sorted([PLUGIN / "pyproject.toml", *(PLUGIN / "core").rglob("*")]):
         if path.is_file() and "__pycache__" not in path.parts:
@@ -75,26 +79,26 @@ def core_id() -> str:
 
 @cache
 def version() -> str:
-    """The plugin's, which is also that of its core."""
+    """Return the plugin's version, which is also that of its core."""
     metadata = configparser.ConfigParser(interpolation=None)
     metadata.read(PLUGIN / "metadata.txt", encoding="utf-8")
     return metadata["general"]["version"]
 
 
 def option_help(commands: Sequence[str], flag: str) -> str:
-    """What the core says of a flag, in the first of these commands that has it."""
+    """Return the core's help for a flag, from the first of these commands that has it."""
     texts = (_option_help().get(command, {}).get(flag) for command in commands)
     return next(filter(None, texts), "")
 
 
 @cache
 def _option_help() -> dict[str, dict[str, str]]:
-    """The build writes this file from the docstrings of the core's functions."""
+    """Read the help of every flag, which the build takes from the docstrings of the core's functions."""
     return dict(json.loads((PLUGIN / "option_help.json").read_text(encoding="utf-8")))
 
 
 def problem() -> str | None:
-    """Why the core can't run, as far as can be told without starting it."""
+    """Say why the core can't run, or return None if no reason shows without starting it."""
     if own_python():
         if not python().is_file():
             return f"There is no Python at {python()}. Correct PHENOSCOUT_PYTHON, or the set-up's setting."
@@ -107,7 +111,7 @@ def problem() -> str | None:
 
 
 def environment() -> dict[str, str]:
-    """The variables that a child gets."""
+    """Return the environment variables for a child process."""
     bundles = [str(folder) for folder in Path(sys.executable).parents if folder.suffix == ".app"]
     folders = [QgsApplication.prefixPath(), sys.prefix, os.environ.get("OSGEO4W_ROOT", ""), *bundles]
     return child.clean_environment(os.environ, folders)
@@ -123,9 +127,12 @@ def check_version(feedback: QgsProcessingFeedback) -> None:
     except child.Failed as error:
         raise child.Failed(f"{python()} has no Phenoscout. {cure}") from error
     found = "".join(lines[-1:])
-    theirs, ours = ([int(part) for part in text.split(".") if part.isdigit()] for text in (found, version()))
-    if theirs < ours:
+    if _version_numbers(found) < _version_numbers(version()):
         raise child.Failed(f"{python()} has Phenoscout {found}, and the plugin needs {version()}. {cure}")
+
+
+def _version_numbers(text: str) -> list[int]:
+    return [int(part) for part in text.split(".") if part.isdigit()]
 
 
 def run_command(
@@ -161,9 +168,13 @@ def run_command(
 
 
 def _show_progress(event: dict[str, Any], last: dict[str, Any], feedback: QgsProcessingFeedback) -> None:
-    """QGIS logs every change of the text, so it changes only with the stage or the minutes left."""
+    """Show a progress event in QGIS.
+
+    QGIS logs every change of the text, so the text changes only with the stage or the minutes left.
+    """
     minutes = round((event["seconds_left"] or 0) / 60)
-    minutes = 10 * round(minutes / 10) if minutes > 30 else minutes
+    if minutes > 30:
+        minutes = 10 * round(minutes / 10)
     event["text"] = event["stage"] + (f": about {minutes} min left" if minutes else "")
     if event["text"] != last.get("text"):
         feedback.setProgressText(event["text"])

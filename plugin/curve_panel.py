@@ -1,4 +1,4 @@
-"""The curves of the selected plots through the season, or of the selected cameras through heading."""
+"""These panels draw the selected plots through the season, or the selected cameras through heading."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ from .layer_picker import LayerPicker
 
 
 class CurvePanel(QWidget):
-    """Follows the selection in a layer `observations`."""
+    """This panel draws a curve for each plot that is selected in a layer `observations`."""
 
     FIELDS: tuple[str, ...] = ("plot_id", "date", "variety", "treatment", "block", "surveyed_pct")
-    """They tell the layer from others. The first names the curve."""
+    """These fields tell the layer from others. The first identifies a curve."""
     TRAIT = "ds_cover_pct"
-    THINGS = "plots"
-    SOURCE = "Follow plots through the season"
+    """This field is drawn until the user picks another."""
+    FEATURE_NOUN = "plots"
+    ALGORITHM_TITLE = "Follow plots through the season"
 
     def __init__(self) -> None:
         super().__init__()
@@ -42,15 +43,16 @@ class CurvePanel(QWidget):
         self._follow()
 
     def days_of(self, layer: QgsVectorLayer) -> QgsVectorLayer:
-        """The layer that has a row for each curve and date."""
+        """Return the layer that has a row for each curve and date."""
         return layer
 
     def label(self, feature: QgsFeature) -> str:
-        """What the legend calls a selected feature."""
+        """Return what the legend calls a selected feature."""
         factors = [feature[name] for name in ("variety", "treatment") if isinstance(feature[name], str)]
         return ", ".join([str(feature["plot_id"]), *factors])
 
     def _follow(self) -> None:
+        """Follow the selection of the layer that is now picked."""
         if self._layer is not None:
             with suppress(RuntimeError, TypeError):  # It has been removed from the project.
                 self._layer.selectionChanged.disconnect(self._draw)
@@ -69,7 +71,7 @@ class CurvePanel(QWidget):
         trait = self.trait.currentField()
         if self._layer is None or self._days is None or not trait:
             self.chart.show_curves({})
-            self.note.setText(f"Open the result of '{self.SOURCE}'.")
+            self.note.setText(f"Open the result of '{self.ALGORITHM_TITLE}'.")
             return
         selected = {str(feature[key]): self.label(feature) for feature in self._layer.getSelectedFeatures()}
         drawn = dict(list(selected.items())[: len(COLOURS)])
@@ -80,24 +82,29 @@ class CurvePanel(QWidget):
             if name and isinstance(row[trait], float) and isinstance(row["date"], QDate):
                 curves.setdefault(name, []).append((row["date"].toJulianDay(), row[trait]))
         self.chart.show_curves(curves)
-        shown = f"{len(curves)} of {len(selected)} selected {self.THINGS} are drawn."
-        self.note.setText(shown if selected else f"Select {self.THINGS} of this layer.")
+        shown = f"{len(curves)} of {len(selected)} selected {self.FEATURE_NOUN} are drawn."
+        self.note.setText(shown if selected else f"Select {self.FEATURE_NOUN} of this layer.")
 
 
 class HeadingPanel(CurvePanel):
-    """Follows the selection in a layer `heading`. Its curves are in the table `daily` of the same file."""
+    """This panel draws a curve for each camera or plot that is selected in a layer `heading`.
+
+    The curves are in the table `daily` of the same file.
+    """
 
     FIELDS = ("camera", "heading_date", "n_images")
     TRAIT = "progress_pct"
-    THINGS = "cameras or plots"
-    SOURCE = "Find heading dates"
+    FEATURE_NOUN = "cameras or plots"
+    ALGORITHM_TITLE = "Find heading dates"
 
     def days_of(self, layer: QgsVectorLayer) -> QgsVectorLayer:
-        days = QgsVectorLayer(f"{layer.source().partition('|')[0]}|layername=daily", "daily", "ogr")
+        path = layer.source().partition("|")[0]
+        days = QgsVectorLayer(f"{path}|layername=daily", "daily", "ogr")
         for name, alias in (("progress_pct", "Progress (%)"), ("level", "Daily level")):
             days.setFieldAlias(days.fields().indexOf(name), alias)
         return days
 
     def label(self, feature: QgsFeature) -> str:
         day = feature["heading_date"]
-        return f"{feature['camera']}, {day.toString('d MMM') if isinstance(day, QDate) else 'no date'}"
+        day_text = day.toString("d MMM") if isinstance(day, QDate) else "no date"
+        return f"{feature['camera']}, {day_text}"

@@ -1,4 +1,4 @@
-"""The menu, the panel, and the notice that a set-up is due."""
+"""This module adds the menu, the panel, and the notice that a set-up is due."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _MENU = "&Phenoscout"
 
 
 class Desktop:
-    """Everything that needs a window."""
+    """This class owns every part of the plugin that needs QGIS's main window."""
 
     def __init__(self, iface: QgisInterface) -> None:
         self._iface = iface
@@ -56,13 +56,14 @@ class Desktop:
             self.actions.append(action)
         if reason := core_link.problem():
             notice = iface.messageBar().createMessage("Phenoscout", reason.partition(". ")[0] + ".")
-            notice.layout().addWidget(button := QPushButton("Set up…"))
+            button = QPushButton("Set up…")
+            notice.layout().addWidget(button)
             button.clicked.connect(self.setup.show)
             button.clicked.connect(notice.dismiss)
             iface.messageBar().pushWidget(notice, Qgis.MessageLevel.Info, 0)
 
     def remove(self) -> None:
-        """Leave nothing behind, and nothing running."""
+        """Stop the running tasks, and take the menu, the panel and the set-up dialog out of QGIS."""
         self.setup.stop()
         self.labels.stop()
         for action in self.actions:
@@ -72,11 +73,13 @@ class Desktop:
             widget.deleteLater()
 
     def _teach(self) -> None:
+        """Show the Labels tab, and open the dialog that drafts labels."""
         self.tabs.setCurrentWidget(self.labels)
         self.dock.setUserVisible(True)
         self._open("draft")
 
     def _open(self, algorithm: str, values: dict[str, Any] | None = None) -> None:
+        """Open an algorithm's dialog with these values, or the set-up if the core can't run."""
         if core_link.problem():
             self.setup.show()
         else:

@@ -1,4 +1,4 @@
-"""Builds the core's environment under the QGIS profile, and reports on it."""
+"""This module builds the core's environment under the QGIS profile, and reports on it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ TORCH_INDEXES = {
     "NVIDIA GPU": "https://download.pytorch.org/whl/cu126",
 }
 ORDINARY_INDEX = "ordinary"
-"""As the PyTorch index: take PyTorch from where the other packages come."""
+"""Given as the PyTorch index, this word takes PyTorch from where the other packages come."""
 _INTERPRETER = ">=3.11,<3.14"
 _NEEDED_GB = 3
 _ABOUT = (
@@ -30,6 +30,7 @@ _ABOUT = (
     "print('Core', p.__version__, '- Python', sys.version.split()[0], '- GDAL', rasterio.__gdal_version__, "
     "'- PyTorch', torch.__version__, '- GPU', torch.cuda.is_available())"
 )
+"""This script loads the core's libraries, and prints their versions."""
 _SELF_CHECK = (
     "import tempfile, phenoscout as p\n"
     "with tempfile.TemporaryDirectory() as folder:\n"
@@ -38,19 +39,24 @@ _SELF_CHECK = (
     "print('Self-check:', found, 'leaves found of', field.leaves)\n"
     "raise SystemExit(found < field.leaves / 4)"
 )
+"""This script measures a small simulated field, and fails if it finds under a quarter of the leaves."""
 
 
 def set_up(
     build: str, index: str, torch_index: str, interpreter: str, feedback: QgsProcessingFeedback
 ) -> None:
-    """Install or update, and check. Until the check passes, the environment counts as absent."""
+    """Install or update the core, and check it. An environment that the user named is only checked.
+
+    Until the check passes, the plugin's own environment counts as absent.
+    """
     home = core_link.home()
     environment = core_link.environment() | proxy_variables()
     home.mkdir(parents=True, exist_ok=True)
     with (home / "setup.log").open("w", encoding="utf-8") as log:
 
         def say(line: str) -> None:
-            print(line := _without_passwords(line), file=log, flush=True)
+            line = _without_passwords(line)
+            print(line, file=log, flush=True)
             feedback.pushConsoleInfo(line)
 
         def step(
@@ -80,12 +86,14 @@ def set_up(
             environment |= {
                 "UV_CACHE_DIR": str(home / "downloads"),
                 "UV_PYTHON_INSTALL_DIR": str(home / "python"),
+                "UV_SYSTEM_CERTS": "1",
+                "UV_HTTP_TIMEOUT": "300",
+                "NO_COLOR": "1",
             }
-            environment |= {"UV_SYSTEM_CERTS": "1", "UV_HTTP_TIMEOUT": "300", "NO_COLOR": "1"}
-            ordinary = ["--index-url", index] if index else []
+            index_flags = ["--index-url", index] if index else []
             torch_index = torch_index or TORCH_INDEXES[build]
-            special = ordinary if torch_index == ORDINARY_INDEX else ["--index-url", torch_index]
-            uv = _uv(home, ordinary, step)
+            torch_index_flags = index_flags if torch_index == ORDINARY_INDEX else ["--index-url", torch_index]
+            uv = _find_or_fetch_uv(home, index_flags, step)
             folder = home / "environment"
             install = [uv, "pip", "install", "--python", python]
             step(
@@ -93,11 +101,11 @@ def set_up(
                 5,
                 [uv, "venv", "--clear", "--no-project", "--python", interpreter or _INTERPRETER, folder],
             )
-            step("Installing PyTorch", 10, [*install, *special, "torch", "torchvision"])
+            step("Installing PyTorch", 10, [*install, *torch_index_flags, "torch", "torchvision"])
             step(
                 "Installing Phenoscout",
                 65,
-                [*install, *ordinary, "--reinstall-package", "phenoscout", f"{core_link.PLUGIN}[sam]"],
+                [*install, *index_flags, "--reinstall-package", "phenoscout", f"{core_link.PLUGIN}[sam]"],
             )
         step("Loading the libraries", 85, [python, "-c", _ABOUT])
         step("Measuring a small simulated field", 92, [python, "-c", _SELF_CHECK])
@@ -107,26 +115,28 @@ def set_up(
 
 
 def proxy_variables() -> dict[str, str]:
-    """QGIS's proxy, as pip and uv take it."""
+    """Return QGIS's proxy as the environment variables that pip and uv read."""
     manager = QgsNetworkAccessManager.instance()
     proxy = manager.fallbackProxy()
     if not proxy.hostName():
         return {}
     scheme = "socks5h" if proxy.type() == QNetworkProxy.ProxyType.Socks5Proxy else "http"
     login = f"{quote(proxy.user(), safe='')}:{quote(proxy.password(), safe='')}@" if proxy.user() else ""
-    variables = dict.fromkeys(
-        ("http_proxy", "https_proxy"), f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
-    )
+    address = f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
+    variables = {"http_proxy": address, "https_proxy": address}
     if hosts := [re.sub(r"^\w+://|[:/].*", "", url) for url in manager.noProxyList() if url]:
         variables["no_proxy"] = ",".join(hosts)
     return variables | {name.upper(): value for name, value in variables.items()}
 
 
 def diagnostics() -> str:
-    """What someone who helps would ask for. It starts nothing, and holds no password."""
+    """Return the versions, settings and set-up log for a bug report.
+
+    It starts no program, and holds no password.
+    """
     log = core_link.home() / "setup.log"
     lines = log.read_text(encoding="utf-8").splitlines() if log.exists() else ["None has run."]
-    return _without_passwords("\n".join([
+    report = [
         f"Phenoscout plugin {core_link.version()}: {core_link.problem() or 'ready'}",
         f"QGIS {Qgis.version()}, Qt {QT_VERSION_STR}, Python {platform.python_version()}, "
         f"{platform.platform()}",
@@ -135,11 +145,15 @@ def diagnostics() -> str:
         *(f"{label}: {core_link.setting(name) or 'default'}" for name, label in core_link.SETTINGS.items()),
         "Last set-up:",
         *lines,
-    ]))  # fmt: skip
+    ]
+    return _without_passwords("\n".join(report))
 
 
-def _uv(home: Path, index: list[str], step: Callable[..., None]) -> str:
-    """uv builds the environment, and downloads a Python if the machine has none that is new enough."""
+def _find_or_fetch_uv(home: Path, index: list[str], step: Callable[..., None]) -> str:
+    """Return the path of uv, after installing it with QGIS's pip if there is none.
+
+    uv builds the environment, and downloads a Python if the machine has none that is new enough.
+    """
     tools = home / "tools"
     search = os.pathsep.join([str(tools / "bin"), str(tools / "Scripts")])
     if found := shutil.which("uv", path=search) or shutil.which("uv"):
@@ -168,7 +182,7 @@ def _uv(home: Path, index: list[str], step: Callable[..., None]) -> str:
 
 
 def _qgis_python() -> Path:
-    """On Windows and macOS, `sys.executable` is QGIS itself."""
+    """Find the interpreter of QGIS's Python. On Windows and macOS, `sys.executable` is QGIS itself."""
     prefix = Path(sys.prefix)
     beside = Path(sys.executable).parent
     places = (prefix / "python.exe", prefix / "bin/python3", beside / "bin/python3", beside / "python")

@@ -1,4 +1,4 @@
-"""The core's commands for labels and training, as dialogs."""
+"""This module describes the dialogs of the core's commands for labels and training."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Steps through a draft's areas, outlines clicked leaves, and accepts what a person has checked."""
+"""The Labels tab lets a person correct and accept drafted labels."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ _ACCEPTED = "accepted"
 
 
 class LabelPanel(QWidget):
-    """`open_dialog` takes an algorithm's name and its first values."""
+    """This panel steps through a draft's areas, outlines clicked leaves, and accepts what was checked.
+
+    `open_dialog` opens an algorithm's dialog, given its name and its first values.
+    """
 
     def __init__(self, iface: QgisInterface, open_dialog: Callable[[str, dict[str, Any]], None]) -> None:
         super().__init__()
@@ -46,34 +49,38 @@ class LabelPanel(QWidget):
             ("Save and train a pixel model…", lambda layers: self._train(layers, "pixels")),
         ):
             self.buttons[text] = button = QPushButton(text)
-            button.clicked.connect(lambda _checked, act=act: self._do(act))
-            form.addRow(button, self.with_sam) if text.startswith("Outline") else form.addRow(button)
+            button.clicked.connect(lambda _checked, act=act: self._run_action(act))
+            if text.startswith("Outline"):
+                form.addRow(button, self.with_sam)
+            else:
+                form.addRow(button)
         form.addRow(self.note)
-        self.picker.currentIndexChanged.connect(self._begin)
-        self._begin()
+        self.picker.currentIndexChanged.connect(self._reset)
+        self._reset()
 
     def stop(self) -> None:
         """Cancel the outlining, if it runs."""
         if self.task:
             self.task.cancel()
 
-    def _begin(self) -> None:
+    def _reset(self) -> None:
         self._area_id = -1
         self.note.setText("Go to the next area." if self.picker.layer() else "Start with 'Draft labels'.")
 
-    def _do(self, act: Callable[[dict[str, core.QgsVectorLayer]], str]) -> None:
+    def _run_action(self, act: Callable[[dict[str, core.QgsVectorLayer]], str]) -> None:
+        """Run a button's action on the draft's layers, and show its message with the counts so far."""
         layer = self.picker.layer()
         layers = layers_of_file(layer) if layer is not None else {}
         if not layers.keys() >= DRAFT_LAYERS.keys():
             self.note.setText(f"Open all four layers of a draft: {', '.join(DRAFT_LAYERS)}.")
             return
-        said = act(layers)
-        counts = (
-            f"{name} {len(layer) - len(_drafts(layer))} of {len(layer)}"
-            for name in ("areas", "leaves", "pixels")
-            for layer in [layers[name]]
-        )
-        self.note.setText(f"{said}\n\nAccepted: {', '.join(counts)}.")
+        message = act(layers)
+        counts = []
+        for name in ("areas", "leaves", "pixels"):
+            total = len(layers[name])
+            accepted = total - len(_drafts(layers[name]))
+            counts.append(f"{name} {accepted} of {total}")
+        self.note.setText(f"{message}\n\nAccepted: {', '.join(counts)}.")
 
     def _next_area(self, layers: dict[str, core.QgsVectorLayer]) -> str:
         if not (areas := _drafts(layers["areas"])):
@@ -100,14 +107,17 @@ class LabelPanel(QWidget):
         return "Click once in the middle of each missed leaf, and then outline the clicks."
 
     def _outline_clicks(self, layers: dict[str, core.QgsVectorLayer]) -> str:
-        if self.task or not len(layers["clicks"]):
-            return "The last clicks are still being outlined." if self.task else "There are no clicks yet."
+        if self.task:
+            return "The last clicks are still being outlined."
+        if not len(layers["clicks"]):
+            return "There are no clicks yet."
         if not (record := record_of(layers["leaves"], "draft")):
             return "This file doesn't say which mosaic it was drafted on."
         self._context = core.QgsProcessingContext()
         self._feedback = core.QgsProcessingFeedback()
         self._context.setProject(core.QgsProject.instance())
-        values = _as_drafted(record, Path(layers["leaves"].source().partition("|")[0]).parent)
+        draft_path = Path(layers["leaves"].source().partition("|")[0])
+        values = _as_drafted(record, draft_path.parent)
         values |= {
             "POINTS": layers["clicks"].id(),
             "METHOD": int(self.with_sam.isChecked()),
@@ -125,7 +135,7 @@ class LabelPanel(QWidget):
         return str(self.note.text())  # A task that can't start has failed by now.
 
     def _add_outlines(self, result: dict[str, Any], leaves_id: str, used: list[int]) -> None:
-        """Only a click that gave a leaf is removed."""
+        """Add the outlined leaves to the draft, and remove only the clicks that gave a leaf."""
         self.task = None
         leaves = core.QgsProject.instance().mapLayer(leaves_id)
         if not result or leaves is None or (clicks := layers_of_file(leaves).get("clicks")) is None:
@@ -136,22 +146,25 @@ class LabelPanel(QWidget):
             self._edit(layer)
         leaves.beginEditCommand("Outline the clicks")
         for leaf in found:
-            own = {
-                index: leaf[name]
-                for name in leaf.fields().names()[1:]
-                if (index := leaves.fields().indexOf(name)) >= 0
-            }
-            leaves.addFeature(core.QgsVectorLayerUtils.createFeature(leaves, leaf.geometry(), own))
+            attributes = {}
+            for name in leaf.fields().names()[1:]:
+                index = leaves.fields().indexOf(name)
+                if index >= 0:
+                    attributes[index] = leaf[name]
+            leaves.addFeature(core.QgsVectorLayerUtils.createFeature(leaves, leaf.geometry(), attributes))
         leaves.endEditCommand()
-        whole = core.QgsGeometry.collectGeometry([leaf.geometry().convexHull() for leaf in found])
-        done = [c.id() for c in clicks.getFeatures(used) if whole.distance(c.geometry()) == 0]
+        hulls = core.QgsGeometry.collectGeometry([leaf.geometry().convexHull() for leaf in found])
+        done = [click.id() for click in clicks.getFeatures(used) if hulls.distance(click.geometry()) == 0]
         clicks.deleteFeatures(done)
         self._iface.mapCanvas().refresh()
-        left = f" {len(used) - len(done)} clicks gave none: draw those, or try SAM." * (len(done) < len(used))
-        self.note.setText(f"Leaves added: {len(found)}.{left}")
+        message = f"Leaves added: {len(found)}."
+        if len(done) < len(used):
+            message += f" {len(used) - len(done)} clicks gave none: draw those, or try SAM."
+        self.note.setText(message)
 
     def _accept_area(self, layers: dict[str, core.QgsVectorLayer]) -> str:
-        if not (area := layers["areas"].getFeature(self._area_id)).isValid():
+        area = layers["areas"].getFeature(self._area_id)
+        if not area.isValid():
             return "Go to an area first."
         _accept(layers["areas"], [area.id()])
         inside = [
@@ -180,11 +193,12 @@ class LabelPanel(QWidget):
 
 
 def _drafts(layer: core.QgsVectorLayer) -> list[core.QgsFeature]:
+    """Return the features of a layer that are still model-labelled."""
     return list(layer.getFeatures(f"\"status\" = '{_DRAFTED}'"))
 
 
 def _accept(layer: core.QgsVectorLayer, ids: Iterable[int]) -> None:
-    """As one edit that can be undone."""
+    """Mark features as accepted, in one edit that can be undone."""
     if ids := list(ids):
         layer.startEditing()
         layer.beginEditCommand("Accept")
@@ -195,7 +209,10 @@ def _accept(layer: core.QgsVectorLayer, ids: Iterable[int]) -> None:
 
 
 def _as_drafted(record: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """The values with which 'Draft labels' reads the same mosaic in the same way."""
+    """Return the values with which 'Draft labels' reads the same mosaic in the same way.
+
+    A mosaic that has moved is looked for in `folder`.
+    """
     paths = [Path(file["path"]) for file in record["inputs"]["ortho"]]
     first, *others = (str(path if path.exists() else folder / path.name) for path in paths)
     reading = record["reading"]

@@ -1,4 +1,4 @@
-"""The options that pick layers, and how a QGIS layer becomes a file that the core can read."""
+"""These options pick layers, and turn each QGIS layer into a file that the core can read."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _ROLES = {"red": "Red", "green": "Green", "blue": "Blue", "rededge": "Red edge",
 
 
 class Raster(Option):
-    """A raster layer that is a file."""
+    """This option picks a raster layer, which must be a file."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterRasterLayer(self.name, self.label)
@@ -29,20 +29,20 @@ class Raster(Option):
 
 
 class Mosaic(Raster):
-    """The main raster. A CRS that was assigned to it in QGIS goes with it."""
+    """This option picks the main raster. A CRS that was assigned to it in QGIS goes with it."""
 
     def arguments(self, run: Run) -> list[str]:
         if not (files := super().arguments(run)):
             return []
         layer = run.get("RasterLayer", self.name)
-        assigned = (
-            layer.crs().isValid() and layer.crs() != layer.dataProvider().crs() and not run.is_given("CRS")
-        )
-        return files + [f"--crs={crs_text(layer.crs())}"] * (assigned and not run.is_given("PIXEL_SIZE"))
+        is_assigned = layer.crs().isValid() and layer.crs() != layer.dataProvider().crs()
+        if is_assigned and not run.is_given("CRS") and not run.is_given("PIXEL_SIZE"):
+            return [*files, f"--crs={crs_text(layer.crs())}"]
+        return files
 
 
 class Rasters(Option):
-    """Several raster layers that are files."""
+    """This option picks several raster layers, which must be files."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterMultipleLayers(self.name, self.label, _TYPES.TypeRaster)
@@ -52,7 +52,7 @@ class Rasters(Option):
 
 
 class Band(Option):
-    """One band of the mosaic. `Bands` gathers them."""
+    """This option picks one band of the mosaic. `Bands` passes all such picks to the core."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterBand(self.name, self.label, None, "INPUT")
@@ -62,11 +62,12 @@ class Band(Option):
 
 
 class Bands(Option):
-    """A preset or list, or else the bands that were picked."""
+    """This option gives the core a band preset or list, or else the bands that were picked."""
 
     def arguments(self, run: Run) -> list[str]:
         numbers = {role: run.get("Int", role.upper()) for role in _ROLES if run.is_given(role.upper())}
-        if not (picked := {role: number for role, number in numbers.items() if number > 0}):
+        picked = {role: number for role, number in numbers.items() if number > 0}
+        if not picked:
             return super().arguments(run)
         roles = {number: role for role, number in picked.items()}
         count = run.get("RasterLayer", "INPUT").bandCount()
@@ -74,16 +75,17 @@ class Bands(Option):
             raise QgsProcessingException(
                 "Pick each of the mosaic's bands at most once, or give a preset, not both."
             )
-        return [f"{self.flag}={','.join(roles.get(number, 'skip') for number in range(1, count + 1))}"]
+        bands = ",".join(roles.get(number, "skip") for number in range(1, count + 1))
+        return [f"{self.flag}={bands}"]
 
 
 def band_options() -> list[Option]:
-    """All the ways to say which band is which."""
+    """Return the options for all the ways to say which band is which."""
     needed = "Needed only if the file has more than three bands and doesn't name them."
     return [
         *(
-            Band("--bands", f"{label} band", advanced=True, name=r.upper(), help=needed)
-            for r, label in _ROLES.items()
+            Band("--bands", f"{label} band", advanced=True, name=role.upper(), help=needed)
+            for role, label in _ROLES.items()
         ),
         Bands(
             "--bands",
@@ -97,7 +99,7 @@ def band_options() -> list[Option]:
 
 @dataclass
 class Features(Option):
-    """Any vector layer, or its selection. The core gets a copy of just what QGIS shows."""
+    """This option picks a vector layer, or its selection. The core gets a copy of just what QGIS shows."""
 
     any_shape: bool = False
 
@@ -118,7 +120,7 @@ class Features(Option):
 
 
 class MoreFeatures(Option):
-    """Further layers for a flag that may be repeated."""
+    """This option picks further vector layers, for a flag that may be repeated."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterMultipleLayers(self.name, self.label, _TYPES.TypeVectorAnyGeometry)
@@ -129,7 +131,7 @@ class MoreFeatures(Option):
 
 @dataclass
 class Field(Option):
-    """A field of the layer that is picked as `parent`."""
+    """This option picks a field of the layer that is picked as `parent`."""
 
     parent: str = "PLOTS"
 
@@ -139,7 +141,10 @@ class Field(Option):
 
 @dataclass
 class Result(Option):
-    """The output of an earlier algorithm, or `several`. The core needs the whole file, with its record."""
+    """This option picks the output of an earlier algorithm, or `several`.
+
+    The core needs the whole file, with its record.
+    """
 
     several: bool = False
     polygons: bool = True
@@ -157,7 +162,10 @@ class Result(Option):
 
 
 class Labels(Option):
-    """A draft is read from its file, which has its areas and names its mosaic. Other layers are copied."""
+    """This option picks a layer of labels.
+
+    A draft is read from its file, which has its areas and names its mosaic. Other layers are copied.
+    """
 
     @property
     def flags(self) -> list[str]:
@@ -176,6 +184,7 @@ class Labels(Option):
 
 
 def _require_saved(layers: Iterable[core.QgsVectorLayer | None]) -> None:
+    """Refuse a layer with a filter or unsaved edits, which the core would not see in its file."""
     for layer in layers:
         if layer is not None and (layer.subsetString() or layer.isModified()):
             raise QgsProcessingException(
@@ -185,12 +194,13 @@ def _require_saved(layers: Iterable[core.QgsVectorLayer | None]) -> None:
 
 
 def _file_of(layer: core.QgsMapLayer | None, label: str) -> str:
+    """Return the path of a layer's file. Refuse a layer that the core can't open by a path."""
     if layer is not None and layer.providerType() in ("gdal", "ogr"):
         parts = core.QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+        path = Path(parts["path"])
         # One raster among several in a file can't be named to the core.
-        if (path := Path(parts["path"])).is_file() and not (
-            layer.providerType() == "gdal" and parts.get("layerName")
-        ):
+        is_subdataset = layer.providerType() == "gdal" and parts.get("layerName")
+        if path.is_file() and not is_subdataset:
             return str(path.absolute())
     raise QgsProcessingException(
         f"'{label}' must be a file on this computer: a raster by itself, or a GeoPackage that Phenoscout "
@@ -199,6 +209,7 @@ def _file_of(layer: core.QgsMapLayer | None, label: str) -> str:
 
 
 def _copy(source: Any, features: core.QgsFeatureIterator, run: Run) -> str:
+    """Write features to a temporary GeoPackage, with curves made straight, and return its path."""
     name = source.sourceName() or "layer"
     if not source.sourceCrs().isValid():
         raise QgsProcessingException(f"{name} has no CRS. Set it in the layer's properties.")
@@ -209,8 +220,8 @@ def _copy(source: Any, features: core.QgsFeatureIterator, run: Run) -> str:
     # QGIS shows a GeoPackage's key as a field. It stays the key; any other fid or geom stays a column.
     unique = core.QgsFieldConstraints.Constraint.ConstraintUnique
     keyed = any(
-        f.name() == "fid" and f.isNumeric() and f.constraints().constraints() & unique
-        for f in source.fields()
+        field.name() == "fid" and field.isNumeric() and field.constraints().constraints() & unique
+        for field in source.fields()
     )
     options.layerOptions = [
         f"FID={'fid' if keyed else 'phenoscout_fid'}",

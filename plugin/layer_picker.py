@@ -1,4 +1,4 @@
-"""Picks among the project's layers of one kind."""
+"""A layer picker chooses among the project's layers of one kind."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from qgis.core import QgsMapLayer, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QComboBox
 
 PREVIEW_MARK = "phenoscout/preview"
+"""This custom property marks the threshold panel's preview layer, which no picker offers."""
 
 
 class LayerPicker(QComboBox):
-    """Offers the layers that have these fields, and turns to each new one."""
+    """This combo box offers the layers that have these fields, and switches to each new one."""
 
     def __init__(self, fields: Collection[str]) -> None:
         super().__init__()
@@ -22,7 +23,7 @@ class LayerPicker(QComboBox):
         self._add(project.mapLayers().values())
 
     def layer(self) -> QgsVectorLayer | None:
-        """The chosen one, unless its file is being replaced."""
+        """Return the chosen layer, or None if there is none or its file is being replaced."""
         layer = QgsProject.instance().mapLayer(self.currentData() or "")
         return layer if layer is not None and layer.isValid() else None
 

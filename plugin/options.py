@@ -1,4 +1,4 @@
-"""The kinds of option: how each appears in a dialog, and what it becomes on the command line."""
+"""Each kind of option says how it appears in a dialog, and what it becomes on the command line."""
 
 from __future__ import annotations
 
@@ -10,11 +10,15 @@ from qgis import core
 from qgis.core import QgsProcessingException, QgsProcessingParameterDefinition
 
 REPLACE = "OVERWRITE"
+"""This names the parameter that lets a command replace files in a folder."""
 
 
 @dataclass
 class Run:
-    """One run of an algorithm. `names` gathers the layer names behind temporary copies."""
+    """A run holds the state of one execution of an algorithm.
+
+    `names` maps each temporary copy to the name of its layer, and `outputs` each output to its path.
+    """
 
     algorithm: core.QgsProcessingAlgorithm
     parameters: dict[str, Any]
@@ -24,17 +28,17 @@ class Run:
     outputs: dict[str, str] = field(default_factory=dict)
 
     def get(self, kind: str, name: str) -> Any:
-        """A parameter through QGIS's `parameterAs<kind>`."""
+        """Return a parameter's value through QGIS's `parameterAs<kind>`."""
         return getattr(self.algorithm, f"parameterAs{kind}")(self.parameters, name, self.context)
 
     def reworded(self, message: str) -> str:
-        """A message of the core's, with labels for its flags and layer names for temporary copies."""
+        """Return a message of the core's with labels for its flags, and layer names for temporary copies."""
         for path, layer in self.names.items():
             message = message.replace(path, layer)
         return str(self.algorithm.labelled(message))
 
     def is_given(self, name: str) -> bool:
-        """Whether the parameter has a value other than an empty one."""
+        """Tell whether a parameter has a value other than an empty one."""
         value = self.parameters.get(name)
         empty = isinstance(value, (str, list)) and not value
         return not (value is None or empty or (hasattr(value, "isNull") and value.isNull()))
@@ -42,7 +46,10 @@ class Run:
 
 @dataclass
 class Option:
-    """A flag of a command, or with no flag its positional argument. As it stands, a line of text."""
+    """An option stands for a flag of a command, or with no flag for its positional argument.
+
+    This base class takes a line of text.
+    """
 
     flag: str
     label: str
@@ -57,36 +64,41 @@ class Option:
 
     @property
     def flags(self) -> list[str]:
-        """The flags that this option stands for."""
+        """Return the flags that this option stands for."""
         return [self.flag]
 
     def definition(self) -> QgsProcessingParameterDefinition:
-        """The parameter, ready to add."""
+        """Return the Processing parameter, marked as optional or advanced if it is, ready to add."""
         definition = self.parameter()
         flags = definition.flags()
         flag = QgsProcessingParameterDefinition.Flag
         if not self.required and self.default is None:
             flags |= flag.FlagOptional
-        definition.setFlags(flags | flag.FlagAdvanced if self.advanced else flags)
+        if self.advanced:
+            flags |= flag.FlagAdvanced
+        definition.setFlags(flags)
         return definition
 
     def parameter(self) -> QgsProcessingParameterDefinition:
-        """The kind of picker."""
+        """Create the bare Processing parameter, whose class decides the widget."""
         return core.QgsProcessingParameterString(self.name, self.label, self.default)
 
     def values(self, run: Run) -> list[str]:
-        """What the user gave, as text."""
+        """Return what the user gave, as text."""
         return [run.get("String", self.name)]
 
     def arguments(self, run: Run) -> list[str]:
-        """With an equals sign, so that no value is taken for a flag."""
+        """Return this option's command-line arguments, or none if it is empty.
+
+        A flag is joined to its value by an equals sign, so that no value is taken for a flag.
+        """
         values = self.values(run) if run.is_given(self.name) else []
         return [f"{self.flag}={value}" if self.flag else value for value in values]
 
 
 @dataclass
 class Number(Option):
-    """The core checks the range."""
+    """This option takes a number. It sets no limits, since the core checks the range."""
 
     whole: bool = False
 
@@ -103,7 +115,7 @@ class Number(Option):
 
 
 class Switch(Option):
-    """A flag with no value."""
+    """This option is a check box, for a flag with no value."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterBoolean(self.name, self.label, self.default)
@@ -113,7 +125,7 @@ class Switch(Option):
 
 
 class Replace(Switch):
-    """For a command that writes into a folder. The algorithm passes on the flag."""
+    """This check box lets a command replace files in a folder. The algorithm passes on its flag."""
 
     def __init__(self, label: str) -> None:
         super().__init__("--overwrite", label, False, name=REPLACE)
@@ -124,7 +136,7 @@ class Replace(Switch):
 
 @dataclass
 class Choice(Option):
-    """One of a few words."""
+    """This option picks one of a few words."""
 
     choices: tuple[str, ...] = ()
 
@@ -137,7 +149,7 @@ class Choice(Option):
 
 
 class Day(Option):
-    """A calendar."""
+    """This option picks a date from a calendar."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterDateTime(
@@ -145,14 +157,15 @@ class Day(Option):
         )
 
     def values(self, run: Run) -> list[str]:
+        value = run.parameters[self.name]
         # Text goes to the core as it is: Qt would turn a mistyped day into none.
-        if isinstance(value := run.parameters[self.name], str):
+        if isinstance(value, str):
             return [value.partition("T")[0]]
         return [run.get("DateTime", self.name).date().toString("yyyy-MM-dd")]
 
 
 class Crs(Option):
-    """A CRS picker."""
+    """This option picks a coordinate reference system."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterCrs(self.name, self.label)
@@ -164,7 +177,7 @@ class Crs(Option):
 
 @dataclass
 class File(Option):
-    """An existing file."""
+    """This option picks an existing file."""
 
     filter: str = "Tables (*.csv *.xlsx *.tsv *.txt);;All files (*)"
 
@@ -176,7 +189,7 @@ class File(Option):
 
 
 class Folder(File):
-    """An existing folder."""
+    """This option picks an existing folder."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         picker = core.QgsProcessingParameterFile
@@ -185,7 +198,10 @@ class Folder(File):
 
 @dataclass
 class Output(Option):
-    """A file that is written, or with no `filter` a folder. Only a required one is made by default."""
+    """This option names a file to write, or with no `filter` a folder.
+
+    Only a required output is made by default.
+    """
 
     filter: str = ""
 
@@ -199,16 +215,17 @@ class Output(Option):
         )
 
     def path(self, run: Run) -> str:
-        """Where it goes."""
+        """Return the path that the output is written to."""
         return str(run.get("FileOutput", self.name))
 
     def values(self, run: Run) -> list[str]:
-        run.outputs[self.name] = path = self.path(run)
+        path = self.path(run)
+        run.outputs[self.name] = path
         return [path]
 
 
 class RasterOutput(Output):
-    """A GeoTIFF that opens in the project."""
+    """This option names a GeoTIFF to write, which opens in the project."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterRasterDestination(self.name, self.label, None, True, False)
@@ -219,15 +236,14 @@ class RasterOutput(Output):
 
 @dataclass
 class LayerOutput(Output):
-    """A whole GeoPackage, whose first layer opens in the project."""
+    """This option names a whole GeoPackage to write, whose first layer opens in the project."""
 
     polygons: bool = True
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         kinds = core.QgsProcessing.SourceType
-        return core.QgsProcessingParameterVectorDestination(
-            self.name, self.label, kinds.TypeVectorPolygon if self.polygons else kinds.TypeVectorAnyGeometry
-        )
+        kind = kinds.TypeVectorPolygon if self.polygons else kinds.TypeVectorAnyGeometry
+        return core.QgsProcessingParameterVectorDestination(self.name, self.label, kind)
 
     def path(self, run: Run) -> str:
         path = str(run.get("OutputLayer", self.name))
@@ -239,5 +255,5 @@ class LayerOutput(Output):
 
 
 def crs_text(crs: core.QgsCoordinateReferenceSystem) -> str:
-    """As the core's options take it."""
+    """Return a CRS as the core's options take it: as its EPSG code, or else as WKT."""
     return str(crs.authid() if crs.authid().startswith("EPSG:") else crs.toWkt(crs.WktVariant.WKT_PREFERRED))

@@ -1,4 +1,4 @@
-"""What the plugin adds to QGIS."""
+"""This module adds the plugin's parts to QGIS, and removes them again."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .provider import Provider
 
 
 class Plugin:
-    """The provider, and in the desktop program the menu and the panel."""
+    """The plugin registers the Processing provider, and in the desktop program the menu and the panel."""
 
     def __init__(self, iface: Any) -> None:
         self.iface = iface

@@ -1,4 +1,4 @@
-"""The Processing provider."""
+"""The Processing provider lists Phenoscout's algorithms in QGIS's toolbox."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .algorithms import CommandAlgorithm, MosaicToSpray, SetUp
 
 
 class Provider(QgsProcessingProvider):
-    """Its outputs are GeoPackages and GeoTIFFs, whatever QGIS's default formats are."""
+    """This provider's algorithms write GeoPackages and GeoTIFFs, whatever QGIS's default formats are."""
 
     def id(self) -> str:
         return "phenoscout"

@@ -1,4 +1,4 @@
-"""How a layer's GeoPackage was made."""
+"""These functions find how a layer's GeoPackage was made, and which other layers come from it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from qgis import core
 
 
 def record_of(layer: core.QgsVectorLayer, job: str) -> dict[str, Any]:
-    """From the file's metadata. It is empty for another job's file, and for an exported copy."""
+    """Read the record of how `job` made a layer's file, from the file's metadata.
+
+    It is empty for another job's file, and for an exported copy.
+    """
     ogr = core.QgsProviderRegistry.instance().providerMetadata("ogr")
     path = ogr.decodeUri(layer.source()).get("path", "")
     if layer.providerType() == "ogr" and path.lower().endswith(".gpkg") and Path(path).is_file():
@@ -27,12 +30,12 @@ def record_of(layer: core.QgsVectorLayer, job: str) -> dict[str, Any]:
 
 
 def layers_of_file(layer: core.QgsVectorLayer) -> dict[str, core.QgsVectorLayer]:
-    """The project's layers from the same file, by their names in it."""
+    """Return the project's layers that come from the same file as `layer`, by their names in it."""
     decode = core.QgsProviderRegistry.instance().decodeUri
-    own = {}
+    layers = {}
     for other in core.QgsProject.instance().mapLayers().values():
         parts = decode("ogr", other.source())
         if other.providerType() == "ogr" and parts["path"] == decode("ogr", layer.source())["path"]:
             # A draft that is opened by its path alone shows its first layer.
-            own[parts.get("layerName") or "leaves"] = other
-    return own
+            layers[parts.get("layerName") or "leaves"] = other
+    return layers

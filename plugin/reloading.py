@@ -1,4 +1,4 @@
-"""Lets go of the project's layers while the core replaces their files, and loads them again."""
+"""The project's layers are released while the core replaces their files, and are then loaded again."""
 
 from __future__ import annotations
 
@@ -17,17 +17,20 @@ from .layer_picker import PREVIEW_MARK
 
 @dataclass
 class _Released:
-    """`stamp` tells whether the file was replaced meanwhile."""
+    """This remembers where a released layer came from. `mtime_ns` tells whether its file was replaced."""
 
     layer_id: str
     source: str
     provider: str
     path: Path
-    stamp: int
+    mtime_ns: int
 
 
 class _MainThread(QObject):
-    """Algorithms run in the background, and layers may be changed only in the main thread."""
+    """This object runs a function in the main thread, and waits for it.
+
+    Algorithms run in the background, and layers may be changed only in the main thread.
+    """
 
     asked = pyqtSignal()
 
@@ -57,7 +60,10 @@ class _MainThread(QObject):
 
 @contextmanager
 def reloading(outputs: Collection[str], context: core.QgsProcessingContext) -> Iterator[None]:
-    """Around a job that writes these files or folders. A layer that is reloaded isn't opened again."""
+    """Release the layers of these files or folders while a job writes them, and reload them after it.
+
+    A layer that is reloaded isn't opened a second time.
+    """
     targets = {Path(output).resolve() for output in outputs if Path(output).exists()}
     project = context.project()
     if not targets or project is None:
@@ -72,10 +78,12 @@ def reloading(outputs: Collection[str], context: core.QgsProcessingContext) -> I
             _MainThread(lambda: _restore(project, released)).run()
     loaded = {one.path for one in released}
     waiting = context.layersToLoadOnCompletion()
-    context.setLayersToLoadOnCompletion({k: v for k, v in waiting.items() if Path(k).resolve() not in loaded})
+    others = {source: details for source, details in waiting.items() if Path(source).resolve() not in loaded}
+    context.setLayersToLoadOnCompletion(others)
 
 
 def _release(project: core.QgsProject, targets: set[Path]) -> Iterator[_Released]:
+    """Detach each layer from its file if that is a target or lies in one. Refuse one that is being edited."""
     paths = {layer.id(): path for layer in project.mapLayers().values() if (path := _path_of(layer))}
     paths = {key: path for key, path in paths.items() if targets & {path, path.parent}}
     for layer in map(project.mapLayer, paths):
@@ -87,18 +95,25 @@ def _release(project: core.QgsProject, targets: set[Path]) -> Iterator[_Released
     for layer_id, path in paths.items():
         # The panel drops its preview when the map is released.
         if (layer := project.mapLayer(layer_id)) is not None:
-            yield _Released(layer_id, layer.source(), layer.providerType(), path, path.stat().st_mtime_ns)
-            layer.setOriginalXmlProperties(_as_saved(layer))
-            _point(layer, "", layer.providerType())
+            yield _Released(
+                layer_id=layer_id,
+                source=layer.source(),
+                provider=layer.providerType(),
+                path=path,
+                mtime_ns=path.stat().st_mtime_ns,
+            )
+            layer.setOriginalXmlProperties(_layer_xml(layer))
+            _set_source(layer, "", layer.providerType())
     # QGIS's pool of connections to a file outlives its layers until then.
     QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
 
 def _restore(project: core.QgsProject, released: list[_Released]) -> None:
+    """Attach released layers to their files again. A vector layer whose file is new takes its new style."""
     for one in released:
         if (layer := project.mapLayer(one.layer_id)) is not None:
-            _point(layer, one.source, one.provider)
-            is_new = one.path.stat().st_mtime_ns != one.stamp
+            _set_source(layer, one.source, one.provider)
+            is_new = one.path.stat().st_mtime_ns != one.mtime_ns
             # The legend says whether the map is calibrated, so the old one may be false.
             if is_new and one.provider == "ogr" and not layer.customProperty(PREVIEW_MARK):
                 layer.loadDefaultStyle()
@@ -109,11 +124,12 @@ def _path_of(layer: core.QgsMapLayer) -> Path | None:
     if layer.providerType() not in ("ogr", "gdal") or not layer.isValid():
         return None
     parts = core.QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-    return path if (path := Path(parts.get("path") or "").resolve()).is_file() else None
+    path = Path(parts.get("path") or "").resolve()
+    return path if path.is_file() else None
 
 
-def _as_saved(layer: core.QgsMapLayer) -> Any:
-    """What a project that is saved during the job stores for the layer."""
+def _layer_xml(layer: core.QgsMapLayer) -> Any:
+    """Return the XML that a project stores for the layer, in case it is saved during the job."""
     document = QDomDocument()
     element = document.createElement("maplayer")
     document.appendChild(element)
@@ -121,5 +137,5 @@ def _as_saved(layer: core.QgsMapLayer) -> Any:
     return document.toString()
 
 
-def _point(layer: core.QgsMapLayer, source: str, provider: str) -> None:
+def _set_source(layer: core.QgsMapLayer, source: str, provider: str) -> None:
     layer.setDataSource(source, layer.name(), provider, core.QgsDataProvider.ProviderOptions())

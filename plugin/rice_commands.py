@@ -1,4 +1,4 @@
-"""The core's commands for rice, as dialogs."""
+"""This module describes the dialogs of the core's commands for rice."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The set-up in one click, its settings, and the diagnostics."""
+"""The set-up dialog installs the core in one click, holds its settings, and copies the diagnostics."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _HINTS = {
 
 
 class _Feedback(QgsProcessingFeedback):
-    """Hands lines from the task's thread to the window's."""
+    """This feedback hands lines from the task's thread to the window's."""
 
     line = pyqtSignal(str)
 
@@ -41,7 +41,7 @@ class _Feedback(QgsProcessingFeedback):
 
 
 class SetupDialog(QtWidgets.QDialog):
-    """Runs `phenoscout:setup` in the background."""
+    """This dialog runs `phenoscout:setup` in the background, and shows its log."""
 
     def __init__(self, parent: QtWidgets.QWidget) -> None:
         super().__init__(parent)

@@ -1,4 +1,4 @@
-"""What a spray map would be at another threshold. It changes neither the map nor a sprayer's files."""
+"""The Threshold tab previews a spray map at another threshold. It changes no map or sprayer file."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from qgis.PyQt.QtWidgets import QCheckBox, QFormLayout, QLabel, QSlider, QWidget
 from .layer_picker import PREVIEW_MARK, LayerPicker
 from .records import record_of
 
-_STEPS = 2
-"""Slider steps in a percent."""
+_STEPS_PER_PCT = 2
+"""The slider has this many steps in one percent."""
 _IS_DECIDED = "\"decision\" IN ('spray', 'skip')"
 _COLOURS = {
     "Spray": "213,94,0,255",
@@ -23,7 +23,7 @@ _COLOURS = {
 
 
 class ThresholdPanel(QWidget):
-    """A slider over a layer `prescription`."""
+    """This panel shows what a layer `prescription` would spray at the threshold on its slider."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -33,7 +33,7 @@ class ThresholdPanel(QWidget):
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.value = QLabel()
         self.figures = QLabel()
-        self.slider.setRange(1, 100 * _STEPS)
+        self.slider.setRange(1, 100 * _STEPS_PER_PCT)
         self.figures.setWordWrap(True)
         self.on_map = QCheckBox("Show on the map")
         self.on_map.setChecked(True)
@@ -45,12 +45,12 @@ class ThresholdPanel(QWidget):
         self._preview_id = ""
         self._field = ""
         self._record: dict[str, Any] = {}
-        self.picker.currentIndexChanged.connect(self._read)
-        self.slider.valueChanged.connect(self._move)
-        self.on_map.toggled.connect(self._move)
-        self._read()
+        self.picker.currentIndexChanged.connect(self._read_map)
+        self.slider.valueChanged.connect(self._follow_slider)
+        self.on_map.toggled.connect(self._follow_slider)
+        self._read_map()
 
-    def _read(self) -> None:
+    def _read_map(self) -> None:
         self._drop_preview()
         layer = self.picker.layer()
         self._record = record_of(layer, "spray") if layer is not None else {}
@@ -59,27 +59,28 @@ class ThresholdPanel(QWidget):
             self.figures.setText("Open the GeoPackage that 'Make a spray map' wrote.")
             return
         # Maps of release 0.1 don't store what was held against the threshold.
-        released = "di_high_pct" if self._record["settings"]["upper_end"] else "di_pct"
-        self._field = "deciding_pct" if "deciding_pct" in layer.fields().names() else released
+        fallback = "di_high_pct" if self._record["settings"]["upper_end"] else "di_pct"
+        self._field = "deciding_pct" if "deciding_pct" in layer.fields().names() else fallback
         self.slider.blockSignals(True)
-        self.slider.setValue(round(self._record["settings"]["threshold_pct"] * _STEPS))
+        self.slider.setValue(round(self._record["settings"]["threshold_pct"] * _STEPS_PER_PCT))
         self.slider.blockSignals(False)
         self._show_figures(self._record["settings"]["threshold_pct"])
 
-    def _move(self) -> None:
+    def _follow_slider(self) -> None:
         if self._record:
-            self._show_figures(threshold := self.slider.value() / _STEPS)
+            threshold = self.slider.value() / _STEPS_PER_PCT
+            self._show_figures(threshold)
             if self.on_map.isChecked():
                 self._show_preview(threshold)
             else:
                 self._drop_preview()
 
     def _over(self, threshold: float) -> str:
-        """An expression for the cells that are over a threshold, by the value that the core stored."""
+        """Return an expression for the cells that reach a threshold, by the value that the core stored."""
         return f'"{self._field}" >= {threshold}'
 
     def _area_m2(self, cells: str) -> float:
-        """The area of the cells that an expression selects."""
+        """Return the area of the cells that an expression selects."""
         request = core.QgsFeatureRequest().setFilterExpression(cells)
         request.setFlags(core.QgsFeatureRequest.Flag.NoGeometry)
         layer = self.picker.layer()
@@ -128,7 +129,7 @@ class ThresholdPanel(QWidget):
         preview.triggerRepaint()
 
     def _drop_preview(self) -> None:
-        identity = self._preview_id
+        preview_id = self._preview_id
         self._preview_id = ""
-        if core.QgsProject.instance().mapLayer(identity):
-            core.QgsProject.instance().removeMapLayer(identity)
+        if core.QgsProject.instance().mapLayer(preview_id):
+            core.QgsProject.instance().removeMapLayer(preview_id)

@@ -1,4 +1,4 @@
-"""Writes the QGIS plugin, with the installable core inside it, to dist/."""
+"""Write the QGIS plugin, with the installable core inside it, to dist/."""
 
 import argparse
 import ast
@@ -10,12 +10,17 @@ from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[1]
 TOP = "phenoscout_qgis"
+"""This names the zip, and the one folder inside it."""
 UPLOAD_KEYS = ("email", "repository", "tracker", "homepage")
+"""These keys of metadata.txt are needed only for an upload to the QGIS plugin repository."""
 _LARGEST_BYTES = 25_000_000
 
 
 def option_help() -> dict[str, dict[str, str]]:
-    """The help of each command's flags, from its function's docstring. The core need not be installed."""
+    """Return the help of each command's flags, from its function's docstring.
+
+    The core need not be installed.
+    """
     interface = runpy.run_path(str(PROJECT / "core/phenoscout/interface.py"))
     docstrings = {
         node.name: ast.get_docstring(node)
@@ -32,7 +37,7 @@ def option_help() -> dict[str, dict[str, str]]:
 
 
 def build(folder: Path, upload_keys: dict[str, str]) -> Path:
-    """Write the zip into `folder`."""
+    """Write the plugin's zip into `folder`, and return its path. `upload_keys` are added to its metadata."""
     metadata = (PROJECT / "metadata.txt").read_text(encoding="utf-8")
     metadata += "".join(f"{key}={value}\n" for key, value in upload_keys.items())
     files = {name: PROJECT / name for name in ("LICENSE", "README.md", "pyproject.toml")}
@@ -55,12 +60,14 @@ def build(folder: Path, upload_keys: dict[str, str]) -> Path:
 
 
 def main() -> None:
+    """Build the zip as the command line asks, and print its path."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--output", type=Path, default=PROJECT / "dist", help="the folder to write to")
     for key in UPLOAD_KEYS:
         parser.add_argument(f"--{key}", help="needed only for an upload to the plugin repository")
     arguments = vars(parser.parse_args())
-    print(build(arguments["output"], {key: arguments[key] for key in UPLOAD_KEYS if arguments[key]}))
+    upload_keys = {key: arguments[key] for key in UPLOAD_KEYS if arguments[key]}
+    print(build(arguments["output"], upload_keys))
 
 
 if __name__ == "__main__":

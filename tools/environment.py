@@ -1,4 +1,4 @@
-"""Sets up `.venv` in the project's folder, with nothing but Python."""
+"""Set up `.venv` in the project's folder, with nothing but Python."""
 
 import hashlib
 import os
@@ -11,7 +11,10 @@ PROJECT = Path(__file__).resolve().parents[1]
 
 
 def ready_python(extra: str = "") -> Path:
-    """The environment's interpreter. pip runs only when the requirements have changed."""
+    """Install the project into `.venv` if need be, and return that environment's interpreter.
+
+    pip runs only for a new `extra`, or when pyproject.toml or the project's path has changed.
+    """
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("Phenoscout needs Python 3.11 or newer.")
     folder = PROJECT / ".venv"
@@ -21,7 +24,8 @@ def ready_python(extra: str = "") -> Path:
     if not stamp.exists():
         print(f"Setting up {folder}. PyTorch is large, so the first time takes minutes.", file=sys.stderr)
         venv.create(folder, with_pip=True, symlinks=os.name != "nt")
-        install = [str(python), "-m", "pip", "install", "--editable", f".[{extra}]" if extra else "."]
+        requirement = f".[{extra}]" if extra else "."
+        install = [str(python), "-m", "pip", "install", "--editable", requirement]
         if subprocess.run(install, cwd=PROJECT, stdout=sys.stderr).returncode:
             sys.exit("The set-up failed; pip says why above. Run the same command again to go on.")
         stamp.touch()

@@ -1,4 +1,4 @@
-"""Runs `phenoscout` with the given arguments, after installing it if need be."""
+"""Run `phenoscout` with the given arguments, after installing it if need be."""
 
 import os
 import subprocess
@@ -10,5 +10,5 @@ if __name__ == "__main__":
     command = [str(ready_python()), "-m", "phenoscout", *sys.argv[1:]]
     if os.name == "nt":
         sys.exit(subprocess.call(command))
-    # In place of this process, so that Ctrl-C and a kill reach the job and it can clean up.
+    # The job replaces this process, so that Ctrl-C and a kill reach it and it can clean up.
     os.execv(command[0], command)

@@ -1,4 +1,4 @@
-"""Errors that a user can cure. Each message names the cause and the cure."""
+"""These are the errors and warnings that a user can act on. Each error names its cause and its cure."""
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +9,7 @@ _reword: ContextVar[Callable[[str], str]] = ContextVar("reword", default=str)
 
 
 class PhenoscoutError(Exception):
-    """The root of every error that Phenoscout raises on purpose."""
+    """This is the base class of every error that Phenoscout raises on purpose."""
 
 
 class RasterError(PhenoscoutError):
@@ -133,18 +133,22 @@ def require_range(option: str, value: float, least: float, most: float) -> None:
 
 def require_choice(option: str, value: object, choices: Iterable[object]) -> None:
     """Refuse a value that isn't one of the choices."""
-    if value not in (allowed := list(choices)):
+    allowed = list(choices)
+    if value not in allowed:
         raise SettingError(f"{option} must be one of {', '.join(map(str, allowed))}, not '{value}'.")
 
 
 def warn(message: str, category: type[PhenoscoutWarning]) -> None:
-    """Tell the user that the result needs care."""
+    """Warn the user that the result needs care, in the terms of whoever called the running job."""
     warnings.warn(reworded(message), category, stacklevel=3)
 
 
 @contextmanager
 def rewording(reword: Callable[[str], str]) -> Iterator[None]:
-    """Messages name options by their flags. Within this context, `reword` puts warnings in other terms."""
+    """Pass every warning through `reword` within this context.
+
+    Messages name options by their flags, which a script doesn't use.
+    """
     token = _reword.set(reword)
     try:
         yield
@@ -153,11 +157,14 @@ def rewording(reword: Callable[[str], str]) -> Iterator[None]:
 
 
 def reworded(message: str) -> str:
-    """A message in the terms of whoever called the running job."""
+    """Return a message in the terms of whoever called the running job."""
     return _reword.get()(message)
 
 
 def listed(names: Iterable[object], most: int = 20) -> str:
-    """Names for a message, cut short if there are many."""
+    """Join names with commas for a message. Those after the first `most` are only counted."""
     texts = [str(name) for name in names]
-    return ", ".join(texts[:most]) + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+    shown = ", ".join(texts[:most])
+    if len(texts) > most:
+        return f"{shown} and {len(texts) - most:,} more"
+    return shown

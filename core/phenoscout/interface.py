@@ -1,7 +1,7 @@
-"""How a function becomes a command: its name, its flags and their help.
+"""This module says how a function becomes a command: its name, its flags and their help.
 
-A function's docstring is the one source of the help in Python, on the command line and in QGIS.
-The plugin's build reads this file by itself, so it imports only from the standard library.
+A function's docstring is the one source of the help in Python, on the command line and in QGIS. The plugin's
+build reads this file by itself, so it imports only from the standard library.
 """
 
 import inspect
@@ -29,7 +29,7 @@ COMMANDS = {
     "evaluate pixels": "evaluate_pixels",
     "evaluate flowers": "evaluate_flowers",
 }
-"""Each command, with the function of `phenoscout` that it calls."""
+"""This maps each command to the function of `phenoscout` that it calls."""
 
 UNITS = {
     "_per_m2": "PER_M2",
@@ -44,8 +44,11 @@ UNITS = {
     "_deg": "DEGREES",
     "_field": "FIELD",
 }
-"""A keyword ends in its unit. Its flag doesn't, and shows the unit as the name of its value."""
-_OTHER_FLAGS = {
+"""This maps the unit at the end of a keyword to the name that `--help` gives its value.
+
+A flag leaves the unit out.
+"""
+_FLAG_ALIASES = {
     "output": ["-o"],
     "cameras": ["--plots"],
     "cameras_layer": ["--plots-layer"],
@@ -54,32 +57,33 @@ _OTHER_FLAGS = {
 
 
 def unit_suffix(keyword: str) -> str:
-    """The ending of a keyword that names its unit, or nothing."""
+    """Return the ending of a keyword that names its unit, or an empty string."""
     return next((suffix for suffix in UNITS if keyword.endswith(suffix)), "")
 
 
 def flag_of(keyword: str) -> str:
-    """The flag that stands for a keyword, such as `--min-lesion` for `min_lesion_mm2`."""
+    """Return the flag that stands for a keyword, such as `--min-lesion` for `min_lesion_mm2`."""
     return "--" + keyword.removesuffix(unit_suffix(keyword)).replace("_", "-")
 
 
 def flags_of(keyword: str) -> list[str]:
-    """The flag of a keyword, and then any others that mean the same."""
-    return [flag_of(keyword), *_OTHER_FLAGS.get(keyword, ())]
+    """Return the flag of a keyword, followed by its aliases."""
+    return [flag_of(keyword), *_FLAG_ALIASES.get(keyword, ())]
 
 
 def summary_of(docstring: str | None) -> str:
-    """The first paragraph of a docstring, on one line."""
+    """Return the first paragraph of a docstring, on one line."""
     return " ".join(inspect.cleandoc(docstring or "").partition("\n\n")[0].split())
 
 
 def parameter_help(docstring: str | None) -> dict[str, str]:
-    """The text of each parameter in the section `Args` of a docstring."""
-    section = inspect.cleandoc(docstring or "").partition("\nArgs:")[2].partition("\n\n")[0]
+    """Return the text of each parameter in the section `Args` of a docstring."""
+    after_heading = inspect.cleandoc(docstring or "").partition("\nArgs:")[2]
+    section = after_heading.partition("\n\n")[0]
     _, *parts = re.split(r"\n    (\w+): ", section)
     return {keyword: " ".join(text.split()) for keyword, text in zip(parts[::2], parts[1::2], strict=True)}
 
 
 def renamed(text: str, names: Mapping[str, str]) -> str:
-    """A text in which each `keyword` has the name that it goes by elsewhere, such as its flag."""
+    """Replace each `keyword` in a text with its entry in `names`, such as its flag."""
     return re.sub(r"`(\w+)`", lambda match: names.get(match[1], match[0]), text)

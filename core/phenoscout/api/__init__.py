@@ -1,1 +1,1 @@
-"""What every public function does for a script: it checks types, and takes data that is in memory."""
+"""This package fits the jobs for scripts: it checks argument types, and accepts data that is in memory."""

@@ -1,4 +1,4 @@
-"""The decorator of every public function."""
+"""This module holds `public`, the decorator that fits a job for scripts."""
 
 import inspect
 import re
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, ParamSpec, TypeVar
 
 from phenoscout.api.scratch import Scratch
-from phenoscout.api.types import alternatives, described, fits, is_collection, item_types
+from phenoscout.api.types import describe_types, fits, is_collection, item_types, union_members
 from phenoscout.errors import InputTypeError, PhenoscoutError, rewording
 from phenoscout.interface import flags_of
 from phenoscout.raster.flight import Flight
@@ -20,14 +20,15 @@ Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
 _MENTION = re.compile(r"`[^`]*`|(?<![\w/\\-])(?P<flag>--[a-z]+(?:-[a-z]+)*)(?: (?P<value>EPSG:\d+|\w+))?")
-"""A command in backticks, which stays as it is, or a flag with the word after it."""
+"""This matches a command in backticks, which stays as it is, or a flag with the word after it."""
 
 
 def public(job: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Fit a job for scripts. The job itself is written for the command line, which calls it directly.
+    """Wrap a job for use in scripts.
 
-    An argument of a wrong type is refused. A layer or table that is in memory becomes a file.
-    Errors and warnings name keywords, where the job names flags.
+    An argument of a wrong type is refused. A layer or table that is in memory becomes a file. Errors and
+    warnings name keywords, where the job names flags. The job itself is written for the command line, which
+    calls it directly.
     """
     signature = inspect.signature(job)
 
@@ -39,12 +40,12 @@ def public(job: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
             raise InputTypeError(f"{job.__name__}(): {error}.") from None
         with ExitStack() as stack:
             scratch = Scratch(stack, partial(_crs_of_geometry, bound.arguments))
-            reword = partial(_for_a_script, signature=signature, files=scratch.names)
+            reword = partial(_reword_for_script, signature=signature, files=scratch.names)
             stack.enter_context(rewording(reword))
             try:
                 for keyword, value in bound.arguments.items():
                     annotation = signature.parameters[keyword].annotation
-                    bound.arguments[keyword] = _accepted(keyword, value, annotation, scratch)
+                    bound.arguments[keyword] = _convert_argument(keyword, value, annotation, scratch)
                 return job(*bound.args, **bound.kwargs)
             except PhenoscoutError as error:
                 error.args = (reword(str(error)),)
@@ -53,18 +54,19 @@ def public(job: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     return call
 
 
-def _accepted(keyword: str, value: Any, annotation: Any, scratch: Scratch) -> Any:
-    """The argument as the job takes it."""
-    kinds = alternatives(annotation)
+def _convert_argument(keyword: str, value: Any, annotation: Any, scratch: Scratch) -> Any:
+    """Check an argument against its annotation, and return it in the form that the job takes."""
+    kinds = union_members(annotation)
     items = item_types(annotation)
     if items and is_collection(value):
-        return [_accepted_one(f"Each of `{keyword}`", keyword, item, items, scratch) for item in value]
-    return _accepted_one(f"`{keyword}`", keyword, value, kinds, scratch)
+        return [_convert_value(f"Each of `{keyword}`", keyword, item, items, scratch) for item in value]
+    return _convert_value(f"`{keyword}`", keyword, value, kinds, scratch)
 
 
-def _accepted_one(subject: str, keyword: str, value: Any, kinds: list[Any], scratch: Scratch) -> Any:
+def _convert_value(subject: str, keyword: str, value: Any, kinds: list[Any], scratch: Scratch) -> Any:
+    """Check and convert an argument, or one item of it. `subject` is what an error calls it."""
     if not fits(value, kinds, is_crs=keyword.endswith("crs")):
-        raise InputTypeError(f"{subject} must be {described(kinds)}, not {type(value).__name__}.")
+        raise InputTypeError(f"{subject} must be {describe_types(kinds)}, not {type(value).__name__}.")
     if value is None or isinstance(value, str):
         return value
     if keyword.endswith("crs"):
@@ -77,27 +79,35 @@ def _accepted_one(subject: str, keyword: str, value: Any, kinds: list[Any], scra
 
 
 def _crs_of_geometry(arguments: Mapping[str, Any], keyword: str) -> Any:
-    """A bare geometry is in the CRS that is named for it, or else in that of the job's mosaic or leaves."""
+    """Return the CRS that a bare geometry is taken to be in: that of the job's leaves or mosaic.
+
+    Return None if the job has neither, or if the caller named a CRS for the geometry, which then applies.
+    """
     if arguments.get(f"{keyword}_crs"):
         return None
     if "leaves" in arguments:
         return LargeLayer(Path(arguments["leaves"]), "leaves").crs
-    if (ortho := arguments.get("ortho")) is None:
+    ortho = arguments.get("ortho")
+    if ortho is None:
         return None
     flight = Flight(ortho=ortho, crs=arguments.get("crs"), pixel_size_mm=arguments.get("pixel_size_mm"))
     with ExitStack() as stack:
         return flight.open_files(stack)[0].grid.crs
 
 
-def _for_a_script(message: str, signature: inspect.Signature, files: Mapping[str, str]) -> str:
-    """A message with keywords for its flags, and with what the script gave for each scratch file."""
-    parameters = {flag: own for keyword, own in signature.parameters.items() for flag in flags_of(keyword)}
+def _reword_for_script(message: str, signature: inspect.Signature, files: Mapping[str, str]) -> str:
+    """Replace a message's flags with keywords, and each scratch file's path with what the script gave."""
+    parameters = {
+        flag: parameter for keyword, parameter in signature.parameters.items() for flag in flags_of(keyword)
+    }
 
     def keyword_for(mention: re.Match[str]) -> str:
-        if not (parameter := parameters.get(mention["flag"])):
+        parameter = parameters.get(mention["flag"])
+        if not parameter:
             return mention[0]
         value = mention["value"] or ""
-        literals = [kind for kind in alternatives(parameter.annotation) if typing.get_origin(kind) is Literal]
+        kinds = union_members(parameter.annotation)
+        literals = [kind for kind in kinds if typing.get_origin(kind) is Literal]
         if value.startswith("EPSG:") or any(value in typing.get_args(kind) for kind in literals):
             return f'`{parameter.name}="{value}"`'
         switch = "=True" if parameter.annotation is bool else ""

@@ -1,4 +1,4 @@
-"""Reads results back into Python."""
+"""These functions read results back into Python."""
 
 from pathlib import Path
 from typing import Any

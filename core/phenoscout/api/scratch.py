@@ -1,4 +1,4 @@
-"""Writes layers and tables that are in memory to files, so that they are read and checked as files are."""
+"""Layers and tables that are in memory are written to files, to be read and checked as files are."""
 
 import json
 import shutil
@@ -16,25 +16,31 @@ from phenoscout.vector.geopackage import RECORD_TAG, read_record
 
 
 class Scratch:
-    """The files that stand for one call's arguments. They are removed with `stack`.
+    """A scratch area holds the temporary files that stand for one call's arguments.
 
-    `default_crs` gives the CRS of a bare geometry, or None if nothing tells it.
+    They are removed when `stack` closes. `default_crs` gives the CRS of a bare geometry from its keyword, or
+    None if nothing tells it.
     """
 
     def __init__(self, stack: ExitStack, default_crs: Callable[[str], Any]) -> None:
         self._stack = stack
         self._default_crs = default_crs
         self.names: dict[str, str] = {}
-        """What a message calls each of the files."""
+        """This maps the path of each file to what a message calls it."""
 
     def file_for(self, keyword: str, value: Any, kinds: Sequence[Any]) -> Any:
-        """The file that stands for a value of one of these types. Any other value is given back."""
+        """Write a table or shapes to a file, and return its path. Any other value is returned as it is.
+
+        `kinds` are the types that the parameter accepts. They decide whether the value is written as a layer,
+        a result or a table.
+        """
         if not isinstance(value, DataFrame | GeoSeries | Geometry):
             return value
         is_layer = Geometry in kinds and isinstance(value, GeoDataFrame | GeoSeries | Geometry)
         is_result = not is_layer and DataFrame not in kinds
         folder = Path(self._stack.enter_context(TemporaryDirectory(prefix=IN_MEMORY_PREFIX))).resolve()
-        path = folder / f"{keyword}{'.gpkg' if is_layer or is_result else '.csv'}"
+        suffix = ".gpkg" if is_layer or is_result else ".csv"
+        path = folder / f"{keyword}{suffix}"
         self.names[str(path)] = f"the {type(value).__name__} given as `{keyword}`"
         if is_layer:
             write_frame(path, keyword, self._as_frame(keyword, value))
@@ -53,12 +59,13 @@ class Scratch:
 
 
 def _write_table(path: Path, table: DataFrame) -> None:
+    """Write a table as CSV, without its geometry columns, and with its index if that has a name."""
     shapes = [name for name, dtype in table.dtypes.items() if dtype.name == "geometry"]
     table.drop(columns=shapes).to_csv(path, index=any(table.index.names))
 
 
 def _write_result(path: Path, keyword: str, frame: GeoDataFrame) -> None:
-    """Copy the GeoPackage that the frame came from, for its other layers and its record."""
+    """Write a frame into a copy of the GeoPackage that it came from, to keep the other layers and record."""
     if ORIGIN not in frame.attrs:
         raise InputTypeError(
             f"`{keyword}` needs the other layers and the record of its GeoPackage too. "

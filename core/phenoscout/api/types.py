@@ -1,4 +1,4 @@
-"""The types that stand for a user's layers and tables, and the check of an argument against its type."""
+"""This module names the types of a user's layers and tables, and checks an argument against its type."""
 
 import numbers
 import os
@@ -15,8 +15,11 @@ from shapely import Geometry
 from phenoscout.outputs import StrPath
 
 
-class _Deferred(type):
-    """Stands for a class whose library takes a second to load. Whoever has an instance has loaded it."""
+class _LazyClass(type):
+    """This metaclass lets `isinstance` test for a pandas or geopandas class without importing it.
+
+    Those libraries take a second to load, and whoever has an instance has loaded them already.
+    """
 
     def __instancecheck__(cls, value: object) -> bool:
         library = sys.modules.get("geopandas" if cls.__name__.startswith("Geo") else "pandas")
@@ -27,20 +30,20 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame, GeoSeries
     from pandas import DataFrame
 else:
-    GeoDataFrame = _Deferred("GeoDataFrame", (), {"__module__": "geopandas"})
-    GeoSeries = _Deferred("GeoSeries", (), {"__module__": "geopandas"})
-    DataFrame = _Deferred("DataFrame", (), {"__module__": "pandas"})
+    GeoDataFrame = _LazyClass("GeoDataFrame", (), {"__module__": "geopandas"})
+    GeoSeries = _LazyClass("GeoSeries", (), {"__module__": "geopandas"})
+    DataFrame = _LazyClass("DataFrame", (), {"__module__": "pandas"})
 
 __all__ = ["DataFrame", "GeoDataFrame", "GeoSeries", "Geometry", "LayerInput", "ResultInput", "TableInput"]
 
 LayerInput: TypeAlias = StrPath | GeoDataFrame | GeoSeries | Geometry
-"""A vector file, or shapes in memory."""
+"""A layer is given as a vector file, or as shapes in memory."""
 TableInput: TypeAlias = StrPath | DataFrame
-"""A CSV file or workbook, or a table in memory."""
+"""A table is given as a CSV file or workbook, or as a DataFrame."""
 ResultInput: TypeAlias = StrPath | GeoDataFrame
-"""A GeoPackage of Phenoscout's, or what `read_layer` gave for it, perhaps with rows left out."""
+"""A result is given as its GeoPackage, or as the frame from `read_layer`, perhaps with rows left out."""
 
-_WORDS: dict[Any, str] = {
+_TYPE_NAMES: dict[Any, str] = {
     os.PathLike: "a path",
     str: "text",
     float: "a number",
@@ -54,32 +57,35 @@ _WORDS: dict[Any, str] = {
 }
 
 
-def alternatives(annotation: Any) -> list[Any]:
-    """The members of a union, or else the annotation alone."""
+def union_members(annotation: Any) -> list[Any]:
+    """Return the members of a union, or else the annotation alone."""
     is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
     return list(typing.get_args(annotation)) if is_union else [annotation]
 
 
 def item_types(annotation: Any) -> list[Any]:
-    """What a list may hold, if the annotation allows one."""
-    lists = [kind for kind in alternatives(annotation) if typing.get_origin(kind) is abc.Sequence]
-    return [item for kind in lists for item in alternatives(typing.get_args(kind)[0])]
+    """Return the types that a list's items may have, or none if the annotation allows no list."""
+    lists = [kind for kind in union_members(annotation) if typing.get_origin(kind) is abc.Sequence]
+    return [item for kind in lists for item in union_members(typing.get_args(kind)[0])]
 
 
 def is_collection(value: object) -> bool:
-    """Whether a value holds several others, and is not text, a table or a shape."""
+    """Tell whether a value holds several others, and is not text, a mapping, a table or a shape."""
     return isinstance(value, abc.Iterable) and not isinstance(
         value, str | bytes | abc.Mapping | DataFrame | GeoSeries | Geometry
     )
 
 
 def fits(value: object, kinds: abc.Iterable[Any], *, is_crs: bool = False) -> bool:
-    """Whether a value can serve as one of these types. NumPy's numbers serve as Python's."""
+    """Tell whether a value can serve as one of these types. NumPy's numbers serve as Python's.
+
+    With `is_crs`, an EPSG number or a CRS object serves too.
+    """
     return (is_crs and _is_crs(value)) or any(_fits(value, kind) for kind in kinds)
 
 
-def described(kinds: abc.Sequence[Any]) -> str:
-    """Types in words, for a message."""
+def describe_types(kinds: abc.Sequence[Any]) -> str:
+    """Name these types in words for a message, as in "a path, a list or None"."""
     words = []
     for kind in kinds:
         origin = typing.get_origin(kind) or kind
@@ -88,7 +94,7 @@ def described(kinds: abc.Sequence[Any]) -> str:
         elif origin is Literal:
             words += map(repr, typing.get_args(kind))
         elif not (kind is str and os.PathLike[str] in kinds):
-            words.append(_WORDS.get(origin, f"a {origin.__name__}"))
+            words.append(_TYPE_NAMES.get(origin, f"a {origin.__name__}"))
     *others, last = dict.fromkeys(words)
     return f"{', '.join(others)} or {last}" if others else last
 

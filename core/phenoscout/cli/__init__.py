@@ -1,1 +1,1 @@
-"""The command line: arguments in, progress and summary out."""
+"""The command line passes arguments to a job, and prints its progress and a summary of its result."""

@@ -1,4 +1,4 @@
-"""The program. Each command passes its arguments to one function of the package."""
+"""This is the `phenoscout` program. Each command passes its arguments to one function of the package."""
 
 from typing import Annotated, Any
 
@@ -15,14 +15,14 @@ _GROUPS = {
 }
 
 
-class _Commands(TyperGroup):
-    """Builds a command only when it is asked for, since loading every job's libraries takes seconds."""
+class _LazyGroup(TyperGroup):
+    """This group builds a command only on demand, since loading every job's libraries takes seconds."""
 
     def __init__(self, **settings: Any) -> None:
         super().__init__(**settings)
         self._prefix = f"{self.name} " if self.name in _GROUPS else ""
-        own = [name.removeprefix(self._prefix) for name in COMMANDS if name.startswith(self._prefix)]
-        unbuilt: dict[str, Any] = dict.fromkeys(name for name in own if " " not in name)
+        names = [name.removeprefix(self._prefix) for name in COMMANDS if name.startswith(self._prefix)]
+        unbuilt: dict[str, Any] = dict.fromkeys(name for name in names if " " not in name)
         self.commands = unbuilt | dict(self.commands)
 
     def get_params(self, ctx: Any) -> list[Any]:
@@ -36,9 +36,9 @@ class _Commands(TyperGroup):
         return self.commands.get(cmd_name)
 
 
-app = typer.Typer(cls=_Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(cls=_LazyGroup, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for group, purpose in _GROUPS.items():
-    app.add_typer(typer.Typer(cls=_Commands, no_args_is_help=True, help=purpose), name=group)
+    app.add_typer(typer.Typer(cls=_LazyGroup, no_args_is_help=True, help=purpose), name=group)
 
 
 def _show_version(wanted: bool) -> None:

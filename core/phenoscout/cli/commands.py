@@ -1,4 +1,4 @@
-"""Makes a command out of a public function's signature and docstring."""
+"""A command is made from the signature and docstring of a public function."""
 
 import inspect
 from pkgutil import resolve_name
@@ -33,7 +33,7 @@ _SUMMARIES = {
     "evaluate leaves": "label_summaries:describe_leaf_evaluation",
     "evaluate pixels": "label_summaries:describe_pixel_evaluation",
 }
-"""The function of `phenoscout.cli` that puts each command's result in words."""
+"""This maps each command to the function in `phenoscout.cli` that puts its result in words."""
 _JSON = inspect.Parameter(
     "as_json",
     inspect.Parameter.KEYWORD_ONLY,
@@ -43,12 +43,15 @@ _JSON = inspect.Parameter(
 
 
 def build_command(name: str) -> Any:
-    """The command of this name. It calls the job without `public`, so that its messages name flags."""
+    """Build the command of this name. It calls the job without `public`, so that messages name flags."""
     job = inspect.unwrap(getattr(phenoscout, COMMANDS[name]))
     parameters = dict(inspect.signature(job).parameters)
     takes_progress = parameters.pop("progress", None) is not None
-    names = {key: key.upper() if is_argument(own) else flag_of(key) for key, own in parameters.items()}
-    help_texts = {key: renamed(text, names) for key, text in parameter_help(job.__doc__).items()}
+    names = {
+        keyword: keyword.upper() if is_argument(parameter) else flag_of(keyword)
+        for keyword, parameter in parameters.items()
+    }
+    help_texts = {keyword: renamed(text, names) for keyword, text in parameter_help(job.__doc__).items()}
 
     def command(as_json: bool, **arguments: object) -> None:
         describe = resolve_name(f"phenoscout.cli.{_SUMMARIES[name]}")
@@ -57,7 +60,10 @@ def build_command(name: str) -> Any:
         else:
             run(lambda _: job(**arguments), describe, as_json)
 
-    options = [*(as_option(name, own, help_texts.get(key, "")) for key, own in parameters.items()), _JSON]
+    options = [
+        as_option(name, parameter, help_texts.get(keyword, "")) for keyword, parameter in parameters.items()
+    ]
+    options.append(_JSON)
     command.__signature__ = inspect.Signature(options)  # type: ignore[attr-defined]
     command.__annotations__ = {option.name: option.annotation for option in options}
     program = typer.Typer(add_completion=False)

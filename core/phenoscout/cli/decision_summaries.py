@@ -1,4 +1,7 @@
-"""The results of the plot, season and spray jobs, in words."""
+"""These functions put the results of the grid, plot, season and spray jobs in words."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from phenoscout.cli.wording import area, counted, table
 from phenoscout.plots.grid import GridSummary
@@ -18,38 +21,35 @@ _MOST_RANKS = 20
 
 
 def describe_grid(summary: GridSummary) -> str:
-    """How many plots, and how large."""
+    """Say how many plots were written, and how large they are."""
     return (
         f"Wrote {counted(summary.plots, 'plot')} of about {area(summary.median_area_m2)} to {summary.output}"
     )
 
 
 def describe_plots(summary: PlotSummary) -> str:
-    """The means over the plots."""
-    rows = {
-        label: f"{summary.means[name]:,.2f}" + f" (of {count:,} with a value)" * (count < summary.plots)
-        for name, label in _MEANS.items()
-        if (count := summary.valued.get(name))
-    }
+    """List the mean of each trait over the plots, and the limits of the result."""
+    rows = {}
+    for name, label in _MEANS.items():
+        count = summary.valued.get(name)
+        if not count:
+            continue
+        rows[label] = f"{summary.means[name]:,.2f}"
+        if count < summary.plots:
+            rows[label] += f" (of {count:,} with a value)"
     heading = f"Wrote {counted(summary.plots, 'plot')} to {summary.output}. Their means:"
     return "\n".join([heading, table(rows), *summary.limits])
 
 
 def describe_season(summary: SeasonSummary) -> str:
-    """The top of the ranking, and the agreement with experts."""
+    """List the files, the top of the ranking, and the agreement with experts."""
     files = " and ".join(str(path) for path in (summary.output, summary.report) if path)
     lines = [f"Wrote {counted(summary.plots, 'plot')} on {counted(len(summary.dates), 'date')} to {files}"]
     if ranked := [row for row in summary.ranking if row["rank"]]:
-        lines.append(
-            "Columns used: " + ", ".join(f"{c or 'none'} for the {f}" for f, c in summary.columns.items())
-        )
+        used = ", ".join(f"{column or 'none'} for the {factor}" for factor, column in summary.columns.items())
+        lines.append(f"Columns used: {used}")
         lines.append(f"Area under the curve of {summary.trait}, with its 95 % interval over blocks:")
-        lines.append(table({
-            f"{row['treatment'] or ''} {row['rank']}. {row['variety'] or ''}".strip(): f"{row['audpc']:,.1f}"
-            + ("" if row["audpc_low"] is None else f" ({row['audpc_low']:,.1f} to {row['audpc_high']:,.1f})")
-            + (f"  {row['flags']}" if row["flags"] else "")
-            for row in ranked[:_MOST_RANKS]
-        }))  # fmt: skip
+        lines.append(table(dict(_ranking_row(row) for row in ranked[:_MOST_RANKS])))
         if len(ranked) > _MOST_RANKS:
             lines.append(f"  and {len(ranked) - _MOST_RANKS:,} more in the layer `ranking`")
     if agreed := [row for row in summary.agreement if row["r2"] is not None]:
@@ -59,28 +59,33 @@ def describe_season(summary: SeasonSummary) -> str:
     return "\n".join([*lines, *summary.limits])
 
 
+def _ranking_row(row: Mapping[str, Any]) -> tuple[str, str]:
+    """Return the label of a row of `ranking`, and its area under the curve with its interval and flags."""
+    label = f"{row['treatment'] or ''} {row['rank']}. {row['variety'] or ''}".strip()
+    figures = f"{row['audpc']:,.1f}"
+    if row["audpc_low"] is not None:
+        figures += f" ({row['audpc_low']:,.1f} to {row['audpc_high']:,.1f})"
+    if row["flags"]:
+        figures += f"  {row['flags']}"
+    return label, figures
+
+
 def spray_figures(summary: SpraySummary) -> dict[str, str]:
-    """Areas, litres and the saving."""
+    """Return the figures of a spray map by their labels: threshold, areas, litres, saving and errors."""
     small = sum(summary.decided_ha.values()) < 0.1
 
     def in_hectares(hectares: float) -> str:
         return f"{hectares:.4f} ha ({1e4 * hectares:,.1f} m²)" if small else f"{hectares:,.2f} ha"
 
-    rows = {
-        "Threshold": f"{summary.threshold_pct:g} % incidence",
-        **{
-            f"Cells: {name}": in_hectares(hectares)
-            for name, hectares in summary.decided_ha.items()
-            if hectares
-        },
-        **{
-            f"Sprayed for doubt: {reason}": f"{in_hectares(hectares)}, where {DOUBTS[reason]}"
-            for reason, hectares in summary.doubt_ha.items()
-        },
-        "Sprayed": in_hectares(summary.sprayed_ha),
-        "Tank mix": f"{summary.litres:,.2f} litres",
-        "Saving": f"{summary.saved_litres:,.2f} litres, {summary.saving_pct:.0f} % of spraying everything",
-    }
+    rows = {"Threshold": f"{summary.threshold_pct:g} % incidence"}
+    for decision, hectares in summary.decided_ha.items():
+        if hectares:
+            rows[f"Cells: {decision}"] = in_hectares(hectares)
+    for reason, hectares in summary.doubt_ha.items():
+        rows[f"Sprayed for doubt: {reason}"] = f"{in_hectares(hectares)}, where {DOUBTS[reason]}"
+    rows["Sprayed"] = in_hectares(summary.sprayed_ha)
+    rows["Tank mix"] = f"{summary.litres:,.2f} litres"
+    rows["Saving"] = f"{summary.saved_litres:,.2f} litres, {summary.saving_pct:.0f} % of spraying everything"
     if summary.isoxml_sprayed_ha is not None:
         rows["Sprayed in the ISOXML grid"] = in_hectares(summary.isoxml_sprayed_ha)
     if curve := summary.calibration:
@@ -94,6 +99,6 @@ def spray_figures(summary: SpraySummary) -> dict[str, str]:
 
 
 def describe_spray(summary: SpraySummary) -> str:
-    """The files, the figures and the cautions."""
+    """List the files, figures and limits of a spray map."""
     files = ", ".join(map(str, [summary.output, *summary.exports]))
     return "\n".join([f"Wrote {files}", table(spray_figures(summary)), *summary.limits])

@@ -1,4 +1,4 @@
-"""Keeps Python's types out of `--help`."""
+"""This module keeps Python's types out of `--help`."""
 
 from typing import Any
 
@@ -6,7 +6,10 @@ from typer.core import TyperArgument, TyperCommand
 
 
 def without_types(parameters: list[Any]) -> list[Any]:
-    """Typer would show <bool> beside a switch, and <list[Path]> beside an argument, and has no setting."""
+    """Hide the type of each argument and switch in `--help`, and return the same parameters.
+
+    Typer would show <bool> beside a switch and <list[Path]> beside an argument, and has no setting for that.
+    """
     for parameter in parameters:
         if isinstance(parameter, TyperArgument) or parameter.is_flag:
             parameter.display_type_rich = lambda ctx: None
@@ -14,7 +17,7 @@ def without_types(parameters: list[Any]) -> list[Any]:
 
 
 class Command(TyperCommand):
-    """A command whose help names no Python types."""
+    """This command names no Python types in its help."""
 
     def get_params(self, ctx: Any) -> list[Any]:
         return without_types(super().get_params(ctx))

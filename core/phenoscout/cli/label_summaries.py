@@ -1,4 +1,4 @@
-"""What the commands for labels print."""
+"""These functions put the results of drafting, exporting, training and evaluating in words."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,68 +14,73 @@ from phenoscout.training.pixel_job import PixelTraining
 
 
 def describe_draft(draft: DraftSummary) -> str:
-    """What there is to correct."""
-    return "\n".join([
+    """Say what was drafted, and how to correct and accept it."""
+    lines = [
         f"Drafts in {draft.output}: tiles {draft.tiles}, leaves {draft.leaves:,} (by {draft.drafted_by}), "
         f"samples of pixel classes {draft.pixel_samples:,}.",
-        *[f"Points that gave a leaf: {share(draft.outlined, draft.clicks)}"] * bool(draft.clicks),
-        f"All are {MODEL_LABELLED}. Correct them, and set the status of each, and of its area, to accepted.",
-    ])  # fmt: skip
+    ]
+    if draft.clicks:
+        lines.append(f"Points that gave a leaf: {share(draft.outlined, draft.clicks)}")
+    lines.append(
+        f"All are {MODEL_LABELLED}. Correct them, and set the status of each, and of its area, to accepted."
+    )
+    return "\n".join(lines)
 
 
 def describe_export(export: ExportSummary) -> str:
-    """What was written."""
+    """Say how many leaves and pictures were exported, and where to."""
     pictures = f"{counted(export.pictures, 'picture')} at {export.resolution_mm:g} mm"
     return f"{counted(export.leaves, 'leaf', 'leaves')} on {pictures} are in {export.output}"
 
 
 def describe_leaf_training(run: LeafTraining) -> str:
-    """The run, and the scores before and after."""
+    """Describe the training of a leaf model, with its scores before and after."""
     damaged = f", {run.damaged:,} of them damaged," if run.damaged else ""
-    scores = {name: one for name, one in (("Before", run.before), ("After", run.after)) if one}
-    return "\n".join([
+    device = "CPU" if run.device == "cpu" else "GPU"
+    lines = [
         f"Leaf model in {run.output}, and its curves in {run.curves}",
         f"It learned from {counted(run.leaves, 'leaf', 'leaves')}{damaged} at {run.resolution_mm:g} mm, for "
-        f"{counted(run.steps, 'step')} "
-        f"in {run.minutes:.1f} minutes on the {'CPU' if run.device == 'cpu' else 'GPU'}.",
-        *[f"It went on from step {run.resumed_at:,} of an earlier run."] * bool(run.resumed_at),
-        *["It stopped early, as the scores no longer rose."] * run.stopped_early,
-        *([
-            f"On the held-out leaves, which also chose the step to keep ({run.kept_step:,}):",
-            _leaf_table(scores),
-        ] if scores else []),
-    ])  # fmt: skip
+        f"{counted(run.steps, 'step')} in {run.minutes:.1f} minutes on the {device}.",
+    ]
+    if run.resumed_at:
+        lines.append(f"It went on from step {run.resumed_at:,} of an earlier run.")
+    if run.stopped_early:
+        lines.append("It stopped early, as the scores no longer rose.")
+    rows = {name: scores for name, scores in (("Before", run.before), ("After", run.after)) if scores}
+    if rows:
+        lines.append(f"On the held-out leaves, which also chose the step to keep ({run.kept_step:,}):")
+        lines.append(_leaf_table(rows))
+    return "\n".join(lines)
 
 
 def describe_pixel_training(run: PixelTraining) -> str:
-    """The model, and its cross-validation."""
-    alarms = run.false_alarms
-    false = alarms and share(alarms.with_a_lesion, alarms.leaves)
-    model = (
-        f"A radial SVM (C {run.setting})"
-        if run.method == "svm"
-        else f"PLS-DA ({counted(run.setting, 'component')})"
-    )
-    return "\n".join([
+    """Describe a fitted pixel model and its cross-validation."""
+    if run.method == "svm":
+        model = f"A radial SVM (C {run.setting})"
+    else:
+        model = f"PLS-DA ({counted(run.setting, 'component')})"
+    groups = counted(run.groups, "polygon or group", "polygons or groups")
+    lines = [
         f"Pixel model in {run.output}",
         f"{model} on {', '.join(run.features)}, at {run.resolution_mm:g} mm.",
-        f"Cross-validation in {run.folds} folds of {run.groups:,} polygons or groups, which also chose "
-        "the setting:",
-        _confusion(run.validation),
-        *([f"Healthy leaves that would get a lesion: {false}"] if false else []),
-    ])  # fmt: skip
+        f"Cross-validation in {counted(run.folds, 'fold')} of {groups}, which also chose the setting:",
+        _confusion_table(run.validation),
+    ]
+    if alarms := run.false_alarms:
+        lines.append(f"Healthy leaves that would get a lesion: {share(alarms.with_a_lesion, alarms.leaves)}")
+    return "\n".join(lines)
 
 
 def describe_leaf_evaluation(result: LeafEvaluation) -> str:
-    """A row for all leaves, and one for each part."""
+    """Tabulate a leaf model's scores, with a row for all leaves and one for each part."""
     table = _leaf_table({"All": result.scores, **result.parts})
     return f"{_heading(result)}\n{table}\nA hit has an IoU of at least 0.5. P is precision and R recall."
 
 
 def describe_pixel_evaluation(result: PixelEvaluation) -> str:
-    """A confusion matrix for all pixels, and one for each part."""
-    parts = [f"{name}:\n{_confusion(scores)}" for name, scores in result.parts.items()]
-    return "\n".join([_heading(result), _confusion(result.scores), *parts])
+    """Give a confusion matrix for all pixels, and one for each part."""
+    parts = [f"{name}:\n{_confusion_table(scores)}" for name, scores in result.parts.items()]
+    return "\n".join([_heading(result), _confusion_table(result.scores), *parts])
 
 
 def _heading(result: LeafEvaluation | PixelEvaluation) -> str:
@@ -99,14 +104,16 @@ def _leaf_table(rows: Mapping[str, LeafScores]) -> str:
     return columns(lines)
 
 
-def _confusion(scores: PixelScores) -> str:
-    rows = [
-        [kind, *(f"{count:,}" for count in row), *map(_rate, (own.recall, own.precision, own.iou))]
-        for (kind, own), row in zip(scores.classes.items(), scores.confusion, strict=True)
-        if own.pixels
-    ]
+def _confusion_table(scores: PixelScores) -> str:
+    rows = []
+    for (name, class_scores), counts in zip(scores.classes.items(), scores.confusion, strict=True):
+        if class_scores.pixels:
+            rates = (class_scores.recall, class_scores.precision, class_scores.iou)
+            rows.append([name, *(f"{count:,}" for count in counts), *map(_rate, rates)])
     table = columns([["Labelled \\ found", *scores.classes, "Recall", "Precision", "IoU"], *rows])
-    return table + (f"\n  Severity r²: {scores.severity_r2:.3f}" if scores.severity_r2 is not None else "")
+    if scores.severity_r2 is not None:
+        table += f"\n  Severity r²: {scores.severity_r2:.3f}"
+    return table
 
 
 def _rate(value: float | None) -> str:

@@ -1,4 +1,4 @@
-"""Turns a function's parameter into an option of its command."""
+"""Each parameter of a function becomes an argument or option of its command."""
 
 import datetime
 import inspect
@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from phenoscout.api.types import Geometry, alternatives, item_types
+from phenoscout.api.types import Geometry, item_types, union_members
 from phenoscout.interface import UNITS, flags_of, unit_suffix
 
 _REPAIRS = "When a file doesn't say"
@@ -22,8 +22,8 @@ _PANELS = {
     "Speed": "engine workers scheduler",
     _REPAIRS: "crs pixel_size_mm encoding dsm_unit date_order time_source dates label",
 }
-"""The heading under which `--help` shows each keyword. Any other comes under Options."""
-_OWN_PANELS = {
+"""This lists the keywords that `--help` shows under each heading. Most others come under Options."""
+_COMMAND_PANELS = {
     "leaves": {"Scouting": "sample plots cell_m direction_deg seed"},
     "plots": {"Counting leaves": "sample seed"},
     "grid": {"Trial plots": "corners rows columns order crs", "Square cells": "field cell_m direction_deg"},
@@ -33,25 +33,32 @@ _OWN_PANELS = {
     },
     "simulate": {"Options": "resolution_mm"},
 }
+"""These headings belong to one command, and take precedence over `_PANELS`."""
 _NOT_ONLY_PATHS = {"corners": "POINTS|LAYER", "threshold": "PCT|STEPS|FILE", "weights": "coco|imagenet|FILE"}
-"""These are passed on as text, since a path would lose or change some of its signs."""
+"""These keywords take a path or something else, and `--help` gives their values these names.
+
+They are passed on as text, since a path would lose or change some of its characters.
+"""
 _REPEATED_TEXTS = ("exclude_layer", "exclude_crs")
+"""These keywords take text, and their flags may be given more than once."""
 _VALUE_NAMES = {"crs": "CODE", "layer": "NAME", "column": "NAME", "bands": "LIST", "isoxml": "FOLDER"}
+"""This maps the last word of a keyword to the name that `--help` gives its value."""
 
 
 def is_argument(parameter: inspect.Parameter) -> bool:
-    """Whether a parameter is given by its place on the command line, and not by a flag."""
+    """Tell whether a parameter is given by its position on the command line, and not by a flag."""
     return parameter.kind is parameter.POSITIONAL_OR_KEYWORD and parameter.name != "output"
 
 
 def as_option(command: str, parameter: inspect.Parameter, help_text: str) -> inspect.Parameter:
-    """The parameter as Typer wants it, with its flags, its help and a type that a command line can give."""
+    """Return the parameter as Typer wants it, with flags, help and a type that a command line can give."""
     keyword = parameter.name
     kind, value_name = _command_line_type(parameter)
     default = parameter.default
-    if type(None) in alternatives(parameter.annotation):
+    if type(None) in union_members(parameter.annotation):
         kind = kind | None
-        default = None if default is parameter.empty else default
+        if default is parameter.empty:
+            default = None
     if is_argument(parameter):
         info = Argument(help=help_text, metavar=keyword.upper())
     else:
@@ -61,9 +68,9 @@ def as_option(command: str, parameter: inspect.Parameter, help_text: str) -> ins
 
 
 def _command_line_type(parameter: inspect.Parameter) -> tuple[Any, str | None]:
-    """The type, and what `--help` calls a value of it."""
+    """Return a parameter's type on the command line, and what `--help` calls its value."""
     keyword = parameter.name
-    kinds = alternatives(parameter.annotation)
+    kinds = union_members(parameter.annotation)
     value_name = UNITS.get(unit_suffix(keyword)) or _VALUE_NAMES.get(keyword.rpartition("_")[2])
     if os.PathLike[str] in kinds:
         if keyword in _NOT_ONLY_PATHS:
@@ -80,7 +87,8 @@ def _command_line_type(parameter: inspect.Parameter) -> tuple[Any, str | None]:
 
 
 def _panel(command: str, keyword: str) -> str | None:
-    for panels in (_OWN_PANELS.get(command, {}), _PANELS):
+    """Return the heading under which `--help` shows a keyword, or None for Options."""
+    for panels in (_COMMAND_PANELS.get(command, {}), _PANELS):
         for heading, keywords in panels.items():
             if keyword in keywords.split():
                 return heading

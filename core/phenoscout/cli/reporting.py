@@ -1,4 +1,4 @@
-"""Runs a job for a person (progress bar, plain summary) or for a program (JSON lines)."""
+"""A job reports to a person with a progress bar and a summary, or to a program in JSON lines."""
 
 import io
 import json
@@ -27,7 +27,7 @@ Result = TypeVar("Result", bound="DataclassInstance")
 def run(
     job: Callable[[ProgressCallback], Result], describe: Callable[[Result], str], as_json: bool
 ) -> Result:
-    """Report the job's progress, warnings and result. A user's mistake exits with status 1."""
+    """Run a job, and report its progress, warnings and result. A user's mistake exits with status 1."""
     # Being told to stop should clean up the drafts, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -49,29 +49,35 @@ def run(
 
 
 def _tell(event: str, message: str, as_json: bool) -> None:
+    """Print a warning or an error on stderr, and with `as_json` also as an event on stdout."""
     if as_json:
         _emit(event, message=message)
     print(f"{event.capitalize()}: {message}", file=sys.stderr)
 
 
 def _emit(event: str, **fields: object) -> None:
+    """Print an event as one line of JSON."""
     print(json.dumps({"event": event, **fields}, default=str), flush=True)
 
 
 @contextmanager
 def _json_progress() -> Iterator[ProgressCallback]:
+    """Yield a callback that prints progress as JSON, with the seconds left in the stage."""
     started: dict[str, float] = {}
 
     def report(progress: Progress) -> None:
         elapsed = time.monotonic() - started.setdefault(progress.stage, time.monotonic())
-        left = round(elapsed / progress.done * (progress.total - progress.done), 1) if progress.done else None
-        _emit("progress", **asdict(progress), seconds_left=left)
+        seconds_left = None
+        if progress.done:
+            seconds_left = round(elapsed / progress.done * (progress.total - progress.done), 1)
+        _emit("progress", **asdict(progress), seconds_left=seconds_left)
 
     yield report
 
 
 @contextmanager
 def _progress_bar() -> Iterator[ProgressCallback]:
+    """Yield a callback that draws a bar for the current stage, if stderr is a terminal."""
     console = Console(stderr=True)
     columns = (
         bars.TextColumn("{task.description}", markup=False),

@@ -1,4 +1,4 @@
-"""What the rice commands print."""
+"""These functions put the results of the rice commands in words."""
 
 from typing import Any
 
@@ -15,74 +15,78 @@ _MOST_ROWS = 30
 
 
 def describe_heading(summary: HeadingSummary) -> str:
-    """The dates, what their flags mean, and what was left out."""
+    """List the heading dates, what their flags mean, and how many frames were used or left out."""
     flags = dict.fromkeys(flag for row in summary.cameras for flag in (row["flags"] or "").split(",") if flag)
     counts = {
         "of them from the cache": summary.cached,
         "of them rescaled": summary.rescaled,
         **{f"skipped: {SKIPS[reason]}": count for reason, count in summary.skipped.items()},
-        "other files, not read": summary.other_files,
     }
-    more = len(summary.cameras) - _MOST_ROWS
-    return "\n".join([
-        f"Heading dates in {summary.output}" + (f" and {summary.report}" if summary.report else ""),
+    files = f"{summary.output} and {summary.report}" if summary.report else str(summary.output)
+    lines = [
+        f"Heading dates in {files}",
         table({row["camera"]: describe_date(row) for row in summary.cameras[:_MOST_ROWS]}),
-        *[f"  and {more:,} more"] * (more > 0),
-        *(f"{flag}: {FLAGS[flag]}" for flag in flags),
-        f"Frames used: {summary.frames:,}",
-        *(f"  {count:,} {name}" for name, count in counts.items() if count),
-        *summary.limits,
-    ])  # fmt: skip
+    ]
+    if len(summary.cameras) > _MOST_ROWS:
+        lines.append(f"  and {len(summary.cameras) - _MOST_ROWS:,} more")
+    lines += [f"{flag}: {FLAGS[flag]}" for flag in flags]
+    lines.append(f"Frames used: {summary.frames:,}")
+    lines += [f"  {count:,} {name}" for name, count in counts.items() if count]
+    if summary.other_files:
+        lines.append(f"  {counted(summary.other_files, 'other file')}, not read")
+    return "\n".join([*lines, *summary.limits])
 
 
 def describe_date(row: dict[str, Any]) -> str:
-    """A row of `heading` in one line."""
+    """Put a row of `heading` in one line: the date, its interval, the crop's age and the flags."""
     low = row["date_low"]
     high = row["date_high"]
     age = row["days_after_transplanting"]
-    parts = [
-        row["heading_date"] or "no date",
-        (low or high) and f"({low or 'unknown'} to {high or 'unknown'})",
-        age is not None and f"day {age}",
-        row["flags"],
-    ]
-    return "  ".join(str(part) for part in parts if part)
+    parts = [str(row["heading_date"] or "no date")]
+    if low or high:
+        parts.append(f"({low or 'unknown'} to {high or 'unknown'})")
+    if age is not None:
+        parts.append(f"day {age}")
+    if row["flags"]:
+        parts.append(str(row["flags"]))
+    return "  ".join(parts)
 
 
 def describe_explanation(result: Explanation) -> str:
-    """The count, and the file."""
-    return "\n".join(
-        [
-            f"Flowering windows: {share(result.detections, result.windows)}. See {result.output}",
-            *result.limits,
-        ]
-    )
+    """Say how many windows are flowering, and which file shows them."""
+    heading = f"Flowering windows: {share(result.detections, result.windows)}. See {result.output}"
+    return "\n".join([heading, *result.limits])
 
 
 def describe_training(summary: TrainingSummary) -> str:
-    """What the model learned from, and how it does on the rest."""
+    """Say what a flower model learned from, and how it does on the held-out windows."""
     lines = [
         f"Wrote {summary.output}: {counted(summary.steps, 'step')} on {summary.flowers:,} positive and "
-        f"{summary.others:,} negative windows. Its window is {summary.window_px} pixels."
+        f"{counted(summary.others, 'negative window')}. Its window is {summary.window_px} pixels."
     ]
-    return "\n".join(
-        lines + (["On held-out windows", _scores(summary.validation)] if summary.validation else [])
-    )
+    if summary.validation:
+        lines += ["On held-out windows", _score_table(summary.validation)]
+    return "\n".join(lines)
 
 
 def describe_evaluation(result: FlowerEvaluation) -> str:
-    """Each figure that could be worked out."""
+    """List each score of a flower model or of heading dates that could be worked out."""
     lines = []
     if len(result.trials) > 1:
-        lines += ["F1 of each window and stride. The best flatters, as it was chosen on these boxes."]
-        lines += [table({f"{t['window_px']}, {t['stride_px']}": _figure(t["f1"]) for t in result.trials})]
+        f1s = {f"{trial['window_px']}, {trial['stride_px']}": _figure(trial["f1"]) for trial in result.trials}
+        lines.append("F1 of each window and stride. The best flatters, as it was chosen on these boxes.")
+        lines.append(table(f1s))
     if result.scores:
-        best = result.trials and "--window {window_px} --stride {stride_px}".format(**result.trials[0])
-        lines += [f"By intersection ratio, with {best}" if best else "By patch", _scores(result.scores)]
+        if result.trials:
+            best = "--window {window_px} --stride {stride_px}".format(**result.trials[0])
+            lines.append(f"By intersection ratio, with {best}")
+        else:
+            lines.append("By patch")
+        lines.append(_score_table(result.scores))
     if result.correlations:
         rows = {
-            name: f"{_figure(own['r'])} over {counted(int(own['frames'] or 0), 'frame')}"
-            for name, own in result.correlations.items()
+            name: f"{_figure(correlation['r'])} over {counted(int(correlation['frames'] or 0), 'frame')}"
+            for name, correlation in result.correlations.items()
         }
         lines += ["Pearson's r against the counted panicles", table(rows)]
     if result.errors_days:
@@ -99,12 +103,13 @@ def describe_evaluation(result: FlowerEvaluation) -> str:
     return "\n".join(lines)
 
 
-def _scores(scores: Scores) -> str:
-    return table({
+def _score_table(scores: Scores) -> str:
+    rows = {
         "Precision": share(scores.right, scores.detections),
         "Recall": share(scores.found, scores.flowers),
         "F1": _figure(scores.f1),
-    })  # fmt: skip
+    }
+    return table(rows)
 
 
 def _figure(value: float | None) -> str:

@@ -1,4 +1,4 @@
-"""The results of the simulator and of the demo, in words."""
+"""These functions put the results of the simulator and of the demo in words."""
 
 from phenoscout.cli.decision_summaries import spray_figures
 from phenoscout.cli.rice_summaries import describe_date
@@ -10,7 +10,7 @@ from phenoscout.simulation.job import SimulatedField
 
 
 def describe_field(field: SimulatedField) -> str:
-    """The files of a simulated field."""
+    """Say how many leaves and spots a simulated field has, and list its files."""
     leaves = counted(field.leaves, "visible leaf", "visible leaves")
     heading = f"Simulated {leaves} with {counted(field.lesions, 'spot')}"
     files = {"Mosaic": field.ortho, "DSM": field.dsm, "Truth": field.truth, "Field book": field.field_book}
@@ -18,7 +18,7 @@ def describe_field(field: SimulatedField) -> str:
 
 
 def describe_demo(result: DemoResult) -> str:
-    """The demo's files, and how its result compares with the truth."""
+    """List the demo's files, and compare its results with the truth."""
     found = result.comparison
     rows = {
         f"True leaves found (over {SMALLEST_TRUE_CM2:g} cm²)": share(found.true_found, found.true_leaves),
@@ -32,17 +32,23 @@ def describe_demo(result: DemoResult) -> str:
         ("Mean slope, matched leaves", found.matched_slope_deg, "degrees"),
     ):
         if pair:
-            rows[name] = f"{pair[1]:.1f} {unit} measured, {pair[0]:.1f} true"
+            true, measured = pair
+            rows[name] = f"{measured:.1f} {unit} measured, {true:.1f} true"
     if found.severity_r2 is not None:
         rows["Severity r², leaf by leaf"] = f"{found.severity_r2:.2f}"
     files: dict[str, object] = {
         "Leaves": result.summary.output,
         "Classes": result.classes,
         "Picture": result.preview,
+        "Plot table": result.plot_table,
+        "Report": str(result.season.report),
+        "Spray map": f"{result.spray.output}, {', '.join(map(str, result.spray.exports))}",
     }
-    files |= {"Plot table": result.plot_table, "Report": str(result.season.report)}
-    files |= {"Spray map": f"{result.spray.output}, {', '.join(map(str, result.spray.exports))}"}
-    return "\n".join([
+    dates = {
+        f"{row['camera']}, truly {TRUE_DATES[row['camera']]}": describe_date(row)
+        for row in result.heading.cameras
+    }
+    lines = [
         describe_field(result.field),
         f"Measured {counted(result.summary.leaves, 'leaf', 'leaves')}",
         table(files),
@@ -52,8 +58,6 @@ def describe_demo(result: DemoResult) -> str:
         table(spray_figures(result.spray)),
         *result.summary.limits,
         f"Rice heading dates from simulated cameras, in {result.heading.output} and {result.heading.report}",
-        table({
-            f"{row['camera']}, truly {TRUE_DATES[row['camera']]}": describe_date(row)
-            for row in result.heading.cameras
-        }),
-    ])  # fmt: skip
+        table(dates),
+    ]
+    return "\n".join(lines)

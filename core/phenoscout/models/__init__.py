@@ -1,1 +1,1 @@
-"""Model files, the networks, and the starter weights."""
+"""This package holds the model file format, the networks, their engines and the starter weights."""

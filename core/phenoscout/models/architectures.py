@@ -1,4 +1,4 @@
-"""What must be known of each network to run it, apart from its weights. Nothing here needs torch."""
+"""This module holds what must be known of each network to run it, apart from weights. It needs no torch."""
 
 from dataclasses import dataclass
 
@@ -7,15 +7,18 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 
 COMPACT_MASK_RCNN = "maskrcnn-compact"
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
+"""An anchor's height is one of these multiples of its width."""
 BOX_BINS = 7
+"""RoIAlign gives the box head this many bins along each side of a box."""
 MASK_BINS = 14
+"""RoIAlign gives the mask head this many bins along each side of a box."""
 
 
 @dataclass(frozen=True)
 class LeafLayout:
-    """The anchors and RoIAlign settings of a Mask R-CNN.
+    """A layout holds the anchor sizes and RoIAlign settings of a Mask R-CNN.
 
-    A box whose side is `box_scale_px`, or `mask_scale_px`, is read from the map of stride 16.
+    A box whose side is `box_scale_px`, or `mask_scale_px`, is read from the feature map of stride 16.
     """
 
     anchor_sizes_px: tuple[tuple[int, ...], ...]
@@ -24,9 +27,19 @@ class LeafLayout:
     mask_scale_px: int
 
 
-_TORCHVISION = LeafLayout(((32,), (64,), (128,), (256,), (512,)), 2, 224, 224)
+_TORCHVISION = LeafLayout(
+    anchor_sizes_px=((32,), (64,), (128,), (256,), (512,)),
+    samples_per_bin=2,
+    box_scale_px=224,
+    mask_scale_px=224,
+)
 LEAF_LAYOUTS = {
-    COMPACT_MASK_RCNN: LeafLayout(((14, 22), (32, 46), (64, 90), (128, 180)), 1, 128, 224),
+    COMPACT_MASK_RCNN: LeafLayout(
+        anchor_sizes_px=((14, 22), (32, 46), (64, 90), (128, 180)),
+        samples_per_bin=1,
+        box_scale_px=128,
+        mask_scale_px=224,
+    ),
     "maskrcnn-resnet50": _TORCHVISION,
     "maskrcnn-resnet101": _TORCHVISION,
 }
@@ -40,6 +53,6 @@ UNET_CONTEXT_PX = 48
 COMPACT_RESNET = "resnet18-compact"
 PAPER_RESNET = "resnet50"
 FLOWER_SIDES_PX = {COMPACT_RESNET: 64, PAPER_RESNET: 224}
-"""Each window is scaled to a square of this side."""
+"""Each flower network scales a window to a square of this side."""
 
 NETWORK_ARCHITECTURES = {"leaves": set(LEAF_LAYOUTS), "pixels": {UNET}, "flowers": set(FLOWER_SIDES_PX)}

@@ -1,4 +1,4 @@
-"""Mask R-CNN's steps between its networks, on arrays. Boxes are (left, top, right, bottom)."""
+"""These functions do Mask R-CNN's steps between its networks. Boxes are (left, top, right, bottom)."""
 
 from collections.abc import Sequence
 
@@ -12,36 +12,41 @@ from phenoscout.models.architectures import ASPECT_RATIOS
 Floats = NDArray[np.float32]
 
 _THINNEST_PX = 0.01
-_LARGEST_GROWTH = np.float32(np.log(1000 / 16))
+_LARGEST_LOG_SCALE = np.float32(np.log(1000 / 16))
+"""A delta that scales a box is clipped to this, as in torchvision."""
 
 
 def anchor_sides(sizes_px: Sequence[int]) -> Floats:
-    """The width and height of each anchor of a level, in the order of the network's outputs."""
+    """Return the width and height of each anchor of a level, in the order of the network's outputs."""
     roots = np.sqrt(np.repeat(ASPECT_RATIOS, len(sizes_px)))
     sizes = np.tile(sizes_px, len(ASPECT_RATIOS))
     return np.asarray(2 * np.round(np.column_stack([sizes / roots, sizes * roots]) / 2), np.float32)
 
 
-def decode_boxes(centres: Floats, sides: Floats, shifts: Floats, shape: Sequence[int]) -> Floats:
-    """Boxes after the network's corrections (Girshick et al. 2014), cut to a picture of `shape`."""
-    centres = centres + shifts[:, :2] * sides
-    half = sides * np.exp(np.minimum(shifts[:, 2:], _LARGEST_GROWTH)) / 2
-    return np.asarray(np.hstack([centres - half, centres + half]).clip(0, [*shape[::-1]] * 2), np.float32)
+def decode_boxes(centres: Floats, sides: Floats, deltas: Floats, shape: Sequence[int]) -> Floats:
+    """Apply the network's deltas to boxes (Girshick et al. 2014), and clip them to a picture's `shape`."""
+    centres = centres + deltas[:, :2] * sides
+    half = sides * np.exp(np.minimum(deltas[:, 2:], _LARGEST_LOG_SCALE)) / 2
+    boxes = np.hstack([centres - half, centres + half])
+    rows, columns = shape
+    return np.asarray(boxes.clip(0, [columns, rows, columns, rows]), np.float32)
 
 
 def non_maximum_suppression(boxes: Floats, scores: Floats, most_iou: float) -> NDArray[np.int_]:
-    """The indices of the boxes that no better one overlaps, the best first."""
+    """Return the indices of the boxes that no better kept box overlaps by over `most_iou`, best first."""
     sides = boxes[:, 2:] - boxes[:, :2]
-    sound = np.flatnonzero((sides >= _THINNEST_PX).all(axis=1))
-    kept = cv2.dnn.NMSBoxes(np.hstack([boxes[:, :2], sides])[sound], scores[sound], 0, most_iou)  # type: ignore[arg-type]
-    return np.take(sound, np.array(kept, int))
+    thick_enough = np.flatnonzero((sides >= _THINNEST_PX).all(axis=1))
+    rectangles = np.hstack([boxes[:, :2], sides])
+    kept = cv2.dnn.NMSBoxes(rectangles[thick_enough], scores[thick_enough], 0, most_iou)  # type: ignore[arg-type]
+    return np.take(thick_enough, np.array(kept, int))
 
 
 def roi_align(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, scale_px: int) -> Floats:
-    """RoIAlign, as torchvision does it, from maps (rows, columns, channels) of stride 4, 8 and so on.
+    """Pool each box into `bins` by `bins` features with RoIAlign, as torchvision does it.
 
-    Every bin is a weighted sum of a few cells, so all boxes of a level are one sparse matrix product.
-    ONNX Runtime's own RoiAlign would add a fifth to the time of a survey (`benchmarks.numerics`).
+    The maps are (rows, columns, channels), and have strides 4, 8 and so on. Every bin is a weighted sum of a
+    few cells, so all boxes of a level are one sparse matrix product. ONNX Runtime's own RoiAlign would add a
+    fifth to the time of a survey (`benchmarks.numerics`).
     """
     side = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)).clip(1e-3)
     levels = (np.floor(np.log2(side / scale_px) + 1e-6) + 2).clip(0, len(maps) - 1).astype(int)
@@ -49,9 +54,9 @@ def roi_align(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, sc
     cells_per_bin = (2 * samples) ** 2
     for level in np.unique(levels):
         rows, columns, channels = maps[level].shape
-        own = boxes[levels == level] / np.float32(4 << level)
-        down, down_weights = _taps(own[:, 1], own[:, 3], bins, samples, rows)
-        across, across_weights = _taps(own[:, 0], own[:, 2], bins, samples, columns)
+        scaled = boxes[levels == level] / np.float32(4 << level)
+        down, down_weights = _taps(scaled[:, 1], scaled[:, 3], bins, samples, rows)
+        across, across_weights = _taps(scaled[:, 0], scaled[:, 2], bins, samples, columns)
         cells = _for_rows(down * columns, bins) + _for_columns(across)
         weights = _for_rows(down_weights, bins) * _for_columns(across_weights)
         starts = np.arange(0, cells.size + 1, cells_per_bin, dtype=np.int32)
@@ -59,13 +64,17 @@ def roi_align(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, sc
         parts.append((matrix @ maps[level].reshape(-1, channels)).reshape(-1, bins, bins, channels))
     if len(parts) == 1:
         return np.asarray(parts[0])
-    return np.concatenate(parts)[np.argsort(np.argsort(levels, kind="stable"))]
+    by_level = np.argsort(levels, kind="stable")
+    return np.concatenate(parts)[np.argsort(by_level)]
 
 
 def _taps(
     start: Floats, stop: Floats, bins: int, samples: int, cells: int
 ) -> tuple[NDArray[np.int32], Floats]:
-    """Along one axis, the cells that each bin reads and their weights: (boxes, bins, 2 * samples)."""
+    """Return the cells that each bin reads along one axis, and their bilinear weights.
+
+    Both have the shape (boxes, bins, 2 * samples).
+    """
     shares = (np.arange(bins * samples, dtype=np.float32) + 0.5) / (bins * samples)
     at = start[:, None] + np.maximum(stop - start, 1)[:, None] * shares
     inside = at <= cells
@@ -77,8 +86,10 @@ def _taps(
 
 
 def _for_rows(values: NDArray[np.generic], bins: int) -> NDArray[np.float32]:
+    """Repeat the vertical taps for each column of bins and each horizontal tap."""
     return np.tile(np.repeat(values, values.shape[2], axis=2), bins)
 
 
 def _for_columns(values: NDArray[np.generic]) -> NDArray[np.float32]:
+    """Repeat the horizontal taps for each vertical tap, in a shape that broadcasts with `_for_rows`."""
     return np.tile(values, values.shape[2]).reshape(len(values), 1, -1)

@@ -1,4 +1,4 @@
-"""Model files: one safetensors file with a card, weights and ONNX graphs. Nothing is unpickled."""
+"""A model is one safetensors file with a card, weights and ONNX graphs. Nothing is unpickled."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ _LARGEST_BYTES = 2 * 10**9
 
 @dataclass(frozen=True)
 class Card:
-    """What a model is, what it wants to see, what it learned from and how well it does."""
+    """A card says what a model is, what input it needs, what it learned from and how well it does."""
 
     name: str
     task: Task
@@ -46,28 +46,34 @@ class Card:
 
     @property
     def needs_dsm(self) -> bool:
-        """Whether the model reads heights as well as light."""
+        """Tell whether the model reads heights as well as light."""
         return bool(self.settings.get("dsm"))
 
     @property
     def leaf_px(self) -> float | None:
-        """The side, in pixels, of the leaves that a leaf model outlines best. None if its scale is fixed."""
+        """Return the side, in pixels, of the leaves that the model outlines best.
+
+        None means a fixed scale.
+        """
         return self.settings.get("leaf_px")
 
     @property
     def finest_mm(self) -> float | None:
-        """The finest pixels that a pixel model gains from. None if its scale is fixed."""
+        """Return the finest pixel size that a pixel model gains from. None means a fixed scale."""
         return self.settings.get("finest_mm")
 
     def reading(self, bands: tuple[str, ...]) -> "Card":
-        """The card for other bands. The crop's exposure can be taken only in natural colours."""
+        """Return a copy of the card that reads these bands.
+
+        The crop's exposure can be measured only in natural colours, so other bands take the mosaic's.
+        """
         if bands != VISIBLE and self.composite.white == "crop":
             return replace(self, bands=bands, composite=replace(self.composite, white="mosaic"))
         return replace(self, bands=bands)
 
 
 def starter_path(task: Task) -> Path:
-    """The model that ships with the package."""
+    """Return the path of the model that ships with the package for a task."""
     return Path(__file__).parent / "starter" / f"{task}.safetensors"
 
 
@@ -110,13 +116,14 @@ def read_card(path: str | Path, task: Task | None = None) -> Card:
     try:
         with safe_open(path, "numpy") as file:
             fields = json.loads((file.metadata() or {})[_CARD_KEY])
-        if (version := fields.pop("format_version")) > FORMAT_VERSION:
+        version = fields.pop("format_version")
+        if version > FORMAT_VERSION:
             raise ModelError(
                 f"{path} has model format {version}, which is newer than this Phenoscout. Upgrade it."
             )
-        card = Card(
-            **fields | {"bands": tuple(fields["bands"]), "composite": Composite(**fields["composite"])}
-        )
+        fields["bands"] = tuple(fields["bands"])
+        fields["composite"] = Composite(**fields["composite"])
+        card = Card(**fields)
         if not np.isfinite([card.resolution_mm, card.composite.exponent, *card.settings.values()]).all():
             raise ValueError("not a number")
     except (SafetensorError, OSError, AttributeError, KeyError, TypeError, ValueError) as error:
@@ -127,7 +134,7 @@ def read_card(path: str | Path, task: Task | None = None) -> Card:
 
 
 def require_architecture(path: Path, card: Card) -> None:
-    """Refuse a network that a later release brought."""
+    """Refuse a network architecture that this release doesn't know."""
     if card.architecture not in NETWORK_ARCHITECTURES[card.task]:
         raise ModelError(
             f"{path} has the architecture '{card.architecture}', which this Phenoscout lacks. Upgrade it."
@@ -135,12 +142,12 @@ def require_architecture(path: Path, card: Card) -> None:
 
 
 def read_weights(path: Path) -> Weights:
-    """The weights of a model file whose card has been read."""
+    """Read the weights of a model file that `read_card` has accepted."""
     return {name: value for name, value in _read_tensors(path).items() if not name.startswith(_GRAPH_PREFIX)}
 
 
 def read_graphs(path: Path) -> dict[str, bytes]:
-    """The ONNX graphs of a model file whose card has been read, by the name of their stage."""
+    """Read the ONNX graphs of a model file that `read_card` has accepted, by the name of their stage."""
     return {
         name.removeprefix(_GRAPH_PREFIX): value.tobytes()
         for name, value in _read_tensors(path).items()
@@ -149,7 +156,10 @@ def read_graphs(path: Path) -> dict[str, bytes]:
 
 
 def _read_tensors(path: Path) -> Weights:
-    """A damaged graph would still run, and give wrong numbers. Files of format 1 have no checksum."""
+    """Read every tensor of a model file, and refuse the file if its checksum is wrong.
+
+    A damaged graph would still run, and give wrong numbers. Files of format 1 have no checksum.
+    """
     with safe_open(path, "numpy") as file:
         checksum = file.metadata().get(_CHECKSUM_KEY)
     tensors = load_file(path)
@@ -159,7 +169,7 @@ def _read_tensors(path: Path) -> Weights:
 
 
 def fingerprint(weights: Weights) -> str:
-    """A hash of the weights alone, which stays the same when only the card is edited."""
+    """Return a hash of the weights alone, which stays the same when only the card is edited."""
     digest = hashlib.sha256()
     for name in sorted(weights):
         digest.update(name.encode() + weights[name].tobytes())

@@ -1,4 +1,4 @@
-"""Opens the networks of a model file in an engine: ONNX Runtime for its graphs, or torch for its weights."""
+"""An engine runs a model file's networks: ONNX Runtime runs its graphs, and torch its weights."""
 
 import shutil
 from collections.abc import Callable, Mapping
@@ -17,15 +17,15 @@ from phenoscout.errors import ModelError, SettingError, require_choice
 from phenoscout.models.card import Card, fingerprint, read_graphs, read_weights
 
 Engine = Literal["auto", "int8", "float", "half"]
-"""`int8` is ONNX Runtime on the processor. The others are torch: `half` on a GPU, `float` on either."""
+"""The engine `int8` is ONNX Runtime on the CPU. Torch runs `half` on a GPU, and `float` on either."""
 Floats = NDArray[np.float32]
 Stage = Callable[[Floats], list[Floats]]
-"""A network, or a part of one, as a function from a batch to its outputs."""
+"""A stage is a network, or a part of one, as a function from a batch to its outputs."""
 
 
 @dataclass(frozen=True)
 class Stages:
-    """A model's stages by name, the engine that really runs them, and the fingerprint of their weights."""
+    """This holds a model's stages by name, the engine that really runs them, and their fingerprint."""
 
     run: Mapping[str, Stage]
     engine: str
@@ -33,9 +33,10 @@ class Stages:
 
 
 def choose_engine(engine: Engine) -> Engine:
-    """The engine that `auto` stands for on this machine, or else `engine` itself.
+    """Return the engine that `auto` stands for on this machine, or else `engine` itself.
 
-    Loading torch takes seconds, so it is asked about a GPU only if there is a driver.
+    `half` is refused without a CUDA device. Loading torch takes seconds, so for `auto` it is asked about a
+    GPU only if there is a driver.
     """
     require_choice("--engine", engine, get_args(Engine))
     if engine == "half" or (engine == "auto" and shutil.which("nvidia-smi")):
@@ -65,7 +66,7 @@ def open_stages(path: Path, card: Card, engine: Engine, threads: int) -> Stages:
 
 
 class OnnxStage:
-    """An ONNX graph, ready to run on the processor. With `threads` 0 it uses every core."""
+    """This stage runs an ONNX graph on the processor. With `threads` 0 it uses every core."""
 
     def __init__(self, graph: bytes, threads: int = 0) -> None:
         options = onnxruntime.SessionOptions()
@@ -85,7 +86,7 @@ class OnnxStage:
 
 @cache
 def _register_shared_arena() -> None:
-    """The stages run in turn, so they can use the same memory."""
+    """Give all ONNX sessions one memory arena. The stages run in turn, so they can share it."""
     allocator = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
     memory = onnxruntime.OrtMemoryInfo("Cpu", allocator, 0, onnxruntime.OrtMemType.DEFAULT)
     onnxruntime.create_and_register_allocator(memory, None)

@@ -1,4 +1,4 @@
-"""Exports a torch network's stages as ONNX graphs, in 8-bit integers where that keeps their outputs."""
+"""A torch network's stages are exported as ONNX graphs, in 8-bit integers where that keeps their outputs."""
 
 import io
 import logging
@@ -17,22 +17,28 @@ from onnxruntime import quantization
 from torch import nn
 
 from phenoscout.models.card import read_card, read_weights, save_model
-from phenoscout.models.engines import Floats, OnnxStage
+from phenoscout.models.engines import Floats, OnnxStage, Stage
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.torch_engine import TorchStage, load_network, stage_modules, torch_stages
 
 MOST_ROUNDING = 0.25
-"""The error that integers may add to an output, as a share of that output's standard deviation."""
+"""Quantisation may add this much error to an output, as a share of that output's standard deviation."""
 _KEPT_PERCENTILE = 99.999
-"""Rarer activations are clipped, or they would leave few steps for the rest."""
+"""Activations beyond this percentile are clipped, or they would leave few steps for the rest."""
 _LARGEST_WEIGHT = 64
-"""Weights get 7 bits. Without VNNI, x86 adds pairs of products in 16 bits, which 8 would overflow."""
-_QUANTISED = ["Conv", "Relu", "MaxPool", "Resize", "Add", "Concat"]
-"""Dense layers stay in float. They are last layers, which are small and are compared with thresholds."""
+"""A quantised weight is at most this large, which takes 7 bits.
+
+Without VNNI, x86 adds pairs of products in 16 bits, which weights of 8 bits would overflow.
+"""
+_QUANTISED_OPERATORS = ["Conv", "Relu", "MaxPool", "Resize", "Add", "Concat"]
+"""Only these ONNX operators are quantised.
+
+Dense layers stay in float. They are last layers, which are small and are compared with thresholds.
+"""
 
 
 def add_graphs(path: Path, pictures: Sequence[Floats]) -> None:
-    """Give a model file the graphs that run it without torch.
+    """Give a model file the ONNX graphs that run it without torch.
 
     They are quantised and checked on `pictures` (3, rows, columns), some of those that it learned from.
     """
@@ -40,17 +46,22 @@ def add_graphs(path: Path, pictures: Sequence[Floats]) -> None:
     network = load_network(path, card).cpu()
     stages = stage_modules(network, card)
     if card.task == "leaves":
-        inputs = list(map(LeafModel(card, torch_stages(network, card)).stage_inputs, pictures))
+        model = LeafModel(card, torch_stages(network, card))
+        inputs = [model.stage_inputs(picture) for picture in pictures]
     else:
         inputs = [dict.fromkeys(stages, np.ascontiguousarray(picture[None])) for picture in pictures]
-    graphs = {name: export_stage(stage, [own[name] for own in inputs]) for name, stage in stages.items()}
+    graphs = {}
+    for name, stage in stages.items():
+        batches = [by_stage[name] for by_stage in inputs]
+        graphs[name] = export_stage(stage, batches)
     save_model(path, card, read_weights(path), graphs)
 
 
 def export_stage(stage: nn.Module, batches: Sequence[Floats]) -> bytes:
-    """Export a stage, quantised on `batches` of its input. It stays in float if it strays on them.
+    """Export a stage as an ONNX graph, quantised on `batches` of its input.
 
-    The stage's `free_axes` name the axes of its input that may have any length.
+    It stays in float if its error on them would exceed `MOST_ROUNDING`. The stage's `free_axes` name the axes
+    of its input that may have any length.
     """
     with TemporaryDirectory() as folder, _quiet():
         exact = Path(folder, "float.onnx")
@@ -62,11 +73,9 @@ def export_stage(stage: nn.Module, batches: Sequence[Floats]) -> bytes:
 
 
 def rounding_error(stage: nn.Module, graph: bytes, batches: Sequence[Floats]) -> float:
-    """The worst output's root mean square error, as a share of its standard deviation."""
-    exact, rounded = (
-        [np.concatenate([part.ravel() for part in parts]) for parts in zip(*map(run, batches), strict=True)]
-        for run in (TorchStage(stage), OnnxStage(graph))
-    )
+    """Return the root mean square error of a graph's worst output, as a share of its standard deviation."""
+    exact = _flat_outputs(TorchStage(stage), batches)
+    rounded = _flat_outputs(OnnxStage(graph), batches)
     errors = [
         np.sqrt(np.square(ours - true).mean()) / max(true.std(), 1e-9)
         for ours, true in zip(rounded, exact, strict=True)
@@ -74,9 +83,17 @@ def rounding_error(stage: nn.Module, graph: bytes, batches: Sequence[Floats]) ->
     return float(np.max(errors))
 
 
+def _flat_outputs(stage: Stage, batches: Sequence[Floats]) -> list[Floats]:
+    """Run a stage on every batch, and return each of its outputs as one flat array over all batches."""
+    by_output = zip(*map(stage, batches), strict=True)
+    return [np.concatenate([part.ravel() for part in parts]) for parts in by_output]
+
+
 def _export(stage: nn.Module, example: Floats, path: Path) -> None:
-    # The exporter takes an axis of length 1 for a fixed one.
-    example = np.concatenate([example, example]) if 0 in stage.free_axes else example  # type: ignore[operator]
+    """Write a stage to `path` as an ONNX graph in float."""
+    if 0 in stage.free_axes:  # type: ignore[operator]
+        # The exporter takes an axis of length 1 for a fixed one.
+        example = np.concatenate([example, example])
     torch.onnx.export(
         stage.to("cpu", memory_format=torch.contiguous_format),  # type: ignore[call-overload]
         (torch.from_numpy(example),),
@@ -88,7 +105,7 @@ def _export(stage: nn.Module, example: Floats, path: Path) -> None:
         external_data=False,
         verbose=False,
     )
-    # The exporter notes where each node came from, with the paths of this machine.
+    # The exporter notes where each node came from, with the local paths of its source files.
     model = onnx.load(path)
     for part in (model.graph, *model.graph.node):
         del part.metadata_props[:]
@@ -96,20 +113,22 @@ def _export(stage: nn.Module, example: Floats, path: Path) -> None:
 
 
 def _quantise(exact: Path, quantised: Path, batches: Sequence[Floats]) -> None:
+    """Write an 8-bit copy of the graph at `exact` to `quantised`, calibrated on `batches`."""
     model = onnx.load(exact)
     nodes = list(model.graph.node)
     kernels = {node.input[1] for node in nodes if node.op_type == "Conv"}
     for tensor in model.graph.initializer:
         if tensor.name in kernels:
-            tensor.CopyFrom(numpy_helper.from_array(_rounded(numpy_helper.to_array(tensor)), tensor.name))
+            kernel = _round_with_error_diffusion(numpy_helper.to_array(tensor))
+            tensor.CopyFrom(numpy_helper.from_array(kernel, tensor.name))
     # What comes before the first convolution prepares the picture, and stays in float.
     preparing = takewhile(lambda node: node.op_type != "Conv", nodes)
     quantization.quantize_static(
         model,
         quantised,
-        _Batches(batches),
+        _CalibrationBatches(batches),
         quant_format=quantization.QuantFormat.QOperator,
-        op_types_to_quantize=_QUANTISED,
+        op_types_to_quantize=_QUANTISED_OPERATORS,
         nodes_to_exclude=[node.name for node in preparing],
         activation_type=quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
@@ -120,8 +139,8 @@ def _quantise(exact: Path, quantised: Path, batches: Sequence[Floats]) -> None:
     )
 
 
-def _rounded(kernel: Floats) -> Floats:
-    """Put a kernel on the quantiser's steps, and pass each rounding error on to the next weight.
+def _round_with_error_diffusion(kernel: Floats) -> Floats:
+    """Round a kernel to the quantiser's steps, and pass each rounding error on to the next weight.
 
     Neighbouring pixels are alike, so the errors cancel. That halves the error of the trunk's outputs.
     """
@@ -134,8 +153,8 @@ def _rounded(kernel: Floats) -> Floats:
     return np.asarray((whole * steps).reshape(kernel.shape), np.float32)
 
 
-class _Batches(quantization.CalibrationDataReader):  # type: ignore[misc]
-    """Hands the quantiser one batch at a time, so that it need not hold every layer's outputs for all."""
+class _CalibrationBatches(quantization.CalibrationDataReader):  # type: ignore[misc]
+    """This reader hands out one batch at a time, so the quantiser need not hold the activations of all."""
 
     def __init__(self, batches: Sequence[Floats]) -> None:
         self._batches = batches
@@ -153,7 +172,7 @@ class _Batches(quantization.CalibrationDataReader):  # type: ignore[misc]
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter and the quantiser give advice that is meant for their programmers, not for our users."""
+    """Silence the exporter and the quantiser, whose advice is meant for programmers and not for users."""
     earlier = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:

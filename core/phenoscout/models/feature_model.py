@@ -1,4 +1,4 @@
-"""Runs PLS-DA or a radial SVM as matrix products. scikit-learn only fits them."""
+"""PLS-DA and the radial SVM run here as matrix products. scikit-learn only fits them."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -15,8 +15,8 @@ from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
 METHODS = ("svm", "plsda")
-FARTHEST = 6
-"""In standard deviations. A quotient in deep shade can be wild."""
+_LARGEST_Z_SCORE = 6
+"""Features are clipped at this many standard deviations, as a quotient in deep shade can be wild."""
 _PIXELS_AT_ONCE = 256
 
 Floats = NDArray[np.float32]
@@ -24,7 +24,7 @@ Floats = NDArray[np.float32]
 
 @dataclass(frozen=True)
 class Discriminant:
-    """The tensors of the model file. Scores are `inputs @ weights + biases`.
+    """A discriminant holds the tensors of a model file. Its scores are `inputs @ weights + biases`.
 
     In PLS-DA the inputs are the features, and each class has a score. In an SVM they are the kernels
     exp(-gamma * distance²) to the `support` vectors, and each pair of classes has a score, as a vote.
@@ -39,16 +39,16 @@ class Discriminant:
     gamma: Floats | None = None
 
     def predict(self, features: Floats) -> NDArray[np.uint8]:
-        """The class of each row."""
+        """Return the class of each row of features."""
         rows = standardised(features, self.mean, self.spread)
         if self.support is None or self.gamma is None:
             return np.asarray(self.classes[(rows @ self.weights + self.biases).argmax(axis=1)])
         # The squared lengths ride along as two more columns, so that one product gives the exponent.
         ones = np.ones((len(rows), 1), np.float32)
         squares = (rows**2).sum(axis=1, keepdims=True)
-        far = -(self.support**2).sum(axis=1)
+        negative_squares = -(self.support**2).sum(axis=1)
         rows = np.hstack([rows, ones, squares])
-        support = np.vstack([2 * self.support.T, far, -np.ones_like(far)])
+        support = np.vstack([2 * self.support.T, negative_squares, -np.ones_like(negative_squares)])
         scores = np.empty((len(rows), len(self.biases)), np.float32)
         support = self.gamma * support
         for start in range(0, len(rows), _PIXELS_AT_ONCE):
@@ -64,12 +64,12 @@ class Discriminant:
 
 
 def standardised(features: Floats, mean: Floats, spread: Floats) -> Floats:
-    """An unknown feature, as in a hole of the DSM, counts as the mean."""
-    return np.asarray(np.nan_to_num((features - mean) / spread).clip(-FARTHEST, FARTHEST))
+    """Return features as clipped z-scores. An unknown one, as in a hole of the DSM, counts as the mean."""
+    return np.asarray(np.nan_to_num((features - mean) / spread).clip(-_LARGEST_Z_SCORE, _LARGEST_Z_SCORE))
 
 
 class FeatureModel:
-    """A PLS-DA or SVM model file, ready to run."""
+    """This pixel classifier runs the PLS-DA or SVM of a model file."""
 
     def __init__(self, path: Path) -> None:
         self.card = read_card(path, "pixels")
@@ -79,18 +79,18 @@ class FeatureModel:
         try:
             self._discriminant = Discriminant(**weights)  # type: ignore[arg-type]
             self.classify(Patch(Box(0, 0, 2, 2), grey, grey[0] > 0, grey[0]))
-            sound = all(np.isfinite(value).all() for value in weights.values())
+            is_intact = all(np.isfinite(value).all() for value in weights.values())
         except (TypeError, ValueError, IndexError):
-            sound = False
-        if not sound or not set(weights["classes"].tolist()) <= set(PixelClass):
+            is_intact = False
+        if not is_intact or not set(weights["classes"].tolist()) <= set(PixelClass):
             raise ModelError(f"The weights in {path} are damaged. Copy the file again.")
 
     def context(self, box: Box) -> Box:
-        """The box to read so that the classes in `box` don't depend on where it was cut."""
+        """Return the box to read so that the classes in `box` don't depend on where it was cut."""
         return feature_context(box)
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
-        """The class of each pixel of a patch that covers a `context` box."""
+        """Return the class of each pixel of a patch that covers a `context` box."""
         classes = np.full(patch.valid.shape, NOT_SURVEYED, np.uint8)
         classes[patch.valid] = self._discriminant.predict(pixel_features(patch, self.card)[patch.valid])
         return classes

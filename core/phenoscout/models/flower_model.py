@@ -1,4 +1,4 @@
-"""Runs a flower network on windows, and shows what it looked at."""
+"""This module runs a flower network on windows, and shows what it looked at."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,11 +12,11 @@ from phenoscout.models.card import read_card, require_architecture
 from phenoscout.models.engines import Engine, Floats, open_stages
 
 _BATCH_PIXELS = 32 * 64 * 64
-"""A batch of this size stays in the processor's cache."""
+"""A batch of this many pixels stays in the processor's cache."""
 
 
 class FlowerModel:
-    """A flower model file, ready to run. With `threads` 0 it uses every core."""
+    """This model tells flowering windows from the rest. With `threads` 0 it uses every core."""
 
     def __init__(self, path: Path, engine: Engine = "auto", threads: int = 0) -> None:
         self.card = read_card(path, "flowers")
@@ -28,7 +28,7 @@ class FlowerModel:
         self._resnet = stages.run["resnet"]
 
     def chances(self, windows: Sequence[Pixels]) -> Floats:
-        """The chance of flowering in each window, whatever its size."""
+        """Return the probability of flowering in each window, whatever its size."""
         chances = np.zeros(len(windows), np.float32)
         size = max(_BATCH_PIXELS // self.side_px**2, 4)
         for first in range(0, len(windows), size):
@@ -37,7 +37,7 @@ class FlowerModel:
         return chances
 
     def grad_cam(self, window: Pixels) -> Floats:
-        """Where the evidence lies, from 0 to 1, on the grid of the last maps.
+        """Return where in a window the evidence lies, from 0 to 1, on the grid of the last feature maps.
 
         After a global average and one dense layer, Grad-CAM is the class activation map, so it needs no
         gradient (Selvaraju et al. 2017, section 3.1).
@@ -48,6 +48,9 @@ class FlowerModel:
 
 
 def as_batch(windows: Sequence[Pixels], side_px: int) -> Floats:
-    """Windows as the network takes them: (count, 3, side, side), with values from 0 to 1."""
-    stack = np.stack([w if w.shape[:2] == (side_px,) * 2 else resized(w, side_px, side_px) for w in windows])
+    """Resize and stack windows as the network takes them: (count, 3, side, side), from 0 to 1."""
+    square = (side_px, side_px)
+    stack = np.stack(
+        [window if window.shape[:2] == square else resized(window, *square) for window in windows]
+    )
     return np.divide(stack.transpose(0, 3, 1, 2), 255, dtype=np.float32)

@@ -1,4 +1,4 @@
-"""The networks that tell a flowering window from the rest, each with one sigmoid node."""
+"""These networks tell a flowering window from the rest, each with one sigmoid node."""
 
 from collections import OrderedDict
 
@@ -9,33 +9,41 @@ from phenoscout.models.architectures import FLOWER_SIDES_PX, IMAGENET_MEAN, IMAG
 
 
 class FlowerNetwork(nn.Module):
-    """ResNet-18 up to its third stage, or the ResNet-50 of Desai et al. (2019)."""
+    """This network is ResNet-18 up to its third stage, or the ResNet-50 of Desai et al. (2019)."""
 
     def __init__(self, architecture: str) -> None:
         super().__init__()
-        whole, parts, width = (resnet50(), 8, 2048) if architecture == PAPER_RESNET else (resnet18(), 7, 256)
+        if architecture == PAPER_RESNET:
+            resnet = resnet50()
+            kept_children = 8
+            channels = 2048
+        else:
+            resnet = resnet18()
+            kept_children = 7
+            channels = 256
         self.architecture = architecture
         self.side_px = FLOWER_SIDES_PX[architecture]
-        self.body = nn.Sequential(OrderedDict(list(whole.named_children())[:parts]))
-        self.head = nn.Linear(width, 1)
+        self.body = nn.Sequential(OrderedDict(list(resnet.named_children())[:kept_children]))
+        self.head = nn.Linear(channels, 1)
 
     def features(self, windows: Tensor) -> Tensor:
-        """The last convolutional maps, for windows (count, 3, side, side) with values from 0 to 1."""
-        mean, spread = (windows.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
-        return self.body((windows - mean) / spread)  # type: ignore[no-any-return]
+        """Return the last feature maps of windows (count, 3, side, side) with values from 0 to 1."""
+        mean = windows.new_tensor(IMAGENET_MEAN)[:, None, None]
+        std = windows.new_tensor(IMAGENET_STD)[:, None, None]
+        return self.body((windows - mean) / std)  # type: ignore[no-any-return]
 
     def forward(self, windows: Tensor) -> Tensor:
-        """The logit of flowering in each window."""
+        """Return the logit of flowering in each window."""
         return self.head(self.features(windows).mean(dim=(2, 3)))[:, 0]  # type: ignore[no-any-return]
 
 
 def flower_stages(network: FlowerNetwork) -> dict[str, nn.Module]:
-    """A flower network runs in one piece."""
+    """Return the one stage of a flower network, which runs in one piece."""
     return {"resnet": _LogitsAndMaps(network)}
 
 
 class _LogitsAndMaps(nn.Module):
-    """From windows to their logits, and their class activation maps (count, rows, columns)."""
+    """This stage turns windows into their logits and class activation maps (count, rows, columns)."""
 
     free_axes = (0,)
 

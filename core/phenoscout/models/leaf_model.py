@@ -1,4 +1,4 @@
-"""Outlines the leaves of a picture with Mask R-CNN's three stages, in whichever engine runs them."""
+"""Mask R-CNN's three stages outline the leaves of a picture, in whichever engine runs them."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,18 +16,24 @@ from phenoscout.models.protocols import Sighting
 from phenoscout.raster.mosaic import Patch
 
 _LEAST_OBJECTNESS = 0.0
+"""An anchor becomes a proposal only if its objectness, a logit, is above this."""
 _PX_PER_LEAF = 100
-"""This is denser than any canopy. It bounds the time that a network takes before it has learned."""
+"""A picture may give one leaf for this many pixels, or 100 leaves if that is more.
+
+That is denser than any canopy. It bounds the time that a network takes before it has learned.
+"""
 _NMS_IOU = 0.5
 _DOUBTFUL = (0.2, 0.75)
+"""A box whose score lies between these is scored a second time."""
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _BOXES_AT_ONCE = 128
 _MASKS_AT_ONCE = 16
-_BOX_SHIFT_UNITS = np.array([10, 10, 5, 5], np.float32)
+_BOX_CODER_WEIGHTS = np.array([10, 10, 5, 5], np.float32)
+"""The box head's deltas are divided by these, as in torchvision."""
 
 
 class LeafModel:
-    """A Mask R-CNN, ready to run. Training, evaluation and surveys all outline leaves through it."""
+    """This detector runs a Mask R-CNN. Training, evaluation and surveys all outline leaves through it."""
 
     def __init__(self, card: Card, stages: Stages) -> None:
         self.card = card
@@ -44,17 +50,18 @@ class LeafModel:
         return cls(card, open_stages(path, card, engine, threads))
 
     def detect(self, patch: Patch, confidence: float, ratio: float = 1) -> Sighting:
-        """Every leaf in `patch` with at least this confidence.
+        """Outline every leaf in `patch` that has at least this confidence.
 
         The network sees pixels `ratio` times as wide as the patch's. The masks are drawn in the patch's.
         """
         picture = _rescaled(patch.pixels, ratio)
         boxes, scores, masks = self.find_masks(picture, confidence)
-        scales = np.divide(patch.box.shape, picture.shape[1:], dtype=np.float32)[[1, 0, 1, 0]]
+        scale_y, scale_x = np.divide(patch.box.shape, picture.shape[1:], dtype=np.float32)
+        scales = np.array([scale_x, scale_y, scale_x, scale_y], np.float32)
         return label_leaves(boxes * scales, scores, masks, patch.valid)
 
     def find_masks(self, picture: Floats, confidence: float) -> tuple[Floats, Floats, Floats]:
-        """The boxes, scores and masks of the leaves in a composite. The masks may overlap."""
+        """Return the boxes, scores and masks of the leaves in a composite. The masks may overlap."""
         maps, proposals = self._propose(picture, _LEAST_OBJECTNESS)
         boxes, scores = self._select(maps, proposals, picture.shape[1:], confidence)
         masks = np.empty((len(boxes), 2 * MASK_BINS, 2 * MASK_BINS), np.float32)
@@ -63,7 +70,7 @@ class LeafModel:
         return boxes, scores, masks
 
     def stage_inputs(self, picture: Floats) -> dict[str, Floats]:
-        """A batch of what each stage is given for a composite, to quantise that stage on."""
+        """Return a batch of what each stage is given for a composite, to quantise that stage on."""
         maps, proposals = self._propose(picture, -np.inf)
         proposals = proposals[:_BOXES_AT_ONCE]
         best_boxes, _ = self._select(maps, proposals, picture.shape[1:], -1)
@@ -74,20 +81,23 @@ class LeafModel:
         }
 
     def _propose(self, picture: Floats, least_objectness: float) -> tuple[list[Floats], Floats]:
-        """The feature maps, and the anchors that beat their like in the cells around, the likeliest first."""
+        """Return the feature maps, and the region proposals with the likeliest first.
+
+        An anchor is proposed only if no anchor of its shape in the cells around has a higher objectness.
+        """
         outputs = [output[0] for output in self._stages["trunk"](_normalised(picture))]
         levels = len(self._layout.anchor_sizes_px)
         boxes = []
         logits = []
         for level, sizes_px in enumerate(self._layout.anchor_sizes_px):
             objectness = outputs[2 * level]
-            shifts = outputs[2 * level + 1].reshape(*objectness.shape, 4)
+            deltas = outputs[2 * level + 1].reshape(*objectness.shape, 4)
             is_peak = objectness >= cv2.dilate(objectness, _NEIGHBOURS)
             at = np.unravel_index(np.flatnonzero(is_peak & (objectness > least_objectness)), objectness.shape)
             rows, columns, anchors = at
             centres = np.column_stack([columns, rows]).astype(np.float32) * (4 << level)
             boxes.append(
-                decode_boxes(centres, anchor_sides(sizes_px)[anchors], shifts[at], picture.shape[1:])
+                decode_boxes(centres, anchor_sides(sizes_px)[anchors], deltas[at], picture.shape[1:])
             )
             logits.append(objectness[at])
         best = np.argsort(-np.concatenate(logits), kind="stable")[: _most_leaves(picture.shape[1:])]
@@ -96,10 +106,10 @@ class LeafModel:
     def _select(
         self, maps: Sequence[Floats], proposals: Floats, shape: Sequence[int], confidence: float
     ) -> tuple[Floats, Floats]:
-        """The boxes of the leaves, and their scores.
+        """Return the boxes and scores of the proposals that are leaves.
 
-        torchvision scores dozens of proposals for each leaf, and keeps the best. There are few here,
-        so a doubtful box is scored a second time, from where the first pass moved it.
+        torchvision scores dozens of proposals for each leaf, and keeps the best. There are few here, so a
+        doubtful box is scored a second time, from where the first pass moved it.
         """
         boxes, scores = self._refine(maps, proposals, shape)
         candidates = np.flatnonzero(scores > _DOUBTFUL[0])
@@ -113,13 +123,13 @@ class LeafModel:
         return boxes[kept], scores[kept]
 
     def _refine(self, maps: Sequence[Floats], boxes: Floats, shape: Sequence[int]) -> tuple[Floats, Floats]:
-        """Better boxes, and the chance that each is a leaf."""
+        """Run the box head, and return the corrected boxes and the probability that each is a leaf."""
         scores = np.empty(len(boxes), np.float32)
-        shifts = np.empty_like(boxes)
+        deltas = np.empty_like(boxes)
         for batch in _batches(boxes, _BOXES_AT_ONCE):
-            scores[batch], shifts[batch] = self._stages["box_head"](self._box_bins(maps, boxes[batch]))
+            scores[batch], deltas[batch] = self._stages["box_head"](self._box_bins(maps, boxes[batch]))
         sides = boxes[:, 2:] - boxes[:, :2]
-        return decode_boxes(boxes[:, :2] + sides / 2, sides, shifts / _BOX_SHIFT_UNITS, shape), scores
+        return decode_boxes(boxes[:, :2] + sides / 2, sides, deltas / _BOX_CODER_WEIGHTS, shape), scores
 
     def _box_bins(self, maps: Sequence[Floats], boxes: Floats) -> Floats:
         return roi_align(maps, boxes, BOX_BINS, self._layout.samples_per_bin, self._layout.box_scale_px)
@@ -133,25 +143,27 @@ def _most_leaves(shape: Sequence[int]) -> int:
 
 
 def _batches(boxes: Floats, size: int) -> Iterator[NDArray[np.int_]]:
-    """The indices of each batch. A batch fits in the cache, and its boxes are of about one size."""
+    """Yield the indices of each batch. A batch fits in the cache, and its boxes are of about one size."""
     order = np.argsort((boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable")
     return (order[first : first + size] for first in range(0, len(boxes), size))
 
 
 def _rescaled(picture: Floats, ratio: float) -> Floats:
+    """Resample a picture to pixels that are `ratio` times as wide."""
     if ratio == 1:
         return picture
-    size = [max(round(side / ratio), 1) for side in picture.shape[:0:-1]]
+    _, rows, columns = picture.shape
+    size = [max(round(side / ratio), 1) for side in (columns, rows)]
     interpolation = cv2.INTER_AREA if ratio > 1 else cv2.INTER_CUBIC
     return np.stack([cv2.resize(band, size, interpolation=interpolation) for band in picture])
 
 
 def _normalised(pixels: Floats) -> Floats:
-    """A batch of one picture, padded to a multiple of 32."""
+    """Return a batch of one picture, normalised as for ImageNet and padded to a multiple of 32."""
     _, rows, columns = pixels.shape
     batch = np.zeros((1, 3, rows + -rows % 32, columns + -columns % 32), np.float32)
-    for plane, band, mean, spread in zip(batch[0], pixels, IMAGENET_MEAN, IMAGENET_STD, strict=True):
+    for plane, band, mean, std in zip(batch[0], pixels, IMAGENET_MEAN, IMAGENET_STD, strict=True):
         part = np.minimum(band, 1, out=plane[:rows, :columns])
         part -= mean
-        part /= spread
+        part /= std
     return batch

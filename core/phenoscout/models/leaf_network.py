@@ -1,4 +1,4 @@
-"""torchvision's Mask R-CNN: a compact one for CPUs, and the stock ones on ResNet-50 and ResNet-101."""
+"""The leaf networks are torchvision's Mask R-CNN: a compact one for CPUs, and two stock ResNet ones."""
 
 import numpy as np
 import torch
@@ -21,19 +21,23 @@ from phenoscout.models.architectures import (
 )
 from phenoscout.models.card import Card
 
-_WIDTH = 64
+_FPN_CHANNELS = 64
 
 
 def build_leaf_network(architecture: str = COMPACT_MASK_RCNN) -> MaskRCNN:
-    """An untrained network with one class, the leaf."""
+    """Build an untrained Mask R-CNN with one class, the leaf.
+
+    The stock architectures have a ResNet-50 or ResNet-101 backbone.
+    """
     if architecture == COMPACT_MASK_RCNN:
         return _compact()
     name = architecture.removeprefix("maskrcnn-")
-    return MaskRCNN(resnet_fpn_backbone(backbone_name=name, weights=None, norm_layer=nn.BatchNorm2d), 2)
+    backbone = resnet_fpn_backbone(backbone_name=name, weights=None, norm_layer=nn.BatchNorm2d)
+    return MaskRCNN(backbone, num_classes=2)
 
 
 def leaf_network_for(card: Card) -> MaskRCNN:
-    """The untrained network that a card describes."""
+    """Build the untrained network that a card describes."""
     network = build_leaf_network(card.architecture)
     if card.settings.get("damaged_class"):
         add_damaged_class(network)
@@ -56,13 +60,14 @@ def add_damaged_class(network: MaskRCNN) -> None:
 
 
 def _repeat_leaf_outputs(layer: nn.Module, inputs: object, outputs: Tensor) -> Tensor:
+    """Append a copy of the leaf class's outputs for the damaged class, as a forward hook."""
     return torch.cat([outputs, outputs[:, outputs.shape[1] // 2 :]], dim=1)
 
 
 def _compact() -> MaskRCNN:
-    """ResNet-18 up to its third stage, with narrow heads."""
+    """Build a Mask R-CNN on ResNet-18 up to its third stage, with narrow heads."""
     stages = {"layer1": "0", "layer2": "1", "layer3": "2"}
-    backbone = BackboneWithFPN(resnet18(), stages, [64, 128, 256], _WIDTH, norm_layer=nn.BatchNorm2d)
+    backbone = BackboneWithFPN(resnet18(), stages, [64, 128, 256], _FPN_CHANNELS, norm_layer=nn.BatchNorm2d)
     layout = LEAF_LAYOUTS[COMPACT_MASK_RCNN]
     levels = list(stages.values())
     sizes = layout.anchor_sizes_px
@@ -74,25 +79,26 @@ def _compact() -> MaskRCNN:
         rpn_post_nms_top_n_train=300,
         rpn_fg_iou_thresh=0.6,
         box_roi_pool=MultiScaleRoIAlign(levels, BOX_BINS, samples, canonical_scale=layout.box_scale_px),
-        box_head=TwoMLPHead(_WIDTH * BOX_BINS**2, 256),
+        box_head=TwoMLPHead(_FPN_CHANNELS * BOX_BINS**2, 256),
         box_predictor=FastRCNNPredictor(256, 2),
         box_batch_size_per_image=96,
         box_positive_fraction=0.33,
         mask_roi_pool=MultiScaleRoIAlign(levels, MASK_BINS, samples, canonical_scale=layout.mask_scale_px),
-        mask_head=MaskRCNNHeads(_WIDTH, (48,) * 4, 1, norm_layer=nn.BatchNorm2d),
+        mask_head=MaskRCNNHeads(_FPN_CHANNELS, (48,) * 4, 1, norm_layer=nn.BatchNorm2d),
         mask_predictor=MaskRCNNPredictor(48, 24, 2),
     )
 
 
 def leaf_stages(network: MaskRCNN) -> dict[str, nn.Module]:
-    """The three parts of Mask R-CNN that hold weights. `leaf_model` does the steps between them."""
+    """Return the three parts of Mask R-CNN that hold weights. `leaf_model` does the steps between them."""
     return {"trunk": _Trunk(network), "box_head": _BoxHead(network), "mask_head": _MaskHead(network)}
 
 
 class _Trunk(nn.Module):
-    """From a normalised picture to each level's objectness and anchor shifts, and then the feature maps.
+    """This stage runs the backbone and the region proposal head on a normalised picture.
 
-    Every output is (1, rows, columns, channels).
+    It gives each level's objectness and anchor deltas, and then the feature maps. Every output is (1, rows,
+    columns, channels).
     """
 
     free_axes = (2, 3)
@@ -114,7 +120,7 @@ class _Trunk(nn.Module):
 
 
 class _BoxHead(nn.Module):
-    """From the bins (boxes, 7, 7, channels) to each box's chance of being a leaf, and its shifts."""
+    """This stage turns bins (boxes, 7, 7, channels) into each box's probability of leaf, and its deltas."""
 
     free_axes = (0,)
 
@@ -133,13 +139,13 @@ class _BoxHead(nn.Module):
 
     def forward(self, bins: Tensor) -> list[Tensor]:
         row = bins.flatten(1)[None, None].permute(0, 3, 1, 2)
-        logits, shifts = self.predictor(self.hidden(row).permute(0, 2, 3, 1).flatten(0, 2))
+        logits, deltas = self.predictor(self.hidden(row).permute(0, 2, 3, 1).flatten(0, 2))
         # A leaf is a leaf whether or not it is damaged, so the two chances add up.
-        return [1 - logits.softmax(dim=1)[:, 0], shifts[:, 4:8]]
+        return [1 - logits.softmax(dim=1)[:, 0], deltas[:, 4:8]]
 
 
 class _MaskHead(nn.Module):
-    """From the bins (boxes, 14, 14, channels) to the chance of leaf in each box's (28, 28) cells."""
+    """This stage turns bins (boxes, 14, 14, channels) into the probability of leaf (boxes, 28, 28)."""
 
     free_axes = (0,)
 
@@ -168,6 +174,7 @@ def dense(features: Tensor, layer: nn.Conv2d) -> Tensor:
 
 
 def _pointwise(kernel: Tensor, bias: Tensor) -> nn.Conv2d:
+    """Return a 1 by 1 convolution with the weights of a dense layer."""
     layer = nn.Conv2d(kernel.shape[1], kernel.shape[0], 1, device="meta")
     layer.weight = nn.Parameter(kernel.detach()[..., None, None])
     layer.bias = nn.Parameter(bias.detach())

@@ -1,4 +1,4 @@
-"""From a path, or none for the starter, to a model that is ready to run."""
+"""These functions load a model from a path, or the starter if there is none, so that it is ready to run."""
 
 import os
 from dataclasses import dataclass
@@ -16,20 +16,23 @@ from phenoscout.outputs import StrPath
 
 
 class Models(NamedTuple):
-    """The two models of a survey, ready to run."""
+    """This pair holds the two models of a survey, ready to run."""
 
     detector: LeafDetector
     classifier: PixelClassifier
 
     @property
     def engines(self) -> list[str | None]:
-        """What each of them really runs in. Only networks say."""
+        """Return the engine that each model really runs in, or None for a model that names none."""
         return [getattr(model, "engine", None) for model in self]
 
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """The models that a user asked for. Each is a file, a script's own object, or None for the starter."""
+    """A choice holds the models that a user asked for, before they are loaded.
+
+    Each is a file, a script's own object, or None for the starter.
+    """
 
     leaf_model: StrPath | LeafDetector | None = None
     pixel_model: StrPath | PixelClassifier | None = None
@@ -37,34 +40,34 @@ class ModelChoice:
 
     @cached_property
     def cards(self) -> tuple[Card, Card]:
-        """The cards of the leaf model and of the pixel model."""
+        """Return the cards of the leaf model and of the pixel model."""
         return card_of(self.leaf_model, "leaves"), card_of(self.pixel_model, "pixels")
 
     @property
     def files(self) -> list[Path | None]:
-        """The file of each model, if the user named one."""
+        """Return the file of each model, or None where the user named no file."""
         models = (self.leaf_model, self.pixel_model)
         return [Path(model) if isinstance(model, str | os.PathLike) else None for model in models]
 
     @property
     def are_files(self) -> bool:
-        """Whether another process could load both models."""
+        """Tell whether both models are files or starters, which another process could load."""
         return all(
             isinstance(model, str | os.PathLike | None) for model in (self.leaf_model, self.pixel_model)
         )
 
     @property
     def is_on_gpu(self) -> bool:
-        """Whether the networks run in the engine that is meant for a GPU."""
+        """Tell whether the networks run in the engine that is meant for a GPU."""
         return choose_engine(self.engine) == "half"
 
     @property
     def limits(self) -> list[str]:
-        """What the cards warn of, with nothing said twice."""
+        """Return the limits that the cards state, with nothing said twice."""
         return list(dict.fromkeys(card.limits for card in self.cards if card.limits))
 
     def absolute(self) -> "ModelChoice":
-        """The same files by their absolute paths, and the engine that this machine has chosen."""
+        """Return the same files by their absolute paths, with the engine that this machine has chosen."""
         leaf_file, pixel_file = (file and file.absolute() for file in self.files)
         return ModelChoice(leaf_file, pixel_file, choose_engine(self.engine))
 

@@ -1,4 +1,4 @@
-"""Runs the pixel network on a patch."""
+"""This module runs the pixel network on a patch, and turns its probabilities into classes."""
 
 from pathlib import Path
 
@@ -17,22 +17,24 @@ from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
 _PEAK_REACH_PX = 16
+"""A lesion reaches at most this far from a pixel that passes `lesion_peak`."""
 _FINE_SHARE = 0.7
 """Pixels of up to this share of the card's, once doubled, are still fine enough to show young spots."""
 _SETTINGS = ("lesion_extent", "lesion_peak", "spot_extent")
 _SURROUND_PX = 7
+"""The mean probability of disease in a square of this side tells a lone spot from a patch."""
 _SPOT_TO_PATCH = (0.15, 0.35)
-"""The mean chance of disease in a square of this side tells a lone spot from a patch."""
+"""Between these mean probabilities, a pixel's threshold goes from `spot_extent` to `lesion_extent`."""
 _EIGHT_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class PixelModel:
-    """A pixel model file, ready to run.
+    """This pixel classifier runs the U-Net of a model file, and finds lesions by hysteresis thresholding.
 
-    A lesion is a patch of pixels whose chance of disease passes the card's `lesion_extent`, and
-    passes its `lesion_peak` somewhere. So doubt alone never makes a lesion, yet a sure lesion keeps
-    its full size. The network marks pixels that a spot only partly fills, or small spots would
-    vanish. Those would swell a spot's area, so around its peak they must pass `spot_extent`.
+    A lesion is a patch of pixels whose probability of disease passes the card's `lesion_extent`, and passes
+    its `lesion_peak` somewhere. So doubt alone never makes a lesion, yet a sure lesion keeps its full size.
+    The network marks pixels that a spot only partly fills, or small spots would vanish. Those would swell a
+    spot's area, so around its peak they must pass `spot_extent`.
     """
 
     def __init__(self, path: Path, engine: Engine = "auto", threads: int = 0) -> None:
@@ -46,15 +48,15 @@ class PixelModel:
         self._unet = stages.run["unet"]
 
     def context(self, box: Box) -> Box:
-        """The box to read so that the classes in `box` don't depend on where it was cut."""
+        """Return the box to read so that the classes in `box` don't depend on where it was cut."""
         return box.padded(UNET_CONTEXT_PX + _PEAK_REACH_PX, UNET_STRIDE_PX)
 
     def chances(self, patch: Patch) -> Floats:
-        """The chance of each class (4, rows, columns)."""
-        return self.chances_of(_without_void(patch))
+        """Return the probability of each class (4, rows, columns) in a patch."""
+        return self.chances_of(_fill_nodata(patch))
 
     def chances_of(self, pixels: Floats) -> Floats:
-        """The chance of each class in a composite that has no void."""
+        """Return the probability of each class in a composite that has no missing pixels."""
         scores = self._unet(np.ascontiguousarray(pixels)[None])[0].reshape(-1, *pixels.shape[1:])
         scores -= scores.max(axis=0)
         np.exp(np.maximum(scores, -50, out=scores), out=scores)
@@ -62,17 +64,17 @@ class PixelModel:
         return np.asarray(scores)
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
-        """The class of each pixel of a patch that covers a `context` box."""
+        """Return the class of each pixel of a patch that covers a `context` box."""
         classes = decide(self.chances(patch), *(self.card.settings[name] for name in _SETTINGS))
         classes[~patch.valid] = NOT_SURVEYED
         return classes
 
 
 class FinePixelModel:
-    """A pixel model on pixels finer than its card's. It also looks at them averaged two by two.
+    """This classifier runs a pixel model on pixels finer than its card's, and on them averaged two by two.
 
-    A spot that the coarser view is sure of counts, so a finer flight loses none that a coarser one shows.
-    Its extent still comes from the fine pixels.
+    A spot that the coarser view is sure of counts, so a finer flight loses none that a coarser one shows. Its
+    extent still comes from the fine pixels.
     """
 
     def __init__(self, model: PixelModel) -> None:
@@ -81,12 +83,12 @@ class FinePixelModel:
         self.fingerprint = model.fingerprint
 
     def context(self, box: Box) -> Box:
-        """The box to read so that the classes in `box` don't depend on where it was cut."""
+        """Return the box to read so that the classes in `box` don't depend on where it was cut."""
         return box.padded(2 * UNET_CONTEXT_PX + _PEAK_REACH_PX, 2 * UNET_STRIDE_PX)
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
-        """The class of each pixel of a patch that covers a `context` box."""
-        pixels = _without_void(patch)
+        """Return the class of each pixel of a patch that covers a `context` box."""
+        pixels = _fill_nodata(patch)
         rows, columns = patch.box.shape
         halved = [
             cv2.resize(band, (columns // 2, rows // 2), interpolation=cv2.INTER_AREA) for band in pixels
@@ -99,7 +101,7 @@ class FinePixelModel:
 
 
 def for_pixel_size(classifier: PixelClassifier, pixel_mm: float) -> PixelClassifier:
-    """The classifier as it is to run on pixels of this size. One of a fixed scale runs as it is."""
+    """Return the classifier to run on pixels of this size. One of a fixed scale is returned as it is."""
     card = classifier.card
     is_fine = card.finest_mm and pixel_mm <= _FINE_SHARE * card.resolution_mm
     return FinePixelModel(classifier) if is_fine and isinstance(classifier, PixelModel) else classifier
@@ -108,18 +110,20 @@ def for_pixel_size(classifier: PixelClassifier, pixel_mm: float) -> PixelClassif
 def decide(
     chances: Floats, extent: float, peak: float, spot_extent: float, *, coarse_disease: Floats | None = None
 ) -> NDArray[np.uint8]:
-    """Classes from their chances. A doubtful lesion pixel counts as healthy leaf.
+    """Turn the probabilities of the classes into classes, by the thresholds that `PixelModel` explains.
 
-    `coarse_disease` is the chance of disease that a coarser view gives each pixel.
+    A doubtful lesion pixel counts as healthy leaf. `coarse_disease` is the probability of disease that a
+    coarser view gives each pixel.
     """
-    disease, soil, other = (chances[c] for c in (PixelClass.DISEASED, PixelClass.SOIL, PixelClass.OTHER))
+    disease = chances[PixelClass.DISEASED]
+    soil = chances[PixelClass.SOIL]
+    other = chances[PixelClass.OTHER]
     leaf = chances[PixelClass.HEALTHY] + disease
     classes = (leaf > soil).view(np.uint8) * np.uint8(PixelClass.HEALTHY)
     classes[other > np.maximum(leaf, soil)] = PixelClass.OTHER
     if coarse_disease is not None:
-        disease = np.where(
-            (coarse_disease > peak) & (disease > extent), disease.clip(coarse_disease), disease
-        )
+        confirmed = (coarse_disease > peak) & (disease > extent)
+        disease = np.where(confirmed, disease.clip(coarse_disease), disease)
     sure = disease > peak
     if not sure.any():
         return np.asarray(classes)
@@ -132,20 +136,27 @@ def decide(
     own = disease.take(at)
     highest = cv2.dilate(disease, _EIGHT_NEIGHBOURS).take(at)
     needed = np.interp(around, _SPOT_TO_PATCH, (spot_extent, extent))
-    classes.put(at[(own > needed) | ((own > peak) & (own == highest))], PixelClass.DISEASED)
+    is_peak = (own > peak) & (own == highest)
+    classes.put(at[(own > needed) | is_peak], PixelClass.DISEASED)
     return np.asarray(classes)
 
 
-def _without_void(patch: Patch) -> Floats:
-    """The void takes the nearest colour. Black, it would look like a dark rim on the leaf beside it."""
+def _fill_nodata(patch: Patch) -> Floats:
+    """Return a patch's pixels, with each missing one given the colour of the nearest valid one.
+
+    Left black, it would look like a dark rim on the leaf beside it.
+    """
     pixels = patch.pixels
     valid = patch.valid
     if valid.all():
         return pixels
-    (rows,), (columns,) = (np.nonzero(valid.any(axis=axis)) for axis in (1, 0))
-    if len(rows) and valid[at := np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]].all():
-        # At a mosaic's straight edge the nearest pixel needs no search.
-        rims = [(part.start, side - part.stop) for part, side in zip(at, valid.shape, strict=True)]
-        return np.pad(pixels[:, at[0], at[1]], [(0, 0), *rims], mode="edge")
+    rows = np.flatnonzero(valid.any(axis=1))
+    columns = np.flatnonzero(valid.any(axis=0))
+    if len(rows):
+        at = np.s_[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+        if valid[at].all():
+            # At a mosaic's straight edge the nearest pixel needs no search.
+            rims = [(part.start, side - part.stop) for part, side in zip(at, valid.shape, strict=True)]
+            return np.pad(pixels[:, at[0], at[1]], [(0, 0), *rims], mode="edge")
     nearest = ndimage.distance_transform_edt(~valid, return_distances=False, return_indices=True)
     return np.asarray(pixels[:, nearest[0], nearest[1]])

@@ -1,4 +1,4 @@
-"""What the leaf job asks of its two models. Any object with these members can stand in for a file."""
+"""These protocols say what the leaf job asks of its models. Any such object can stand in for a file."""
 
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -14,7 +14,10 @@ from phenoscout.raster.mosaic import Patch
 
 @dataclass(frozen=True)
 class Sighting:
-    """The leaves seen in one patch: label n marks the leaf with `confidences[n - 1]`, and 0 none."""
+    """A sighting holds the leaves found in one patch, as a label image.
+
+    Label n marks the leaf whose confidence is `confidences[n - 1]`, and 0 marks no leaf.
+    """
 
     labels: NDArray[np.int32]
     confidences: NDArray[np.float32]
@@ -22,11 +25,11 @@ class Sighting:
 
     @classmethod
     def nothing(cls, shape: tuple[int, int]) -> "Sighting":
-        """Of a patch with no leaves."""
+        """Return the sighting of a patch of this shape that has no leaves."""
         return cls(np.zeros(shape, np.int32), np.zeros(0, np.float32))
 
     def boxes(self) -> dict[int, Box]:
-        """Where each label lies in the patch."""
+        """Return the bounding box of each label within the patch."""
         if len(self.confidences) and not self._boxes:
             whole = Box(0, 0, *self.labels.shape)
             found = ndimage.find_objects(self.labels)
@@ -35,23 +38,23 @@ class Sighting:
 
 
 class LeafDetector(Protocol):
-    """Outlines leaves."""
+    """A leaf detector outlines the leaves in a patch."""
 
     card: Card
     fingerprint: str
 
     def detect(self, patch: Patch, confidence: float) -> Sighting:
-        """Every leaf in `patch` with at least this confidence."""
+        """Outline every leaf in `patch` that has at least this confidence."""
 
 
 class PixelClassifier(Protocol):
-    """Gives each pixel a `PixelClass`."""
+    """A pixel classifier gives each pixel of a patch a `PixelClass`."""
 
     card: Card
     fingerprint: str
 
     def context(self, box: Box) -> Box:
-        """The box to read so that the classes in `box` don't depend on where it was cut."""
+        """Return the box to read so that the classes in `box` don't depend on where it was cut."""
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
-        """The class of each pixel of a patch that covers a `context` box."""
+        """Return the class of each pixel of a patch that covers a `context` box."""

@@ -1,4 +1,4 @@
-"""SAM 2.1, which outlines whatever it is pointed at. It needs the `sam` extra, and one download."""
+"""SAM 2.1 outlines whatever it is pointed at. It needs the `sam` extra, and one download."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -14,13 +14,16 @@ SAM_MODEL = "facebook/sam2.1-hiera-tiny"
 
 
 def require_sam() -> None:
-    """Quick, so that it can come before any work."""
+    """Refuse to go on without the `sam` extra. The check is quick, so it can come before any work."""
     if not find_spec("transformers"):
         raise MissingExtraError("Outlining leaves with SAM", "sam")
 
 
 class Sam:
-    """Looking at a picture takes seconds. Each prompt on it is then quick."""
+    """This class prompts SAM on one picture at a time.
+
+    Encoding a picture takes seconds. Each prompt on it is then quick.
+    """
 
     def __init__(self) -> None:
         require_sam()
@@ -40,7 +43,7 @@ class Sam:
         self._network.requires_grad_(False).to(self._device)
 
     def look_at(self, photo: NDArray[np.uint8]) -> None:
-        """Take in a picture (rows, columns, 3)."""
+        """Encode a picture (rows, columns, 3) for the prompts that follow."""
         inputs = self._processor(images=Image.fromarray(photo), return_tensors="pt")
         self._sizes = inputs["original_sizes"]
         self._features = self._network.get_image_embeddings(inputs["pixel_values"].to(self._device))
@@ -48,7 +51,10 @@ class Sam:
     def masks(
         self, point: Sequence[float], box: Sequence[float] | None = None
     ) -> list[tuple[NDArray[np.bool_], float]]:
-        """Masks with SAM's own scores: three for a point (x, y), or one if there is a box around it too."""
+        """Return masks with SAM's own scores: up to three for a point (x, y), or one with a box too.
+
+        Each mask is cut down to its largest part, and its holes are filled. Empty masks are left out.
+        """
         prompts = {"input_points": [[[list(point)]]], "input_labels": [[[1]]]}
         boxes = {"input_boxes": [[list(box)]]} if box else {}
         inputs = self._processor(**prompts, **boxes, original_sizes=self._sizes, return_tensors="pt")
@@ -66,6 +72,6 @@ class Sam:
 
 
 def largest_part(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Of a mask that isn't empty."""
+    """Return the largest connected component of a mask that isn't empty."""
     parts, _ = ndimage.label(mask)
     return np.asarray(parts == 1 + np.bincount(parts.ravel())[1:].argmax())

@@ -1,4 +1,4 @@
-"""Loads a model file's weights into its torch network, and runs that network."""
+"""This module loads a model file's weights into its torch network, and runs that network."""
 
 import os
 from pathlib import Path
@@ -19,26 +19,28 @@ _NETWORKS: dict[str, Any] = {
     "pixels": (lambda _: PixelNetwork(), pixel_stages),
     "flowers": (lambda card: FlowerNetwork(card.architecture), flower_stages),
 }
-"""For each task, how to build the network of a card, and how to cut that network into stages."""
+"""This maps each task to two functions: one builds a card's network, and one cuts it into stages."""
 
 
 def best_device() -> torch.device:
-    """A CUDA device if there is one, or else the processor."""
+    """Return a CUDA device if there is one, or else the processor."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def build_network(card: Card) -> Any:
-    """The untrained network that a card describes."""
-    return _NETWORKS[card.task][0](card)
+    """Build the untrained network that a card describes."""
+    build, _ = _NETWORKS[card.task]
+    return build(card)
 
 
 def stage_modules(network: nn.Module, card: Card) -> dict[str, nn.Module]:
-    """The parts of a network that run in one piece, by name. They share its weights."""
-    return {name: stage.eval() for name, stage in _NETWORKS[card.task][1](network).items()}
+    """Return the parts of a network that each run in one piece, by name. They share its weights."""
+    _, cut_into_stages = _NETWORKS[card.task]
+    return {name: stage.eval() for name, stage in cut_into_stages(network).items()}
 
 
 def weights_of(network: nn.Module) -> Weights:
-    """A network's weights, with the large tensors in half precision to halve the file."""
+    """Return a network's weights, with the large tensors in half precision to halve the file."""
     return {
         name: (value.half() if value.numel() > 10_000 else value).cpu().numpy()
         for name, value in network.state_dict().items()
@@ -46,7 +48,7 @@ def weights_of(network: nn.Module) -> Weights:
 
 
 def load_network(path: Path, card: Card) -> Any:
-    """The network of a model file, on the best device and ready to predict."""
+    """Load the network of a model file on the best device, ready to predict."""
     require_architecture(path, card)
     network = build_network(card)
     wanted = network.state_dict()
@@ -72,13 +74,13 @@ def open_in_torch(path: Path, card: Card, *, half: bool, threads: int) -> Stages
 
 
 def torch_stages(network: nn.Module, card: Card, *, half: bool = False) -> Stages:
-    """The stages of a network that is in memory, as it is during training."""
+    """Return the stages of a network that is in memory, as it is during training."""
     run = {name: TorchStage(module, half) for name, module in stage_modules(network, card).items()}
     return Stages(run, "half" if half else "float")
 
 
 class TorchStage:
-    """A torch module as a function of arrays. It runs on the device that holds its weights."""
+    """This stage runs a torch module on arrays, on the device that holds its weights."""
 
     def __init__(self, module: nn.Module, half: bool = False) -> None:
         self._module = module
