@@ -18,6 +18,7 @@ _COLOUR_SAMPLINGS = {
 _LIMITS = {
     "shift": (0, 8),
     "blur": (0, 5),
+    "soft": (0, 5),
     "coarse": (1, 8),
     "sharpen": (0, 2),
     "noise": (0, 0.2),
@@ -37,6 +38,8 @@ class Camera:
     """How many pixels red and blue lie off green, each in its own direction."""
     blur: float = 0
     """The standard deviation of a Gaussian, in pixels."""
+    soft: float = 0
+    """The same for red and blue alone. Bands that were moved into register are softer than green."""
     coarse: float = 1
     """The picture is taken with pixels this many times as large, and enlarged again."""
     sharpen: float = 0
@@ -81,6 +84,7 @@ class Camera:
             camera,
             shift=sometimes(0.35, 0.1, 0.7),
             blur=sometimes(0.3, 0.3, 1.0),
+            soft=sometimes(0.2, 0.3, 0.7),
             coarse=sometimes(0.2, 1.1, 2, otherwise=1),
             sharpen=sometimes(0.25, 0.2, 1),
             jpeg=sometimes(0.45, 72, 98),
@@ -113,6 +117,10 @@ class Camera:
         picture = self._lit(scene, rng, shaded)
         if self.shift:
             picture = self._shifted(picture)
+        if self.soft:
+            softened = np.asarray(cv2.GaussianBlur(picture, (0, 0), self.soft))
+            softened[..., 1] = picture[..., 1]
+            picture = softened
         if self.blur:
             picture = np.asarray(cv2.GaussianBlur(picture, (0, 0), self.blur))
         if self.coarse > 1:

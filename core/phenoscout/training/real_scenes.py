@@ -221,7 +221,7 @@ def _mean_colour(photo: Photo) -> Floats:
 
 def _some_colour(photos: Sequence[Photo], rng: np.random.Generator) -> Floats:
     """Often that of the reddest leaf: few are red, and those are all sick."""
-    colours = [_mean_colour(photo) for photo in (photos if rng.random() < 0.55 else photos[:1])]
+    colours = [_mean_colour(photo) for photo in (photos if rng.random() < 0.7 else photos[:1])]
     return max(colours, key=lambda colour: colour[0] / colour[1])
 
 

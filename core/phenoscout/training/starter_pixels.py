@@ -77,14 +77,14 @@ def pixel_sources(materials: Materials) -> list[Source]:
 
     def lone(rng: np.random.Generator) -> Scene:
         photo = materials.close_ups[int(rng.integers(len(materials.close_ups)))]
-        fine = int(rng.choice([1, 2, 4], p=[0.35, 0.5, 0.15]))
+        fine = int(rng.choice([1, 2, 4, 5], p=[0.3, 0.4, 0.1, 0.2]))
         return close_up(photo, _SIDE_PX, fine, photo.pixel_mm * fine)
 
     return [
         Source(simulated, 0.22, uses=110),
-        Source(beet, 0.32 * bool(materials.beet), uses=10),
+        Source(beet, 0.3 * bool(materials.beet), uses=10),
         Source(laid, 0.33 * bool(materials.spotted), uses=14),
-        Source(lone, 0.13 * bool(materials.close_ups), uses=5),
+        Source(lone, 0.15 * bool(materials.close_ups), uses=5),
     ]
 
 
