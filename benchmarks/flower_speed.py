@@ -16,7 +16,7 @@ from torchvision.models import resnet50
 
 import phenoscout
 from benchmarks.memory import watch_phenoscout
-from phenoscout.heading.windows import Sliding
+from phenoscout.heading.windows import SlidingWindow
 from phenoscout.simulation.paddy import paddy_frames
 
 SIZE_PX = (5184, 3456)
@@ -60,7 +60,7 @@ def resnet_seconds(windows: int) -> float:
 
 
 def main() -> None:
-    windows = len(Sliding(140, 140).boxes(*SIZE_PX))
+    windows = len(SlidingWindow(140, 140).boxes(*SIZE_PX))
     with tempfile.TemporaryDirectory() as name:
         few, many = (camera(Path(name, f"frames-{count}"), count) for count in FRAMES)
         started = time.monotonic()

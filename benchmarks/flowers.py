@@ -15,7 +15,7 @@ from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels, resized
 from phenoscout.heading.scores import score_patches
 from phenoscout.heading.tables import read_counts
-from phenoscout.heading.windows import Shot, Sliding
+from phenoscout.heading.windows import ScaledPicture, SlidingWindow
 from phenoscout.models.card import read_card, replace_card, starter_path
 from phenoscout.models.flower_model import FlowerModel
 
@@ -63,7 +63,7 @@ def patch_scores(model: FlowerModel, validation: bool = False) -> dict:
         path = DATA / "beet/test" / picture
         windows = []
         for pixels in map(read_pixels, sorted(path.iterdir()) if path.is_dir() else [path]):
-            windows += Shot(pixels, pixels.shape[:2]).windows(Sliding(_SIDE, _SIDE // 2))[1]
+            windows += ScaledPicture(pixels, pixels.shape[:2]).windows(SlidingWindow(_SIDE, _SIDE // 2))[1]
         scores[f"false alarms, beet {picture}"] = detected(windows)
     return scores
 

@@ -16,7 +16,7 @@ from PIL import Image
 from rasterio.errors import NotGeoreferencedWarning
 
 import phenoscout
-from phenoscout.raster.outlines import burn
+from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.vector.geopackage import read_rows
 
 DATA = Path(os.environ.get("PHENOSCOUT_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -63,7 +63,7 @@ def masks_of(shapes: list, picture: Path, pixel_size_mm: float | None = None) ->
         transform = dataset.transform
     if pixel_size_mm:
         transform = Affine.scale(pixel_size_mm / 1000) @ Affine(1, 0, 0, 0, -1, size[0])
-    return [burn(shape, size, transform) for shape in shapes]
+    return [rasterise_mask(shape, size, transform) for shape in shapes]
 
 
 def measure(picture: Path, *, with_masks: bool = True, **options) -> Measured:

@@ -27,7 +27,7 @@ from benchmarks.laid_out import FINE_MM, SICK, Layout, lay_out
 from benchmarks.lesion_accuracy import COFFEE_MM
 from benchmarks.pictures import DATA, labelled, share
 from phenoscout.leaves.quality import faults_among
-from phenoscout.raster.outlines import burn_numbers
+from phenoscout.raster.outlines import rasterise_labels
 from phenoscout.vector.geopackage import GeoPackage, Layer, read_rows
 
 CASES = DATA.with_name("cases") / "pictures"
@@ -94,7 +94,7 @@ class Result:
 
     def numbers(self, shape: tuple[int, int], transform: Affine) -> np.ndarray:
         """Each pixel's outline, from 1."""
-        return burn_numbers(self.shapes, shape, transform) if self.shapes else np.zeros(shape, np.int32)
+        return rasterise_labels(self.shapes, shape, transform) if self.shapes else np.zeros(shape, np.int32)
 
     @property
     def is_diseased(self) -> np.ndarray:
@@ -176,7 +176,9 @@ def outlines_of(name: str) -> dict:
         "outlined on green": share((green & (ours > 0)).sum(), (ours > 0).sum()),
     }
     if (layer := DATA / f"beet/{name}_leaves.gpkg").exists():
-        labels = burn_numbers([shape for shape, _ in read_rows(layer, None)], green.shape, picture.transform)
+        labels = rasterise_labels(
+            [shape for shape, _ in read_rows(layer, None)], green.shape, picture.transform
+        )
         shared = shared_areas(ours, labels, len(result.shapes))
         own = shared.sum(axis=1)[1:, None]
         found = shared.sum(axis=0)[1:]

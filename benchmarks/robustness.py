@@ -15,7 +15,7 @@ from benchmarks.pictures import share
 from benchmarks.simulated_accuracy import simulated
 from phenoscout.demo.comparison import SMALLEST_TRUE_CM2, match
 from phenoscout.labels.areas import DAMAGED_PCT
-from phenoscout.raster.outlines import burn
+from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.vector.geopackage import read_rows
 
 WEEDS_PER_M2 = 25
@@ -47,7 +47,9 @@ def damage_and_weeds(folders: list[Path], model: Path | None) -> dict:
         with rasterio.open(folder / "ortho.tif") as ortho:
             red, nir = ortho.read([3, 5], out_dtype=float)
             beet, ours = (
-                burn(shapely.GeometryCollection([shape for shape, _ in rows]), ortho.shape, ortho.transform)
+                rasterise_mask(
+                    shapely.GeometryCollection([shape for shape, _ in rows]), ortho.shape, ortho.transform
+                )
                 for rows in (true, found)
             )
         weeds = ((nir - red) / (nir + red) > PLANT_NDVI) & ~beet

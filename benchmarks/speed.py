@@ -24,7 +24,7 @@ from phenoscout.demo.comparison import SMALLEST_TRUE_CM2, match
 from phenoscout.models.card import read_card, starter_path
 from phenoscout.models.torch_engine import load_network
 from phenoscout.raster.grid import Box
-from phenoscout.raster.outlines import mask_outlines
+from phenoscout.raster.outlines import polygonise_masks
 from phenoscout.vector.geopackage import read_rows
 
 PEERS = ("sahi==0.12.*", "geoai-py==0.40.1")
@@ -78,7 +78,7 @@ def run_peer(work: Path, peer: str, network, mosaic: Path, seams=BEST_SEAMS) -> 
     seconds, masks = pickle.loads(files["result"].read_bytes())
     placed = [(mask, Box(0, 0, *mask.shape).moved(top, left)) for top, left, mask in masks]
     with rasterio.open(mosaic) as dataset:
-        return seconds, sum(peaks), [(mask_outlines([one], dataset.transform)[0], {}) for one in placed]
+        return seconds, sum(peaks), [(polygonise_masks([one], dataset.transform)[0], {}) for one in placed]
 
 
 def run_ours(work: Path, mosaic: Path, *options: object) -> tuple[float, float, list]:

@@ -159,7 +159,7 @@ class LabelPanel(QWidget):
         self._iface.mapCanvas().refresh()
         message = f"Leaves added: {len(found)}."
         if len(done) < len(used):
-            message += f" {len(used) - len(done)} clicks gave none: draw those, or try SAM."
+            message += f" Clicks that gave none: {len(used) - len(done)}. Draw those, or try SAM."
         self.note.setText(message)
 
     def _accept_area(self, layers: dict[str, core.QgsVectorLayer]) -> str:

@@ -174,6 +174,13 @@ def test_a_table_with_typed_counts_is_not_blanked(tmp_path, suffix):
     assert table.read_bytes() == before
 
 
+@pytest.mark.parametrize("heading", ["counted_pct", "incidence_pct", "incidence", "counted", "diseased"])
+def test_counts_under_any_heading_that_is_read_are_not_blanked(tmp_path, heading):
+    (table := tmp_path / "c.csv").write_text(f"cell_id,{heading}\n1,12")
+    with pytest.raises(PhenoscoutError, match="counts that would be lost"):
+        spray(sow(tmp_path, [SEEN]), table=table)
+
+
 def test_a_map_with_typed_counts_is_not_blanked(tmp_path):
     spray(sow(tmp_path, [SEEN]))
     with fiona.open(tmp_path / "s.gpkg", "a", layer="prescription") as layer:

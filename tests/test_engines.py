@@ -140,7 +140,7 @@ def test_each_starters_graphs_are_in_integers_and_of_its_own_weights(beet, name)
 
 
 def test_a_network_that_strays_in_integers_is_stored_in_float(tmp_path, monkeypatch, beet):
-    monkeypatch.setattr(export, "MOST_ROUNDING", 0)
+    monkeypatch.setattr(export, "MOST_QUANTISATION_ERROR", 0)
     path = Path(shutil.copy(starter_path("pixels"), tmp_path))
     export.add_graphs(path, [beet.pixels[:, :64, :96]])
     ours, theirs = (PixelModel(path, engine) for engine in ("int8", "float"))

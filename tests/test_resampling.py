@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from rasterio.warp import Resampling, reproject
 
 from phenoscout.raster.grid import Box
-from phenoscout.raster.outlines import mask_outlines
+from phenoscout.raster.outlines import polygonise_masks
 from phenoscout.raster.resampling import resample
 
 
@@ -40,7 +40,7 @@ def test_outlines_are_valid_and_exact_even_with_holes_islands_and_corners_that_t
     mask = np.random.default_rng(seed).random((12, 9)) < share
     box = Box(30, 40, 42, 49)
     to_map = Affine(2, 0, 100, 0, -2, 500)
-    (ours,) = mask_outlines([(mask, box)], to_map)
+    (ours,) = polygonise_masks([(mask, box)], to_map)
     rows, columns = np.nonzero(mask)
     west, north = to_map @ (columns + 40, rows + 30)
     pixels = shapely.union_all(shapely.box(west, north - 2, west + 2, north))

@@ -76,6 +76,7 @@ def test_curves_in_any_order_of_files(tmp_path, flights):
 
 def test_a_curve_that_ends_unseen_has_not_been_shown_to_stay_under():
     assert crossing(np.array([0.0, 10]), np.array([1, np.nan]), 5) == (None, None)
+    assert crossing(np.array([0.0, 10]), np.array([np.nan, 9]), 5) == (None, None)
 
 
 def test_the_ranking_has_t_intervals_over_blocks(tmp_path, flights):

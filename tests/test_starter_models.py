@@ -11,7 +11,7 @@ from benchmarks.pictures import measure
 from phenoscout.demo.comparison import compare_with_truth
 from phenoscout.models.card import starter_path
 from phenoscout.models.masks import label_leaves
-from phenoscout.models.pixel_model import decide
+from phenoscout.models.pixel_model import classes_by_hysteresis
 from phenoscout.vector.geopackage import read_rows
 from tests import garden
 
@@ -91,7 +91,9 @@ def test_a_second_mask_of_the_same_leaf_is_dropped_and_neighbours_share_no_pixel
 def test_doubt_alone_makes_no_lesion_but_a_sure_one_keeps_its_size():
     disease = np.array([[0.5, 0.5, 0.1, 0.5, 0.95, 0.5, 0.1]], np.float32)
     chances = np.stack([0 * disease, 1 - disease, disease, 0 * disease])
-    assert decide(chances, extent=0.4, peak=0.9, spot_extent=0.85).tolist() == [[1, 1, 1, 2, 2, 2, 1]]
+    assert classes_by_hysteresis(chances, extent=0.4, peak=0.9, spot_extent=0.85).tolist() == [
+        [1, 1, 1, 2, 2, 2, 1]
+    ]
 
 
 def test_a_lone_spot_is_found_but_not_swollen_by_its_partly_filled_pixels():
@@ -99,7 +101,9 @@ def test_a_lone_spot_is_found_but_not_swollen_by_its_partly_filled_pixels():
     disease[3:6, 3:6] = 0.6
     disease[4, 4] = 0.75
     chances = np.stack([0 * disease, 1 - disease, disease, 0 * disease])
-    assert np.argwhere(decide(chances, extent=0.3, peak=0.7, spot_extent=0.85) == 2).tolist() == [[4, 4]]
+    assert np.argwhere(
+        classes_by_hysteresis(chances, extent=0.3, peak=0.7, spot_extent=0.85) == 2
+    ).tolist() == [[4, 4]]
 
 
 def test_the_cards_state_limits_sources_and_error_rates():

@@ -17,7 +17,7 @@ from phenoscout.models.pixel_model import PixelModel
 from phenoscout.models.pixel_network import PixelNetwork
 from phenoscout.models.torch_engine import weights_of
 from phenoscout.training import loop
-from phenoscout.training.batches import Feed
+from phenoscout.training.batches import LoaderSettings
 from phenoscout.training.cutouts import cut_out
 from phenoscout.training.loop import History, Schedule, optimise
 from phenoscout.training.materials import Materials, Photo
@@ -88,7 +88,9 @@ def test_unlabelled_plants_are_not_taught_as_background():
 def test_the_leaf_network_learns_saves_and_loads(tmp_path):
     network = build_leaf_network()
     before = network.roi_heads.mask_predictor.mask_fcn_logits.weight.detach().clone()
-    trained = train_leaf_network(network, Materials(), Schedule(2, 0.1), Feed(2), tmp_path / "checkpoint")
+    trained = train_leaf_network(
+        network, Materials(), Schedule(2, 0.1), LoaderSettings(2), tmp_path / "checkpoint"
+    )
     assert (trained.roi_heads.mask_predictor.mask_fcn_logits.weight - before).abs().max() > 1e-3
     save_model(tmp_path / "m", starter_card(RECIPE, "leaves"), weights_of(trained))
     assert LeafModel.open(tmp_path / "m").card.name == "starter-leaves"
@@ -98,7 +100,7 @@ def test_the_pixel_network_learns_saves_and_loads(tmp_path):
     fingerprints = set()
     for steps in (1, 2):
         trained = train_pixel_network(
-            PixelNetwork(), garden_materials(), Schedule(steps, 0.1), Feed(4), tmp_path / "c"
+            PixelNetwork(), garden_materials(), Schedule(steps, 0.1), LoaderSettings(4), tmp_path / "c"
         )
         save_model(tmp_path / "m", starter_card(RECIPE, "pixels"), weights_of(trained))
         fingerprints.add(PixelModel(tmp_path / "m").fingerprint)

@@ -100,7 +100,9 @@ def describe_types(kinds: abc.Sequence[Any]) -> str:
 
 
 def _is_crs(value: object) -> bool:
-    return isinstance(value, pyproj.CRS | int) or hasattr(value, "to_wkt")
+    is_code = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    # pyproj, rasterio and fiona each have a class of this name.
+    return is_code or type(value).__name__ == "CRS" or isinstance(value, pyproj.CRS)
 
 
 def _fits(value: object, kind: Any) -> bool:

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
-from phenoscout.cameras.exports import MALFORMED, export_files, read_export, searched_from
+from phenoscout.cameras.exports import MALFORMED, export_files, picture_search_root, read_export
 from phenoscout.cameras.pictures import Pixels, find_named, read_pixels
 from phenoscout.errors import LabelError, listed
 
@@ -74,7 +74,7 @@ def read_boxes(path: Path, label: str | None) -> list[BoxedPicture]:
     if label not in classes and (label or len(classes) > 1):
         raise LabelError(f"{path} has the classes {listed(classes)}. Name the flowers' with --label.")
     pictures = []
-    files = find_named([name for name, _, _ in entries], searched_from(path))
+    files = find_named([name for name, _, _ in entries], picture_search_root(path))
     for file, (name, size, boxes) in zip(files, entries, strict=True):
         corners = np.array([box for kind, box in boxes if label in (None, kind)], float).reshape(-1, 4)
         if not (np.isfinite(corners).all() and (corners[:, 2:] > np.maximum(corners[:, :2], 0)).all()):

@@ -80,7 +80,7 @@ def read_export(path: Path) -> Coco:
     return coco | {"annotations": drawn}
 
 
-def searched_from(path: Path) -> Path:
+def picture_search_root(path: Path) -> Path:
     """Return the path from which to search for an export's pictures.
 
     If the only file of labels is in a folder `annotations`, it is that file, whose name tells the subset.

@@ -30,7 +30,7 @@ def describe_draft(draft: DraftSummary) -> str:
 def describe_export(export: ExportSummary) -> str:
     """Say how many leaves and pictures were exported, and where to."""
     pictures = f"{counted(export.pictures, 'picture')} at {export.resolution_mm:g} mm"
-    return f"{counted(export.leaves, 'leaf', 'leaves')} on {pictures} are in {export.output}"
+    return f"Wrote {counted(export.leaves, 'leaf', 'leaves')} on {pictures} to {export.output}"
 
 
 def describe_leaf_training(run: LeafTraining) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from phenoscout.cli.wording import counted, share, table
-from phenoscout.heading.counting import SKIPS
+from phenoscout.heading.counting import SKIP_REASONS
 from phenoscout.heading.dating import FLAGS
 from phenoscout.heading.evaluation import FlowerEvaluation
 from phenoscout.heading.explanation import Explanation
@@ -20,7 +20,7 @@ def describe_heading(summary: HeadingSummary) -> str:
     counts = {
         "of them from the cache": summary.cached,
         "of them rescaled": summary.rescaled,
-        **{f"skipped: {SKIPS[reason]}": count for reason, count in summary.skipped.items()},
+        **{f"skipped: {SKIP_REASONS[reason]}": count for reason, count in summary.skipped.items()},
     }
     files = f"{summary.output} and {summary.report}" if summary.report else str(summary.output)
     lines = [

@@ -14,20 +14,20 @@ from phenoscout.cameras.boxes import Boxes
 from phenoscout.errors import PictureError, WorkerError
 from phenoscout.heading.cache import Cache
 from phenoscout.heading.series import Frame, Series
-from phenoscout.heading.windows import Shot, Sliding
+from phenoscout.heading.windows import ScaledPicture, SlidingWindow
 from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.workers import WorkerContext, Workers
 
-SKIPS = {
+SKIP_REASONS = {
     "damaged": "damaged or half written",
     "no_time": "with no time in EXIF or the name (such as 201308220804.jpg)",
     "clock_reset": "from a reset clock",
     "times_differ": "whose EXIF and name give different days (see --time-source)",
     "other_season": "months away from the rest",
     "duplicate": "repeated",
-    "thumbnail": "that are thumbnails",
+    "thumbnail": "of a thumbnail's size",
     "other_shape": "of another shape, or far smaller",
     "night": "dark, or without colour",
     "blank": "blank",
@@ -49,15 +49,15 @@ class FlowerCounter:
     """A counter applies a flower model to frames, with one camera's window, stride and threshold."""
 
     model: FlowerModel
-    sliding: Sliding
+    sliding: SlidingWindow
     threshold: float
 
-    def read(self, frame: Frame) -> Shot:
+    def read(self, frame: Frame) -> ScaledPicture:
         """Read a frame, no larger than the model needs it."""
         assert frame.read
         return frame.read(self.sliding.scale_for(self.model.side_px))
 
-    def detect(self, shot: Shot) -> tuple[Boxes, int]:
+    def detect(self, shot: ScaledPicture) -> tuple[Boxes, int]:
         """Return the boxes of the flowering windows, and the number of all windows."""
         boxes, windows = shot.windows(self.sliding)
         return boxes[self.model.chances(windows) >= self.threshold], len(boxes)
@@ -80,7 +80,7 @@ class FlowerCounter:
             shot = self.read(frame)
         except PictureError:
             return {"skipped": "damaged"}
-        if reason := unfit(shot):
+        if reason := skip_reason(shot):
             return {"skipped": reason}
         boxes, windows = self.detect(shot)
         if not windows:
@@ -143,7 +143,7 @@ def _load_model(path: Path | None, fingerprint: str, stack: ExitStack, threads: 
     return model
 
 
-def _count_frame(model: FlowerModel, task: tuple[Frame, Sliding, float]) -> dict[str, Any]:
+def _count_frame(model: FlowerModel, task: tuple[Frame, SlidingWindow, float]) -> dict[str, Any]:
     """Count one frame in a worker."""
     frame, sliding, threshold = task
     if frame.path and not frame.path.parent.is_dir():
@@ -151,7 +151,7 @@ def _count_frame(model: FlowerModel, task: tuple[Frame, Sliding, float]) -> dict
     return FlowerCounter(model, sliding, threshold).count(frame)
 
 
-def unfit(shot: Shot) -> str | None:
+def skip_reason(shot: ScaledPicture) -> str | None:
     """Return the reason why no flower could be seen in a picture, or None if it is fit to count.
 
     An unfit picture must not count as a picture without flowers.

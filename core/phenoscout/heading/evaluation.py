@@ -18,7 +18,7 @@ from phenoscout.errors import LabelWarning, SettingError, SkippedInputWarning, T
 from phenoscout.heading.counting import FlowerCounter
 from phenoscout.heading.scores import LEAST_INTERSECTION_RATIO, Scores, score_boxes, score_patches
 from phenoscout.heading.tables import read_counts, read_observed
-from phenoscout.heading.windows import DEFAULT_THRESHOLD, SMALLEST_WINDOW_PX, Shot, Sliding
+from phenoscout.heading.windows import DEFAULT_THRESHOLD, SMALLEST_WINDOW_PX, ScaledPicture, SlidingWindow
 from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath
@@ -116,7 +116,7 @@ def evaluate_flowers(
     if has_boxes(source):
         if search and (window_px or stride_px):
             raise SettingError("--search chooses the window and stride. Leave out --window and --stride.")
-        sliding = None if search else Sliding.for_model(flowers.card, window_px, stride_px)
+        sliding = None if search else SlidingWindow.for_model(flowers.card, window_px, stride_px)
         return _by_box(source, label, flowers, sliding, threshold, progress)
     if search or window_px or stride_px:
         raise SettingError("--search, --window and --stride need pictures with boxes: COCO or Pascal VOC.")
@@ -133,7 +133,7 @@ def _by_box(
     source: Path,
     label: str | None,
     model: FlowerModel,
-    sliding: Sliding | None,
+    sliding: SlidingWindow | None,
     threshold: float,
     progress: ProgressCallback,
 ) -> FlowerEvaluation:
@@ -144,8 +144,8 @@ def _by_box(
         _check_box_sizes(pictures, sliding.window_px)
         tried = [sliding]
     else:
-        tried = [Sliding(side, round(side * factor)) for side in sides for factor in _STRIDE_FACTORS]
-    pairs: dict[Sliding, list[tuple[Boxes, Boxes]]] = {trial: [] for trial in tried}
+        tried = [SlidingWindow(side, round(side * factor)) for side in sides for factor in _STRIDE_FACTORS]
+    pairs: dict[SlidingWindow, list[tuple[Boxes, Boxes]]] = {trial: [] for trial in tried}
     for done, picture in enumerate(pictures):
         progress(Progress("Scoring", done, len(pictures)))
         pixels = picture.read()
@@ -153,7 +153,7 @@ def _by_box(
         for trial, own in pairs.items():
             scale = trial.scale_for(model.side_px)
             small = resized(pixels, max(round(columns * scale), 1), max(round(rows * scale), 1))
-            detected, _ = FlowerCounter(model, trial, threshold).detect(Shot(small, (rows, columns)))
+            detected, _ = FlowerCounter(model, trial, threshold).detect(ScaledPicture(small, (rows, columns)))
             own.append((picture.boxes, detected))
     ranked = [(score_boxes(own), trial) for trial, own in pairs.items()]
     ranked.sort(key=lambda pair: -(pair[0].f1 or 0))

@@ -10,7 +10,7 @@ from phenoscout.api.public import public
 from phenoscout.cameras.boxes import Boxes
 from phenoscout.cameras.pictures import Pixels, read_header, read_pixels
 from phenoscout.errors import PictureError, require_range
-from phenoscout.heading.windows import DEFAULT_THRESHOLD, Shot, Sliding
+from phenoscout.heading.windows import DEFAULT_THRESHOLD, ScaledPicture, SlidingWindow
 from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
@@ -76,15 +76,15 @@ def explain_picture(
         progress(Progress("Explaining", 0, 1))
         flowers = FlowerModel(Path(model or starter_path("flowers")))
         sides_px = (header.long_px, header.short_px)
-        sliding = Sliding.for_model(flowers.card, window_px, stride_px)
-        shrunk = Shot(read_pixels(picture, sliding.scale_for(flowers.side_px)), sides_px)
+        sliding = SlidingWindow.for_model(flowers.card, window_px, stride_px)
+        shrunk = ScaledPicture(read_pixels(picture, sliding.scale_for(flowers.side_px)), sides_px)
         boxes, windows = shrunk.windows(sliding)
         if not windows:
             raise PictureError(
                 f"{picture} is smaller than the window of {sliding.window_px}. Lower --window."
             )
         chances = flowers.chances(windows)
-        whole = Shot(read_pixels(picture), sides_px)
+        whole = ScaledPicture(read_pixels(picture), sides_px)
         _draw(drafts[output], flowers, whole, boxes, windows, chances, threshold)
     return Explanation(
         output=output,
@@ -97,7 +97,7 @@ def explain_picture(
 def _draw(
     path: Path,
     model: FlowerModel,
-    whole: Shot,
+    whole: ScaledPicture,
     boxes: Boxes,
     windows: list[Pixels],
     chances: NDArray[np.float32],

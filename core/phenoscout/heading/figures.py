@@ -12,7 +12,7 @@ from phenoscout.cameras.boxes import Boxes
 from phenoscout.errors import PictureError
 from phenoscout.heading.dating import Signal
 from phenoscout.heading.layers import Result
-from phenoscout.heading.windows import Shot
+from phenoscout.heading.windows import ScaledPicture
 
 _BLUE = "#0072b2"
 _ORANGE = "#d55e00"
@@ -89,7 +89,7 @@ def samples(result: Result) -> Figure | None:
     return figure
 
 
-def draw_boxes(axes: Axes, shot: Shot, boxes: Boxes) -> None:
+def draw_boxes(axes: Axes, shot: ScaledPicture, boxes: Boxes) -> None:
     """Draw a picture with the boxes of its detections."""
     width, height = shot.size_px
     step = max(shot.pixels.shape) // 1500 + 1

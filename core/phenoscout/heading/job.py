@@ -24,7 +24,7 @@ from phenoscout.errors import (
     warn,
 )
 from phenoscout.heading.cache import open_cache
-from phenoscout.heading.counting import SKIPS, FlowerCounter, count_frames
+from phenoscout.heading.counting import SKIP_REASONS, FlowerCounter, count_frames
 from phenoscout.heading.dating import Dating, Method, Signal
 from phenoscout.heading.flowering import date_flowering
 from phenoscout.heading.layers import NAMES, Result, write_layers
@@ -33,7 +33,7 @@ from phenoscout.heading.series import Series
 from phenoscout.heading.sources import Sources
 from phenoscout.heading.stations import Station, Stations, read_stations
 from phenoscout.heading.tables import read_counts
-from phenoscout.heading.windows import DEFAULT_THRESHOLD, Sliding
+from phenoscout.heading.windows import DEFAULT_THRESHOLD, SlidingWindow
 from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
@@ -199,7 +199,7 @@ def estimate_heading(
             frame.skipped for series in all_series for frame in series.frames if frame.skipped
         )
         if not any(series.usable for series in all_series):
-            reasons = "; ".join(f"{count:,} {SKIPS[reason]}" for reason, count in skipped.items())
+            reasons = "; ".join(f"{count:,} {SKIP_REASONS[reason]}" for reason, count in skipped.items())
             raise PictureError(
                 f"Nothing can be used: {reasons or 'there are no JPEG, PNG or TIFF pictures'}."
             )
@@ -259,7 +259,9 @@ def _load_model(path: StrPath | None, signal: Signal | None, are_mosaics: bool) 
     return model, signal or own
 
 
-def _sliding(model: FlowerModel, station: Station, window_px: int | None, stride_px: int | None) -> Sliding:
+def _sliding(
+    model: FlowerModel, station: Station, window_px: int | None, stride_px: int | None
+) -> SlidingWindow:
     """Choose a camera's window and stride: its own, or else the options', or else the model's.
 
     A camera with a window of its own doesn't take the stride that was meant for another window.
@@ -269,7 +271,7 @@ def _sliding(model: FlowerModel, station: Station, window_px: int | None, stride
         stride_px = None
     if station.stride_px is not None:
         stride_px = station.stride_px
-    return Sliding.for_model(model.card, window_px, stride_px)
+    return SlidingWindow.for_model(model.card, window_px, stride_px)
 
 
 def _check_names(all_series: Sequence[Series], stations: Stations, path: Path) -> None:

@@ -16,13 +16,13 @@ from phenoscout.days import parse_day
 from phenoscout.errors import LayerError, PictureQualityWarning, SettingError, warn
 from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.stations import Stations
-from phenoscout.heading.windows import Shot
+from phenoscout.heading.windows import ScaledPicture
 from phenoscout.outputs import file_key
 from phenoscout.raster.composite import Composite
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Box
-from phenoscout.raster.outlines import burn
+from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.raster.view import View
 
 _COLOURS = ("red", "green", "blue")
@@ -99,14 +99,14 @@ def _times(paths: Sequence[Path], dates: str | Sequence[str] | None) -> list[dat
     return times
 
 
-def _shot(view: View, box: Box, shape: shapely.Geometry, scale: float) -> Shot:
+def _shot(view: View, box: Box, shape: shapely.Geometry, scale: float) -> ScaledPicture:
     """Read a plot from a mosaic at `scale`. Its mask is empty if too little of the plot is shown."""
     patch = view.patch(box)
-    plot = burn(shape, box.shape, view.grid.transform_of(box))
+    plot = rasterise_mask(shape, box.shape, view.grid.transform_of(box))
     inside = plot & patch.valid
     if inside.sum() < _LEAST_COVERED * plot.sum():
         inside[:] = False
     rows, columns = (max(round(side * scale), 1) for side in box.shape)
     pixels = (255 * patch.pixels.clip(0, 1)).round().astype(np.uint8).transpose(1, 2, 0)
     shown = resized(255 * inside.astype(np.uint8), columns, rows) > 127
-    return Shot(resized(pixels, columns, rows), box.shape, shown)
+    return ScaledPicture(resized(pixels, columns, rows), box.shape, shown)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from phenoscout.drawing import plain_text
 from phenoscout.heading import figures
-from phenoscout.heading.counting import SKIPS
+from phenoscout.heading.counting import SKIP_REASONS
 from phenoscout.heading.dating import FLAGS, Method, Signal
 from phenoscout.heading.layers import Result
 from phenoscout.pages import embedded, write_page
@@ -38,7 +38,7 @@ def write_report(
         sections.append({
             "row": result.row(),
             "cautions": [FLAGS[flag] for flag in result.dating.flags],
-            "skipped": {SKIPS[reason]: count for reason, count in skipped.items()},
+            "skipped": {SKIP_REASONS[reason]: count for reason, count in skipped.items()},
             "curves": embedded(figures.curves(result, signal)),
             "samples": embedded(figures.samples(result), "jpeg"),
         })  # fmt: skip

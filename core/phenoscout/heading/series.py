@@ -15,7 +15,7 @@ from phenoscout.cameras.pictures import Header, files_under, read_header, read_p
 from phenoscout.cameras.times import TimeSource, settle_times
 from phenoscout.errors import AmbiguousInputWarning, PictureError, listed, warn
 from phenoscout.heading.cache import Cache
-from phenoscout.heading.windows import Shot
+from phenoscout.heading.windows import ScaledPicture
 from phenoscout.outputs import file_key
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.vector.tables import id_key
@@ -43,7 +43,7 @@ class Frame:
     count: float | None = None
     windows: int | None = None
     key: str = ""
-    read: Callable[[float], Shot] | None = None
+    read: Callable[[float], ScaledPicture] | None = None
     path: Path | None = None
 
 
@@ -180,5 +180,5 @@ def _skip_copies(dated: Sequence[_Dated]) -> None:
             alike.append(path)
 
 
-def _shot(path: Path, sides_px: tuple[int, int], own_scale: float, scale: float) -> Shot:
-    return Shot(read_pixels(path, own_scale * scale), sides_px)
+def _shot(path: Path, sides_px: tuple[int, int], own_scale: float, scale: float) -> ScaledPicture:
+    return ScaledPicture(read_pixels(path, own_scale * scale), sides_px)

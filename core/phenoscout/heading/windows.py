@@ -22,7 +22,7 @@ _LEAST_INSIDE = 0.9
 
 
 @dataclass(frozen=True)
-class Sliding:
+class SlidingWindow:
     """A sliding window has a side and a stride, both in the picture's own pixels."""
 
     window_px: int
@@ -34,7 +34,7 @@ class Sliding:
         require_range("--stride", self.stride_px, least_stride_px, 10 * self.window_px)
 
     @classmethod
-    def for_model(cls, card: "Card", window_px: int | None, stride_px: int | None) -> "Sliding":
+    def for_model(cls, card: "Card", window_px: int | None, stride_px: int | None) -> "SlidingWindow":
         """Return the given window and stride, with the model's defaults for those that are None.
 
         The default window is the one that the model learned from. The default stride is the window's side,
@@ -63,7 +63,7 @@ class Sliding:
 
 
 @dataclass(frozen=True)
-class Shot:
+class ScaledPicture:
     """A shot holds a picture's pixels, which may be shrunk from its full sides, `sides_px`.
 
     For a plot in a mosaic, `inside` marks the pixels that show the plot.
@@ -79,7 +79,7 @@ class Shot:
         short, long = sorted(self.sides_px)
         return (long, short) if self.pixels.shape[1] >= self.pixels.shape[0] else (short, long)
 
-    def windows(self, sliding: Sliding) -> tuple[Boxes, list[Pixels]]:
+    def windows(self, sliding: SlidingWindow) -> tuple[Boxes, list[Pixels]]:
         """Return the boxes, at full size, of the windows on the plot, and a view of each one's pixels."""
         boxes = sliding.boxes(*self.size_px)
         rows, columns = self.pixels.shape[:2]

@@ -18,7 +18,7 @@ DAMAGED_PCT = 40
 """A leaf is damaged if over this percentage of it is, as Barreto et al. (2023) propose."""
 MODEL_LABELLED = "model-labelled"
 ACCEPTED = "accepted"
-USERS = "the user's"
+USER_LABELLED = "the user's"
 """Labels have this origin unless their file says that a model or the simulator made them."""
 
 
@@ -46,7 +46,7 @@ class Area:
     outline: shapely.Geometry
     labels: Sequence[Label]
     attributes: Mapping[str, object] = field(default_factory=dict)
-    origin: str = USERS
+    origin: str = USER_LABELLED
 
     @property
     def pixel_mm(self) -> float:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.grid import Box
-from phenoscout.raster.outlines import burn
+from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.raster.view import View
 
 _CANDIDATES = 150
@@ -35,7 +35,7 @@ def varied_tiles(
         if not box or not ground.intersects(grid.footprint(box)):
             continue
         patch = view.patch(box)
-        seen = patch.valid & burn(ground, box.shape, grid.transform_of(box))
+        seen = patch.valid & rasterise_mask(ground, box.shape, grid.transform_of(box))
         if seen.any():
             progress(Progress("Choosing tiles", len(boxes), min(max(_CANDIDATES, count), down * across)))
             boxes.append(box)

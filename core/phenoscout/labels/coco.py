@@ -11,11 +11,11 @@ import shapely
 from affine import Affine
 from pycocotools import mask as rle
 
-from phenoscout.cameras.exports import MALFORMED, UPRIGHT_KEY, read_export, searched_from
+from phenoscout.cameras.exports import MALFORMED, UPRIGHT_KEY, picture_search_root, read_export
 from phenoscout.cameras.pictures import MOST_PIXELS, find_named
 from phenoscout.errors import LabelError, PhenoscoutError
 from phenoscout.ground import polygons_of
-from phenoscout.labels.areas import MODEL_LABELLED, USERS, Area, Label, LabelTask
+from phenoscout.labels.areas import MODEL_LABELLED, USER_LABELLED, Area, Label, LabelTask
 from phenoscout.labels.options import SKIP, LabelOptions
 from phenoscout.labels.pictures import picture_area
 from phenoscout.progress import Progress, ProgressCallback
@@ -37,7 +37,7 @@ def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: Prog
             by_image[annotation["image_id"]].append(annotation)
         used = {names[annotation["category_id"]] for annotation in coco["annotations"]}
         kinds = options.kinds(used, task, path)
-        files = find_named([str(image["file_name"]) for image in coco["images"]], searched_from(path))
+        files = find_named([str(image["file_name"]) for image in coco["images"]], picture_search_root(path))
         areas: list[Area] = []
         for image, file in zip(coco["images"], files, strict=True):
             progress(Progress("Reading labels", len(areas), len(files)))
@@ -57,7 +57,7 @@ def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: Prog
             size = (int(image.get("width", 0)), int(image.get("height", 0)))
             scalars = {name: value for name, value in image.items() if isinstance(value, str | int | float)}
             area = picture_area(flight, size, labels, crowds, scalars, is_upright=image.get(UPRIGHT_KEY))
-            origin = str(image.get(ORIGIN_KEY, USERS))
+            origin = str(image.get(ORIGIN_KEY, USER_LABELLED))
             if MODEL_LABELLED in origin and not options.with_drafts:
                 raise LabelError(f"The labels of {path} are {origin}. To use them so, give --with-drafts.")
             areas.append(replace(area, origin=origin, group=str(image.get("group", area.group))))

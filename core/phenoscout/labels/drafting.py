@@ -42,7 +42,7 @@ from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Encoding
-from phenoscout.raster.outlines import burn, outlines
+from phenoscout.raster.outlines import outlines, rasterise_mask
 from phenoscout.raster.view import View
 from phenoscout.vector.boundaries import read_area
 from phenoscout.vector.geopackage import GeoPackage, Row, describe_file
@@ -267,7 +267,7 @@ class _Draft:
         outline = polygons_of(grid.footprint(box) & ground)
         classes = self._mapper.classify(wider)
         transform = grid.transform_of(wider)
-        inside = burn(outline, wider.shape, transform)
+        inside = rasterise_mask(outline, wider.shape, transform)
         is_tissue = np.isin(classes, (PixelClass.HEALTHY, PixelClass.DISEASED))
         tissue = outlines(is_tissue.astype(np.int32), transform).get(1, shapely.Polygon())
         found = self._proposer.in_box(wider, tissue, confidence)
@@ -286,7 +286,9 @@ class _Draft:
             neighbours = shapely.union_all(earlier.geometries[earlier.query(shape)])
             if (shape & neighbours).area > shape.area / 2:
                 continue
-            counts = np.bincount(classes[burn(shape, box.shape, grid.transform_of(box))], minlength=4)
+            counts = np.bincount(
+                classes[rasterise_mask(shape, box.shape, grid.transform_of(box))], minlength=4
+            )
             diseased = counts[PixelClass.DISEASED]
             healthy = counts[PixelClass.HEALTHY]
             kind = DAMAGED if 100 * diseased > DAMAGED_PCT * (diseased + healthy) else LEAF

@@ -10,7 +10,7 @@ from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.errors import LabelError
 from phenoscout.labels.areas import Area, Label
 from phenoscout.labels.confusion import PixelScores, confusion_of, score_pixels
-from phenoscout.labels.matching import LeafScores, Outlined, outline_sample, score_leaves
+from phenoscout.labels.matching import AreaMatches, LeafScores, outline_sample, score_leaves
 from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.reading import attribute_name, read_labels
 from phenoscout.labels.samples import read_samples
@@ -285,7 +285,7 @@ def _labels_by_part(area: Area, names: Sequence[str]) -> dict[str, list[Label]]:
     return parts or {_part_name(area, None, names): []}
 
 
-def _leaf_parts(results: Sequence[Outlined], names: Sequence[str]) -> dict[str, LeafScores]:
+def _leaf_parts(results: Sequence[AreaMatches], names: Sequence[str]) -> dict[str, LeafScores]:
     """Score the leaves of each part.
 
     False outlines can be assigned to a part only if each area belongs to one part as a whole. Otherwise a

@@ -30,7 +30,7 @@ from phenoscout.raster.bands import VISIBLE, composite_bands
 from phenoscout.raster.composite import Composite
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.mosaic import Encoding
-from phenoscout.raster.outlines import burn
+from phenoscout.raster.outlines import rasterise_mask
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def export_labels(
     Args:
         labels: Layers of polygons, COCO files, or folders of masks.
         output: The folder to write into.
-        resolution_mm: The pixel size to work in. The default is the model's.
+        resolution_mm: The pixel size of the pictures. The default is that of the labelled rasters.
         composite: Three bands for the model to see as red, green and blue.
         ortho: The mosaic that polygons were drawn on, or one file for each band. A draft names its own.
         areas: The polygons inside which every leaf is outlined.
@@ -159,7 +159,7 @@ def _annotations(sample: Sample) -> list[dict[str, Any]]:
             continue
         outline: Any = [shapely.get_coordinates(part)[:-1].round(2).ravel().tolist() for part in shape.geoms]
         if any(part.interiors for part in shape.geoms):
-            mask = burn(shape, sample.patch.box.shape, Affine.identity())
+            mask = rasterise_mask(shape, sample.patch.box.shape, Affine.identity())
             outline = rle.encode(np.asfortranarray(mask, np.uint8))
             outline["counts"] = outline["counts"].decode()
         left, top, right, bottom = shape.bounds

@@ -57,7 +57,7 @@ class LeafScores:
 
 
 @dataclass(frozen=True)
-class Outlined:
+class AreaMatches:
     """This holds a model's outlines in one area, and how they overlap its labels.
 
     `demanded` marks the labels that count, which are all but slivers. `ious` has the IoU of each pair of
@@ -79,12 +79,12 @@ def outline_patch(
     return list(zip(outlines_of(leaves, grid), (leaf.confidence for leaf in leaves), strict=True))
 
 
-def outline_sample(detector: LeafDetector, sample: Sample) -> Outlined:
+def outline_sample(detector: LeafDetector, sample: Sample) -> AreaMatches:
     """Outline the leaves in a labelled area, and compare them with its labels."""
     return compare(sample.area, outline_patch(detector, sample.blanked(), sample.grid, CURVE_CONFIDENCE))
 
 
-def compare(area: Area, found: Sequence[tuple[shapely.Geometry, float]]) -> Outlined:
+def compare(area: Area, found: Sequence[tuple[shapely.Geometry, float]]) -> AreaMatches:
     """Measure how found outlines overlap an area's labels, by their exact shapes within the area."""
     whole = np.array([label.shape for label in area.labels], object)
     true = shapely.intersection(whole, area.outline)
@@ -93,7 +93,7 @@ def compare(area: Area, found: Sequence[tuple[shapely.Geometry, float]]) -> Outl
     shared = shapely.area(shapely.intersection(true[labels], shapes[outlines]))
     ious = shared / (shapely.area(true[labels]) + shapely.area(shapes[outlines]) - shared)
     pairs = zip(labels.tolist(), outlines.tolist(), ious.round(6).tolist(), strict=True)
-    return Outlined(
+    return AreaMatches(
         area=area,
         shapes=shapes,
         confidences=np.array([confidence for _, confidence in found], float),
@@ -103,7 +103,7 @@ def compare(area: Area, found: Sequence[tuple[shapely.Geometry, float]]) -> Outl
 
 
 def score_leaves(
-    results: Sequence[Outlined], only: Callable[[Area, Label], bool] | None = None
+    results: Sequence[AreaMatches], only: Callable[[Area, Label], bool] | None = None
 ) -> LeafScores:
     """Score the outlines of all the areas together. With `only`, give just the recall of those leaves."""
     wanted = [
@@ -142,7 +142,7 @@ class _Scoring(COCOeval):  # type: ignore[misc]
     it as one picture.
     """
 
-    def __init__(self, results: Sequence[Outlined], wanted: Sequence[bool]) -> None:
+    def __init__(self, results: Sequence[AreaMatches], wanted: Sequence[bool]) -> None:
         self._ious: dict[tuple[int, int], float] = {}
         first_label = 1
         first_outline = len(wanted) + 1

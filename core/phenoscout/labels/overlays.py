@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from phenoscout.classes import PixelClass
 from phenoscout.drawing import plain_text
-from phenoscout.labels.matching import CONFIDENCES, Outlined
+from phenoscout.labels.matching import CONFIDENCES, AreaMatches
 from phenoscout.labels.samples import Sample
 from phenoscout.raster.bands import VISIBLE
 
@@ -42,7 +42,7 @@ def shown(count: int) -> set[int]:
     return set(np.linspace(0, count - 1, min(count, MOST_PANELS)).round().astype(int).tolist())
 
 
-def leaf_panel(sample: Sample, result: Outlined, bands: Sequence[str]) -> Panel:
+def leaf_panel(sample: Sample, result: AreaMatches, bands: Sequence[str]) -> Panel:
     """Return the panel of an area's found, missed and false leaves, at the default confidence."""
     sure = set(np.flatnonzero(result.confidences >= CONFIDENCES[0]).tolist())
     labels = sample.area.labels

@@ -11,7 +11,7 @@ import shapely
 
 from phenoscout.errors import LabelError, SkippedInputWarning, warn
 from phenoscout.ground import polygons_of
-from phenoscout.labels.areas import MODEL_LABELLED, USERS, Area, Label, LabelTask, within
+from phenoscout.labels.areas import MODEL_LABELLED, USER_LABELLED, Area, Label, LabelTask, within
 from phenoscout.labels.layers import AREAS
 from phenoscout.labels.options import SKIP, LabelOptions, class_key
 from phenoscout.outputs import as_paths
@@ -40,7 +40,7 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
     source = Source(path, "--labels", layer, options.labels_crs)
     footprint = grid.footprint(grid.box)
     features = read_features(source).to_crs(grid.crs, "the mosaic")
-    origin = _ORIGINS.get(record.get("job", ""), USERS)
+    origin = _ORIGINS.get(record.get("job", ""), USER_LABELLED)
     everything = _labels(features, task, options)
     labels = within(everything, footprint)
     if everything and not labels:

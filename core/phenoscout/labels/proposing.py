@@ -14,7 +14,7 @@ from phenoscout.models.protocols import LeafDetector
 from phenoscout.models.sam import SAM_MODEL, Sam
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Patch
-from phenoscout.raster.outlines import burn, outlines
+from phenoscout.raster.outlines import outlines, rasterise_mask
 from phenoscout.raster.view import View
 
 Proposal = tuple[shapely.Geometry, float]
@@ -76,7 +76,7 @@ class SamProposer:
         """Return the leaves in a box, prompting SAM again and again at the thickest tissue that is left."""
         self._look_at(box)
         transform = self._view.grid.transform_of(box)
-        plants = burn(tissue, box.shape, transform) & self._valid
+        plants = rasterise_mask(tissue, box.shape, transform) & self._valid
         free = plants.copy()
         taken = np.zeros(box.shape, bool)
         leaves = []

@@ -15,7 +15,7 @@ from phenoscout.models.card import Card
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Patch
-from phenoscout.raster.outlines import burn, burn_numbers
+from phenoscout.raster.outlines import rasterise_labels, rasterise_mask
 from phenoscout.raster.view import View
 
 _MOST_IN_AREA_PX = 4096**2
@@ -39,7 +39,7 @@ class Sample:
         """Return the number of each pixel's label, counted from 1, or 0 where it has none."""
         box = self.patch.box
         shapes = [label.shape for label in self.area.labels]
-        return burn_numbers(shapes, box.shape, self.grid.transform_of(box)) * self.labelled
+        return rasterise_labels(shapes, box.shape, self.grid.transform_of(box)) * self.labelled
 
     def classes(self) -> NDArray[np.int8]:
         """Return each pixel's `PixelClass`, or -1 where it has no label."""
@@ -88,7 +88,9 @@ def read_samples(
                 patch = view.patch(context(box) if context else box)
                 if dsm and card.needs_dsm:
                     patch = replace(patch, heights_px=dsm.heights_px(patch.box))
-                labelled = patch.valid & burn(area.outline, patch.box.shape, grid.transform_of(patch.box))
+                labelled = patch.valid & rasterise_mask(
+                    area.outline, patch.box.shape, grid.transform_of(patch.box)
+                )
                 done = done + 1
                 labelled_px = labelled_px + int(labelled.sum())
                 yield Sample(area, grid, patch, labelled)

@@ -143,7 +143,7 @@ def measure_leaves(
     )
     coverage.check(class_map=bool(classes))
     day = parse_day(date)
-    workers = check_workers(workers, scheduler, can_share=models.are_files)
+    workers = check_workers(workers, scheduler, can_share=models.can_load_in_workers)
     inputs = [*flight.inputs, *coverage.inputs, *filter(None, models.files)]
 
     # The journal is entered into `outer`, so that it is removed only when the drafts are in place.

@@ -12,7 +12,7 @@ from phenoscout.drawing import plain_text
 from phenoscout.leaves.layers import LEAVES
 from phenoscout.leaves.survey import Survey
 from phenoscout.raster.grid import Box
-from phenoscout.raster.outlines import burn
+from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.vector.geopackage import read_rows
 
 _SIDE_PX = 700
@@ -34,7 +34,7 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box) -> None
     picture = survey.view.patch(box).pixels.transpose(1, 2, 0).clip(0, 1)
     marked = picture.copy()
     classes = survey.class_mapper.classify(box)
-    lesions = (classes == PixelClass.DISEASED) & burn(diseased, box.shape, transform)
+    lesions = (classes == PixelClass.DISEASED) & rasterise_mask(diseased, box.shape, transform)
     marked[lesions] = np.divide(CLASS_COLOURS[PixelClass.DISEASED], 255)
 
     if columns > 1.3 * rows:

@@ -13,7 +13,7 @@ from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.protocols import LeafDetector, Sighting
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Patch
-from phenoscout.raster.outlines import mask_outlines
+from phenoscout.raster.outlines import polygonise_masks
 
 
 @dataclass(frozen=True)
@@ -60,4 +60,4 @@ class Segmenter:
 
 def outlines_of(leaves: Sequence[LeafMask], grid: Grid) -> NDArray[np.object_]:
     """Return the leaves as polygons on the map."""
-    return mask_outlines([(leaf.mask, leaf.box) for leaf in leaves], grid.transform)
+    return polygonise_masks([(leaf.mask, leaf.box) for leaf in leaves], grid.transform)

@@ -22,7 +22,7 @@ from phenoscout.models.loading import Models
 from phenoscout.models.pixel_model import for_pixel_size
 from phenoscout.raster.flight import Rasters
 from phenoscout.raster.grid import Box
-from phenoscout.raster.outlines import burn
+from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.raster.view import View
 from phenoscout.vector.geopackage import Row
 
@@ -168,6 +168,8 @@ class Survey:
         shown = classes.copy()
         shown[spotted & ~lesions] = PixelClass.HEALTHY
         if self.area is not None:
-            inside = burn(self.area & self.grid.footprint(box), box.shape, self.grid.transform_of(box))
+            inside = rasterise_mask(
+                self.area & self.grid.footprint(box), box.shape, self.grid.transform_of(box)
+            )
             shown[~inside] = NOT_SURVEYED
         return shown

@@ -21,7 +21,7 @@ from phenoscout.models.engines import Floats, OnnxStage, Stage
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.torch_engine import TorchStage, load_network, stage_modules, torch_stages
 
-MOST_ROUNDING = 0.25
+MOST_QUANTISATION_ERROR = 0.25
 """Quantisation may add this much error to an output, as a share of that output's standard deviation."""
 _KEPT_PERCENTILE = 99.999
 """Activations beyond this percentile are clipped, or they would leave few steps for the rest."""
@@ -60,7 +60,7 @@ def add_graphs(path: Path, pictures: Sequence[Floats]) -> None:
 def export_stage(stage: nn.Module, batches: Sequence[Floats]) -> bytes:
     """Export a stage as an ONNX graph, quantised on `batches` of its input.
 
-    It stays in float if its error on them would exceed `MOST_ROUNDING`. The stage's `free_axes` name the axes
+    It stays in float if its error on them would exceed `MOST_QUANTISATION_ERROR`. The stage's `free_axes` name the axes
     of its input that may have any length.
     """
     with TemporaryDirectory() as folder, _quiet():
@@ -68,11 +68,11 @@ def export_stage(stage: nn.Module, batches: Sequence[Floats]) -> bytes:
         quantised = Path(folder, "int8.onnx")
         _export(stage, batches[0], exact)
         _quantise(exact, quantised, batches)
-        is_close = rounding_error(stage, quantised.read_bytes(), batches) <= MOST_ROUNDING
+        is_close = quantisation_error(stage, quantised.read_bytes(), batches) <= MOST_QUANTISATION_ERROR
         return (quantised if is_close else exact).read_bytes()
 
 
-def rounding_error(stage: nn.Module, graph: bytes, batches: Sequence[Floats]) -> float:
+def quantisation_error(stage: nn.Module, graph: bytes, batches: Sequence[Floats]) -> float:
     """Return the root mean square error of a graph's worst output, as a share of its standard deviation."""
     exact = _flat_outputs(TorchStage(stage), batches)
     rounded = _flat_outputs(OnnxStage(graph), batches)

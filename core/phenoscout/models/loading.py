@@ -50,7 +50,7 @@ class ModelChoice:
         return [Path(model) if isinstance(model, str | os.PathLike) else None for model in models]
 
     @property
-    def are_files(self) -> bool:
+    def can_load_in_workers(self) -> bool:
         """Tell whether both models are files or starters, which another process could load."""
         return all(
             isinstance(model, str | os.PathLike | None) for model in (self.leaf_model, self.pixel_model)

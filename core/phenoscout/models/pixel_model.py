@@ -53,9 +53,9 @@ class PixelModel:
 
     def chances(self, patch: Patch) -> Floats:
         """Return the probability of each class (4, rows, columns) in a patch."""
-        return self.chances_of(_fill_nodata(patch))
+        return self.probabilities_of(_fill_nodata(patch))
 
-    def chances_of(self, pixels: Floats) -> Floats:
+    def probabilities_of(self, pixels: Floats) -> Floats:
         """Return the probability of each class in a composite that has no missing pixels."""
         scores = self._unet(np.ascontiguousarray(pixels)[None])[0].reshape(-1, *pixels.shape[1:])
         scores -= scores.max(axis=0)
@@ -65,7 +65,9 @@ class PixelModel:
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
         """Return the class of each pixel of a patch that covers a `context` box."""
-        classes = decide(self.chances(patch), *(self.card.settings[name] for name in _SETTINGS))
+        classes = classes_by_hysteresis(
+            self.chances(patch), *(self.card.settings[name] for name in _SETTINGS)
+        )
         classes[~patch.valid] = NOT_SURVEYED
         return classes
 
@@ -93,9 +95,11 @@ class FinePixelModel:
         halved = [
             cv2.resize(band, (columns // 2, rows // 2), interpolation=cv2.INTER_AREA) for band in pixels
         ]
-        coarse = self._model.chances_of(np.stack(halved))[PixelClass.DISEASED].repeat(2, 0).repeat(2, 1)
+        coarse = self._model.probabilities_of(np.stack(halved))[PixelClass.DISEASED].repeat(2, 0).repeat(2, 1)
         settings = (self.card.settings[name] for name in _SETTINGS)
-        classes = decide(self._model.chances_of(pixels), *settings, coarse_disease=coarse)
+        classes = classes_by_hysteresis(
+            self._model.probabilities_of(pixels), *settings, coarse_disease=coarse
+        )
         classes[~patch.valid] = NOT_SURVEYED
         return classes
 
@@ -107,7 +111,7 @@ def for_pixel_size(classifier: PixelClassifier, pixel_mm: float) -> PixelClassif
     return FinePixelModel(classifier) if is_fine and isinstance(classifier, PixelModel) else classifier
 
 
-def decide(
+def classes_by_hysteresis(
     chances: Floats, extent: float, peak: float, spot_extent: float, *, coarse_disease: Floats | None = None
 ) -> NDArray[np.uint8]:
     """Turn the probabilities of the classes into classes, by the thresholds that `PixelModel` explains.

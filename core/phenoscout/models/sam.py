@@ -65,13 +65,13 @@ class Sam:
         )
         masks = self._processor.post_process_masks(found.pred_masks.cpu(), self._sizes)[0][0].numpy()
         return [
-            (ndimage.binary_fill_holes(largest_part(mask)), score)
+            (ndimage.binary_fill_holes(largest_component(mask)), score)
             for mask, score in zip(masks, found.iou_scores.ravel().tolist(), strict=True)
             if mask.any()
         ]
 
 
-def largest_part(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def largest_component(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Return the largest connected component of a mask that isn't empty."""
     parts, _ = ndimage.label(mask)
     return np.asarray(parts == 1 + np.bincount(parts.ravel())[1:].argmax())

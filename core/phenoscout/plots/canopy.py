@@ -23,7 +23,7 @@ from phenoscout.raster.indices import PLANT_ABOVE, indices_for
 from phenoscout.raster.mosaic import Encoding, Mosaic
 from phenoscout.vector.geopackage import Layer, describe_file
 from phenoscout.vector.layers import Source
-from phenoscout.vector.styles import GREENS, banded_style
+from phenoscout.vector.styles import GREENS, graduated_style
 
 _LIMITS = (
     "Cover and diseased share come from a colour rule that is not validated on any disease. Weeds count as "
@@ -139,7 +139,7 @@ def measure_canopy(
                 unlikely_height=any(row[n] < _LOWEST_M or row[n] > _TALLEST_M for n in _HEIGHTS),
             )
             values.append(row | {"date": day, "flags": flags})
-        style = banded_style("cover_pct", (20, 40, 60, 80), GREENS)
+        style = graduated_style("cover_pct", (20, 40, 60, 80), GREENS)
         result = Layer("canopy", "MultiPolygon", {"date": "date", **fields, "flags": "str"}, style, _LIMITS)
         method = {
             "plant pixel": f"{canopy.plant_index} over {canopy.plant_above:g}",

@@ -17,7 +17,7 @@ from phenoscout.plots.tally import surveyed_pct, tally
 from phenoscout.progress import ProgressCallback, ignore_progress
 from phenoscout.vector.geopackage import Layer, describe_file
 from phenoscout.vector.layers import Source
-from phenoscout.vector.styles import banded_style
+from phenoscout.vector.styles import graduated_style
 
 INCIDENCE_FIELDS = {
     "surveyed_pct": "float",
@@ -122,7 +122,9 @@ def summarise_plots(
             **means,
             "flags": "str",
         }
-        result = Layer("plots", "MultiPolygon", fields, banded_style("di_pct", (5, 15, 45)), " ".join(notes))
+        result = Layer(
+            "plots", "MultiPolygon", fields, graduated_style("di_pct", (5, 15, 45)), " ".join(notes)
+        )
         return layer.write(drafts, result, values, {
             "date": day,
             "inputs": {"leaves": describe_file(file.path)},

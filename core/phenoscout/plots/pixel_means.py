@@ -14,7 +14,7 @@ from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.indices import INDICES, PURE_MARGIN, Plane, index, indices_for, leafiness
 from phenoscout.raster.mosaic import Mosaic
-from phenoscout.raster.outlines import burn
+from phenoscout.raster.outlines import rasterise_mask
 
 WINDOW_PX = 1024
 
@@ -74,7 +74,7 @@ def pixel_means(
         progress(Progress("Measuring plots", done, len(windows)))
         planes = canopy.planes(grid, window)
         for number, part in parts.items():
-            inside = burn(shapes[number], part.shape, grid.transform_of(part))
+            inside = rasterise_mask(shapes[number], part.shape, grid.transform_of(part))
             centred[number] += inside.sum()
             for name, plane in planes.items():
                 values = plane[part.within(window)][inside]

@@ -30,7 +30,9 @@ def outlines(labels: NDArray[np.int32], transform: Affine) -> dict[int, shapely.
     return dict(zip(present.tolist(), shapes, strict=True))
 
 
-def mask_outlines(masks: Sequence[tuple[NDArray[np.bool_], Box]], transform: Affine) -> NDArray[np.object_]:
+def polygonise_masks(
+    masks: Sequence[tuple[NDArray[np.bool_], Box]], transform: Affine
+) -> NDArray[np.object_]:
     """Return a valid outline on the map for each mask.
 
     The masks must not be empty or overlap. Each comes with its box on the grid of `transform`.
@@ -50,7 +52,7 @@ def mask_outlines(masks: Sequence[tuple[NDArray[np.bool_], Box]], transform: Aff
     return np.asarray(shapely.transform(shapes, lambda x, y: transform @ (x, y), interleaved=False))
 
 
-def burn(
+def rasterise_mask(
     geometry: shapely.Geometry, size: tuple[int, int], transform: Affine, *, touched: bool = False
 ) -> NDArray[np.bool_]:
     """Rasterise `geometry` as a mask of the pixels whose centres lie in it, or of all that are `touched`."""
@@ -59,7 +61,7 @@ def burn(
     return np.asarray(features.geometry_mask([geometry], size, transform, all_touched=touched, invert=True))
 
 
-def burn_numbers(
+def rasterise_labels(
     shapes: Sequence[shapely.Geometry], size: tuple[int, int], transform: Affine
 ) -> NDArray[np.int32]:
     """Rasterise shapes as their numbers, from 1, by pixel centre. Where they overlap, the smaller wins."""

@@ -54,7 +54,7 @@ def crossing(elapsed: Numbers, values: Numbers, threshold: float) -> tuple[float
         return None, "not_reached" if known[-1] else None
     first = int(np.argmax(values >= threshold))
     if first == 0:
-        return None, "before_first_date"
+        return None, "before_first_date" if known[0] else None
     pair = slice(first - 1, first + 1)
     return float(np.interp(threshold, values[pair], elapsed[pair])), "crossed"
 

@@ -11,7 +11,7 @@ from phenoscout.season.progress_curves import CURVE_FIELDS, describe_curve
 from phenoscout.season.ranking import RANKING, rank
 from phenoscout.vector.geopackage import Layer, free_name, kept_fields
 from phenoscout.vector.spreadsheets import Sheet
-from phenoscout.vector.styles import OUTLINE_STYLE, banded_style
+from phenoscout.vector.styles import OUTLINE_STYLE, graduated_style
 
 TABLE_NAMES = ("observations", "season", "ranking", "agreement")
 _ID = "plot_id"
@@ -72,7 +72,7 @@ class Season:
         """Return the layers of `TABLE_NAMES`, with their rows."""
         labels = {self._own_id: self._labels[_ID]} | self._labels
         trait = self.settings.trait
-        style = banded_style(trait, (1, 5, 15, 40)) if trait.endswith("_pct") else ""
+        style = graduated_style(trait, (1, 5, 15, 40)) if trait.endswith("_pct") else ""
         long = Layer(
             "observations", "MultiPolygon", labels | self._measures, style, " ".join(self.flights.limits)
         )

@@ -118,7 +118,7 @@ class Camera:
         if self.shift:
             picture = self._shifted(picture)
         if self.soft:
-            softened = np.asarray(cv2.GaussianBlur(picture, (0, 0), self.soft))
+            softened = np.asarray(cv2.GaussianBlur(picture, (0, 0), self.soft), np.float32)
             softened[..., 1] = picture[..., 1]
             picture = softened
         if self.blur:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from phenoscout.errors import SprayMapWarning, warn
 from phenoscout.ground import WGS84, metres_per_unit, polygons_of, reprojected
 from phenoscout.layout import SLIVER_M2
-from phenoscout.raster.outlines import burn
+from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.spray.ground import Cells
 from phenoscout.vector.isoxml import DEGREE_DIGITS, Task, write_task
 from phenoscout.vector.shapefile import write_shapefile
@@ -72,9 +72,13 @@ class Application:
 
         allowed = self.cells.field - shapely.union_all(self.cells.excluded)
         forbidden = shapely.buffer(self.cells.field.envelope, _COLLAR_M + 4 * step_m) - allowed
-        spray = burn(self._in_degrees(shapely.union_all(self.cells.open[self.sprayed])), size, transform)
-        spray &= burn(field, size, transform)
-        spray &= ~burn(self._in_degrees(forbidden.buffer(_ROUNDING_M)), size, transform, touched=True)
+        spray = rasterise_mask(
+            self._in_degrees(shapely.union_all(self.cells.open[self.sprayed])), size, transform
+        )
+        spray &= rasterise_mask(field, size, transform)
+        spray &= ~rasterise_mask(
+            self._in_degrees(forbidden.buffer(_ROUNDING_M)), size, transform, touched=True
+        )
         grid_m2 = float(spray.sum() * np.prod(degree_m * (step_x, step_y)))
         wanted_m2 = shapely.area(self.cells.open[self.sprayed]).sum()
         if grid_m2 < 0.9 * wanted_m2:

@@ -8,7 +8,7 @@ from phenoscout.errors import LayerError, OutputError, TableError
 from phenoscout.vector.geopackage import find_record, read_rows
 from phenoscout.vector.tables import id_key, read_table
 
-_COUNT_COLUMNS = ("counted_pct", "diseased", "diseased_leaves", "incidence", "counted")
+_COUNT_COLUMNS = ("counted_pct", "diseased", "diseased_leaves", "incidence", "incidence_pct", "counted")
 
 
 def counts_among(cells: Iterable[Mapping[str, Any]]) -> dict[str, float]:

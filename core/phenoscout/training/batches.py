@@ -33,7 +33,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Feed:
+class LoaderSettings:
     """A feed sets the number of examples in a batch, and of the processes that make them.
 
     With 0 `workers`, the training process makes them itself.
@@ -70,7 +70,7 @@ class _Examples(IterableDataset[Example]):
 def batches(
     sources: Sequence[Source],
     example: Callable[[Scene, np.random.Generator], Example],
-    feed: Feed,
+    feed: LoaderSettings,
     seed: Callable[[], Sequence[int]],
 ) -> Iterator[list[Tensor]]:
     """Yield endless batches on the best device.

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from phenoscout.classes import PixelClass
-from phenoscout.models.sam import largest_part
+from phenoscout.models.sam import largest_component
 from phenoscout.training.scene import DOUBTFUL
 
 _BLACK = 22
@@ -29,7 +29,7 @@ def green_of(photo: NDArray[np.uint8]) -> NDArray[np.bool_]:
 def leaf_on_black(photo: NDArray[np.uint8]) -> NDArray[np.bool_]:
     """Return the mask of the leaf with its stalk, less the outermost pixels, which are part black."""
     lit = ndimage.binary_opening(photo.max(axis=2) > _BLACK)
-    return np.asarray(ndimage.binary_erosion(ndimage.binary_fill_holes(largest_part(lit))))
+    return np.asarray(ndimage.binary_erosion(ndimage.binary_fill_holes(largest_component(lit))))
 
 
 def is_one_whole_leaf(inside: NDArray[np.bool_]) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from phenoscout.models.sam import Sam, largest_part
+from phenoscout.models.sam import Sam, largest_component
 from phenoscout.simulation.blade import Cutout
 from phenoscout.simulation.texture import Floats
 
@@ -86,7 +86,7 @@ def labelled_cutout(photo: NDArray[np.uint8], labels: NDArray[np.uint8]) -> Cuto
 
     It is laid along its longest axis, with its heavier end as its base.
     """
-    inside = largest_part(labels > 0)
+    inside = largest_component(labels > 0)
     points = np.argwhere(inside)[:, ::-1]
     centre = points.mean(axis=0)
     axis = np.linalg.eigh(np.cov(points.T))[1][:, -1]

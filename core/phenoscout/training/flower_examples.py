@@ -9,9 +9,9 @@ import numpy as np
 from phenoscout.cameras.boxes import BoxedPicture, overlap_areas
 from phenoscout.cameras.pictures import Pixels, read_pixels, resized
 from phenoscout.errors import PictureError, SkippedInputWarning, warn
-from phenoscout.heading.counting import unfit
+from phenoscout.heading.counting import skip_reason
 from phenoscout.heading.series import Series
-from phenoscout.heading.windows import Shot, Sliding
+from phenoscout.heading.windows import ScaledPicture, SlidingWindow
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.training.flower_fitting import Example
 
@@ -69,7 +69,7 @@ def from_series(
 
     The date rests on the pictures near it, so those far from it give fewer windows.
     """
-    sliding = Sliding(window_px, window_px // 2)
+    sliding = SlidingWindow(window_px, window_px // 2)
     frames = [(s.name, *pair) for s in all_series if s.name in observed for pair in s.usable]
     count = min(max(most // max(len(frames), 1), 1), _WINDOWS_A_PICTURE)
     for done, (name, time, frame) in enumerate(frames):
@@ -82,14 +82,14 @@ def from_series(
             continue
         days = (time.date() - observed[name]).days
         wanted = count if abs(days) <= _NEAR_DAYS else -(-count // 4)
-        if unfit(shot):
+        if skip_reason(shot):
             continue
         for window in some_windows(shot, sliding, wanted, side_px, rng):
             yield Example(window, days >= 0, name)
 
 
 def some_windows(
-    shot: Shot, sliding: Sliding, count: int, side_px: int, rng: np.random.Generator
+    shot: ScaledPicture, sliding: SlidingWindow, count: int, side_px: int, rng: np.random.Generator
 ) -> list[Pixels]:
     """Return up to `count` of a picture's windows, drawn at random and resized to `side_px`."""
     _, windows = shot.windows(sliding)

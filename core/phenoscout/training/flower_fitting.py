@@ -91,7 +91,7 @@ def fit(
     return losses
 
 
-def quantising_windows(examples: Sequence[Example], side_px: int) -> list[Floats]:
+def calibration_windows(examples: Sequence[Example], side_px: int) -> list[Floats]:
     """Return an even spread of the examples, as the network takes them, to calibrate its quantisation."""
     chosen = examples[:: max(len(examples) // _CALIBRATION_WINDOWS, 1)]
     return list(as_batch([example.pixels for example in chosen], side_px))

@@ -148,9 +148,9 @@ def train_flowers(
     from phenoscout.models.export import add_graphs
     from phenoscout.models.torch_engine import weights_of
     from phenoscout.training import flower_examples
-    from phenoscout.training.flower_fitting import fit, kept_side_px, quantising_windows
+    from phenoscout.training.flower_fitting import calibration_windows, fit, kept_side_px
 
-    inputs = [*paths, *as_paths(observed), *as_paths(plots)]
+    inputs = [*paths, *as_paths(observed), *as_paths(plots), *as_paths(start)]
     with staged([output], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
         network, origin = _initial_network(PAPER_RESNET if preset == "paper" else COMPACT_RESNET, start)
         rng = np.random.default_rng(seed)
@@ -202,7 +202,7 @@ def train_flowers(
             limits=_LIMITS,
         )
         save_model(drafts[output], card, weights_of(network))
-        add_graphs(drafts[output], quantising_windows(learned, network.side_px))
+        add_graphs(drafts[output], calibration_windows(learned, network.side_px))
         scores = None
         if held:
             chances = FlowerModel(drafts[output]).chances([example.pixels for example in held])

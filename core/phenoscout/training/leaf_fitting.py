@@ -26,7 +26,7 @@ _BOX_WEIGHT = 2
 """The box loss has this weight: a mask is drawn only within its box, so a tight box cuts the leaf."""
 
 
-def ready_to_learn(network: MaskRCNN) -> MaskRCNN:
+def prepare_for_training(network: MaskRCNN) -> MaskRCNN:
     """Move the network to a CUDA device if there is one, and freeze its first layer.
 
     That layer knows edges and colours already.
@@ -69,7 +69,7 @@ def fit_leaves(
 
     Each step has random numbers of its own, so a resumed run ends as an unbroken one would.
     """
-    ready_to_learn(network)
+    prepare_for_training(network)
     if plan.rois and plan.anchors:
         network.roi_heads.fg_bg_sampler.batch_size_per_image = plan.rois
         network.rpn.fg_bg_sampler.batch_size_per_image = plan.anchors

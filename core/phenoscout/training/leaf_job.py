@@ -44,7 +44,7 @@ from phenoscout.training.leaf_plan import (
     fitting_resolution,
     make_plan,
 )
-from phenoscout.training.provenance import credits
+from phenoscout.training.provenance import training_data_entries
 
 if TYPE_CHECKING:
     from torchvision.models.detection import MaskRCNN
@@ -230,7 +230,7 @@ def train_leaves(
             history=history,
             progress=progress,
         )
-        training_data = [*credits(learned, paths, "leaves"), *card.training_data]
+        training_data = [*training_data_entries(learned, paths, "leaves"), *card.training_data]
         card = replace(card, training_data=training_data, scores={}, limits=_LIMITS)
         save_model(drafts[output], card, weights_of(network))
         progress(Progress("Exporting", 0, 1))

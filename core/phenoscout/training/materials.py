@@ -15,7 +15,7 @@ from phenoscout.classes import PixelClass
 from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.reading import read_labels
 from phenoscout.progress import ignore_progress
-from phenoscout.raster.outlines import burn_numbers
+from phenoscout.raster.outlines import rasterise_labels
 from phenoscout.simulation.blade import Cutout
 from phenoscout.simulation.texture import Floats
 from phenoscout.training.colour_labels import green_of, is_one_whole_leaf, spot_classes
@@ -109,7 +109,7 @@ def _layer_of_leaves(entry: Mapping[str, Any], data: Path, work: Path) -> NDArra
         options = LabelOptions(ortho=data / entry["picture"], whole=True, with_drafts=True)
         (area,) = read_labels([data / entry["leaves"]], "leaves", options, ignore_progress)
         shapes = [label.shape for label in area.labels]
-        np.savez_compressed(cache, burn_numbers(shapes, area.grid.box.shape, area.grid.transform))
+        np.savez_compressed(cache, rasterise_labels(shapes, area.grid.box.shape, area.grid.transform))
     with np.load(cache) as stored:
         return np.asarray(stored["arr_0"])
 

@@ -41,7 +41,7 @@ from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.indices import indices_for
 from phenoscout.raster.mosaic import Encoding
 from phenoscout.training.false_alarms import LEAF_MM2, FalseAlarms, count_false_alarms
-from phenoscout.training.provenance import credits
+from phenoscout.training.provenance import training_data_entries
 
 Method = Literal["svm", "plsda"]
 DEFAULT_FOLDS = 5
@@ -151,7 +151,9 @@ def train_pixels(
             [(label.kind, n) for area, n in zip(areas, groups, strict=True) for label in area.labels]
         )
         card = Card(output.stem, "pixels", method, _shared_bands(areas, used), Composite(), resolution_mm)
-        card = replace(card, settings=dict.fromkeys(used, 1), training_data=credits(areas, paths, "shapes"))
+        card = replace(
+            card, settings=dict.fromkeys(used, 1), training_data=training_data_entries(areas, paths, "shapes")
+        )
 
         from phenoscout.training.pixel_fitting import cross_validate, draw_pixels, fit, held_out_models
 

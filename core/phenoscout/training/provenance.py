@@ -8,7 +8,7 @@ from phenoscout.errors import listed
 from phenoscout.labels.areas import Area
 
 
-def credits(areas: Sequence[Area], paths: Sequence[Path], things: str) -> list[dict[str, str]]:
+def training_data_entries(areas: Sequence[Area], paths: Sequence[Path], things: str) -> list[dict[str, str]]:
     """Return a card's `training_data` entries, one for each origin of labels."""
     counts = Counter(area.origin for area in areas for _ in area.labels)
     files = listed(p.name for p in paths)

@@ -12,7 +12,7 @@ from torch import nn
 
 from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels
-from phenoscout.heading.windows import Shot, Sliding
+from phenoscout.heading.windows import ScaledPicture, SlidingWindow
 from phenoscout.models.architectures import COMPACT_MASK_RCNN, COMPACT_RESNET, UNET
 from phenoscout.models.card import Card, Task, read_card, save_model
 from phenoscout.models.engines import Floats
@@ -23,9 +23,9 @@ from phenoscout.models.torch_engine import load_network, weights_of
 from phenoscout.progress import ignore_progress
 from phenoscout.raster.composite import Composite
 from phenoscout.simulation.paddy import open_water
-from phenoscout.training.batches import Feed
+from phenoscout.training.batches import LoaderSettings
 from phenoscout.training.flower_examples import from_patches, some_windows
-from phenoscout.training.flower_fitting import Example, fit, kept_side_px, quantising_windows
+from phenoscout.training.flower_fitting import Example, calibration_windows, fit, kept_side_px
 from phenoscout.training.loop import Schedule
 from phenoscout.training.materials import Materials, gather_materials
 from phenoscout.training.published import load_published
@@ -77,13 +77,13 @@ def train_starter(
     else:
         materials = gather_materials(recipe, recipe_file.parent, data, work)
         network = _beet_network(model, recipe[model], materials, work)
-        pictures = quantising_tiles(model, materials)
+        pictures = calibration_tiles(model, materials)
     path = work / f"{model}.safetensors"
     save_model(path, starter_card(recipe, model.value), weights_of(network))
     add_graphs(path, pictures)
 
 
-def quantising_tiles(model: Starter, materials: Materials) -> list[Floats]:
+def calibration_tiles(model: Starter, materials: Materials) -> list[Floats]:
     """Return tiles to calibrate the quantisation of the leaf or the pixel model.
 
     They are like those that it learned from, with as many of each kind of scene.
@@ -105,7 +105,7 @@ def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, w
         network = imagenet_start(table["backbone"]) if is_leaves else PixelNetwork()
     schedule = Schedule(**table["schedule"])
     train = train_leaf_network if is_leaves else train_pixel_network
-    return train(network, materials, schedule, Feed(**table["feed"]), work / f"{model}.checkpoint")
+    return train(network, materials, schedule, LoaderSettings(**table["feed"]), work / f"{model}.checkpoint")
 
 
 def _flower_network(table: dict[str, Any], data: Path) -> tuple[nn.Module, list[Floats]]:
@@ -124,8 +124,8 @@ def _flower_network(table: dict[str, Any], data: Path) -> tuple[nn.Module, list[
     others += [(np.array(open_water(rng)), 2) for _ in range(table["duckweed_pictures"])]
     for pixels, count in others:
         for window_px in table["other_windows_px"]:
-            shot = Shot(pixels, pixels.shape[:2])
-            sliding = Sliding(window_px, window_px // 2)
+            shot = ScaledPicture(pixels, pixels.shape[:2])
+            sliding = SlidingWindow(window_px, window_px // 2)
             windows = some_windows(shot, sliding, count, side_px, rng)
             examples += [Example(window, False, "other") for window in windows]
     fit(
@@ -136,7 +136,7 @@ def _flower_network(table: dict[str, Any], data: Path) -> tuple[nn.Module, list[
         seed=table["seed"],
         progress=ignore_progress,
     )
-    return network, quantising_windows(examples, network.side_px)
+    return network, calibration_windows(examples, network.side_px)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from scipy import ndimage
 from torch import nn
 
 from phenoscout.models.leaf_network import build_leaf_network
-from phenoscout.training.batches import Example, Feed, Source, batches
-from phenoscout.training.leaf_fitting import ready_to_learn
+from phenoscout.training.batches import Example, LoaderSettings, Source, batches
+from phenoscout.training.leaf_fitting import prepare_for_training
 from phenoscout.training.loop import History, Schedule, optimise
 from phenoscout.training.materials import Materials
 from phenoscout.training.partial_labels import mask_rcnn_losses
@@ -39,11 +39,11 @@ def imagenet_start(backbone: str) -> nn.Module:
 
 
 def train_leaf_network(
-    network: nn.Module, materials: Materials, schedule: Schedule, feed: Feed, checkpoint: Path
+    network: nn.Module, materials: Materials, schedule: Schedule, feed: LoaderSettings, checkpoint: Path
 ) -> nn.Module:
     """Train on a CUDA device if there is one."""
     torch.manual_seed(schedule.seed)
-    ready_to_learn(network)
+    prepare_for_training(network)
     history = History()
     examples = batches(leaf_sources(materials), leaf_example, feed, lambda: (schedule.seed, history.step))
     trained = optimise(

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from phenoscout.classes import PixelClass
 from phenoscout.models.torch_engine import best_device
-from phenoscout.training.batches import Example, Feed, Source, batches
+from phenoscout.training.batches import Example, LoaderSettings, Source, batches
 from phenoscout.training.loop import History, Schedule, optimise
 from phenoscout.training.materials import Materials
 from phenoscout.training.real_scenes import beet_scene, close_up, graft_lesions, laid_scene, paint_disease
@@ -28,7 +28,7 @@ _WORST_PX = 4
 
 
 def train_pixel_network(
-    network: nn.Module, materials: Materials, schedule: Schedule, feed: Feed, checkpoint: Path
+    network: nn.Module, materials: Materials, schedule: Schedule, feed: LoaderSettings, checkpoint: Path
 ) -> nn.Module:
     """Train on a CUDA device if there is one."""
     torch.manual_seed(schedule.seed)

@@ -86,7 +86,7 @@ SEVERITY_STYLE = rule_style(
 )
 
 
-def banded_style(field: str, limits: Sequence[float], ramp: Sequence[str] = _REDS) -> str:
+def graduated_style(field: str, limits: Sequence[float], ramp: Sequence[str] = _REDS) -> str:
     """Return a graduated style for a percentage, pale to dark, in one class more than there are `limits`."""
     labels = [
         f"Under {limits[0]:g} %",
