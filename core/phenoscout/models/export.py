@@ -60,8 +60,8 @@ def add_graphs(path: Path, pictures: Sequence[Floats]) -> None:
 def export_stage(stage: nn.Module, batches: Sequence[Floats]) -> bytes:
     """Export a stage as an ONNX graph, quantised on `batches` of its input.
 
-    It stays in float if its error on them would exceed `MOST_QUANTISATION_ERROR`. The stage's `free_axes` name the axes
-    of its input that may have any length.
+    It stays in float if its error on them would exceed `MOST_QUANTISATION_ERROR`.
+    The stage's `free_axes` name the axes of its input that may have any length.
     """
     with TemporaryDirectory() as folder, _quiet():
         exact = Path(folder, "float.onnx")
