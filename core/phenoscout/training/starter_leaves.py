@@ -58,7 +58,7 @@ def leaf_sources(materials: Materials) -> list[Source]:
     outlined = [photo for photo in materials.beet if photo.leaf_ids.max() > 0]
 
     def simulated(rng: np.random.Generator) -> Scene:
-        return simulated_scene(materials, _SCENE_PX, rng, coarse_share=0.6, beet_share=0.8, dying_share=0.6)
+        return simulated_scene(materials, _SCENE_PX, rng, coarse_share=0.6, dying_share=0.5)
 
     def beet(rng: np.random.Generator) -> Scene:
         # Unlabelled beet still shows what soil, stones and shadows are.
@@ -78,9 +78,9 @@ def leaf_sources(materials: Materials) -> list[Source]:
         return close_up(photo, _SIDE_PX, FINE, rng.uniform(1.5, 5.5))
 
     return [
-        Source(lambda rng: _without_scraps(simulated(rng)), 0.6, uses=45),
-        Source(lambda rng: _without_scraps(beet(rng)), 0.27 * bool(outlined), uses=8),
-        Source(lambda rng: _without_scraps(laid(rng)), 0.1 * bool(materials.spotted), uses=10),
+        Source(lambda rng: _without_scraps(simulated(rng)), 0.52, uses=45),
+        Source(lambda rng: _without_scraps(beet(rng)), 0.33 * bool(outlined), uses=8),
+        Source(lambda rng: _without_scraps(laid(rng)), 0.12 * bool(materials.spotted), uses=10),
         Source(lone, 0.03 * bool(materials.close_ups), uses=2),
     ]
 
