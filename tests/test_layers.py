@@ -153,7 +153,7 @@ def without(path, suffix):
         (lambda f: zipped(f, "f.zip", shapefile(f)), "lacks b.shx"),
         (lambda f: shutil.copy(shapefile(f), f / "f.zip"), "damaged"),
         (lambda f: farm.write_layer(f / "f.gpkg", [FIELD, FIELD.buffer(-2)]), "obstacles or parts"),
-        (lambda f: task_data(f, polygon(1, FIELD), polygon(1, POND)), "Field 1, Field 2.*--field-layer"),
+        (lambda f: task_data(f, polygon(1, FIELD), polygon(1, POND)), "Field 1, Field 2.*`field_layer`"),
         (lambda f: task_data(f, polygon(1, FIELD.centroid)), "too few points"),
         (lambda f: task_data(f, "<PLN"), "damaged task data"),
         (lambda f: geojson(f, (ring(FIELD), {}), (ring(POND.centroid), {})), "no shape.*: 1"),

@@ -34,11 +34,13 @@ class Composite:
     def mosaic_white(self, samples: NDArray[np.float32], *, linear: bool) -> float:
         """Return the white level V of a whole mosaic, from `samples` (bands, pixels) of it."""
         exponent = self.exponent if linear else 1
-        if self.white == "crop":
-            level = crop_level(np.maximum(samples, 0) ** np.float32(exponent))
-            if level:
-                return float((level / CROP_LEVEL) ** (1 / exponent))
-        return white_level(samples)
+        brightest = white_level(samples)
+        if self.white == "crop" and brightest > 0:
+            # As shares of the brightest, counts and reflectances of one scene give the very same level.
+            shares = np.maximum(samples, 0) / np.float32(brightest)
+            if level := crop_level(shares ** np.float32(exponent)):
+                return float(brightest * (level / CROP_LEVEL) ** (1 / exponent))
+        return brightest
 
     def apply(
         self, bands: NDArray[np.float32], mosaic_white: float, *, linear: bool, cell_px: int = 0
