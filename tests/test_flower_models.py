@@ -62,6 +62,7 @@ def test_coco_and_voc_give_the_same_windows_and_negatives_touch_no_box(boxed):
     assert (whites, len(examples)) == ({(True, 800), (False, 0)}, 8 * 9)
 
 
+@pytest.mark.slow
 def test_a_model_learns_boxes_and_the_search_finds_their_size(boxed, tmp_path):
     summary = phenoscout.train_flowers(boxed / "coco.json", tmp_path / "m.safetensors", epochs=20)
     assert (summary.flowers, summary.window_px, summary.validation.flowers, summary.validation.f1) == (
@@ -95,6 +96,7 @@ def patches(tmp_path):
     return tmp_path / "patches"
 
 
+@pytest.mark.slow
 def test_the_papers_preset_is_resnet_50_from_imagenet_for_three_epochs(patches, tmp_path):
     summary = phenoscout.train_flowers(patches, tmp_path / "m.safetensors", preset="paper", validation_pct=0)
     model = FlowerModel(summary.output)

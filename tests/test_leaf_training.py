@@ -75,6 +75,7 @@ def test_fine_tuning_betters_the_starter_on_held_out_leaves(train, tmp_path):
     assert sources[1:] == phenoscout.read_card(starter_path("leaves")).training_data
 
 
+@pytest.mark.slow
 def test_a_broken_off_run_goes_on_to_the_same_weights_but_not_with_other_settings(train, tmp_path):
     def break_off(step):
         if step.stage == "Training" and step.done >= 500:
@@ -92,6 +93,7 @@ def test_a_broken_off_run_goes_on_to_the_same_weights_but_not_with_other_setting
     assert not all(np.allclose(first[name], start[name], atol=1e-6) for name in first)
 
 
+@pytest.mark.slow
 def test_any_three_bands_and_a_class_for_damaged_leaves(tmp_path):
     names = {"descriptions": ("nir", "green", "rededge")}
     ortho = garden.write(tmp_path / "o.tif", np.tile(garden.photograph(), 2), attributes=names)
@@ -115,6 +117,7 @@ def test_any_three_bands_and_a_class_for_damaged_leaves(tmp_path):
         ("resnet101", "resnet101", "paper"),
     ],
 )
+@pytest.mark.slow
 def test_every_backbone_trains_from_a_file_saves_loads_and_predicts(
     train, tmp_path, backbone, resnet, preset
 ):

@@ -147,6 +147,7 @@ def test_the_one_dialog_scouts_the_cells_that_it_sprays(qgis, field, tmp_path):
     assert len(list(read_rows(spray, "prescription"))) == 2
 
 
+@pytest.mark.slow
 def test_the_trial_algorithms_run_with_picked_bands(qgis, field, tmp_path):
     with rasterio.open(field / "ortho.tif") as ortho:
         garden.write(tmp_path / "o.tif", ortho.read([5, 3, 4, 1, 2]), transform=ortho.transform)
@@ -181,6 +182,7 @@ def test_the_trial_algorithms_run_with_picked_bands(qgis, field, tmp_path):
     assert "2 plots on 2 dates" in (tmp_path / "r.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_the_rice_algorithms(qgis, demo, tmp_path):
     folder = demo[0]
     output = tmp_path / "h.gpkg"
@@ -294,6 +296,7 @@ def test_the_proxy_is_passed_on_and_its_password_is_not_reported(qgis):
     assert "Proxy: http://***@localhost:3128" in diagnostics
 
 
+@pytest.mark.slow
 def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path):
     (folder := Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path), prefix.name)).mkdir(exist_ok=True)
     notes = (

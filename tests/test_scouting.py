@@ -62,6 +62,7 @@ def test_a_sample_is_small_spread_and_made_of_whole_leaves(tmp_path, field, whol
     assert sum(leaf["weight"] for leaf in fields) == pytest.approx(1600, rel=0.2)
 
 
+@pytest.mark.slow
 def test_draws_favour_no_size_and_their_intervals_hold_the_truth(tmp_path, field, whole):
     large = []
     rows = []

@@ -130,6 +130,7 @@ def test_real_komatsuna(data):
     assert leaf_accuracy.komatsuna("test", 2.5)["ap50"] >= 0.77
 
 
+@pytest.mark.slow
 def test_real_lesions(data):
     scores = lesion_accuracy.coffee("test")
     assert scores["lesion_iou"] >= 0.70

@@ -128,7 +128,9 @@ def train_flowers(
     Examples:
         >>> import pandas
         >>> observed = pandas.DataFrame({"camera": ["middle"], "heading_date": ["2026-08-22"]})
-        >>> run = phenoscout.train_flowers("cameras/middle", "mine.safetensors", observed=observed, epochs=1)
+        >>> run = phenoscout.train_flowers(
+        ...     "cameras/middle", "mine.safetensors", observed=observed, window_px=280, epochs=1
+        ... )
         >>> phenoscout.read_card(run.output).settings["rises"]
         1.0
     """
