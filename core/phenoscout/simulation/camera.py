@@ -39,7 +39,7 @@ class Camera:
     blur: float = 0
     """The standard deviation of a Gaussian, in pixels."""
     soft: float = 0
-    """Every band but green gets this further blur. Bands that were moved into register are softer than green."""
+    """Every band but green gets this further blur, as a band does that is moved into register."""
     coarse: float = 1
     """The picture is taken with pixels this many times as large, and enlarged again."""
     sharpen: float = 0
