@@ -129,7 +129,7 @@ def estimate_heading(
         date_order: Whether the day or the month comes first in a date such as 03/04/2026.
         cameras_layer: Which layer of `cameras` to read, if the file has several.
         cameras_crs: The true CRS of `cameras`.
-        workers: How many processes share the work. By default a large job gets one for each core.
+        workers: How many processes share the work. The default is one.
         scheduler: The address of a Dask scheduler, whose workers then share the work.
         overwrite: Replace existing outputs, once the new ones are whole.
         progress: A function that is called with each `Progress`. Raise from it to cancel.
