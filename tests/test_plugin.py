@@ -243,7 +243,9 @@ def test_an_existing_task_or_folder_is_replaced_only_on_request(qgis, field, tmp
     task.write_text("the farmer's")
     inputs = {"INPUT": field / "leaves.gpkg", "FIELD": f"{field}/truth.gpkg|layername=plots", "CELL": 1}
     options = {"RATE": 200, "UNCALIBRATED": "true", "ISOXML": tmp_path, "OUTPUT": tmp_path / "s.gpkg"}
-    assert "give 'Replace an existing TASKDATA'" in qgis.process("phenoscout:spray", **inputs, **options).stderr
+    assert (
+        "give 'Replace an existing TASKDATA'" in qgis.process("phenoscout:spray", **inputs, **options).stderr
+    )
     assert task.read_text() == "the farmer's"
     succeeded(qgis.process("phenoscout:spray", **inputs, **options, OVERWRITE="true"))
     assert "ISO11783" in task.read_text()

@@ -64,8 +64,7 @@ def test_leaves_of_format_1_open_whole_and_are_counted(tmp_path):
 
 
 def test_plots_of_format_1_join_a_season_of_todays(tmp_path):
-    layer = garden.write_layer(tmp_path / "p.gpkg", [labelled.EVERYWHERE])
-    later = tmp_path / "later.gpkg"
+    layer, later = garden.write_layer(tmp_path / "p.gpkg", [labelled.EVERYWHERE]), tmp_path / "later.gpkg"
     leaves, earlier = (shutil.copy(STORED / name, tmp_path) for name in ("leaves.gpkg", "plots.gpkg"))
     with pytest.warns(phenoscout.PhenoscoutWarning, match="is dated 2026-07-20"):
         phenoscout.summarise_plots(
@@ -96,8 +95,7 @@ def test_networks_of_format_1_load_and_run(tmp_path, engine):
 def test_the_manuals_examples_run_and_print_what_it_says(demo, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(shutil.copytree(demo[0], tmp_path / "demo"))
     page = (PROJECT / "docs/scripting.md").read_text(encoding="utf-8")
-    examples = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
-    names = {}
+    examples, names = re.findall(r"```python\n(.*?)```", page, re.DOTALL), {}
     assert len(examples) >= 3
     for example in examples:
         exec(example, names)

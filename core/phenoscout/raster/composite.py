@@ -38,7 +38,7 @@ class Composite:
         if self.white == "crop" and brightest > 0:
             # As shares of the brightest, counts and reflectances of one scene give the very same level.
             shares = np.maximum(samples, 0) / np.float32(brightest)
-            if level := crop_level(shares ** np.float32(exponent)):
+            if level := crop_level(np.power(shares, exponent, dtype=np.float32)):
                 return float(brightest * (level / CROP_LEVEL) ** (1 / exponent))
         return brightest
 
