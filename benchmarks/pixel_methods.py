@@ -14,7 +14,8 @@ from benchmarks.pictures import DATA, share, some_of
 from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.reading import read_labels
 from phenoscout.labels.samples import read_samples
-from phenoscout.models.feature_model import METHODS, standardised
+from phenoscout.models.architectures import FEATURE_METHODS
+from phenoscout.models.feature_model import standardised
 from phenoscout.models.pixel_features import feature_context
 from phenoscout.progress import ignore_progress
 from phenoscout.training.pixel_fitting import Pixels, draw_pixels, fit
@@ -44,7 +45,7 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         warnings.catch_warnings(action="ignore", category=phenoscout.PhenoscoutWarning),
     ):
-        for method in METHODS:
+        for method in FEATURE_METHODS:
             model = Path(folder, f"{method}.safetensors")
             sizes = {"pixel_size_mm": COFFEE_MM, "resolution_mm": COFFEE_MM}
             run = phenoscout.train_pixels(DATA / "lesions/train", model, method=method, **sizes)

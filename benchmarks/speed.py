@@ -21,7 +21,7 @@ from benchmarks.canopy import closed_canopy, repeated
 from benchmarks.memory import watch_phenoscout, watched
 from benchmarks.pictures import share
 from phenoscout.demo.comparison import SMALLEST_TRUE_CM2, match
-from phenoscout.models.card import read_card, starter_path
+from phenoscout.models.card import read_model, starter_path
 from phenoscout.models.torch_engine import load_network
 from phenoscout.raster.grid import Box
 from phenoscout.raster.outlines import polygonise_masks
@@ -61,7 +61,7 @@ def stock_network():
 
 def our_network():
     """With room for the leaves of a closed canopy, which are more than 100 a tile."""
-    network = load_network(path := starter_path("leaves"), read_card(path))
+    network = load_network(read_model(starter_path("leaves")))
     network.transform.min_size = (512,)
     network.transform.max_size = 512
     network.roi_heads.detections_per_img = 300

@@ -23,12 +23,12 @@ from phenoscout.errors import ModelError, SettingError
 from phenoscout.models import export
 from phenoscout.models.architectures import LEAF_LAYOUTS
 from phenoscout.models.boxes import non_maximum_suppression, roi_align
-from phenoscout.models.card import read_card, read_graphs, read_weights, save_model, starter_path
+from phenoscout.models.card import read_card, read_model, save_model, starter_path
 from phenoscout.models.engines import OnnxStage
 from phenoscout.models.flower_model import FlowerModel, as_batch
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.leaf_network import add_damaged_class, build_leaf_network, leaf_stages
-from phenoscout.models.pixel_model import PixelModel
+from phenoscout.models.loading import load_detector, load_pixel_classifier
 from phenoscout.models.torch_engine import load_network, open_in_torch
 from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Box
@@ -123,14 +123,14 @@ def test_int8_is_the_default_and_finds_what_float_finds(tmp_path, demo):
 def test_each_starters_graphs_are_in_integers_and_of_its_own_weights(beet, name):
     path = starter_path(name)
     card = read_card(path)
-    exact = open_in_torch(path, card, half=False, threads=0)
+    exact = open_in_torch(read_model(path), half=False, threads=0)
     if name == "leaves":
         inputs = LeafModel(card, exact).stage_inputs(beet.pixels)
     else:
         windows = beet.pixels[:, :, :64].reshape(3, 3, 64, 64).swapaxes(0, 1)
         inputs = {"unet": beet.pixels[None].copy(), "resnet": windows.copy()}
-    assert read_graphs(path).keys() == exact.run.keys()
-    for stage, graph in read_graphs(path).items():
+    assert read_model(path).graphs.keys() == exact.run.keys()
+    for stage, graph in read_model(path).graphs.items():
         rounded = OnnxStage(graph)
         assert rounded.is_quantised
         assert b"phenoscout" not in graph, "The exporter's notes hold paths."
@@ -140,19 +140,19 @@ def test_each_starters_graphs_are_in_integers_and_of_its_own_weights(beet, name)
 
 
 def test_a_network_that_strays_in_integers_is_stored_in_float(tmp_path, monkeypatch, beet):
-    monkeypatch.setattr(export, "MOST_QUANTISATION_ERROR", 0)
+    monkeypatch.setattr(export, "MAX_QUANTISATION_ERROR", 0)
     path = Path(shutil.copy(starter_path("pixels"), tmp_path))
     export.add_graphs(path, [beet.pixels[:, :64, :96]])
-    ours, theirs = (PixelModel(path, engine) for engine in ("int8", "float"))
+    ours, theirs = (load_pixel_classifier(path, engine) for engine in ("int8", "float"))
     assert ours.engine == "int8, with float unet"
     assert ours.chances(beet) == pytest.approx(theirs.chances(beet), abs=1e-3)
 
 
 def test_a_file_without_graphs_runs_in_torch(tmp_path):
     starter = starter_path("pixels")
-    save_model(tmp_path / "m", read_card(starter), read_weights(starter))
-    model = PixelModel(tmp_path / "m", "int8")
-    assert (model.engine, model.fingerprint) == ("float", PixelModel(starter).fingerprint)
+    save_model(tmp_path / "m", read_card(starter), read_model(starter).weights)
+    model = load_pixel_classifier(tmp_path / "m", "int8")
+    assert (model.engine, model.fingerprint) == ("float", load_pixel_classifier(starter).fingerprint)
 
 
 def test_the_class_activation_map_is_grad_cam():
@@ -161,7 +161,7 @@ def test_the_class_activation_map_is_grad_cam():
     frame = np.array(list(paddy_frames(day, 1, day, 0))[2][1])
     squares = [frame[top : top + 140, left : left + 140] for top in (0, 140) for left in (0, 140, 280)]
     window = squares[FlowerModel(path).chances(squares).argmax()]
-    network = load_network(path, read_card(path)).cpu()
+    network = load_network(read_model(path)).cpu()
     features = network.features(torch.from_numpy(as_batch([window], 64)))
     (gradient,) = torch.autograd.grad(network.head(features.mean(dim=(2, 3))).sum(), features)
     heat = (gradient.mean(dim=(2, 3), keepdim=True) * features).sum(dim=1)[0].relu().detach().numpy()
@@ -189,10 +189,10 @@ def test_a_processor_without_avx512_or_vnni_gives_the_same_integers():
     """There, products of 8-bit weights would overflow. QEMU plays a Haswell."""
     code = """if True:
         import hashlib, numpy as np
-        from phenoscout.models.card import read_graphs, starter_path
+        from phenoscout.models.card import read_model, starter_path
         from phenoscout.models.engines import OnnxStage
         picture = np.random.default_rng(0).choice([-2, 2.6], (1, 3, 32, 32)).astype(np.float32)
-        trunk = OnnxStage(read_graphs(starter_path("leaves"))["trunk"], 1)
+        trunk = OnnxStage(read_model(starter_path("leaves")).graphs["trunk"], 1)
         print(hashlib.sha256(trunk(picture)[-1]).hexdigest())
     """
     here, there = (
@@ -206,7 +206,7 @@ def test_half_precision_finds_what_float_does(beet):
     card = read_card(path := starter_path("leaves"))
     patch = beet.part(Box(0, 0, 96, 192))
     full, half = (
-        LeafModel(card, open_in_torch(path, card, half=half, threads=0)).detect(patch, 0.7)
+        LeafModel(card, open_in_torch(read_model(path), half=half, threads=0)).detect(patch, 0.7)
         for half in (False, True)
     )
     assert len(full.confidences) > 3
@@ -222,7 +222,7 @@ def test_half_without_a_gpu_is_refused(tmp_path, ortho):
 @pytest.mark.parametrize("damage", ["missing", "reshaped", "not a number", "other architecture"])
 def test_damaged_weights_are_named(tmp_path, damage):
     card = read_card(starter_path("leaves"))
-    weights = dict(read_weights(starter_path("leaves")))
+    weights = dict(read_model(starter_path("leaves")).weights)
     kernel = weights.pop(name := "roi_heads.box_head.fc7.weight")
     if damage != "missing":
         weights[name] = {"reshaped": kernel[:, :7], "not a number": kernel * np.nan}.get(damage, kernel)
@@ -230,7 +230,7 @@ def test_damaged_weights_are_named(tmp_path, damage):
         card = replace(card, architecture="maskrcnn-resnet50")
     save_model(tmp_path / "m.safetensors", card, weights)
     with pytest.raises(ModelError, match="damaged"):
-        LeafModel.open(tmp_path / "m.safetensors")
+        load_detector(tmp_path / "m.safetensors")
 
 
 def test_one_changed_byte_in_a_graph_is_noticed(tmp_path):
@@ -238,16 +238,18 @@ def test_one_changed_byte_in_a_graph_is_noticed(tmp_path):
     data[-5000] ^= 1
     (tmp_path / "m").write_bytes(data)
     with pytest.raises(ModelError, match="damaged"):
-        PixelModel(tmp_path / "m")
+        load_pixel_classifier(tmp_path / "m")
 
 
 def test_a_failure_of_the_runtime_is_not_blamed_on_the_weights(tmp_path):
     starter = starter_path("pixels")
-    later = onnx.load_from_string(read_graphs(starter)["unet"])
+    later = onnx.load_from_string(read_model(starter).graphs["unet"])
     later.ir_version = 999
-    save_model(tmp_path / "m", read_card(starter), read_weights(starter), {"unet": later.SerializeToString()})
+    save_model(
+        tmp_path / "m", read_card(starter), read_model(starter).weights, {"unet": later.SerializeToString()}
+    )
     with pytest.raises(ModelError, match=r"(?s)couldn't load.*IR version"):
-        PixelModel(tmp_path / "m", "int8")
+        load_pixel_classifier(tmp_path / "m", "int8")
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs Linux")
@@ -255,7 +257,7 @@ def test_a_process_that_was_given_one_core_runs_one_thread():
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})
     try:
-        session = OnnxStage(read_graphs(starter_path("pixels"))["unet"]).session
+        session = OnnxStage(read_model(starter_path("pixels")).graphs["unet"]).session
     finally:
         os.sched_setaffinity(0, cores)
     assert session.get_session_options().intra_op_num_threads == 1

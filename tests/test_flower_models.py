@@ -12,7 +12,7 @@ import phenoscout
 from benchmarks import flowers
 from phenoscout.cameras.boxes import read_boxes
 from phenoscout.heading.scores import score_boxes
-from phenoscout.models.card import read_weights, starter_path
+from phenoscout.models.card import read_model, starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.progress import ignore_progress
 from phenoscout.training.flower_examples import from_boxes
@@ -100,7 +100,7 @@ def patches(tmp_path):
 def test_the_papers_preset_is_resnet_50_from_imagenet_for_three_epochs(patches, tmp_path):
     summary = phenoscout.train_flowers(patches, tmp_path / "m.safetensors", preset="paper", validation_pct=0)
     model = FlowerModel(summary.output)
-    assert (summary.steps, model.side_px, read_weights(summary.output)["head.weight"].shape) == (
+    assert (summary.steps, model.side_px, read_model(summary.output).weights["head.weight"].shape) == (
         3 * 12 // 4,
         224,
         (1, 2048),

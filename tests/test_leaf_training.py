@@ -9,7 +9,7 @@ from scipy import ndimage
 
 import phenoscout
 from phenoscout import PhenoscoutError
-from phenoscout.models.card import read_weights, starter_path
+from phenoscout.models.card import read_model, starter_path
 from phenoscout.training.leaf_plan import make_plan
 from phenoscout.training.strategies import Picture, TrainingSet
 from tests import garden, labelled
@@ -88,7 +88,9 @@ def test_a_broken_off_run_goes_on_to_the_same_weights_but_not_with_other_setting
     resumed = train(steps=4)
     whole = train("whole", steps=4)
     assert (resumed.resumed_at, whole.resumed_at, list(tmp_path.glob("*.checkpoint"))) == (2, 0, [])
-    first, second, start = map(read_weights, (resumed.output, whole.output, starter_path("leaves")))
+    first, second, start = (
+        read_model(path).weights for path in (resumed.output, whole.output, starter_path("leaves"))
+    )
     assert all(np.allclose(first[name], second[name], atol=1e-6) for name in first)
     assert not all(np.allclose(first[name], start[name], atol=1e-6) for name in first)
 
@@ -124,7 +126,7 @@ def test_every_backbone_trains_from_a_file_saves_loads_and_predicts(
     start = torchvision.models.get_model(resnet, zero_init_residual=True).state_dict()
     save_file(start, file := tmp_path / "resnet.safetensors")
     model = train(steps=2, backbone=backbone, weights=file, preset=preset).output
-    weights = read_weights(model)
+    weights = read_model(model).weights
     moved = {
         name: np.abs(weights[f"backbone.body.{name}"] - start[name].numpy()).max()
         for name in ("conv1.weight", "layer3.0.bn2.bias")

@@ -129,6 +129,6 @@ def test_it_is_refused_with_the_limit(answers, command):
 
 
 def test_a_layer_with_too_many_features_is_refused(tmp_path, ortho, monkeypatch):
-    monkeypatch.setattr(datasets, "MOST_FEATURES", 2)
+    monkeypatch.setattr(datasets, "MAX_FEATURES", 2)
     with pytest.raises(LayerError, match="has 3 features, and the limit is 2"):
         garden.measure(ortho, area=garden.write_layer(tmp_path / "a.gpkg", labelled.DISCS))

@@ -5,13 +5,14 @@ import pytest
 
 import phenoscout
 from phenoscout import PhenoscoutError, PhenoscoutWarning
-from phenoscout.models.feature_model import METHODS, standardised
+from phenoscout.models.architectures import FEATURE_METHODS
+from phenoscout.models.feature_model import standardised
 from phenoscout.progress import ignore_progress
 from phenoscout.training.pixel_fitting import Pixels, cross_validate, fit
 from tests import garden, labelled
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FEATURE_METHODS)
 @pytest.mark.parametrize("classes", [(1, 2), (0, 1, 2), (0, 1, 2, 3)])
 def test_our_prediction_is_scikit_learns(method, classes):
     """The classes overlap widely, so that many pixels lie near a boundary."""
@@ -35,7 +36,7 @@ def test_cross_validation_gives_no_credit_for_knowing_a_polygon():
     assert confusion.trace() < 0.7 * 600
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", FEATURE_METHODS)
 def test_a_model_from_polygons_measures_the_garden(ortho, tmp_path, method):
     model = tmp_path / "m.safetensors"
     run = phenoscout.train_pixels(labelled.class_polygons(tmp_path), model, ortho=ortho, method=method)

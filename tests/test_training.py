@@ -11,9 +11,8 @@ import torch
 from scipy import ndimage
 
 from phenoscout.models.card import save_model
-from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.leaf_network import build_leaf_network
-from phenoscout.models.pixel_model import PixelModel
+from phenoscout.models.loading import load_detector, load_pixel_classifier
 from phenoscout.models.pixel_network import PixelNetwork
 from phenoscout.models.torch_engine import weights_of
 from phenoscout.training import loop
@@ -93,7 +92,7 @@ def test_the_leaf_network_learns_saves_and_loads(tmp_path):
     )
     assert (trained.roi_heads.mask_predictor.mask_fcn_logits.weight - before).abs().max() > 1e-3
     save_model(tmp_path / "m", starter_card(RECIPE, "leaves"), weights_of(trained))
-    assert LeafModel.open(tmp_path / "m").card.name == "starter-leaves"
+    assert load_detector(tmp_path / "m").card.name == "starter-leaves"
 
 
 def test_the_pixel_network_learns_saves_and_loads(tmp_path):
@@ -103,7 +102,7 @@ def test_the_pixel_network_learns_saves_and_loads(tmp_path):
             PixelNetwork(), garden_materials(), Schedule(steps, 0.1), LoaderSettings(4), tmp_path / "c"
         )
         save_model(tmp_path / "m", starter_card(RECIPE, "pixels"), weights_of(trained))
-        fingerprints.add(PixelModel(tmp_path / "m").fingerprint)
+        fingerprints.add(load_pixel_classifier(tmp_path / "m").fingerprint)
     assert len(fingerprints) == 2
 
 

@@ -13,7 +13,7 @@ from phenoscout.ground import Frame, polygons_of
 
 Order = Literal["rows", "columns", "rows-serpentine", "columns-serpentine"]
 
-MOST_CELLS = 250_000
+MAX_CELLS = 250_000
 _THINNEST = 0.1
 """A last row or column narrower than this share of a cell goes to its neighbour."""
 SLIVER_M2 = 1e-4
@@ -37,8 +37,8 @@ def trial_plots(
     corners: NDArray[np.float64], crs: pyproj.CRS, rows: int, columns: int, order: Order
 ) -> Layout:
     """Lay out plots between four corners. The first row runs from the first corner to the second."""
-    require_range("--rows", rows, 1, MOST_CELLS)
-    require_range("--columns", columns, 1, MOST_CELLS // rows)
+    require_range("--rows", rows, 1, MAX_CELLS)
+    require_range("--columns", columns, 1, MAX_CELLS // rows)
     outline = shapely.Polygon(corners)
     frame = Frame(crs, outline)
     outline = frame.to_metres(outline)
@@ -75,10 +75,10 @@ def square_cells(
     outline = frame.to_metres(field)
     left, bottom, right, top = outline.bounds
     rows, columns = (max(int(np.ceil(side / cell_m - _THINNEST)), 1) for side in (top - bottom, right - left))
-    if outline.area / cell_m**2 > MOST_CELLS or rows * columns > 8 * MOST_CELLS:
+    if outline.area / cell_m**2 > MAX_CELLS or rows * columns > 8 * MAX_CELLS:
         raise SettingError(
             f"Cells of {cell_m:g} m over {right - left:,.0f} by {top - bottom:,.0f} m are too many (the "
-            f"limit is {MOST_CELLS:,}). Give a larger --cell, or one field at a time."
+            f"limit is {MAX_CELLS:,}). Give a larger --cell, or one field at a time."
         )
     row, column = np.divmod(np.arange(rows * columns), columns)
     x = left + cell_m * np.arange(columns + 1)

@@ -32,15 +32,14 @@ def publish(drafts: Mapping[Path, Path], *, overwrite: bool) -> None:
     error says where.
     """
     taken = [] if overwrite else [output for output in drafts if output.exists()]
-    blocked = taken[0] if taken else first_in_use(list(drafts))
-    if not blocked:
-        blocked = _replace_all(drafts)
-    if blocked:
-        kept = _keep_beside(drafts)
-        raise OutputError(
-            f"{blocked} is in use by another program, so nothing was replaced, and the new result is in "
-            f"{' and '.join(map(str, kept))}."
-        )
+    if taken:
+        cause = f"{taken[0]} was made by another program meanwhile"
+    elif locked := first_in_use(list(drafts)) or _replace_all(drafts):
+        cause = f"{locked} is in use by another program"
+    else:
+        return
+    kept = " and ".join(map(str, _keep_beside(drafts)))
+    raise OutputError(f"{cause}, so nothing was replaced, and the new result is in {kept}.")
 
 
 def _replace_all(drafts: Mapping[Path, Path]) -> Path | None:

@@ -22,8 +22,8 @@ Resource = TypeVar("Resource")
 Argument = TypeVar("Argument")
 Result = TypeVar("Result")
 
-MOST_WORKERS = 256
-_MOST_BY_DEFAULT = 6
+MAX_WORKERS = 256
+_MAX_BY_DEFAULT = 6
 _TASKS_AHEAD = 3
 """This many tasks for each worker are submitted ahead of the results that were taken."""
 _CONNECT_S = 10
@@ -89,7 +89,7 @@ class Workers:
 def check_workers(count: int | None, scheduler: str | None, *, can_share: bool = True) -> int | None:
     """Refuse a wrong choice of workers, and return their count. It is 1 if the job can't be shared."""
     if count is not None:
-        require_range("--workers", count, 1, MOST_WORKERS)
+        require_range("--workers", count, 1, MAX_WORKERS)
         if scheduler:
             raise SettingError("Give --workers or --scheduler, not both. A cluster has its own workers.")
     if can_share:
@@ -103,13 +103,13 @@ def check_workers(count: int | None, scheduler: str | None, *, can_share: bool =
 def open_workers(count: int | None, scheduler: str | None, worthwhile: int) -> Iterator[Workers]:
     """Start worker processes or connect to a Dask scheduler, for the length of the context.
 
-    By default there is a process for each core, up to `_MOST_BY_DEFAULT`, but no more than are `worthwhile`
+    By default there is a process for each core, up to `_MAX_BY_DEFAULT`, but no more than are `worthwhile`
     for a job of this size.
     """
     cores = loky.cpu_count(only_physical_cores=True)
     if count is None:
         # A daemon, such as a worker of multiprocessing.Pool, may start no processes.
-        count = 1 if multiprocessing.current_process().daemon else min(cores, _MOST_BY_DEFAULT, worthwhile)
+        count = 1 if multiprocessing.current_process().daemon else min(cores, _MAX_BY_DEFAULT, worthwhile)
     if scheduler or count > 1:
         pool = _cluster(scheduler) if scheduler else _processes(count, max(cores // count, 1))
         with pool as workers:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pycocotools import mask as rle
 
-from phenoscout.cameras.pictures import MOST_PIXELS
+from phenoscout.cameras.pictures import MAX_PIXELS
 from phenoscout.errors import LabelError, SkippedInputWarning, listed, warn
 
 Coco = dict[str, Any]
@@ -204,7 +204,7 @@ def _cvat_region(drawn: ElementTree.Element, size: tuple[int, int]) -> _Region:
 
 def _size(rows: str | int, columns: str | int) -> tuple[int, int]:
     """Return a height and width as integers, and refuse an empty or huge picture."""
-    if not 0 < int(rows) * int(columns) <= MOST_PIXELS:
+    if not 0 < int(rows) * int(columns) <= MAX_PIXELS:
         raise ValueError(rows, columns)
     return int(rows), int(columns)
 

@@ -18,7 +18,7 @@ from phenoscout.errors import LabelError, PictureError
 Pixels = NDArray[np.uint8]
 """A picture's pixels are indexed by row, column and band: red, green and blue."""
 SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
-MOST_PIXELS = 150_000_000
+MAX_PIXELS = 150_000_000
 
 
 @dataclass(frozen=True)
@@ -150,10 +150,10 @@ def _opened(path: Path) -> Iterator[Image.Image]:
     """Open a picture, and turn any failure to decode it into a `PictureError`."""
     if not path.is_file():
         raise PictureError(f"{path} is not a file. Give the path of one picture.")
-    too_large = PictureError(f"{path} has over {MOST_PIXELS // 10**6} megapixels. Cut it into parts.")
+    too_large = PictureError(f"{path} has over {MAX_PIXELS // 10**6} megapixels. Cut it into parts.")
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            if image.width * image.height > MOST_PIXELS:
+            if image.width * image.height > MAX_PIXELS:
                 raise too_large
             yield image
     except Image.DecompressionBombError as error:

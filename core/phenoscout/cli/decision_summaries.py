@@ -17,7 +17,7 @@ _MEANS = {
     "area_cm2": "Leaf area (cm²)",
     "height_m": "Height (m)",
 }
-_MOST_RANKS = 20
+_MAX_RANKS = 20
 
 
 def describe_grid(summary: GridSummary) -> str:
@@ -49,9 +49,9 @@ def describe_season(summary: SeasonSummary) -> str:
         used = ", ".join(f"{column or 'none'} for the {factor}" for factor, column in summary.columns.items())
         lines.append(f"Columns used: {used}")
         lines.append(f"Area under the curve of {summary.trait}, with its 95 % interval over blocks:")
-        lines.append(table(dict(_ranking_row(row) for row in ranked[:_MOST_RANKS])))
-        if len(ranked) > _MOST_RANKS:
-            lines.append(f"  and {len(ranked) - _MOST_RANKS:,} more in the layer `ranking`")
+        lines.append(table(dict(_ranking_row(row) for row in ranked[:_MAX_RANKS])))
+        if len(ranked) > _MAX_RANKS:
+            lines.append(f"  and {len(ranked) - _MAX_RANKS:,} more in the layer `ranking`")
     if agreed := [row for row in summary.agreement if row["r2"] is not None]:
         figures = "r² {r2:.2f}, concordance {concordance:.2f}, bias {bias:+.1f}, n {n}"
         lines.append("Against the experts:")

@@ -11,7 +11,7 @@ from phenoscout.heading.job import HeadingSummary
 from phenoscout.heading.scores import Scores
 from phenoscout.training.flowers import TrainingSummary
 
-_MOST_ROWS = 30
+_MAX_ROWS = 30
 
 
 def describe_heading(summary: HeadingSummary) -> str:
@@ -25,10 +25,10 @@ def describe_heading(summary: HeadingSummary) -> str:
     files = f"{summary.output} and {summary.report}" if summary.report else str(summary.output)
     lines = [
         f"Heading dates in {files}",
-        table({row["camera"]: describe_date(row) for row in summary.cameras[:_MOST_ROWS]}),
+        table({row["camera"]: describe_date(row) for row in summary.cameras[:_MAX_ROWS]}),
     ]
-    if len(summary.cameras) > _MOST_ROWS:
-        lines.append(f"  and {len(summary.cameras) - _MOST_ROWS:,} more")
+    if len(summary.cameras) > _MAX_ROWS:
+        lines.append(f"  and {len(summary.cameras) - _MAX_ROWS:,} more")
     lines += [f"{flag}: {FLAGS[flag]}" for flag in flags]
     lines.append(f"Frames used: {summary.frames:,}")
     lines += [f"  {count:,} {name}" for name, count in counts.items() if count]

@@ -16,7 +16,7 @@ from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels, resized
 from phenoscout.errors import LabelWarning, SettingError, SkippedInputWarning, TableError, require_range, warn
 from phenoscout.heading.counting import FlowerCounter
-from phenoscout.heading.scores import LEAST_INTERSECTION_RATIO, Scores, score_boxes, score_patches
+from phenoscout.heading.scores import MIN_INTERSECTION_RATIO, Scores, score_boxes, score_patches
 from phenoscout.heading.tables import read_counts, read_observed
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, SMALLEST_WINDOW_PX, ScaledPicture, SlidingWindow
 from phenoscout.models.card import starter_path
@@ -165,7 +165,7 @@ def _check_box_sizes(pictures: Sequence[BoxedPicture], window_px: int) -> None:
     """Warn of boxes that can't fill half a window. They are never found, however good the model."""
     boxes = np.concatenate([picture.boxes for picture in pictures])
     filled = np.minimum(boxes[:, 2:] - boxes[:, :2], window_px).prod(axis=1) / window_px**2
-    small = int((filled < LEAST_INTERSECTION_RATIO).sum())
+    small = int((filled < MIN_INTERSECTION_RATIO).sum())
     cure = f"Give --window {round(typical_side(pictures))}, which is their size, or --search."
     if small == len(boxes):
         warn(

@@ -41,7 +41,7 @@ _TAIL_DAYS = 4
 """Flowering that the start or end of a series cuts off may go on for up to this many days."""
 _DRAWS = 2000
 """The interval comes from this many simulated series."""
-_FEWEST_DAYS = 3
+_MIN_DAYS = 3
 """A period needs at least this many days of flowering."""
 _HIDING_DAYS = 5
 """This many unseen days in a row are flagged as a gap."""
@@ -77,7 +77,7 @@ class _Fit:
         """Return whether a period is more than the background's own ups and downs."""
         days = (period & ~self.quiet & (self.shares > _GLIMPSED)).sum()
         return bool(
-            days >= _FEWEST_DAYS and _smoothed(self.flowering(period)).max() > max(self.background, 0.25)
+            days >= _MIN_DAYS and _smoothed(self.flowering(period)).max() > max(self.background, 0.25)
         )
 
 
@@ -114,7 +114,7 @@ def date_flowering(times: Sequence[datetime.datetime], counts: Sequence[float], 
     # A hole this long could hide the true flowering, wherever it lies.
     hole = ndimage.binary_erosion(fit.shares < _GLIMPSED, np.ones(_HIDING_DAYS)).any()
     if not periods:
-        few_days = len(visited) < _FEWEST_DAYS or np.median(np.diff(visited)) > _FEWEST_DAYS
+        few_days = len(visited) < _MIN_DAYS or np.median(np.diff(visited)) > _MIN_DAYS
         cause = raised_flags(few_days=few_days, no_flowering=not few_days, gaps=hole and not few_days)
         return Dating(cause + flags, days, background=fit.background)
 

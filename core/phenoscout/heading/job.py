@@ -44,7 +44,7 @@ from phenoscout.vector.spreadsheets import table_paths
 from phenoscout.vector.tables import DateOrder, id_key
 from phenoscout.workers import check_workers, open_workers
 
-_LEAST_RISE_PCT = 20
+_MIN_RISE_PCT = 20
 """A signal must rise by more than this percentage of the windows. Less could be a change of light."""
 
 
@@ -167,16 +167,21 @@ def estimate_heading(
             Source(Path(cameras), "--cameras", cameras_layer, cameras_crs), id_field, date_order
         )
 
+    flowers = None
+    if counts:
+        signal = signal or "flowering"
+    else:
+        flowers, signal = _load_model(model, signal, sources.are_mosaics)
+    if signal == "rise" and method == "paper":
+        raise SettingError("--method paper sums flowering, and doesn't go with a signal that rises.")
+
     with staged([output, *tables, *page], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
         counters: Sequence[FlowerCounter | None]
-        if counts:
-            all_series = read_counts(Path(counts), count_column, date_order, id_field)
-            flowers = None
+        if not flowers:
+            all_series = read_counts(as_paths(counts)[0], count_column, date_order, id_field)
             cached = 0
-            signal = signal or "flowering"
             counters = [None] * len(all_series)
         else:
-            flowers, signal = _load_model(model, signal, sources.are_mosaics)
             frame_cache = stack.enter_context(open_cache(cache_file))
             all_series, _ = sources.read(stack, stations, flowers.card.resolution_mm, frame_cache, progress)
             counters = [
@@ -185,8 +190,6 @@ def estimate_heading(
                 )
                 for series in all_series
             ]
-        if signal == "rise" and method == "paper":
-            raise SettingError("--method paper sums flowering, and doesn't go with a signal that rises.")
         if cameras:
             _check_names(all_series, stations, Path(cameras))
         if flowers:
@@ -309,5 +312,5 @@ def _date(series: Series, signal: Signal, method: Method) -> Dating:
     if signal == "flowering":
         return date_flowering(times, [frame.count for frame in frames], method)
     if frames[0].windows:
-        return date_rise(times, [100 * frame.count / frame.windows for frame in frames], _LEAST_RISE_PCT)
+        return date_rise(times, [100 * frame.count / frame.windows for frame in frames], _MIN_RISE_PCT)
     return date_rise(times, [frame.count for frame in frames], 0)

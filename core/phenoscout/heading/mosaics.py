@@ -27,7 +27,7 @@ from phenoscout.raster.view import View
 
 _COLOURS = ("red", "green", "blue")
 _LARGEST_PLOT_PX = 25_000_000
-_LEAST_COVERED = 0.8
+_MIN_COVERED = 0.8
 """A mosaic must show this share of a plot for the plot to be counted."""
 _COARSEST_MM = 15
 """Pixels larger than this are too coarse to show a panicle."""
@@ -104,7 +104,7 @@ def _shot(view: View, box: Box, shape: shapely.Geometry, scale: float) -> Scaled
     patch = view.patch(box)
     plot = rasterise_mask(shape, box.shape, view.grid.transform_of(box))
     inside = plot & patch.valid
-    if inside.sum() < _LEAST_COVERED * plot.sum():
+    if inside.sum() < _MIN_COVERED * plot.sum():
         inside[:] = False
     rows, columns = (max(round(side * scale), 1) for side in box.shape)
     pixels = (255 * patch.pixels.clip(0, 1)).round().astype(np.uint8).transpose(1, 2, 0)

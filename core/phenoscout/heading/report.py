@@ -12,7 +12,7 @@ from phenoscout.heading.layers import Result
 from phenoscout.pages import embedded, write_page
 from phenoscout.progress import Progress, ProgressCallback
 
-_MOST_DRAWN = 60
+_MAX_DRAWN = 60
 
 
 @plain_text()
@@ -29,8 +29,8 @@ def write_report(
     If there are more series than a page can hold, the flagged ones are drawn first.
     """
     drawn = results
-    if len(results) > _MOST_DRAWN:
-        drawn = sorted(results, key=lambda result: not result.dating.flags)[:_MOST_DRAWN]
+    if len(results) > _MAX_DRAWN:
+        drawn = sorted(results, key=lambda result: not result.dating.flags)[:_MAX_DRAWN]
     sections = []
     for done, result in enumerate(drawn):
         progress(Progress("Drawing the report", done, len(drawn)))

@@ -9,16 +9,16 @@ import scipy
 
 from phenoscout.heading.dating import Dating, raised_flags
 
-_FEWEST_DAYS = 4
+_MIN_DAYS = 4
 _WIDEST_GAP_DAYS = 5
 _WIDE_DAYS = 12
 
 
-def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least_height: float) -> Dating:
+def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], min_height: float) -> Dating:
     """Estimate the heading date, with its interval and flags, from a signal that rises and stays.
 
     The curve is an isotonic regression, the closest one that never falls, so one odd day doesn't make the
-    date. It must rise by more than `least_height`.
+    date. It must rise by more than `min_height`.
     """
     days, at, n_images = np.unique(
         [time.toordinal() for time in times], return_inverse=True, return_counts=True
@@ -29,8 +29,8 @@ def date_rise(times: Sequence[datetime.datetime], values: Sequence[float], least
     before = fit < top / 3
     base = float(np.median(fit[before])) if before.any() else 0.0
     noise = 1.48 * np.median(np.abs(np.diff(levels - fit, prepend=0))) / np.sqrt(2)
-    few_days = len(days) < _FEWEST_DAYS
-    dated = not few_days and top - base > max(least_height, 3 * noise) and fit[0] < (base + top) / 2
+    few_days = len(days) < _MIN_DAYS
+    dated = not few_days and top - base > max(min_height, 3 * noise) and fit[0] < (base + top) / 2
     shares = np.clip((fit - base) / (top - base), 0, 1) if dated else np.full(len(days), np.nan)
     rows = [
         {

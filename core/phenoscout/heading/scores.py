@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from phenoscout.cameras.boxes import Boxes, overlap_areas
 
-LEAST_INTERSECTION_RATIO = 0.5
+MIN_INTERSECTION_RATIO = 0.5
 """A window is right if at least this share of it lies on one true box."""
 
 
@@ -43,7 +43,7 @@ def score_boxes(pictures: Iterable[tuple[Boxes, Boxes]]) -> Scores:
     totals = np.zeros(4, int)
     for true, windows in pictures:
         areas = (windows[:, 2:] - windows[:, :2]).prod(axis=1, keepdims=True)
-        hits = overlap_areas(windows, true) / areas >= LEAST_INTERSECTION_RATIO
+        hits = overlap_areas(windows, true) / areas >= MIN_INTERSECTION_RATIO
         totals += (hits.any(axis=1).sum(), len(windows), hits.any(axis=0).sum(), len(true))
     return _scores(*totals.tolist())
 

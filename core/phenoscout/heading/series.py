@@ -24,7 +24,7 @@ _FIRST_FRAMES = 25
 """The commonest size among this many first frames is the camera's. Later frames can't change it."""
 _LARGEST_THUMBNAIL = 0.75
 """A thumbnail's long side is at most this share of its original's."""
-_MOST_SHRUNK = 2
+_MAX_SHRUNK = 2
 """A warning is given if pictures are shrunk by more than this factor."""
 
 
@@ -126,7 +126,7 @@ def _read(
         return series
     first_sides = Counter((header.long_px, header.short_px) for *_, header in dated[:_FIRST_FRAMES])
     sides = first_sides.most_common(1)[0][0]
-    if larger := sum(header.long_px > _MOST_SHRUNK * sides[0] for *_, header in dated):
+    if larger := sum(header.long_px > _MAX_SHRUNK * sides[0] for *_, header in dated):
         warn(
             f"{name}: {larger:,} pictures are shrunk to the {sides[0]} pixels of its first ones. "
             "If those are thumbnails, move them away.",
@@ -173,8 +173,13 @@ def _skip_copies(dated: Sequence[_Dated]) -> None:
     """
     seen: dict[object, list[Path]] = defaultdict(list)
     for time, frame, path, _ in dated:
-        alike = seen[time, path.stat().st_size]
-        if any(filecmp.cmp(path, other, shallow=False) for other in alike):
+        try:
+            alike = seen[time, path.stat().st_size]
+            is_copy = any(filecmp.cmp(path, other, shallow=False) for other in alike)
+        except OSError:
+            frame.skipped = "damaged"
+            continue
+        if is_copy:
             frame.skipped = frame.skipped or "duplicate"
         else:
             alike.append(path)

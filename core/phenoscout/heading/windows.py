@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 DEFAULT_THRESHOLD = 0.5
 SMALLEST_WINDOW_PX = 16
 LARGEST_WINDOW_PX = 4000
-_MOST_WINDOWS = 100_000
-_LEAST_INSIDE = 0.9
+_MAX_WINDOWS = 100_000
+_MIN_INSIDE = 0.9
 """A window counts if at least this share of it lies in the plot."""
 
 
@@ -30,8 +30,8 @@ class SlidingWindow:
 
     def __post_init__(self) -> None:
         require_range("--window", self.window_px, SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX)
-        least_stride_px = -(-self.window_px // 8)  # An eighth, rounded up.
-        require_range("--stride", self.stride_px, least_stride_px, 10 * self.window_px)
+        min_stride_px = -(-self.window_px // 8)  # An eighth, rounded up.
+        require_range("--stride", self.stride_px, min_stride_px, 10 * self.window_px)
 
     @classmethod
     def for_model(cls, card: "Card", window_px: int | None, stride_px: int | None) -> "SlidingWindow":
@@ -53,9 +53,9 @@ class SlidingWindow:
     def boxes(self, columns: int, rows: int) -> Boxes:
         """Return the boxes of the windows that lie wholly in a picture of this size."""
         lefts, tops = (np.arange(0, side - self.window_px + 1, self.stride_px) for side in (columns, rows))
-        if len(lefts) * len(tops) > _MOST_WINDOWS:
+        if len(lefts) * len(tops) > _MAX_WINDOWS:
             raise SettingError(
-                f"A picture of {columns} by {rows} pixels would have over {_MOST_WINDOWS:,} windows. "
+                f"A picture of {columns} by {rows} pixels would have over {_MAX_WINDOWS:,} windows. "
                 "Raise --stride or --window."
             )
         corners = np.stack(np.meshgrid(lefts, tops), axis=-1).reshape(-1, 2)
@@ -87,6 +87,6 @@ class ScaledPicture:
         side = min(round(sliding.window_px * scale), rows, columns)
         corners = np.minimum((boxes[:, :2] * scale).round().astype(int), (columns - side, rows - side))
         parts = [np.s_[top : top + side, left : left + side] for left, top in corners]
-        kept = [self.inside is None or self.inside[part].mean() >= _LEAST_INSIDE for part in parts]
+        kept = [self.inside is None or self.inside[part].mean() >= _MIN_INSIDE for part in parts]
         views = [self.pixels[part] for part, is_kept in zip(parts, kept, strict=True) if is_kept]
         return boxes[np.array(kept, bool)], views

@@ -12,7 +12,7 @@ from phenoscout.raster.view import View
 _CANDIDATES = 150
 _GREEN = 0.05
 """A pixel shows a plant if its excess green index is above this."""
-_LEAST_COVER = 0.02
+_MIN_COVER = 0.02
 
 
 def varied_tiles(
@@ -46,7 +46,7 @@ def varied_tiles(
         return sorted(boxes)
     table = np.array(rows)
     is_whole = table[:, 0] > 0.9
-    has_plants = table[:, 1] >= _LEAST_COVER
+    has_plants = table[:, 1] >= _MIN_COVER
     merit = 2 * has_plants + is_whole
     pool = np.flatnonzero(merit >= np.sort(merit)[-count])
     features = table[pool, 1:]

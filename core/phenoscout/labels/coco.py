@@ -12,7 +12,7 @@ from affine import Affine
 from pycocotools import mask as rle
 
 from phenoscout.cameras.exports import MALFORMED, UPRIGHT_KEY, picture_search_root, read_export
-from phenoscout.cameras.pictures import MOST_PIXELS, find_named
+from phenoscout.cameras.pictures import MAX_PIXELS, find_named
 from phenoscout.errors import LabelError, PhenoscoutError
 from phenoscout.ground import polygons_of
 from phenoscout.labels.areas import MODEL_LABELLED, USER_LABELLED, Area, Label, LabelTask
@@ -78,7 +78,7 @@ def _shape(annotation: Mapping[str, Any], path: Path) -> shapely.Geometry:
         rings = [shapely.Polygon(np.reshape(ring, (-1, 2))) for ring in outline if len(ring) >= 6]
         return polygons_of(shapely.union_all(shapely.make_valid(np.array(rings, object), method="structure")))
     rows, columns = map(int, outline["size"])
-    if not 0 < rows * columns <= MOST_PIXELS:
+    if not 0 < rows * columns <= MAX_PIXELS:
         raise ValueError(outline["size"])
     coded = rle.frPyObjects(outline, rows, columns) if isinstance(outline["counts"], list) else outline
     mask = np.ascontiguousarray(rle.decode(coded), np.int32)

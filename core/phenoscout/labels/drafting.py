@@ -53,7 +53,7 @@ DEFAULT_TILES = 6
 DEFAULT_TILE_PX = 256
 _MARGIN_PX = 48
 """A tile is read with this margin, so that a leaf on its edge is outlined whole."""
-_MOST_CLICKS = 2000
+_MAX_CLICKS = 2000
 _SMOOTHING_PX = 0.8
 """Outlines are simplified by this much: one that follows every pixel has too many corners to edit."""
 
@@ -301,8 +301,8 @@ def _read_clicks(source: Source, grid: Grid) -> list[tuple[int, shapely.Point]]:
     """Read the points in the grid's CRS, each with the id of its feature."""
     features = read_features(source, "point").whole().to_crs(grid.crs, "the mosaic")
     points, rows = shapely.get_parts(features.shapes, return_index=True)
-    if len(points) > _MOST_CLICKS:
-        raise SettingError(f"{source.path} has over {_MOST_CLICKS:,} points. Give a part of them.")
+    if len(points) > _MAX_CLICKS:
+        raise SettingError(f"{source.path} has over {_MAX_CLICKS:,} points. Give a part of them.")
     if (shapely.get_dimensions(points) > 0).any():
         raise SettingError(f"{source.path} has lines or polygons among its points. Keep only the points.")
     if not shapely.intersects(grid.footprint(grid.box), points).any():

@@ -26,7 +26,7 @@ from phenoscout.raster.dsm import HeightUnit
 from phenoscout.raster.file import bounded_cache
 from phenoscout.raster.mosaic import Encoding
 
-_MOST_PARTS = 100
+_MAX_PARTS = 100
 
 
 @dataclass(frozen=True)
@@ -257,8 +257,8 @@ def _breakdowns(areas: Sequence[Area], by: str | None) -> list[list[str]]:
     Each attribute comes alone, and then all together, as in Table 3 of Barreto et al. (2023).
     """
     names = [attribute_name(areas, name, "--by") for name in by.split(",")] if by else []
-    if names and len({part for area in areas for part in _labels_by_part(area, names)}) > _MOST_PARTS:
-        raise LabelError(f"--by {by} makes over {_MOST_PARTS} parts. Choose attributes with fewer values.")
+    if names and len({part for area in areas for part in _labels_by_part(area, names)}) > _MAX_PARTS:
+        raise LabelError(f"--by {by} makes over {_MAX_PARTS} parts. Choose attributes with fewer values.")
     breakdowns = [[name] for name in names]
     if len(names) > 1:
         breakdowns.append(names)

@@ -18,7 +18,7 @@ from phenoscout.labels.matching import CONFIDENCES, AreaMatches
 from phenoscout.labels.samples import Sample
 from phenoscout.raster.bands import VISIBLE
 
-MOST_PANELS = 12
+MAX_PANELS = 12
 _SIDE_PX = 640
 _HIT = "#00e5ff"
 _MISS = "#ff2d55"
@@ -39,7 +39,7 @@ class Panel:
 
 def shown(count: int) -> set[int]:
     """Return which of `count` areas get a panel: an even spread, with no regard to their scores."""
-    return set(np.linspace(0, count - 1, min(count, MOST_PANELS)).round().astype(int).tolist())
+    return set(np.linspace(0, count - 1, min(count, MAX_PANELS)).round().astype(int).tolist())
 
 
 def leaf_panel(sample: Sample, result: AreaMatches, bands: Sequence[str]) -> Panel:

@@ -26,8 +26,8 @@ _CLICK_REACH_PX = 128
 _CLICK_CONFIDENCE = 0.01
 _CLICK_ZOOMS = (1, 2, 0.6)
 _SMALLEST_PX = 30
-_MOST_PROMPTS = 200
-_LEAST_SOLIDITY = 0.8
+_MAX_PROMPTS = 200
+_MIN_SOLIDITY = 0.8
 _BLADE_SOLIDITY = 0.9
 _SPOT_SHARE = 0.25
 _SAMPLES = 4
@@ -80,7 +80,7 @@ class SamProposer:
         free = plants.copy()
         taken = np.zeros(box.shape, bool)
         leaves = []
-        for _ in range(_MOST_PROMPTS):
+        for _ in range(_MAX_PROMPTS):
             column, row, reach = _deepest(free)
             if reach < 3:
                 break
@@ -137,7 +137,7 @@ class SamProposer:
             for mask, score in self._sam.masks((column, row))
             if mask[row, column] and self._valid[row, column] and mask.mean() < 0.4
         ]
-        candidates.sort(key=lambda candidate: (_solidity(candidate[0]) < _LEAST_SOLIDITY, -candidate[1]))
+        candidates.sort(key=lambda candidate: (_solidity(candidate[0]) < _MIN_SOLIDITY, -candidate[1]))
         return candidates or [(np.zeros_like(self._valid), 0.0)]
 
 

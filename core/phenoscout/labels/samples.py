@@ -18,8 +18,8 @@ from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.outlines import rasterise_labels, rasterise_mask
 from phenoscout.raster.view import View
 
-_MOST_IN_AREA_PX = 4096**2
-_MOST_PX = 250_000_000
+_MAX_IN_AREA_PX = 4096**2
+_MAX_PX = 250_000_000
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,14 @@ class Sample:
 def check_sizes(areas: Sequence[Area], resolution_mm: float, *, all_at_once: bool) -> None:
     """Refuse areas that wouldn't fit in memory, one at a time or `all_at_once`."""
     sizes = [area.size_mm2(area.outline.envelope) / resolution_mm**2 for area in areas]
-    if max(sizes) > _MOST_IN_AREA_PX:
+    if max(sizes) > _MAX_IN_AREA_PX:
         raise LabelError(
-            f"{areas[int(np.argmax(sizes))].name} spans over {_MOST_IN_AREA_PX / 1e6:.0f} megapixels at "
+            f"{areas[int(np.argmax(sizes))].name} spans over {_MAX_IN_AREA_PX / 1e6:.0f} megapixels at "
             f"{resolution_mm:g} mm. Mark smaller areas."
         )
-    if all_at_once and sum(sizes) > _MOST_PX:
+    if all_at_once and sum(sizes) > _MAX_PX:
         raise LabelError(
-            f"The labels span over {_MOST_PX // 10**6} megapixels at {resolution_mm:g} mm. "
+            f"The labels span over {_MAX_PX // 10**6} megapixels at {resolution_mm:g} mm. "
             "Use a part, or a coarser --resolution."
         )
 

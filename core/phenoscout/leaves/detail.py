@@ -11,14 +11,14 @@ Floats = NDArray[np.float32]
 
 _REFERENCE_WAVE_MM = 30
 """Waves of this length, and of up to twice that, survive any camera that shows leaves."""
-_LEAST_REFERENCE_WAVE_PX = 4
+_MIN_REFERENCE_WAVE_PX = 4
 """The reference waves are at least this many pixels long, however coarse the picture is."""
 _BANDS_PER_OCTAVE = 2.5
 _FADED = 0.65
 """Contrast counts as faded below this share of that of the reference waves."""
 _PIXELS_PER_WAVE = 3
 """In a sharp picture, contrast has faded at waves that are this many pixels long."""
-_LEAST_TEXTURE_SHARE = 0.1
+_MIN_TEXTURE_SHARE = 0.1
 
 
 def faded_detail_mm(steps: Floats, pixel_mm: float) -> float:
@@ -27,7 +27,7 @@ def faded_detail_mm(steps: Floats, pixel_mm: float) -> float:
     It is 0 if the contrast doesn't fade. Plants and soil are made of edges, whose steps are equally strong at
     all wavelengths.
     """
-    shortest = max(_REFERENCE_WAVE_MM, _LEAST_REFERENCE_WAVE_PX * pixel_mm)
+    shortest = max(_REFERENCE_WAVE_MM, _MIN_REFERENCE_WAVE_PX * pixel_mm)
     count = ceil(_BANDS_PER_OCTAVE * np.log2(shortest / (2 * pixel_mm)))
     edges = np.append(0.5 / shortest, np.geomspace(1 / shortest, 0.5 / pixel_mm, count + 1))
     length = fft.next_fast_len(max(steps.shape[1], round(8 * shortest / pixel_mm)), real=True)
@@ -49,7 +49,7 @@ def is_textured(steps: Floats, valid_px: int) -> bool:
     A photograph changes from most pixels to the next. A drawing, or a flat fill, doesn't.
     """
     sizes = np.abs(steps)
-    return bool(np.count_nonzero(sizes > 1e-3 * sizes.max(initial=0)) > _LEAST_TEXTURE_SHARE * valid_px)
+    return bool(np.count_nonzero(sizes > 1e-3 * sizes.max(initial=0)) > _MIN_TEXTURE_SHARE * valid_px)
 
 
 def repeats(steps: Floats) -> float:

@@ -21,7 +21,7 @@ from phenoscout.leaves.judging import Judge
 from phenoscout.leaves.quality import (
     FAULTS,
     GOOD_DETAIL_MM,
-    MOST_UNREADABLE_PCT,
+    MAX_UNREADABLE_PCT,
     NOTABLE_UNREADABLE_PCT,
     median_mm,
     unreadable_note,
@@ -158,7 +158,7 @@ def _judge(report: RasterReport, mosaic: Mosaic, leaf_card: Card, height_m: floa
         if faulty_px:
             report.faults_pct[fault] = round(pct_per_px * faulty_px, 1)
     report.unreadable_pct = round(pct_per_px * sum(size for quality, size in judged if quality.faults), 1)
-    report.shows_young_spots = report.unreadable_pct <= MOST_UNREADABLE_PCT
+    report.shows_young_spots = report.unreadable_pct <= MAX_UNREADABLE_PCT
     report.detail_mm = median_mm(quality.detail_mm for quality, _ in judged)
     report.colour_detail_mm = median_mm(quality.colour_detail_mm for quality, _ in judged)
     if detail_mm := report.colour_detail_mm or report.detail_mm:

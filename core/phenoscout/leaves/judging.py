@@ -22,21 +22,21 @@ from phenoscout.raster.mosaic import Patch
 Mask = NDArray[np.bool_]
 
 _PIECE_MM = 640
-_LEAST_PIECE_PX = 128
+_MIN_PIECE_PX = 128
 _LINE_STEP_PX = 4
-_LEAST_VALID_PX = 1000
-_LEAST_CROP_SHARE = 0.02
+_MIN_VALID_PX = 1000
+_MIN_CROP_SHARE = 0.02
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_MOST_NOISE = 0.035
+_MAX_NOISE = 0.035
 """A picture is noisy if the noise in its colour passes this share of the crop's green."""
 _COARSEST_STEP = 1 / 32
 """A picture is too dark if its stored levels lie further apart than this share of the crop's green."""
 _LIGHTEST_BLACK = 0.75
 """A picture is hazy if its darkest pixels are lighter than this share of the crop's green."""
-_MOST_BURNT_SHARE = 0.25
-_MOST_BLUE_TO_RED = 1.15
-_LEAST_SATURATION = 0.03
-_LEAST_BAND_CORRELATION = 0.15
+_MAX_BURNT_SHARE = 0.25
+_MAX_BLUE_TO_RED = 1.15
+_MIN_SATURATION = 0.03
+_MIN_BAND_CORRELATION = 0.15
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Judge:
     @property
     def piece_px(self) -> int:
         """Return the side of a piece of ground that is judged as one."""
-        return max(round(_PIECE_MM / self.pixel_mm), _LEAST_PIECE_PX)
+        return max(round(_PIECE_MM / self.pixel_mm), _MIN_PIECE_PX)
 
     def pieces(self, box: Box) -> list[Box]:
         """Split `box` into pieces of about equal size, none wider than `piece_px`."""
@@ -124,7 +124,7 @@ class Judge:
         """Return the quality of a patch. Of the detail along rows and along columns, the worse counts."""
         faults = {"coarse": self.is_coarse}
         unmeasured = Quality(None, None, _fault_names(faults))
-        if np.count_nonzero(patch.valid) < _LEAST_VALID_PX or min(patch.box.shape) <= _LINE_STEP_PX:
+        if np.count_nonzero(patch.valid) < _MIN_VALID_PX or min(patch.box.shape) <= _LINE_STEP_PX:
             return unmeasured
         assert patch.stored is not None
         has_colour = set(VISIBLE) <= set(self.roles)
@@ -145,7 +145,7 @@ class Judge:
         colour_mm = None
         if has_colour and (pixels := rows.sample(rows.colours)).size:
             crop = _crop_mask(pixels)
-            if crop.mean() > _LEAST_CROP_SHARE:
+            if crop.mean() > _MIN_CROP_SHARE:
                 colour_mm = max(detail_mm, *(faded_detail_mm(lines.redness, self.pixel_mm) for lines in both))
                 is_explained = detail_mm > COARSEST_DETAIL_MM and colour_mm < 1.5 * detail_mm
                 faults["blurred_colour"] = colour_mm > COARSEST_DETAIL_MM and not is_explained
@@ -178,8 +178,8 @@ def _exposure_faults(pixels: Floats, crop: Mask, redness_steps: Floats) -> dict[
     gaps = np.diff(green)
     has_few_levels = gaps.any() and gaps[gaps > 0].min() > _COARSEST_STEP * level
     return {
-        "noisy": bool(noise > _MOST_NOISE * level or has_few_levels),
-        "burnt": bool((green >= 0.99 * pixels.max()).mean() > _MOST_BURNT_SHARE),
+        "noisy": bool(noise > _MAX_NOISE * level or has_few_levels),
+        "burnt": bool((green >= 0.99 * pixels.max()).mean() > _MAX_BURNT_SHARE),
         "hazy": bool(np.percentile(pixels.min(axis=0), 1) > _LIGHTEST_BLACK * level),
     }
 
@@ -191,13 +191,13 @@ def _has_odd_colours(pixels: Floats, crop: Mask) -> bool:
     """
     red, green, blue = pixels
     soil = ~crop & (green > 0.5 * green.mean())
-    is_grey = np.percentile(np.ptp(pixels, axis=0), 99) < _LEAST_SATURATION * green.mean()
+    is_grey = np.percentile(np.ptp(pixels, axis=0), 99) < _MIN_SATURATION * green.mean()
     parts = [soil] if soil.mean() > 0.2 else []
     if crop.mean() > 0.2:
         # Under a cast, soil can pass for crop. The greenest quarter is still leaves.
         greenness = green / (red + blue + 1e-9)
         parts.append(crop & (greenness >= np.percentile(greenness[crop], 75)))
-    return bool(is_grey) or any(blue[part].sum() > _MOST_BLUE_TO_RED * red[part].sum() for part in parts)
+    return bool(is_grey) or any(blue[part].sum() > _MAX_BLUE_TO_RED * red[part].sum() for part in parts)
 
 
 def _are_misregistered(steps: Floats) -> bool:
@@ -208,4 +208,4 @@ def _are_misregistered(steps: Floats) -> bool:
     changes = np.diff(np.abs(steps.reshape(3, -1)))
     gram = changes @ changes.T
     norms = np.sqrt(gram.diagonal())
-    return bool((gram[1] < _LEAST_BAND_CORRELATION * norms[1] * norms).any())
+    return bool((gram[1] < _MIN_BAND_CORRELATION * norms[1] * norms).any())

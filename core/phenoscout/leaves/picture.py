@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from phenoscout.api.public import public
 from phenoscout.api.types import GeoDataFrame
-from phenoscout.errors import PhenoscoutError, PictureError, require_range
+from phenoscout.errors import PhenoscoutError, PictureError
 from phenoscout.leaves.job import measure_leaves
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.models.engines import Engine
@@ -20,8 +20,8 @@ from phenoscout.raster.mosaic import Encoding
 from phenoscout.raster.writing import write_picture
 from phenoscout.vector.frames import read_frame
 
-_MOST_BANDS = 16
-_LEAST_SIDE_PX = 32
+_MAX_BANDS = 16
+_MIN_SIDE_PX = 32
 
 
 @public
@@ -67,7 +67,6 @@ def find_leaves(
         (True, True)
     """
     planes = _bands_first(picture)
-    require_range("--pixel-size", pixel_size_mm, 0.01, 1000)
     with TemporaryDirectory() as folder:
         file = Path(folder, "picture.tif")
         output = Path(folder, "leaves.gpkg")
@@ -100,10 +99,10 @@ def find_leaves(
 def _bands_first(picture: NDArray[Any]) -> NDArray[Any]:
     """Return the picture as (bands, rows, columns), and refuse an array that is no picture."""
     if picture.ndim == 3 and picture.dtype.kind in "uif":
-        planes = np.moveaxis(picture, 2, 0) if picture.shape[2] <= _MOST_BANDS else picture
-        if 0 < len(planes) <= _MOST_BANDS and min(planes.shape[1:]) >= _LEAST_SIDE_PX:
+        planes = np.moveaxis(picture, 2, 0) if picture.shape[2] <= _MAX_BANDS else picture
+        if 0 < len(planes) <= _MAX_BANDS and min(planes.shape[1:]) >= _MIN_SIDE_PX:
             return planes
     raise PictureError(
-        f"`picture` must hold numbers in (rows, columns, bands), with at least {_LEAST_SIDE_PX} pixels a "
+        f"`picture` must hold numbers in (rows, columns, bands), with at least {_MIN_SIDE_PX} pixels a "
         f"side. It holds {picture.dtype} in {picture.shape}."
     )

@@ -12,7 +12,7 @@ QUADRAT_PX = 128
 
 Many small quadrats tell more of a patchy disease than a few large ones.
 """
-LEAST_QUADRATS = 12
+MIN_QUADRATS = 12
 QUADRATS_TO_FIND_A_FOCUS = 30
 """Of this many quadrats, three fall on a focus that covers a tenth of the cell."""
 

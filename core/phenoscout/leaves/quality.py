@@ -24,7 +24,7 @@ FAULTS = {
     "bands_apart": "the bands are too far apart to be registered",
 }
 """This gives the meaning of each flag that marks ground as unreadable."""
-MOST_UNREADABLE_PCT = 20
+MAX_UNREADABLE_PCT = 20
 """A plot, a cell or a flight is flagged if more than this share of it is unreadable."""
 NOTABLE_UNREADABLE_PCT = 5
 """A flight gets a warning if more than this share of it is unreadable."""

@@ -16,7 +16,7 @@ OUTLINE_STEPS_MM = (1.25, 1.75, 2.5, 3.5, 5.0)
 
 They are few, so that flights of one crop are mostly outlined alike.
 """
-_MOST_ENLARGED = 2
+_MAX_ENLARGED = 2
 _NEAR_TIMES = 1.3
 """The card's own pixel size is kept for leaves within this factor of the size that the model likes."""
 _PROBES = 6
@@ -45,7 +45,7 @@ def outline_pixel_mm(detector: LeafModel, view: View, pixel_mm: float) -> float:
     card = detector.card
     if not card.leaf_px:
         return card.resolution_mm
-    steps = [mm for mm in OUTLINE_STEPS_MM[:-1] if mm * _MOST_ENLARGED >= pixel_mm]
+    steps = [mm for mm in OUTLINE_STEPS_MM[:-1] if mm * _MAX_ENLARGED >= pixel_mm]
     steps.append(OUTLINE_STEPS_MM[-1])
     patches = [view.patch(box) for box in _green_places(view, round(_PROBE_MM / pixel_mm))]
     outline_mm = _nearest(steps, card.resolution_mm)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from phenoscout.errors import require_range
 from phenoscout.ground import inner_points
 from phenoscout.leaves.blocks import Block
-from phenoscout.leaves.quadrats import LEAST_QUADRATS, QUADRAT_PX, QUADRATS_TO_FIND_A_FOCUS, quadrats
+from phenoscout.leaves.quadrats import MIN_QUADRATS, QUADRAT_PX, QUADRATS_TO_FIND_A_FOCUS, quadrats
 from phenoscout.leaves.seams import IDS_PER_TILE, LeafMask
 from phenoscout.leaves.segmentation import outlines_of
 from phenoscout.leaves.survey import Survey
@@ -23,7 +23,7 @@ from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 from phenoscout.vector.geopackage import Row
 
-MOST_LEAVES = 10_000
+MAX_LEAVES = 10_000
 _PLAINLY_DISEASED_SHARE = 0.3
 _MARGINS_PX = (80, 176, 368)
 """The network sees these margins around a quadrat, the next one if a leaf runs out of view.
@@ -44,20 +44,20 @@ class Sampling:
     seeks_foci: bool = False
 
     def __post_init__(self) -> None:
-        require_range("--sample", self.leaves, 1, MOST_LEAVES)
+        require_range("--sample", self.leaves, 1, MAX_LEAVES)
         require_range("--seed", self.seed, 0, 2**31)
 
     @property
-    def most_quadrats(self) -> int:
+    def max_quadrats(self) -> int:
         """Return how many quadrats a cell gets at most, which ends the search on bare ground."""
-        least_quadrats = QUADRATS_TO_FIND_A_FOCUS if self.seeks_foci else LEAST_QUADRATS
-        return max(self.leaves, 2 * least_quadrats)
+        min_quadrats = QUADRATS_TO_FIND_A_FOCUS if self.seeks_foci else MIN_QUADRATS
+        return max(self.leaves, 2 * min_quadrats)
 
     def suffices(self, leaves: int, diseased: int, quadrats_with_leaves: int) -> bool:
         """Return whether a cell has given enough leaves, from enough quadrats."""
         may_hide_a_focus = self.seeks_foci and diseased < _PLAINLY_DISEASED_SHARE * leaves
-        least_quadrats = QUADRATS_TO_FIND_A_FOCUS if may_hide_a_focus else LEAST_QUADRATS
-        return leaves >= self.leaves and quadrats_with_leaves >= least_quadrats
+        min_quadrats = QUADRATS_TO_FIND_A_FOCUS if may_hide_a_focus else MIN_QUADRATS
+        return leaves >= self.leaves and quadrats_with_leaves >= min_quadrats
 
 
 def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sampling) -> Block:
@@ -71,9 +71,9 @@ def scout_cell(survey: Survey, number: int, cell: shapely.Geometry, sampling: Sa
     busiest = (-1, survey.grid.box)
     side_px = survey.segmenter.leaf_sized(QUADRAT_PX)
     squares = quadrats(cell, survey.grid, side_px, (sampling.seed, number)) if cell.area else iter(())
-    for place, square in enumerate(islice(squares, sampling.most_quadrats)):
+    for place, square in enumerate(islice(squares, sampling.max_quadrats)):
         piece = cell & survey.grid.footprint(square)
-        quadrat = number * MOST_LEAVES + place
+        quadrat = number * MAX_LEAVES + place
         drawn_area += piece.area
         if not square.overlap(survey.grid.box):
             continue

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from phenoscout.errors import ModelWarning, RasterError, SettingError, require_range, warn
+from phenoscout.models.architectures import FEATURE_METHODS
 from phenoscout.models.card import Card
-from phenoscout.models.feature_model import METHODS
 from phenoscout.raster.file import RasterFile
 
 FINEST_MM = 0.25
@@ -56,7 +56,7 @@ def check_pixel_model(card: Card, resolution_mm: float, *, has_dsm: bool) -> Non
     """
     if card.needs_dsm and not has_dsm:
         raise SettingError(f"The pixel model {card.name} reads heights too. Give the flight's --dsm.")
-    if card.architecture in METHODS and not 0.8 <= resolution_mm / card.resolution_mm <= 1.25:
+    if card.architecture in FEATURE_METHODS and not 0.8 <= resolution_mm / card.resolution_mm <= 1.25:
         warn(
             f"The pixel model learned at {card.resolution_mm:g} mm a pixel, and this run is at "
             f"{resolution_mm:g}. Train it again with --resolution {resolution_mm:g}.",

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 STEEPEST_DEG = 70.0
 """Slopes are capped here, so that no pixel counts for more than about three times its plan area."""
 SMOOTHING_M = 0.005
-_LEAST_KNOWN = 0.75
+_MIN_KNOWN = 0.75
 _CLIFF = math.tan(math.radians(75))
 _FOUR_NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
@@ -26,7 +26,7 @@ def pixel_slopes(
     """
     known = mask & np.isfinite(heights_m)
     step_m = max(pixel_m)
-    if np.count_nonzero(known) < _LEAST_KNOWN * np.count_nonzero(mask):
+    if np.count_nonzero(known) < _MIN_KNOWN * np.count_nonzero(mask):
         return None
     framed = cv2.copyMakeBorder(known.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     depth_px = cv2.distanceTransform(framed, cv2.DIST_L2, cv2.DIST_MASK_5)[1:-1, 1:-1]

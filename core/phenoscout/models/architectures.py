@@ -55,4 +55,11 @@ PAPER_RESNET = "resnet50"
 FLOWER_SIDES_PX = {COMPACT_RESNET: 64, PAPER_RESNET: 224}
 """Each flower network scales a window to a square of this side."""
 
-NETWORK_ARCHITECTURES = {"leaves": set(LEAF_LAYOUTS), "pixels": {UNET}, "flowers": set(FLOWER_SIDES_PX)}
+FEATURE_METHODS = ("svm", "plsda")
+"""These pixel models are no networks. They class each pixel by its features."""
+
+ARCHITECTURES = {
+    "leaves": set(LEAF_LAYOUTS),
+    "pixels": {UNET, *FEATURE_METHODS},
+    "flowers": set(FLOWER_SIDES_PX),
+}

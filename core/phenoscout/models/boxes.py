@@ -32,12 +32,12 @@ def decode_boxes(centres: Floats, sides: Floats, deltas: Floats, shape: Sequence
     return np.asarray(boxes.clip(0, [columns, rows, columns, rows]), np.float32)
 
 
-def non_maximum_suppression(boxes: Floats, scores: Floats, most_iou: float) -> NDArray[np.int_]:
-    """Return the indices of the boxes that no better kept box overlaps by over `most_iou`, best first."""
+def non_maximum_suppression(boxes: Floats, scores: Floats, max_iou: float) -> NDArray[np.int_]:
+    """Return the indices of the boxes that no better kept box overlaps by over `max_iou`, best first."""
     sides = boxes[:, 2:] - boxes[:, :2]
     thick_enough = np.flatnonzero((sides >= _THINNEST_PX).all(axis=1))
     rectangles = np.hstack([boxes[:, :2], sides])
-    kept = cv2.dnn.NMSBoxes(rectangles[thick_enough], scores[thick_enough], 0, most_iou)  # type: ignore[arg-type]
+    kept = cv2.dnn.NMSBoxes(rectangles[thick_enough], scores[thick_enough], 0, max_iou)  # type: ignore[arg-type]
     return np.take(thick_enough, np.array(kept, int))
 
 

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from phenoscout.errors import InputTypeError, ModelError
-from phenoscout.models.architectures import NETWORK_ARCHITECTURES
+from phenoscout.models.architectures import ARCHITECTURES
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.composite import Composite
 
@@ -72,6 +72,21 @@ class Card:
         return replace(self, bands=bands)
 
 
+@dataclass(frozen=True)
+class ModelFile:
+    """This holds all that a model file does. `graphs` are the network's stages in ONNX, by name."""
+
+    path: Path
+    card: Card
+    weights: Weights
+    graphs: Mapping[str, bytes]
+
+    @property
+    def fingerprint(self) -> str:
+        """Return a hash of the weights alone, which stays the same when only the card is edited."""
+        return fingerprint(self.weights)
+
+
 def starter_path(task: Task) -> Path:
     """Return the path of the model that ships with the package for a task."""
     return Path(__file__).parent / "starter" / f"{task}.safetensors"
@@ -88,7 +103,8 @@ def save_model(path: Path, card: Card, weights: Weights, graphs: Mapping[str, by
 
 def replace_card(path: Path, card: Card) -> None:
     """Give a model file another card, and keep its weights and graphs."""
-    save_model(path, card, read_weights(path), read_graphs(path))
+    file = read_model(path)
+    save_model(path, card, file.weights, file.graphs)
 
 
 def read_card(path: str | Path, task: Task | None = None) -> Card:
@@ -133,43 +149,33 @@ def read_card(path: str | Path, task: Task | None = None) -> Card:
     return card
 
 
-def require_architecture(path: Path, card: Card) -> None:
-    """Refuse a network architecture that this release doesn't know."""
-    if card.architecture not in NETWORK_ARCHITECTURES[card.task]:
-        raise ModelError(
-            f"{path} has the architecture '{card.architecture}', which this Phenoscout lacks. Upgrade it."
-        )
-
-
-def read_weights(path: Path) -> Weights:
-    """Read the weights of a model file that `read_card` has accepted."""
-    return {name: value for name, value in _read_tensors(path).items() if not name.startswith(_GRAPH_PREFIX)}
-
-
-def read_graphs(path: Path) -> dict[str, bytes]:
-    """Read the ONNX graphs of a model file that `read_card` has accepted, by the name of their stage."""
-    return {
-        name.removeprefix(_GRAPH_PREFIX): value.tobytes()
-        for name, value in _read_tensors(path).items()
-        if name.startswith(_GRAPH_PREFIX)
-    }
-
-
-def _read_tensors(path: Path) -> Weights:
-    """Read every tensor of a model file, and refuse the file if its checksum is wrong.
+def read_model(path: Path, task: Task | None = None) -> ModelFile:
+    """Read a whole model file, and refuse it if its architecture is unknown or its checksum is wrong.
 
     A damaged graph would still run, and give wrong numbers. Files of format 1 have no checksum.
     """
+    card = read_card(path, task)
+    if card.architecture not in ARCHITECTURES.get(card.task, ()):
+        raise ModelError(
+            f"{path} has the architecture '{card.architecture}', which this Phenoscout lacks. Upgrade it."
+        )
     with safe_open(path, "numpy") as file:
         checksum = file.metadata().get(_CHECKSUM_KEY)
     tensors = load_file(path)
     if checksum not in (None, fingerprint(tensors)):
-        raise ModelError(f"The weights in {path} are damaged. Copy the file again.")
-    return tensors
+        raise damaged(path)
+    stages = [name.removeprefix(_GRAPH_PREFIX) for name in tensors if name.startswith(_GRAPH_PREFIX)]
+    graphs = {stage: tensors.pop(_GRAPH_PREFIX + stage).tobytes() for stage in stages}
+    return ModelFile(path, card, tensors, graphs)
+
+
+def damaged(path: Path) -> ModelError:
+    """Return the error for a model file whose weights can't be right."""
+    return ModelError(f"The weights in {path} are damaged. Copy the file again.")
 
 
 def fingerprint(weights: Weights) -> str:
-    """Return a hash of the weights alone, which stays the same when only the card is edited."""
+    """Return a hash of tensors and their names."""
     digest = hashlib.sha256()
     for name in sorted(weights):
         digest.update(name.encode() + weights[name].tobytes())

@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Literal, get_args
 
 import loky
@@ -14,7 +13,7 @@ from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 from phenoscout.errors import ModelError, SettingError, require_choice
-from phenoscout.models.card import Card, fingerprint, read_graphs, read_weights
+from phenoscout.models.card import ModelFile
 
 Engine = Literal["auto", "int8", "float", "half"]
 """The engine `int8` is ONNX Runtime on the CPU. Torch runs `half` on a GPU, and `float` on either."""
@@ -25,11 +24,10 @@ Stage = Callable[[Floats], list[Floats]]
 
 @dataclass(frozen=True)
 class Stages:
-    """This holds a model's stages by name, the engine that really runs them, and their fingerprint."""
+    """This holds a model's stages by name, and the engine that really runs them."""
 
     run: Mapping[str, Stage]
     engine: str
-    fingerprint: str = ""
 
 
 def choose_engine(engine: Engine) -> Engine:
@@ -49,20 +47,20 @@ def choose_engine(engine: Engine) -> Engine:
     return "int8" if engine == "auto" else engine
 
 
-def open_stages(path: Path, card: Card, engine: Engine, threads: int) -> Stages:
+def open_stages(file: ModelFile, engine: Engine, threads: int) -> Stages:
     """Load the stages of a model file. A file of format 1 has no graphs, so it runs in torch."""
     engine = choose_engine(engine)
-    if engine == "int8" and (graphs := read_graphs(path)):
-        try:
-            stages = {name: OnnxStage(graph, threads) for name, graph in graphs.items()}
-        except (runtime_errors.Fail, runtime_errors.InvalidGraph, runtime_errors.NotImplemented) as error:
-            raise ModelError(f"ONNX Runtime couldn't load {path}: {error} Try --engine float.") from error
-        in_float = [name for name, stage in stages.items() if not stage.is_quantised]
-        exception = f", with float {' and '.join(sorted(in_float))}" if in_float else ""
-        return Stages(stages, f"int8{exception}", fingerprint(read_weights(path)))
-    from phenoscout.models.torch_engine import open_in_torch
+    if engine != "int8" or not file.graphs:
+        from phenoscout.models.torch_engine import open_in_torch
 
-    return open_in_torch(path, card, half=engine == "half", threads=threads)
+        return open_in_torch(file, half=engine == "half", threads=threads)
+    try:
+        stages = {name: OnnxStage(graph, threads) for name, graph in file.graphs.items()}
+    except (runtime_errors.Fail, runtime_errors.InvalidGraph, runtime_errors.NotImplemented) as error:
+        raise ModelError(f"ONNX Runtime couldn't load {file.path}: {error} Try --engine float.") from error
+    in_float = [name for name, stage in stages.items() if not stage.is_quantised]
+    exception = f", with float {' and '.join(sorted(in_float))}" if in_float else ""
+    return Stages(stages, f"int8{exception}")
 
 
 class OnnxStage:

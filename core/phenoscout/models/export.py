@@ -16,12 +16,12 @@ from onnx import numpy_helper
 from onnxruntime import quantization
 from torch import nn
 
-from phenoscout.models.card import read_card, read_weights, save_model
+from phenoscout.models.card import read_model, save_model
 from phenoscout.models.engines import Floats, OnnxStage, Stage
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.torch_engine import TorchStage, load_network, stage_modules, torch_stages
 
-MOST_QUANTISATION_ERROR = 0.25
+MAX_QUANTISATION_ERROR = 0.25
 """Quantisation may add this much error to an output, as a share of that output's standard deviation."""
 _KEPT_PERCENTILE = 99.999
 """Activations beyond this percentile are clipped, or they would leave few steps for the rest."""
@@ -42,8 +42,9 @@ def add_graphs(path: Path, pictures: Sequence[Floats]) -> None:
 
     They are quantised and checked on `pictures` (3, rows, columns), some of those that it learned from.
     """
-    card = read_card(path)
-    network = load_network(path, card).cpu()
+    file = read_model(path)
+    card = file.card
+    network = load_network(file).cpu()
     stages = stage_modules(network, card)
     if card.task == "leaves":
         model = LeafModel(card, torch_stages(network, card))
@@ -54,13 +55,13 @@ def add_graphs(path: Path, pictures: Sequence[Floats]) -> None:
     for name, stage in stages.items():
         batches = [by_stage[name] for by_stage in inputs]
         graphs[name] = export_stage(stage, batches)
-    save_model(path, card, read_weights(path), graphs)
+    save_model(path, card, file.weights, graphs)
 
 
 def export_stage(stage: nn.Module, batches: Sequence[Floats]) -> bytes:
     """Export a stage as an ONNX graph, quantised on `batches` of its input.
 
-    It stays in float if its error on them would exceed `MOST_QUANTISATION_ERROR`.
+    It stays in float if its error on them would exceed `MAX_QUANTISATION_ERROR`.
     The stage's `free_axes` name the axes of its input that may have any length.
     """
     with TemporaryDirectory() as folder, _quiet():
@@ -68,7 +69,7 @@ def export_stage(stage: nn.Module, batches: Sequence[Floats]) -> bytes:
         quantised = Path(folder, "int8.onnx")
         _export(stage, batches[0], exact)
         _quantise(exact, quantised, batches)
-        is_close = quantisation_error(stage, quantised.read_bytes(), batches) <= MOST_QUANTISATION_ERROR
+        is_close = quantisation_error(stage, quantised.read_bytes(), batches) <= MAX_QUANTISATION_ERROR
         return (quantised if is_close else exact).read_bytes()
 
 

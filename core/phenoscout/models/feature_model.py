@@ -2,19 +2,16 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
-from phenoscout.errors import ModelError
-from phenoscout.models.card import fingerprint, read_card, read_weights
+from phenoscout.models.card import ModelFile, damaged
 from phenoscout.models.pixel_features import feature_context, pixel_features
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
-METHODS = ("svm", "plsda")
 _LARGEST_Z_SCORE = 6
 """Features are clipped at this many standard deviations, as a quotient in deep shade can be wild."""
 _PIXELS_AT_ONCE = 256
@@ -71,10 +68,10 @@ def standardised(features: Floats, mean: Floats, spread: Floats) -> Floats:
 class FeatureModel:
     """This pixel classifier runs the PLS-DA or SVM of a model file."""
 
-    def __init__(self, path: Path) -> None:
-        self.card = read_card(path, "pixels")
-        weights = read_weights(path)
-        self.fingerprint = fingerprint(weights)
+    def __init__(self, file: ModelFile) -> None:
+        self.card = file.card
+        self.fingerprint = file.fingerprint
+        weights = file.weights
         grey = np.ones((len(self.card.bands), 2, 2), np.float32)
         try:
             self._discriminant = Discriminant(**weights)  # type: ignore[arg-type]
@@ -83,7 +80,7 @@ class FeatureModel:
         except (TypeError, ValueError, IndexError):
             is_intact = False
         if not is_intact or not set(weights["classes"].tolist()) <= set(PixelClass):
-            raise ModelError(f"The weights in {path} are damaged. Copy the file again.")
+            raise damaged(file.path)
 
     def context(self, box: Box) -> Box:
         """Return the box to read so that the classes in `box` don't depend on where it was cut."""

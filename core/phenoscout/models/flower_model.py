@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from phenoscout.cameras.pictures import Pixels, resized
 from phenoscout.models.architectures import FLOWER_SIDES_PX
-from phenoscout.models.card import read_card, require_architecture
+from phenoscout.models.card import read_model
 from phenoscout.models.engines import Engine, Floats, open_stages
 
 _BATCH_PIXELS = 32 * 64 * 64
@@ -19,12 +19,12 @@ class FlowerModel:
     """This model tells flowering windows from the rest. With `threads` 0 it uses every core."""
 
     def __init__(self, path: Path, engine: Engine = "auto", threads: int = 0) -> None:
-        self.card = read_card(path, "flowers")
-        require_architecture(path, self.card)
+        file = read_model(path, "flowers")
+        self.card = file.card
+        self.fingerprint = file.fingerprint
         self.side_px = FLOWER_SIDES_PX[self.card.architecture]
-        stages = open_stages(path, self.card, engine, threads)
+        stages = open_stages(file, engine, threads)
         self.engine = stages.engine
-        self.fingerprint = stages.fingerprint
         self._resnet = stages.run["resnet"]
 
     def chances(self, windows: Sequence[Pixels]) -> Floats:

@@ -1,7 +1,6 @@
 """Mask R-CNN's three stages outline the leaves of a picture, in whichever engine runs them."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -9,13 +8,13 @@ from numpy.typing import NDArray
 
 from phenoscout.models.architectures import BOX_BINS, IMAGENET_MEAN, IMAGENET_STD, LEAF_LAYOUTS, MASK_BINS
 from phenoscout.models.boxes import anchor_sides, decode_boxes, non_maximum_suppression, roi_align
-from phenoscout.models.card import Card, read_card, require_architecture
-from phenoscout.models.engines import Engine, Floats, Stages, open_stages
+from phenoscout.models.card import Card
+from phenoscout.models.engines import Floats, Stages
 from phenoscout.models.masks import label_leaves
 from phenoscout.models.protocols import Sighting
 from phenoscout.raster.mosaic import Patch
 
-_LEAST_OBJECTNESS = 0.0
+_MIN_OBJECTNESS = 0.0
 """An anchor becomes a proposal only if its objectness, a logit, is above this."""
 _PX_PER_LEAF = 100
 """A picture may give one leaf for this many pixels, or 100 leaves if that is more.
@@ -35,22 +34,15 @@ _BOX_CODER_WEIGHTS = np.array([10, 10, 5, 5], np.float32)
 class LeafModel:
     """This detector runs a Mask R-CNN. Training, evaluation and surveys all outline leaves through it."""
 
-    def __init__(self, card: Card, stages: Stages) -> None:
+    def __init__(self, card: Card, stages: Stages, fingerprint: str = "") -> None:
         self.card = card
         self.engine = stages.engine
-        self.fingerprint = stages.fingerprint
+        self.fingerprint = fingerprint
         self._stages = stages.run
         self._layout = LEAF_LAYOUTS[card.architecture]
 
-    @classmethod
-    def open(cls, path: Path, engine: Engine = "auto", threads: int = 0) -> "LeafModel":
-        """Load a model file. With `threads` 0 it uses every core."""
-        card = read_card(path, "leaves")
-        require_architecture(path, card)
-        return cls(card, open_stages(path, card, engine, threads))
-
     def detect(self, patch: Patch, confidence: float, ratio: float = 1) -> Sighting:
-        """Outline every leaf in `patch` that has at least this confidence.
+        """Outline every leaf in `patch` whose confidence is above this.
 
         The network sees pixels `ratio` times as wide as the patch's. The masks are drawn in the patch's.
         """
@@ -62,7 +54,7 @@ class LeafModel:
 
     def find_masks(self, picture: Floats, confidence: float) -> tuple[Floats, Floats, Floats]:
         """Return the boxes, scores and masks of the leaves in a composite. The masks may overlap."""
-        maps, proposals = self._propose(picture, _LEAST_OBJECTNESS)
+        maps, proposals = self._propose(picture, _MIN_OBJECTNESS)
         boxes, scores = self._select(maps, proposals, picture.shape[1:], confidence)
         masks = np.empty((len(boxes), 2 * MASK_BINS, 2 * MASK_BINS), np.float32)
         for batch in _batches(boxes, _MASKS_AT_ONCE):
@@ -80,7 +72,7 @@ class LeafModel:
             "mask_head": self._mask_bins(maps, np.vstack([best_boxes, proposals])[:_MASKS_AT_ONCE]),
         }
 
-    def _propose(self, picture: Floats, least_objectness: float) -> tuple[list[Floats], Floats]:
+    def _propose(self, picture: Floats, min_objectness: float) -> tuple[list[Floats], Floats]:
         """Return the feature maps, and the region proposals with the likeliest first.
 
         An anchor is proposed only if no anchor of its shape in the cells around has a higher objectness.
@@ -93,14 +85,14 @@ class LeafModel:
             objectness = outputs[2 * level]
             deltas = outputs[2 * level + 1].reshape(*objectness.shape, 4)
             is_peak = objectness >= cv2.dilate(objectness, _NEIGHBOURS)
-            at = np.unravel_index(np.flatnonzero(is_peak & (objectness > least_objectness)), objectness.shape)
+            at = np.unravel_index(np.flatnonzero(is_peak & (objectness > min_objectness)), objectness.shape)
             rows, columns, anchors = at
             centres = np.column_stack([columns, rows]).astype(np.float32) * (4 << level)
             boxes.append(
                 decode_boxes(centres, anchor_sides(sizes_px)[anchors], deltas[at], picture.shape[1:])
             )
             logits.append(objectness[at])
-        best = np.argsort(-np.concatenate(logits), kind="stable")[: _most_leaves(picture.shape[1:])]
+        best = np.argsort(-np.concatenate(logits), kind="stable")[: _max_leaves(picture.shape[1:])]
         return outputs[2 * levels :], np.concatenate(boxes)[best]
 
     def _select(
@@ -119,7 +111,7 @@ class LeafModel:
         boxes = np.vstack([boxes, second_boxes])
         scores = np.append(scores, second_scores)
         kept = np.flatnonzero(scores > confidence)
-        kept = kept[non_maximum_suppression(boxes[kept], scores[kept], _NMS_IOU)[: _most_leaves(shape)]]
+        kept = kept[non_maximum_suppression(boxes[kept], scores[kept], _NMS_IOU)[: _max_leaves(shape)]]
         return boxes[kept], scores[kept]
 
     def _refine(self, maps: Sequence[Floats], boxes: Floats, shape: Sequence[int]) -> tuple[Floats, Floats]:
@@ -138,7 +130,7 @@ class LeafModel:
         return roi_align(maps, boxes, MASK_BINS, self._layout.samples_per_bin, self._layout.mask_scale_px)
 
 
-def _most_leaves(shape: Sequence[int]) -> int:
+def _max_leaves(shape: Sequence[int]) -> int:
     return max(shape[0] * shape[1] // _PX_PER_LEAF, 100)
 
 

@@ -4,15 +4,18 @@ import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
-from phenoscout.models.card import Card, Task, read_card, starter_path
-from phenoscout.models.engines import Engine, choose_engine
-from phenoscout.models.feature_model import METHODS, FeatureModel
+from phenoscout.models.architectures import FEATURE_METHODS
+from phenoscout.models.card import Card, Task, read_card, read_model, starter_path
+from phenoscout.models.engines import Engine, choose_engine, open_stages
+from phenoscout.models.feature_model import FeatureModel
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.pixel_model import PixelModel
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath
+
+_FILE_OR_STARTER: Final = (str, os.PathLike, type(None))
 
 
 class Models(NamedTuple):
@@ -52,8 +55,8 @@ class ModelChoice:
     @property
     def can_load_in_workers(self) -> bool:
         """Tell whether both models are files or starters, which another process could load."""
-        return all(
-            isinstance(model, str | os.PathLike | None) for model in (self.leaf_model, self.pixel_model)
+        return isinstance(self.leaf_model, _FILE_OR_STARTER) and isinstance(
+            self.pixel_model, _FILE_OR_STARTER
         )
 
     @property
@@ -81,7 +84,7 @@ class ModelChoice:
 
 def card_of(model: StrPath | LeafDetector | PixelClassifier | None, task: Task) -> Card:
     """Read a model's card alone. That is quick, so a wrong or damaged file is refused before any work."""
-    if model is None or isinstance(model, str | os.PathLike):
+    if isinstance(model, _FILE_OR_STARTER):
         return read_card(Path(model or starter_path(task)), task)
     return model.card
 
@@ -90,18 +93,19 @@ def load_detector(
     model: StrPath | LeafDetector | None, engine: Engine = "auto", threads: int = 0
 ) -> LeafDetector:
     """Load a leaf model, or pass a script's own detector through. With `threads` 0 every core is used."""
-    if not (model is None or isinstance(model, str | os.PathLike)):
+    if not isinstance(model, _FILE_OR_STARTER):
         return model
-    return LeafModel.open(Path(model or starter_path("leaves")), engine, threads)
+    file = read_model(Path(model or starter_path("leaves")), "leaves")
+    return LeafModel(file.card, open_stages(file, engine, threads), file.fingerprint)
 
 
 def load_pixel_classifier(
     model: StrPath | PixelClassifier | None, engine: Engine = "auto", threads: int = 0
 ) -> PixelClassifier:
     """Load a network, PLS-DA or an SVM, as the file's card says, or pass a script's own through."""
-    if not (model is None or isinstance(model, str | os.PathLike)):
+    if not isinstance(model, _FILE_OR_STARTER):
         return model
-    path = Path(model or starter_path("pixels"))
-    if read_card(path, "pixels").architecture in METHODS:
-        return FeatureModel(path)
-    return PixelModel(path, engine, threads)
+    file = read_model(Path(model or starter_path("pixels")), "pixels")
+    if file.card.architecture in FEATURE_METHODS:
+        return FeatureModel(file)
+    return PixelModel(file, engine, threads)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from phenoscout.models.protocols import Sighting
 
-_MOST_COVERED = 0.5
+_MAX_COVERED = 0.5
 """A mask is dropped as a duplicate if the leaves already found cover more than this share of it."""
 _FRAGMENT_SHARE = 0.1
 """A detached part of a leaf is dropped if it is smaller than this share of the largest part."""
@@ -46,7 +46,7 @@ def label_leaves(
         )
         inside = (chance > 0.5) & valid[at]
         size = np.count_nonzero(inside)
-        if not size or np.count_nonzero(box_labels[inside]) > _MOST_COVERED * size:
+        if not size or np.count_nonzero(box_labels[inside]) > _MAX_COVERED * size:
             continue
         windows.append(at)
         kept.append(index)

@@ -1,7 +1,5 @@
 """This module runs the pixel network on a patch, and turns its probabilities into classes."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +8,7 @@ from scipy import ndimage
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.errors import ModelError
 from phenoscout.models.architectures import UNET_CONTEXT_PX, UNET_STRIDE_PX
-from phenoscout.models.card import read_card, require_architecture
+from phenoscout.models.card import ModelFile
 from phenoscout.models.engines import Engine, Floats, open_stages
 from phenoscout.models.protocols import PixelClassifier
 from phenoscout.raster.grid import Box
@@ -37,14 +35,15 @@ class PixelModel:
     spot's area, so around its peak they must pass `spot_extent`.
     """
 
-    def __init__(self, path: Path, engine: Engine = "auto", threads: int = 0) -> None:
-        self.card = read_card(path, "pixels")
+    def __init__(self, file: ModelFile, engine: Engine = "auto", threads: int = 0) -> None:
+        self.card = file.card
+        self.fingerprint = file.fingerprint
         if not self.card.settings.keys() >= set(_SETTINGS):
-            raise ModelError(f"The card of {path} lacks one of {', '.join(_SETTINGS)}. Copy the file again.")
-        require_architecture(path, self.card)
-        stages = open_stages(path, self.card, engine, threads)
+            raise ModelError(
+                f"The card of {file.path} lacks one of {', '.join(_SETTINGS)}. Copy the file again."
+            )
+        stages = open_stages(file, engine, threads)
         self.engine = stages.engine
-        self.fingerprint = stages.fingerprint
         self._unet = stages.run["unet"]
 
     def context(self, box: Box) -> Box:

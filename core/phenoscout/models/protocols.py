@@ -44,7 +44,7 @@ class LeafDetector(Protocol):
     fingerprint: str
 
     def detect(self, patch: Patch, confidence: float) -> Sighting:
-        """Outline every leaf in `patch` that has at least this confidence."""
+        """Outline every leaf in `patch` whose confidence is above this."""
 
 
 class PixelClassifier(Protocol):

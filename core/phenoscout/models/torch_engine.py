@@ -1,14 +1,12 @@
 """This module loads a model file's weights into its torch network, and runs that network."""
 
 import os
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import nn
 
-from phenoscout.errors import ModelError
-from phenoscout.models.card import Card, Weights, fingerprint, read_weights, require_architecture
+from phenoscout.models.card import Card, ModelFile, Weights, damaged
 from phenoscout.models.engines import Floats, Stages
 from phenoscout.models.flower_network import FlowerNetwork, flower_stages
 from phenoscout.models.leaf_network import leaf_network_for, leaf_stages
@@ -47,21 +45,20 @@ def weights_of(network: nn.Module) -> Weights:
     }
 
 
-def load_network(path: Path, card: Card) -> Any:
+def load_network(file: ModelFile) -> Any:
     """Load the network of a model file on the best device, ready to predict."""
-    require_architecture(path, card)
-    network = build_network(card)
+    network = build_network(file.card)
     wanted = network.state_dict()
-    tensors = {name: torch.from_numpy(value) for name, value in read_weights(path).items()}
+    tensors = {name: torch.from_numpy(value) for name, value in file.weights.items()}
     if tensors.keys() != wanted.keys() or not all(
         value.numel() == wanted[name].numel() and value.isfinite().all() for name, value in tensors.items()
     ):
-        raise ModelError(f"The weights in {path} are damaged. Copy the file again.")
+        raise damaged(file.path)
     network.load_state_dict({name: value.reshape(wanted[name].shape) for name, value in tensors.items()})
     return network.eval().to(best_device(), memory_format=torch.channels_last)
 
 
-def open_in_torch(path: Path, card: Card, *, half: bool, threads: int) -> Stages:
+def open_in_torch(file: ModelFile, *, half: bool, threads: int) -> Stages:
     """Load the stages of a model file in torch. With `threads` 0, torch chooses how many to use."""
     # oneDNN caches a kernel for each shape, and every tile brings new shapes, so memory would grow
     # by a gigabyte. It reads these at the process's first convolution.
@@ -69,8 +66,7 @@ def open_in_torch(path: Path, card: Card, *, half: bool, threads: int) -> Stages
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
     if threads:
         torch.set_num_threads(threads)
-    stages = torch_stages(load_network(path, card), card, half=half)
-    return Stages(stages.run, stages.engine, fingerprint(read_weights(path)))
+    return torch_stages(load_network(file), file.card, half=half)
 
 
 def torch_stages(network: nn.Module, card: Card, *, half: bool = False) -> Stages:

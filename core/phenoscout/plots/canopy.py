@@ -33,7 +33,7 @@ _MEASURES = ("surveyed_pct", "cover_pct", "ds_cover_pct", "height_m", "plant_hei
 _HEIGHTS = ("height_m", "plant_height_m")
 _LOWEST_M = -0.1
 _TALLEST_M = 6
-_LEAST_COVER_PCT = 1
+_MIN_COVER_PCT = 1
 
 
 @public
@@ -121,7 +121,7 @@ def measure_canopy(
         if not means or not known_pct["cover_pct"].any():
             raise source.misplaced("the mosaic")
         means["surveyed_pct"] = known_pct["cover_pct"]
-        means["ds_cover_pct"][means["cover_pct"] < _LEAST_COVER_PCT] = np.nan
+        means["ds_cover_pct"][means["cover_pct"] < _MIN_COVER_PCT] = np.nan
         if dsm and not dtm:
             warn(
                 "height_m is NULL, as the ground's level is unknown. Give a --dtm, such as a bare-soil DSM.",
@@ -134,7 +134,7 @@ def measure_canopy(
             flags = flag_list(
                 not_surveyed=not seen_pct,
                 partly_surveyed=0 < seen_pct < min_surveyed_pct,
-                little_cover=row["cover_pct"] < _LEAST_COVER_PCT,
+                little_cover=row["cover_pct"] < _MIN_COVER_PCT,
                 partial_height=seen_pct and dtm and known_pct["height_m"][number] < min_surveyed_pct,
                 unlikely_height=any(row[n] < _LOWEST_M or row[n] > _TALLEST_M for n in _HEIGHTS),
             )

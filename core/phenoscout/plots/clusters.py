@@ -6,7 +6,7 @@ from scipy.special import stdtrit
 
 from phenoscout.plots.incidence import Numbers, ratio
 
-LEAST_INTRACLASS_CORRELATION = 0.2
+MIN_INTRACLASS_CORRELATION = 0.2
 """The correlation within a quadrat is at least this, because a sample that missed a focus looks even."""
 
 
@@ -47,7 +47,7 @@ class Quadrats:
         observed_effect = np.nan_to_num(ratio(leaves * variance, total_weight**2 * share * (1 - share)))
         # Kish's design effect, by the size of the cluster that the average leaf is in.
         cluster_size = leaves * ratio(total(sizes**2), total_weight**2)
-        least_effect = 1 + LEAST_INTRACLASS_CORRELATION * (cluster_size - 1)
+        min_effect = 1 + MIN_INTRACLASS_CORRELATION * (cluster_size - 1)
         t_correction = (stdtrit(degrees_of_freedom, 0.975) / stdtrit(np.maximum(leaves - 1, 1), 0.975)) ** 2
-        design_effect = np.maximum(np.maximum(observed_effect * t_correction, least_effect), 1)
+        design_effect = np.maximum(np.maximum(observed_effect * t_correction, min_effect), 1)
         return count, leaves / (1 + (design_effect - 1) * (1 - seen_share))

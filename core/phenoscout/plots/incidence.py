@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.errors import require_choice, require_range
-from phenoscout.leaves.quality import FAULTS, MOST_UNREADABLE_PCT, main_faults
+from phenoscout.leaves.quality import FAULTS, MAX_UNREADABLE_PCT, main_faults
 
 Rule = Literal["lesions", "severity"]
 Numbers = NDArray[np.float64]
@@ -25,7 +25,7 @@ Z_95 = 1.959964
 Z_95_ONE_SIDED = 1.644854
 NEARLY_ALL_PCT = 80
 """Quadrats that cover this much of a plot are a survey of it, and no sample."""
-_FEWEST_QUADRATS = 6
+_MIN_QUADRATS = 6
 
 
 @dataclass(frozen=True)
@@ -72,14 +72,14 @@ class Counting:
         few = n_leaves < min(self.min_leaves, self.sample or self.min_leaves)
         unreadable_pct = columns["unreadable_pct"][index]
         faults = {}
-        if unreadable_pct > MOST_UNREADABLE_PCT:
+        if unreadable_pct > MAX_UNREADABLE_PCT:
             faults = {fault: columns[fault][index] for fault in FAULTS}
         raised = dict.fromkeys(main_faults(faults, unreadable_pct), True)
         if "n_quadrats" not in columns or surveyed_pct >= max(self.min_surveyed_pct, NEARLY_ALL_PCT):
             return flag_list(few_leaves=few, partly_surveyed=surveyed_pct < self.min_surveyed_pct, **raised)
         return flag_list(
             few_leaves=few,
-            few_quadrats=columns["n_quadrats"][index] < _FEWEST_QUADRATS,
+            few_quadrats=columns["n_quadrats"][index] < _MIN_QUADRATS,
             partly_surveyed=round(columns["represented_pct"][index], 3) < self.min_surveyed_pct,
             **raised,
         )

@@ -22,7 +22,7 @@ PRESETS = {
     "rgb": VISIBLE,
 }
 """Each preset stands for the band order of one program or camera."""
-_MOST_BANDS = {"metashape": 6, "micasense": 6, "odm": 1000, "sequoia": 4, "rgb": 3}
+_MAX_BANDS = {"metashape": 6, "micasense": 6, "odm": 1000, "sequoia": 4, "rgb": 3}
 """Each preset fits files of up to this many bands.
 
 An Altum adds a thermal band, and OpenDroneMap puts all further ones last.
@@ -88,7 +88,7 @@ def _check_against_files(
             raise BandError(f"{conflict} Leave out --bands, or list the bands if the names are wrong.")
         warn(f"{conflict} Your list is used.", AmbiguousInputWarning)
     count = sum(role != "alpha" for role in stated)
-    if preset and count > _MOST_BANDS[preset] and not all(name for name, _ in pairs):
+    if preset and count > _MAX_BANDS[preset] and not all(name for name, _ in pairs):
         raise BandError(
             f"{files[0].path} has {count} bands, and --bands {preset} is for {len(PRESETS[preset])}. "
             "List them in order, using 'skip' for those you don't need."

@@ -21,16 +21,16 @@ from phenoscout.errors import GeoreferenceError, RasterError, require_range
 from phenoscout.ground import LOCAL_METRES, is_on_earth, parse_crs
 from phenoscout.outputs import file_key
 from phenoscout.progress import Progress, ProgressCallback
-from phenoscout.raster.grid import MOST_PIXELS, Box, Grid
+from phenoscout.raster.grid import MAX_PIXELS, Box, Grid
 from phenoscout.raster.resampling import resample
 from phenoscout.raster.void import SPECK_PX, edge_samples, is_white, marked_void, without_specks
 from phenoscout.raster.writing import gdal_writing
 
 _CACHE_BYTES = 48 << 20
 _LARGEST_READ_PX = 1536
-_MOST_BANDS = 1000
+_MAX_BANDS = 1000
 _LARGEST_BLOCK_BYTES = 1 << 30
-_MOST_AVERAGED = 500
+_MAX_AVERAGED = 500
 """A job's pixel may be at most this many times as wide as the file's."""
 _SAMPLES_A_SIDE = 6
 
@@ -175,10 +175,10 @@ class RasterFile:
         """
         values = np.full((len(bands), *box.shape), np.nan, np.float32)
         ratio = max(grid.pixel_sides_m()) / min(self.grid.pixel_sides_m())
-        if ratio > _MOST_AVERAGED:
+        if ratio > _MAX_AVERAGED:
             raise RasterError(
                 f"The pixels of {self.path} are {ratio:,.0f} times as fine as the job's, and the limit is "
-                f"{_MOST_AVERAGED}. Check its CRS, or export it coarser."
+                f"{_MAX_AVERAGED}. Check its CRS, or export it coarser."
             )
         same_crs = grid.crs == self.grid.crs
         # Within one CRS the warp is affine, and any stand-in serves; GDAL can't warp local ones.
@@ -224,10 +224,10 @@ class RasterFile:
         """Refuse a raster whose size, blocks or data types can't be handled."""
         dataset = self.dataset
         rows, columns = self.dataset.block_shapes[0]
-        if dataset.width * dataset.height > MOST_PIXELS or dataset.count > _MOST_BANDS:
+        if dataset.width * dataset.height > MAX_PIXELS or dataset.count > _MAX_BANDS:
             raise RasterError(
                 f"{self.path} claims {dataset.width:,} by {dataset.height:,} pixels in {dataset.count:,} "
-                f"bands. The limits are {MOST_PIXELS / 1e9:g} gigapixels and {_MOST_BANDS:,} bands. "
+                f"bands. The limits are {MAX_PIXELS / 1e9:g} gigapixels and {_MAX_BANDS:,} bands. "
                 "Cut it into fields, or copy it again."
             )
         if "complex" in dataset.dtypes[0] or len(set(dataset.dtypes)) > 1:

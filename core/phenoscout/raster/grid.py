@@ -13,7 +13,7 @@ from affine import Affine
 from phenoscout.errors import RasterError
 from phenoscout.ground import metres_per_unit
 
-MOST_PIXELS = 250 * 10**9
+MAX_PIXELS = 250 * 10**9
 """A raster, and the grid that it is read onto, may have this many pixels: 156 hectares at 2.5 mm."""
 _SNAP_TOLERANCE = 0.005
 
@@ -136,10 +136,10 @@ class Grid:
         step_y = _snapped(pixel_mm / 1000 / unit_m[1], abs(self.transform.e))
         rows = round((north - south) / step_y)
         columns = round((east - west) / step_x)
-        if rows * columns > MOST_PIXELS:
+        if rows * columns > MAX_PIXELS:
             raise RasterError(
                 f"At {pixel_mm:g} mm a pixel the mosaic has {rows * columns / 1e9:,.0f} gigapixels, and the "
-                f"limit is {MOST_PIXELS / 1e9:g}. Cut it into fields, or check its CRS and --resolution."
+                f"limit is {MAX_PIXELS / 1e9:g}. Cut it into fields, or check its CRS and --resolution."
             )
         transform = Affine(step_x, 0, west, 0, -step_y, north)
         box = Box(0, 0, max(rows, 1), max(columns, 1))

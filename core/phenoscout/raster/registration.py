@@ -17,21 +17,21 @@ from phenoscout.raster.softness import BLUR_TERMS, REACH_PX, deblurring_factor, 
 
 Floats = NDArray[np.float32]
 
-MOST_SHIFT_PX = 12
+MAX_SHIFT_PX = 12
 _BLOCK_PX = 128
 _BLOCKS_PER_PROBE = 3
 """A probe is a square of this many blocks a side, of which one is checked quickly for a shift.
 
 Most mosaics are in register, and need no more than that.
 """
-_LEAST_SHIFT_PX = 0.2
+_MIN_SHIFT_PX = 0.2
 """Shifts smaller than this are left alone.
 
 Moving a band blurs it a little, and the models have learned to bear such shifts.
 """
-_LEAST_CORRELATION = 0.45
+_MIN_CORRELATION = 0.45
 _SURE_CORRELATION = 0.7
-_LEAST_VALID_SHARE = 0.15
+_MIN_VALID_SHARE = 0.15
 _LANCZOS_REACH_PX = 5
 _ECC_CRITERIA = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 12, 1e-4)
 
@@ -54,7 +54,7 @@ class Registration:
         columns = _blocks_around(box.left, box.right)
         if not any(self._is_suspect(*block) for block in product(rows, columns)):
             return self._read(box)
-        wide = box.padded(MOST_SHIFT_PX + _LANCZOS_REACH_PX)
+        wide = box.padded(MAX_SHIFT_PX + _LANCZOS_REACH_PX)
         source = self._read(wide)
         values = source[:, *box.within(wide)].copy()
         shifts = np.zeros((len(rows), len(columns), len(source), 2 + BLUR_TERMS), np.float32)
@@ -97,7 +97,7 @@ class Registration:
 
         NaN means unknown.
         """
-        values = self._read(_block(row, column).padded(MOST_SHIFT_PX))
+        values = self._read(_block(row, column).padded(MAX_SHIFT_PX))
         shifts = np.full((len(values), 2 + BLUR_TERMS), np.nan, np.float32)
         textures = _textures(values)
         if textures is None:
@@ -118,7 +118,7 @@ def estimate_shift(reference: Floats, texture: Floats) -> Floats:
 
     It is found to the pixel by cross-correlation, and then refined by ECC (Evangelidis and Psarakis 2008).
     """
-    inner = reference[MOST_SHIFT_PX:-MOST_SHIFT_PX, MOST_SHIFT_PX:-MOST_SHIFT_PX]
+    inner = reference[MAX_SHIFT_PX:-MAX_SHIFT_PX, MAX_SHIFT_PX:-MAX_SHIFT_PX]
     scores = cv2.matchTemplate(texture, inner, cv2.TM_CCORR)
     # A band may be bright where the reference is dark, as red is beside near infrared.
     down, across = np.unravel_index(np.abs(scores).argmax(), scores.shape)
@@ -130,23 +130,23 @@ def estimate_shift(reference: Floats, texture: Floats) -> Floats:
         )
     except cv2.error:
         return np.full(2, np.nan, np.float32)
-    shift = np.asarray(warp[:, 2] - MOST_SHIFT_PX, np.float32)
-    if not (correlation >= _LEAST_CORRELATION and np.abs(shift).max() < MOST_SHIFT_PX):
+    shift = np.asarray(warp[:, 2] - MAX_SHIFT_PX, np.float32)
+    if not (correlation >= _MIN_CORRELATION and np.abs(shift).max() < MAX_SHIFT_PX):
         return np.full(2, np.nan, np.float32)
-    return shift if np.hypot(*shift) >= _LEAST_SHIFT_PX else 0 * shift
+    return shift if np.hypot(*shift) >= _MIN_SHIFT_PX else 0 * shift
 
 
 def _blur_after_shift(reference: Floats, band: Floats, shift: Floats) -> Floats:
-    """Estimate the blur of a band once it is aligned. Both planes have a margin of `MOST_SHIFT_PX`."""
+    """Estimate the blur of a band once it is aligned. Both planes have a margin of `MAX_SHIFT_PX`."""
     across, down = (np.full((_BLOCK_PX, _BLOCK_PX), side) for side in shift)
-    inner = reference[MOST_SHIFT_PX:-MOST_SHIFT_PX, MOST_SHIFT_PX:-MOST_SHIFT_PX]
-    return estimate_blur(_shifted(band, across, down, MOST_SHIFT_PX), inner)
+    inner = reference[MAX_SHIFT_PX:-MAX_SHIFT_PX, MAX_SHIFT_PX:-MAX_SHIFT_PX]
+    return estimate_blur(_shifted(band, across, down, MAX_SHIFT_PX), inner)
 
 
 def _textures(values: Floats) -> Floats | None:
     """Return the fine detail of each band's logarithm, which all bands share, or None if mostly void."""
     valid = np.asarray(np.isfinite(values).all(axis=0))
-    if valid.mean() < _LEAST_VALID_SHARE:
+    if valid.mean() < _MIN_VALID_SHARE:
         return None
     inside = cv2.erode(valid.view(np.uint8), np.ones((9, 9), np.uint8))
     textures = np.empty_like(values)
@@ -168,7 +168,7 @@ def _is_in_register(reference: Floats, texture: Floats) -> bool:
         return False
     gradients = [cv2.Sobel(reference, -1, across, 1 - across, ksize=1, scale=0.5) for across in (0, 1)]
     steps = [np.vdot(gradient, texture) / (np.vdot(gradient, gradient) + 1e-9) for gradient in gradients]
-    return bool(np.hypot(*steps) < correlation * _LEAST_SHIFT_PX)
+    return bool(np.hypot(*steps) < correlation * _MIN_SHIFT_PX)
 
 
 def _block(row: int, column: int) -> Box:

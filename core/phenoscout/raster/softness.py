@@ -15,7 +15,7 @@ Floats = NDArray[np.float32]
 BLUR_TERMS = 4
 REACH_PX = 2
 """The differences reach this far from a pixel."""
-_LEAST_GAIN = 0.3
+_MIN_GAIN = 0.3
 """A band that follows the reference's detail by less than this can't borrow it."""
 _INNER = slice(REACH_PX, -REACH_PX)
 
@@ -33,7 +33,7 @@ def estimate_blur(band: Floats, reference: Floats) -> Floats:
     if not len(details):
         return np.zeros(BLUR_TERMS, np.float32)
     gain, *blur = nnls(details[:, 1:], details[:, 0])[0]
-    if gain < _LEAST_GAIN:
+    if gain < _MIN_GAIN:
         return np.zeros(BLUR_TERMS, np.float32)
     shares = np.array(blur, np.float32).reshape(2, 2) / gain
     # No blur takes more than the whole of the shortest wave.

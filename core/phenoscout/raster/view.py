@@ -18,7 +18,7 @@ from phenoscout.raster.registration import Registration
 
 _SAMPLE_PX = 64
 _SAMPLES = 256
-_MOST_TRIES = 8192
+_MAX_TRIES = 8192
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class View:
     def _random_windows(self) -> Iterator[tuple[Box, NDArray[np.float32]]]:
         down, across = (ceil(side / _SAMPLE_PX) for side in self.grid.box.shape)
         cells = down * across
-        for cell in np.random.default_rng(0).choice(cells, min(cells, _MOST_TRIES), replace=False):
+        for cell in np.random.default_rng(0).choice(cells, min(cells, _MAX_TRIES), replace=False):
             top, left = (int(index) * _SAMPLE_PX for index in divmod(cell, across))
             box = Box(top, left, top + _SAMPLE_PX, left + _SAMPLE_PX)
             values = self.mosaic.read(self.grid, box, self.roles)

@@ -33,11 +33,11 @@ LABELS = {
     INCIDENCE: "Expert's incidence (%)",
 }
 LOESS_DATES = 5
-MOST_PANELS = 6
+MAX_PANELS = 6
 _CURVES = ("ds_cover_pct", "di_pct", "area_cm2", "lesions", "cover_pct", "height_m", SEVERITY)
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999")
 """These are Okabe and Ito's colours, which colour-blind readers can tell apart."""
-_MOST_BARS = 60
+_MAX_BARS = 60
 _WIDTH = 10
 
 
@@ -72,7 +72,7 @@ def curves(season: Season) -> Figure:
     This follows Fig. 5 of Barreto et al. (2023).
     """
     traits = [t for t in dict.fromkeys((season.settings.trait, *_CURVES)) if _has(season, t)]
-    treatments = _grouped(season.observations, "treatment", MOST_PANELS)
+    treatments = _grouped(season.observations, "treatment", MAX_PANELS)
     varieties = _grouped(season.observations, "variety", len(_COLOURS))
     colours = dict(zip(varieties, _COLOURS, strict=False))
     figure, panels = _panels(max(len(traits), 1), len(treatments))
@@ -96,7 +96,7 @@ def incidence_variants(season: Season) -> Figure | None:
     """
     if not any(_has(season, name) for name in VARIANTS):
         return None
-    treatments = _grouped(season.observations, "treatment", MOST_PANELS)
+    treatments = _grouped(season.observations, "treatment", MAX_PANELS)
     figure, panels = _panels(2, len(treatments))
     colours = {
         f"at least {least}": colour
@@ -119,7 +119,7 @@ def incidence_variants(season: Season) -> Figure | None:
 def ranking(season: Season) -> Figure | None:
     """Draw each entry's mean AUDPC with its interval, or return None if there are no entries or too many."""
     rows = [row for row in season.ranking if row["rank"]]
-    if not 0 < len(rows) <= _MOST_BARS:
+    if not 0 < len(rows) <= _MAX_BARS:
         return None
     figure = Figure(figsize=(_WIDTH, 0.27 * len(rows) + 0.8), layout="constrained")
     axes = figure.subplots()

@@ -12,13 +12,13 @@ import shapely
 from phenoscout.days import parse_day
 from phenoscout.errors import LayerError, PictureQualityWarning, SeasonWarning, SettingError, listed, warn
 from phenoscout.ground import polygons_of
-from phenoscout.leaves.quality import MOST_UNREADABLE_PCT, faults_among
+from phenoscout.leaves.quality import MAX_UNREADABLE_PCT, faults_among
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.vector.geopackage import kept_fields, read_result
 from phenoscout.vector.layers import Source, read_features
 from phenoscout.vector.tables import id_key
 
-_LEAST_OVERLAP = 0.2
+_MIN_OVERLAP = 0.2
 """Outlines of one id that share less than this have probably been numbered differently."""
 
 
@@ -112,7 +112,7 @@ def _add_result(
         name = row[record["id_field"]]
         own = {column: value for column, value in row.items() if column not in record["measures"]}
         plot = flights.plots.setdefault(id_key(name), Plot(name, polygons_of(shape), own))
-        if (shape & plot.shape).area < _LEAST_OVERLAP * min(shape.area, plot.shape.area):
+        if (shape & plot.shape).area < _MIN_OVERLAP * min(shape.area, plot.shape.area):
             moved.append(name)
         if day in plot.seen and plot.seen[day]["surveyed_pct"]:
             if row["surveyed_pct"]:
@@ -138,7 +138,7 @@ def _quality_differences(flights: Flights) -> list[str]:
             if row["surveyed_pct"]:
                 faults[day][plot.id] = faults_among(row["flags"])
     poor = {day: [name for name, own in plots.items() if own] for day, plots in faults.items()}
-    poor_days = [day for day in poor if 100 * len(poor[day]) > MOST_UNREADABLE_PCT * len(faults[day])]
+    poor_days = [day for day in poor if 100 * len(poor[day]) > MAX_UNREADABLE_PCT * len(faults[day])]
     is_mixed = 0 < len(poor_days) < len(poor)
     differences = []
     for day in (day for day in poor if poor[day]):

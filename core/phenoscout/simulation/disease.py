@@ -13,19 +13,19 @@ from phenoscout.simulation.texture import Floats, noise
 
 SPOT_DIAMETER_MM = (2.0, 5.0)
 _MEAN_SPOT_MM2 = 10.2
-_MOST_SPOT_COVER = 0.15
+_MAX_SPOT_COVER = 0.15
 """Beyond this share of the blade, further disease is tissue dying between the spots."""
 
 
 def infect(leaf: Leaf, severity: float, rng: np.random.Generator) -> None:
     """Give the leaf spots and dead tissue over about `severity` (0 to 1) of its blade."""
     blade_mm2 = 0.72 * leaf.length_mm * leaf.width_mm
-    count = rng.poisson(min(severity, _MOST_SPOT_COVER) * blade_mm2 / _MEAN_SPOT_MM2)
+    count = rng.poisson(min(severity, _MAX_SPOT_COVER) * blade_mm2 / _MEAN_SPOT_MM2)
     u = (rng.beta(1.6, 1.6, count) * leaf.length_mm).astype(np.float32)
     v = rng.uniform(-0.95, 0.95, count) * half_width_mm(leaf, u)
     diameters = rng.uniform(*SPOT_DIAMETER_MM, count)
     leaf.spots = np.stack([u, v, diameters], axis=1).astype(np.float32)
-    leaf.dead_share = float(np.clip((severity - _MOST_SPOT_COVER) / (1 - _MOST_SPOT_COVER), 0, 1))
+    leaf.dead_share = float(np.clip((severity - _MAX_SPOT_COVER) / (1 - _MAX_SPOT_COVER), 0, 1))
     leaf.yellowing = float(np.clip(severity * rng.uniform(0, 1.2), 0, 0.5))
 
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from phenoscout.errors import TableError
 from phenoscout.plots.incidence import Z_95, Numbers
 
-LEAST_COUNTS = 10
+MIN_COUNTS = 10
 USUAL_LEAVES = 100
 """A count that doesn't say how many leaves it had is taken to have this many."""
 _SUGGESTED_COUNTS = 20
-_LEAST_ERROR_IN_COUNTS = 0.7
+_MIN_ERROR_IN_COUNTS = 0.7
 """The curve's standard error is taken to be at least this share of one count's.
 
 A curve through ten or twenty counts is never much surer than one of them, however well they line up.
@@ -74,9 +74,9 @@ def calibrate(seen_pct: Numbers, counted_pct: Numbers, leaves: Numbers | float =
     Refuse too few counts, and a curve that predicts them hardly better than their mean does.
     """
     count = len(seen_pct)
-    if count < LEAST_COUNTS:
+    if count < MIN_COUNTS:
         raise TableError(
-            f"Only {count} counts lie in cells with enough leaves, and --calibrate needs {LEAST_COUNTS}. "
+            f"Only {count} counts lie in cells with enough leaves, and --calibrate needs {MIN_COUNTS}. "
             "Count the cells marked to_count in a map made without it."
         )
     predicted_pct = np.array([
@@ -146,7 +146,7 @@ def _margin(predicted_pct: Numbers, counted_pct: Numbers, leaves: Numbers | floa
     errors = (_to_angle(predicted_pct) - _to_angle(counted_pct))[is_informative]
     count_variance = float(np.mean(1 / (4 * leaves)))
     variance = max(np.square(errors).sum() / max(len(errors), 1) - count_variance, 0)
-    spread = max(np.sqrt(variance), _LEAST_ERROR_IN_COUNTS * np.sqrt(count_variance))
+    spread = max(np.sqrt(variance), _MIN_ERROR_IN_COUNTS * np.sqrt(count_variance))
     return float(Z_95 * spread)
 
 

@@ -21,7 +21,7 @@ from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.spray.counts import STALE_DAYS
 from phenoscout.vector.geopackage import Row
 
-_LEAST_TANK_MIX_L_HA = 10
+_MIN_TANK_MIX_L_HA = 10
 
 
 def check_request(rate_l_ha: float, for_sprayer: bool, calibrated: bool, uncalibrated: bool) -> None:
@@ -30,7 +30,7 @@ def check_request(rate_l_ha: float, for_sprayer: bool, calibrated: bool, uncalib
     Warn of a rate that looks like a product's dose.
     """
     require_range("--rate", rate_l_ha, 1, 5000)
-    if rate_l_ha < _LEAST_TANK_MIX_L_HA:
+    if rate_l_ha < _MIN_TANK_MIX_L_HA:
         warn(
             f"{rate_l_ha:g} l/ha looks like a product's dose. --rate is the tank mix, water included.",
             AmbiguousInputWarning,

@@ -76,7 +76,7 @@ def reasons_to_spray(
     return reasons
 
 
-def _without_small_patches(cells: Cells, sprayed: Mask, is_open: Mask, least_m2: float) -> Mask:
+def _without_small_patches(cells: Cells, sprayed: Mask, is_open: Mask, min_m2: float) -> Mask:
     """Grow each small sprayed patch until it is large enough, and then fill the small gaps."""
     at = cells.layout.rows, cells.layout.columns
     areas_m2 = np.zeros((at[0].max() + 1, at[1].max() + 1))
@@ -88,7 +88,7 @@ def _without_small_patches(cells: Cells, sprayed: Mask, is_open: Mask, least_m2:
     def small(patches: Mask) -> Mask:
         labels, _ = ndimage.label(patches)
         patch_m2 = np.bincount(labels.ravel(), areas_m2.ravel())
-        is_small = patch_m2 < least_m2 - _TOLERANCE
+        is_small = patch_m2 < min_m2 - _TOLERANCE
         return np.asarray(patches & is_small[labels])
 
     while (grown := ndimage.binary_dilation(small(spray), mask=ground) & ~spray).any():

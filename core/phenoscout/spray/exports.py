@@ -24,9 +24,9 @@ _COLLAR_M = 50
 That is wider than half of any boom, so no nozzle is ever off the map while the sprayer is in the field.
 """
 _LONGEST_EDGE_M = 20
-_FEWEST_SQUARES = 200
+_MIN_SQUARES = 200
 """The ISOXML grid aims for at least this many squares along a square field, so that the edge costs little."""
-_MOST_SQUARES = 2000
+_MAX_SQUARES = 2000
 """The ISOXML grid has at most this many squares along a square field, so that the file stays small."""
 _ROUNDING_M = 1e-4
 
@@ -62,8 +62,8 @@ class Application:
         west, south, east, north = field.bounds
         degree_m = np.linalg.norm(metres_per_unit(WGS84, west, south), axis=0)
         side_m = np.sqrt(np.prod(degree_m * (east - west, north - south)))
-        step_m = min(cell_m / 4, 1, side_m / _FEWEST_SQUARES)
-        step_m = max(step_m, side_m / _MOST_SQUARES, 0.02)
+        step_m = min(cell_m / 4, 1, side_m / _MIN_SQUARES)
+        step_m = max(step_m, side_m / _MAX_SQUARES, 0.02)
         step_x, step_y = (round(float(step_m / metres), DEGREE_DIGITS) for metres in degree_m)
         west = round(west - step_x, DEGREE_DIGITS)
         south = round(south - step_y, DEGREE_DIGITS)

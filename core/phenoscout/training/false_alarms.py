@@ -15,8 +15,8 @@ from phenoscout.models.pixel_features import pixel_features
 
 LEAF_MM2 = 5000
 """This is the visible area of a typical leaf."""
-_MOST_PIXELS = 1_500_000
-_MOST_LEAVES = 1000
+_MAX_PIXELS = 1_500_000
+_MAX_LEAVES = 1000
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,14 @@ def count_false_alarms(
     Each group is classed by its model in `models`, which must not have learned from it.
     """
     leaf_px = max(round(LEAF_MM2 / card.resolution_mm**2), 1)
-    most_px = max(min(_MOST_PIXELS, _MOST_LEAVES * leaf_px) // len(groups), leaf_px)
+    max_px = max(min(_MAX_PIXELS, _MAX_LEAVES * leaf_px) // len(groups), leaf_px)
     in_lesions = []
     for sample, group in zip(samples, groups, strict=True):
         healthy = sample.classes() == PixelClass.HEALTHY
         if group in models and healthy.any():
             places = _square_by_square(np.argwhere(healthy), round(leaf_px**0.5))
-            start = max(len(places) - most_px, 0) // 2
-            at = tuple(places[start : start + most_px].T)
+            start = max(len(places) - max_px, 0) // 2
+            at = tuple(places[start : start + max_px].T)
             diseased = np.zeros(healthy.shape, bool)
             features = pixel_features(sample.patch, card)[at]
             diseased[at] = models[group].predict(features) == PixelClass.DISEASED

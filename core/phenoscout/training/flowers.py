@@ -31,7 +31,7 @@ from phenoscout.heading.stations import Stations, read_stations
 from phenoscout.heading.tables import read_observed
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, LARGEST_WINDOW_PX, SMALLEST_WINDOW_PX
 from phenoscout.models.architectures import COMPACT_RESNET, PAPER_RESNET
-from phenoscout.models.card import Card, read_card, replace_card, save_model, starter_path
+from phenoscout.models.card import Card, read_model, replace_card, save_model, starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import ProgressCallback, ignore_progress
@@ -48,7 +48,7 @@ DEFAULT_VALIDATION_PCT = 15.0
 RISE_WINDOW_PX = 64
 
 _PAPER_WEIGHTS = "timm/resnet50.a1_in1k"
-_MOST_BYTES = 1_500_000_000
+_MAX_BYTES = 1_500_000_000
 _FEWEST = 5
 _LIMITS = "Checked only on windows like those it learned from. Compare its dates with some that you observed."
 
@@ -158,7 +158,7 @@ def train_flowers(
         rng = np.random.default_rng(seed)
         side_px = kept_side_px(network)
         resolution_mm = 0.0
-        most = _MOST_BYTES // (3 * side_px**2)
+        most = _MAX_BYTES // (3 * side_px**2)
         found: Iterable[Example]
         if observed:
             stations = Stations()
@@ -255,7 +255,9 @@ def _initial_network(architecture: str, start: StrPath | None) -> tuple["FlowerN
         load_published(network.body, _PAPER_WEIGHTS)
         return network, None
     path = Path(start or starter_path("flowers"))
-    card = read_card(path, "flowers")
-    if card.architecture != architecture:
-        raise ModelError(f"{path} is a {card.architecture}. Choose the --preset that it was trained with.")
-    return load_network(path, card), card
+    file = read_model(path, "flowers")
+    if file.card.architecture != architecture:
+        raise ModelError(
+            f"{path} is a {file.card.architecture}. Choose the --preset that it was trained with."
+        )
+    return load_network(file), file.card

@@ -26,7 +26,7 @@ from phenoscout.labels.reading import read_labels
 from phenoscout.labels.samples import check_sizes, read_samples
 from phenoscout.labels.splitting import hold_out
 from phenoscout.leaves.settings import LeafSettings
-from phenoscout.models.card import Card, fingerprint, replace_card, save_model, starter_path
+from phenoscout.models.card import Card, fingerprint, read_model, replace_card, save_model, starter_path
 from phenoscout.models.loading import card_of, load_detector
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
@@ -49,7 +49,7 @@ from phenoscout.training.provenance import training_data_entries
 if TYPE_CHECKING:
     from torchvision.models.detection import MaskRCNN
 
-_FEWEST_LEAVES = 5
+_MIN_LEAVES = 5
 _FEW_HELD = 50
 _CALIBRATION_PICTURES = 12
 _LIMITS = "The leaf model was checked at most on held-out labels like those it learned from."
@@ -310,7 +310,7 @@ def _initial_network(
 
     torch.manual_seed(seed)
     if origin:
-        network = load_network(origin, card)
+        network = load_network(read_model(origin))
     else:
         network = build_network(card)
         source = load_start(network, card.architecture.removeprefix("maskrcnn-"), weights or "coco")
@@ -325,9 +325,9 @@ def _split(areas: list[Area], held_pct: float, group: str | None, seed: int) -> 
     """Split the areas into those to learn from and those to validate on, and refuse too few leaves."""
     learned, held = hold_out(areas, held_pct / 100, group, np.random.default_rng(seed))
     count = sum(len(area.labels) for area in learned)
-    if count < _FEWEST_LEAVES:
+    if count < _MIN_LEAVES:
         raise LabelError(
-            f"There are only {count} leaves to learn from, and {_FEWEST_LEAVES} are the least. Label more."
+            f"There are only {count} leaves to learn from, and {_MIN_LEAVES} are the least. Label more."
         )
     if not any(area.labels for area in held):
         return learned, []

@@ -24,7 +24,7 @@ _PROPOSAL_NMS_IOU = 0.7
 _BACKGROUND_WEIGHT = 2
 _BOX_WEIGHT = 2
 _MASK_WEIGHT = 2
-_MOST_UNLABELLED = 0.25
+_MAX_UNLABELLED = 0.25
 """A box is background only if less than this share of it lies on unlabelled plants."""
 _PROPOSALS = 500
 """Each picture gives at most this many proposals, before non-maximum suppression."""
@@ -64,7 +64,7 @@ def mask_rcnn_losses(
     rois, usable = _proposals(network, anchors, logits.detach(), deltas.detach(), boxes, side_px)
     best_iou, leaf = _ious(rois, boxes).max(dim=2)
     is_leaf = usable & (best_iou >= _BOX_IOU)
-    is_other = usable & (best_iou < _BOX_IOU) & (_mean_within(sums, rois) < _MOST_UNLABELLED)
+    is_other = usable & (best_iou < _BOX_IOU) & (_mean_within(sums, rois) < _MAX_UNLABELLED)
     heads = network.roi_heads
     sizes = [(side_px, side_px)] * count
 
@@ -102,7 +102,7 @@ def _proposal_losses(
     best_iou, leaf = ious.max(dim=2)
     is_best_for_a_leaf = (ious >= ious.amax(dim=1, keepdim=True).clamp(min=0.05) - 1e-4).any(dim=2)
     is_leaf = (best_iou >= _LEAF_ANCHOR_IOU) | is_best_for_a_leaf
-    is_labelled = _mean_within(sums, anchors) < _MOST_UNLABELLED
+    is_labelled = _mean_within(sums, anchors) < _MAX_UNLABELLED
     is_other = ~is_leaf & (best_iou < _BACKGROUND_ANCHOR_IOU) & is_labelled
     # A lone leaf counts for more than each of a crowd.
     weights = is_leaf / is_leaf.sum(dim=1, keepdim=True).clamp(min=20).sqrt()

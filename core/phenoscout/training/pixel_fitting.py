@@ -22,16 +22,16 @@ from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.mosaic import Patch
 from phenoscout.training.variations import through_a_camera
 
-_MOST_PIXELS = 12_000
+_MAX_PIXELS = 12_000
 """A model learns from about this many pixels at most, because an SVM's time grows with their number."""
-_LEAST_SHARES = {"svm": 0.05, "plsda": 0.12}
+_MIN_SHARES = {"svm": 0.05, "plsda": 0.12}
 """A rare class gets at least this share of the pixels that each method learns from.
 
 Lesions in held-out coffee leaves get their true area at these shares.
 """
 _KEPT_PIXELS = 600_000
 _AUGMENTED_SHARE = 0.3
-_LEAST_SPREAD = 0.1
+_MIN_SPREAD = 0.1
 """A feature's standard deviation is taken to be at least this.
 
 A feature that hardly varies among the labels would put a leaf's rim far from every one of them.
@@ -76,10 +76,10 @@ def draw_pixels(samples: Iterable[Sample], groups: Sequence[int], card: Card, se
     pixels = Pixels(*map(np.concatenate, zip(*parts, strict=True)))
     weight = np.concatenate(weights)
     chosen = []
-    least = _LEAST_SHARES[card.architecture]
+    least = _MIN_SHARES[card.architecture]
     for code in np.unique(pixels.classes):
         rows = np.flatnonzero(pixels.classes == code)
-        wanted = round(_MOST_PIXELS * max(weight[rows].sum() / weight.sum(), least))
+        wanted = round(_MAX_PIXELS * max(weight[rows].sum() / weight.sum(), least))
         chances = weight[rows] / weight[rows].sum()
         chosen.append(rng.choice(rows, min(wanted, len(rows)), replace=False, p=chances))
     return pixels[np.concatenate(chosen)]
@@ -103,7 +103,7 @@ def fit(pixels: Pixels, method: str, setting: int) -> tuple[Discriminant, Any]:
     """Fit a model, and return it in our form and in scikit-learn's, which takes `standardised` features."""
     known = np.ma.masked_invalid(pixels.features)
     mean = known.mean(axis=0).filled(0)
-    spread = known.std(axis=0).filled(0).clip(_LEAST_SPREAD)
+    spread = known.std(axis=0).filled(0).clip(_MIN_SPREAD)
     mean = mean.astype(np.float32)
     spread = spread.astype(np.float32)
     rows = standardised(pixels.features, mean, spread)

@@ -28,8 +28,8 @@ from phenoscout.labels.reading import read_labels
 from phenoscout.labels.samples import read_samples
 from phenoscout.labels.splitting import named_groups
 from phenoscout.leaves.settings import LeafSettings
+from phenoscout.models.architectures import FEATURE_METHODS
 from phenoscout.models.card import Card, save_model
-from phenoscout.models.feature_model import METHODS
 from phenoscout.models.loading import card_of
 from phenoscout.models.pixel_features import FEATURES, feature_context
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
@@ -45,7 +45,7 @@ from phenoscout.training.provenance import training_data_entries
 
 Method = Literal["svm", "plsda"]
 DEFAULT_FOLDS = 5
-_MOST_FALSE_ALARMS_PCT = 5
+_MAX_FALSE_ALARMS_PCT = 5
 _LIMITS = (
     "The pixel model's false-alarm rate comes from healthy labels the size of {leaves:,} leaves, and edges "
     "and glints that nobody labelled may raise it. Check its incidence on a healthy plot."
@@ -137,7 +137,7 @@ def train_pixels(
     paths = as_paths(labels)
     output = Path(output)
     require_suffix(output, ".safetensors")
-    require_choice("--method", method, METHODS)
+    require_choice("--method", method, FEATURE_METHODS)
     require_range("--folds", folds, 2, 20)
     require_range("--seed", seed, 0, 2**31)
     if resolution_mm is None:
@@ -246,7 +246,7 @@ def _warn_of_false_lesions(scores: PixelScores, alarms: FalseAlarms) -> None:
             "No soil is labelled, so soil along a leaf's edge may pass for a lesion. Label some.",
             LabelWarning,
         )
-    if alarms.pct > _MOST_FALSE_ALARMS_PCT:
+    if alarms.pct > _MAX_FALSE_ALARMS_PCT:
         warn(
             f"Some healthy pixels were taken for diseased: {alarms.pct:g} % of healthy leaves of "
             f"{LEAF_MM2 // 100} cm² would get a lesion. Incidence by lesion count will be too high: raise "

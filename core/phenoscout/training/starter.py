@@ -14,7 +14,7 @@ from phenoscout.cameras.patches import read_patch_folders
 from phenoscout.cameras.pictures import read_pixels
 from phenoscout.heading.windows import ScaledPicture, SlidingWindow
 from phenoscout.models.architectures import COMPACT_MASK_RCNN, COMPACT_RESNET, UNET
-from phenoscout.models.card import Card, Task, read_card, save_model
+from phenoscout.models.card import Card, Task, read_model, save_model
 from phenoscout.models.engines import Floats
 from phenoscout.models.export import add_graphs
 from phenoscout.models.flower_network import FlowerNetwork
@@ -100,7 +100,7 @@ def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, w
     is_leaves = model is Starter.leaves
     if "start" in table:
         start = work / table["start"]
-        network = load_network(start, read_card(start, model.value))
+        network = load_network(read_model(start, model.value))
     else:
         network = imagenet_start(table["backbone"]) if is_leaves else PixelNetwork()
     schedule = Schedule(**table["schedule"])

@@ -22,7 +22,7 @@ from phenoscout.training.simulated_scenes import FINE, simulated_scene
 _SCENE_PX = 240
 _SIDE_PX = 192
 _SMALLEST_LEAF_PX = 14
-_MOST_LEAVES = 320
+_MAX_LEAVES = 320
 _SCRAP_SHARE = 0.3
 _EXCESS_OBJECTNESS = 2.5
 """The loss weighs the few leaf anchors about as much as all others, which raises every anchor's log-odds.
@@ -99,12 +99,12 @@ def leaf_example(scene: Scene, rng: np.random.Generator) -> Example:
         picture[:, -edge_px:] = 0
         leaf_ids[-edge_px * FINE :] = 0
     sizes = np.bincount(leaf_ids.ravel() + 1, minlength=2)[2:]
-    kept = np.flatnonzero(sizes >= _SMALLEST_LEAF_PX * FINE**2)[:_MOST_LEAVES]
+    kept = np.flatnonzero(sizes >= _SMALLEST_LEAF_PX * FINE**2)[:_MAX_LEAVES]
     numbers = np.full(len(sizes) + 2, UNLABELLED, np.int16)
     numbers[1] = 0
     numbers[kept + 2] = np.arange(1, len(kept) + 1)
     numbered = numbers.take(leaf_ids + 1)
-    boxes = np.zeros((_MOST_LEAVES, 4), np.float32)
+    boxes = np.zeros((_MAX_LEAVES, 4), np.float32)
     for index, (rows, columns) in enumerate(ndimage.find_objects(numbered.clip(0))):
         boxes[index] = columns.start, rows.start, columns.stop, rows.stop
     return picture, numbered, boxes / FINE

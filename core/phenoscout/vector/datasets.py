@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from phenoscout.errors import LayerError
 from phenoscout.vector.partfields import is_task_file, read_partfields
 
-MOST_FEATURES = 500_000
+MAX_FEATURES = 500_000
 _LARGEST_UNPACKED_BYTES = 2_000_000_000
 _ARCHIVES = (".zip", ".kmz")
 _DATASETS = (".shp", ".gpkg", ".geojson", ".kml", ".gml", ".fgb", ".tab", ".gdb")
@@ -132,9 +132,9 @@ def _read_partfield(name: str, read: Callable[[], shapely.Geometry], with_column
 
 def _read(dataset: Path, given: Path, info: dict[str, Any], with_columns: bool) -> RawLayer:
     """Read the layer that `info` describes. `given` is the user's path, for messages."""
-    if info["features"] > MOST_FEATURES:
+    if info["features"] > MAX_FEATURES:
         raise LayerError(
-            f"{given} has {info['features']:,} features, and the limit is {MOST_FEATURES:,}. "
+            f"{given} has {info['features']:,} features, and the limit is {MAX_FEATURES:,}. "
             "Export those of one field."
         )
     options: dict[str, object] = {"layer": info["layer_name"], "datetime_as_string": True}

@@ -28,7 +28,7 @@ LONGITUDE = ("lon", "longitude", "long", "lng")
 EAST = ("x", "easting")
 """A column of eastings may have these headings."""
 _LARGEST_BYTES = 50_000_000
-_MOST_CELLS = 2_000_000
+_MAX_CELLS = 2_000_000
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\N{EN DASH}", "\N{EM DASH}", "."}
 _TO_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 """This turns full-width characters, as Japanese keyboards type them, into ASCII.
@@ -283,7 +283,7 @@ def _sheets(path: Path) -> Iterator[Lines]:
     import openpyxl
 
     too_large = TableError(
-        f"{path} unpacks to over {_LARGEST_BYTES / 1e6:g} MB, or a sheet spans over {_MOST_CELLS:,} cells. "
+        f"{path} unpacks to over {_LARGEST_BYTES / 1e6:g} MB, or a sheet spans over {_MAX_CELLS:,} cells. "
         "Copy just the table into a new workbook."
     )
     try:
@@ -295,7 +295,7 @@ def _sheets(path: Path) -> Iterator[Lines]:
     except (BadZipFile, KeyError, OSError, ValueError, SyntaxError) as error:
         raise TableError(f"{path} is not an xlsx workbook, or is damaged. Save it again.") from error
     for sheet in workbook.worksheets:
-        if sheet.max_row * sheet.max_column > _MOST_CELLS:
+        if sheet.max_row * sheet.max_column > _MAX_CELLS:
             raise too_large
         rows = [[_cell_text(cell) for cell in row] for row in sheet.iter_rows()]
         for merged in sheet.merged_cells.ranges:
