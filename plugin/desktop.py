@@ -82,6 +82,9 @@ class Desktop:
         """Open an algorithm's dialog with these values, or the set-up if the core can't run."""
         if core_link.problem():
             self.setup.show()
+        elif Qgis.versionInt() >= 40200:
+            # There the dialog is a dock, which loses its Python half and its signals if it is only shown.
+            processing.execAlgorithmDialog(f"phenoscout:{algorithm}", values or {})
         else:
             self.dialog = processing.createAlgorithmDialog(f"phenoscout:{algorithm}", values or {})
             self.dialog.show()

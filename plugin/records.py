@@ -7,9 +7,9 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from qgis import core
+from qgis.PyQt.QtXml import QDomDocument
 
 
 def record_of(layer: core.QgsVectorLayer, job: str) -> dict[str, Any]:
@@ -21,12 +21,20 @@ def record_of(layer: core.QgsVectorLayer, job: str) -> dict[str, Any]:
     path = ogr.decodeUri(layer.source()).get("path", "")
     if layer.providerType() == "ogr" and path.lower().endswith(".gpkg") and Path(path).is_file():
         # QGIS's own SQL connection never closes the file, so that no job could replace it.
-        with suppress(sqlite3.Error, ElementTree.ParseError), closing(sqlite3.connect(path)) as database:
+        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as database:
             for (text,) in database.execute("SELECT metadata FROM gpkg_metadata").fetchall():
-                for item in ElementTree.fromstring(text).findall(".//MDI[@key='PHENOSCOUT']"):
-                    record = json.loads(item.text or "{}")
+                if record := json.loads(_metadata_item(text, "PHENOSCOUT") or "{}"):
                     return dict(record) if record.get("job") == job else {}
     return {}
+
+
+def _metadata_item(xml: str, key: str) -> str:
+    """Return one item of the metadata that GDAL stores as XML, or an empty string."""
+    document = QDomDocument()
+    document.setContent(xml)
+    items = document.elementsByTagName("MDI")
+    elements = (items.at(index).toElement() for index in range(items.count()))
+    return next((element.text() for element in elements if element.attribute("key") == key), "")
 
 
 def layers_of_file(layer: core.QgsVectorLayer) -> dict[str, core.QgsVectorLayer]:

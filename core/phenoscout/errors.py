@@ -61,12 +61,17 @@ class WorkerError(PhenoscoutError):
 
 
 class MissingExtraError(PhenoscoutError):
-    """An optional dependency isn't installed."""
+    """An optional dependency isn't installed. `extra` names it."""
 
     def __init__(self, purpose: str, extra: str) -> None:
         super().__init__(
             f"{purpose} needs the '{extra}' extra. In the Phenoscout folder, run: pip install \".[{extra}]\""
         )
+        self.purpose = purpose
+        self.extra = extra
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return type(self), (self.purpose, self.extra)
 
 
 class PhenoscoutWarning(UserWarning):
@@ -103,6 +108,10 @@ class LabelWarning(PhenoscoutWarning):
 
 class ModelWarning(PhenoscoutWarning):
     """A model is unchecked, raises false alarms, or is used otherwise than it was trained."""
+
+
+class GpuWarning(PhenoscoutWarning):
+    """There is a GPU, but PyTorch can't run on it, so the processor does the work."""
 
 
 class ResumeWarning(PhenoscoutWarning):

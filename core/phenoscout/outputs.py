@@ -2,11 +2,13 @@
 
 import errno
 import os
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from xml.etree import ElementTree
+
+from defusedxml import ElementTree
 
 from phenoscout.errors import OutputError
 from phenoscout.publishing import DRAFT_PREFIX, first_in_use, publish
@@ -74,14 +76,16 @@ def staged(
     with ExitStack() as stack:
         drafts = {}
         for output in outputs:
+            # This is no TemporaryDirectory, since on Windows a file keeps that one's owner-only access list.
+            folder = output.absolute().with_name(DRAFT_PREFIX + secrets.token_hex(4))
             try:
-                output.parent.mkdir(parents=True, exist_ok=True)
-                folder = tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=output.parent)
+                folder.mkdir(parents=True)
             except OSError as error:
                 raise OutputError(
                     f"Can't write in {output.parent}: {error.strerror}. Choose another folder."
                 ) from error
-            drafts[output] = Path(stack.enter_context(folder)).absolute() / f"draft{output.suffix}"
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            drafts[output] = folder / f"draft{output.suffix}"
         try:
             yield drafts
         except OSError as error:
@@ -119,7 +123,7 @@ def _files_read(inputs: Sequence[Path]) -> dict[Path, Path]:
 
 def _vrt_sources(path: Path) -> Iterator[Path]:
     if path.suffix.lower() == ".vrt":
-        with suppress(ElementTree.ParseError, OSError):
+        with suppress(ElementTree.ParseError, ValueError, OSError):
             for element in ElementTree.parse(path).iter():
                 if element.tag in _VRT_SOURCES and element.text:
                     is_relative = element.get("relativeToVRT", element.get("relativetoVRT", "0")) != "0"

@@ -16,7 +16,8 @@ from typing import Any, Generic, TypeVar
 
 import loky
 
-from phenoscout.errors import MissingExtraError, SettingError, WorkerError, require_range
+from phenoscout.errors import SettingError, WorkerError, require_range
+from phenoscout.extras import require_extra
 
 Resource = TypeVar("Resource")
 Argument = TypeVar("Argument")
@@ -142,10 +143,9 @@ def _processes(count: int, threads: int) -> Iterator[Workers]:
 @contextmanager
 def _cluster(address: str) -> Iterator[Workers]:
     """Connect to a Dask scheduler, and wait until it has a worker."""
-    try:
-        import distributed
-    except ImportError as error:
-        raise MissingExtraError("--scheduler", "dask") from error
+    require_extra("dask", "--scheduler")
+    import distributed
+
     try:
         client: Any = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:

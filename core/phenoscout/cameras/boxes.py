@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
+from defusedxml import ElementTree
 from numpy.typing import NDArray
 
 from phenoscout.cameras.exports import MALFORMED, export_files, picture_search_root, read_export

@@ -6,11 +6,12 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element  # nosec B405
 
 import numpy as np
 import shapely
 import shapely.affinity
+from defusedxml import ElementTree
 from numpy.typing import NDArray
 from PIL import Image
 from pycocotools import mask as rle
@@ -165,7 +166,7 @@ def _labelme_image(content: Mapping[str, Any], file: Path) -> tuple[dict[str, An
     return {"file_name": name, "height": size[0], "width": size[1]}, regions
 
 
-def _cvat_images(root: ElementTree.Element, path: Path) -> Iterator[tuple[dict[str, Any], list[_Region]]]:
+def _cvat_images(root: Element, path: Path) -> Iterator[tuple[dict[str, Any], list[_Region]]]:
     if root.tag != "annotations" or root.find("track") is not None:
         raise LabelError(f"{path} is not CVAT's format for images. Export it so, or as COCO.")
     for image in root.findall("image"):
@@ -175,7 +176,7 @@ def _cvat_images(root: ElementTree.Element, path: Path) -> Iterator[tuple[dict[s
         yield {"file_name": name, "height": size[0], "width": size[1]}, regions
 
 
-def _cvat_region(drawn: ElementTree.Element, size: tuple[int, int]) -> _Region:
+def _cvat_region(drawn: Element, size: tuple[int, int]) -> _Region:
     def numbers(*names: str) -> list[float]:
         return [float(text) for name in names for text in drawn.attrib[name].replace(";", ",").split(",")]
 

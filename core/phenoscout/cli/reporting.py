@@ -15,7 +15,7 @@ import typer
 from rich import progress as bars
 from rich.console import Console
 
-from phenoscout.errors import PhenoscoutError, PhenoscoutWarning
+from phenoscout.errors import MissingExtraError, PhenoscoutError, PhenoscoutWarning
 from phenoscout.progress import Progress, ProgressCallback
 
 if TYPE_CHECKING:
@@ -39,7 +39,8 @@ def run(
             with _json_progress() if as_json else _progress_bar() as progress:
                 result = job(progress)
         except PhenoscoutError as error:
-            _tell("error", str(error), as_json)
+            details = {"extra": error.extra} if isinstance(error, MissingExtraError) else {}
+            _tell("error", str(error), as_json, **details)
             raise typer.Exit(1) from error
     if as_json:
         _emit("result", **asdict(result), text=describe(result))
@@ -48,10 +49,10 @@ def run(
     return result
 
 
-def _tell(event: str, message: str, as_json: bool) -> None:
+def _tell(event: str, message: str, as_json: bool, **details: object) -> None:
     """Print a warning or an error on stderr, and with `as_json` also as an event on stdout."""
     if as_json:
-        _emit(event, message=message)
+        _emit(event, message=message, **details)
     print(f"{event.capitalize()}: {message}", file=sys.stderr)
 
 

@@ -54,7 +54,6 @@ class FlowerCounter:
 
     def read(self, frame: Frame) -> ScaledPicture:
         """Read a frame, no larger than the model needs it."""
-        assert frame.read
         return frame.read(self.sliding.scale_for(self.model.side_px))
 
     def detect(self, shot: ScaledPicture) -> tuple[Boxes, int]:

@@ -28,6 +28,10 @@ _MAX_SHRUNK = 2
 """A warning is given if pictures are shrunk by more than this factor."""
 
 
+def _no_picture(scale: float) -> ScaledPicture:
+    raise PictureError("A row of a table of counts has no picture.")
+
+
 @dataclass
 class Frame:
     """A frame is one picture of a series, or one row of a table of counts.
@@ -43,7 +47,7 @@ class Frame:
     count: float | None = None
     windows: int | None = None
     key: str = ""
-    read: Callable[[float], ScaledPicture] | None = None
+    read: Callable[[float], ScaledPicture] = field(default=_no_picture)
     path: Path | None = None
 
 

@@ -10,8 +10,9 @@ from scipy import ndimage
 
 from phenoscout.classes import PixelClass
 from phenoscout.labels.matching import outline_patch
+from phenoscout.models.hub import SAM_MODEL
 from phenoscout.models.protocols import LeafDetector
-from phenoscout.models.sam import SAM_MODEL, Sam
+from phenoscout.models.sam import Sam
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.outlines import outlines, rasterise_mask

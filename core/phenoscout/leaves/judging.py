@@ -126,7 +126,8 @@ class Judge:
         unmeasured = Quality(None, None, _fault_names(faults))
         if np.count_nonzero(patch.valid) < _MIN_VALID_PX or min(patch.box.shape) <= _LINE_STEP_PX:
             return unmeasured
-        assert patch.stored is not None
+        if patch.stored is None:
+            raise ValueError("A patch can be judged only if it was read with its stored values.")
         has_colour = set(VISIBLE) <= set(self.roles)
         bands = [self.roles.index(role) for role in VISIBLE] if has_colour else [0, 1, 2]
         rows = _Lines.of(patch.stored, patch.valid, bands, self.is_linear)

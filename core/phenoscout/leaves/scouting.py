@@ -127,8 +127,7 @@ def _leaves_in(
     survey: Survey, patch: Patch, square: Box, piece: shapely.Geometry, quadrat: int
 ) -> tuple[list[LeafMask], NDArray[np.object_]]:
     """Detect the leaves of `patch`, and return the masks and outlines of those that count for `piece`."""
-    view = patch.box.overlap(survey.grid.box)
-    assert view is not None
+    view = patch.box.clipped(survey.grid.box)
     sighting = survey.segmenter.detect(patch.part(view))
     near = []
     labels = np.pad(sighting.labels, 1)

@@ -91,8 +91,7 @@ class Seams:
 
     def _find_matches(self, tile: Tile, other: Tile) -> dict[int, int]:
         """Map labels of `tile` to their partners in `other`. Above an IoU of a half, each has at most one."""
-        shared = self._box(tile).overlap(self._box(other))
-        assert shared is not None
+        shared = self._box(tile).clipped(self._box(other))
         here = self._labels(tile, shared).ravel()
         there = self._labels(other, shared).ravel()
         both = (here > 0) & (there > 0)
@@ -155,8 +154,7 @@ class Seams:
             return leaf
         mask = leaf.mask.copy()
         for tile in tiles:
-            view = leaf.box.overlap(self._box(tile))
-            assert view is not None
+            view = leaf.box.clipped(self._box(tile))
             under = self._labels(tile, view)[leaf.mask[view.within(leaf.box)]]
             for label in np.flatnonzero(np.bincount(under)).tolist():
                 rival = self._leaf((tile, label)) if label else None

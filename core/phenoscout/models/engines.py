@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 from phenoscout.errors import ModelError, SettingError, require_choice
+from phenoscout.extras import has_extra, require_extra
 from phenoscout.models.card import ModelFile
 
 Engine = Literal["auto", "int8", "float", "half"]
@@ -33,17 +34,19 @@ class Stages:
 def choose_engine(engine: Engine) -> Engine:
     """Return the engine that `auto` stands for on this machine, or else `engine` itself.
 
-    `half` is refused without a CUDA device. Loading torch takes seconds, so for `auto` it is asked about a
-    GPU only if there is a driver.
+    `half` is refused without a CUDA device that works. Loading torch takes seconds, so for `auto` it is asked
+    about a GPU only if there is a driver.
     """
     require_choice("--engine", engine, get_args(Engine))
-    if engine == "half" or (engine == "auto" and shutil.which("nvidia-smi")):
-        import torch
+    if engine in ("float", "half"):
+        require_extra("torch", f"--engine {engine}")
+    if engine == "half" or (engine == "auto" and shutil.which("nvidia-smi") and has_extra("torch")):
+        from phenoscout.models.devices import best_device
 
-        if torch.cuda.is_available():
+        if best_device().type == "cuda":
             return "half"
         if engine == "half":
-            raise SettingError("--engine half needs a CUDA device, and PyTorch finds none. Leave it out.")
+            raise SettingError("--engine half needs a CUDA device that PyTorch can run on. Leave it out.")
     return "int8" if engine == "auto" else engine
 
 
@@ -51,6 +54,7 @@ def open_stages(file: ModelFile, engine: Engine, threads: int) -> Stages:
     """Load the stages of a model file. A file of format 1 has no graphs, so it runs in torch."""
     engine = choose_engine(engine)
     if engine != "int8" or not file.graphs:
+        require_extra("torch", f"{file.path}, a model of release 0.1,")
         from phenoscout.models.torch_engine import open_in_torch
 
         return open_in_torch(file, half=engine == "half", threads=threads)
@@ -72,7 +76,7 @@ class OnnxStage:
         options.intra_op_num_threads = threads or loky.cpu_count(only_physical_cores=True)
         options.log_severity_level = 4
         options.enable_mem_pattern = False
-        _register_shared_arena()
+        _prepare_runtime()
         options.add_session_config_entry("session.use_env_allocators", "1")
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self.session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
@@ -83,8 +87,12 @@ class OnnxStage:
 
 
 @cache
-def _register_shared_arena() -> None:
-    """Give all ONNX sessions one memory arena. The stages run in turn, so they can share it."""
+def _prepare_runtime() -> None:
+    """Give all ONNX sessions one memory arena, as the stages run in turn, and turn telemetry off.
+
+    The package's variable for telemetry comes too late if a script loaded ONNX Runtime first.
+    """
+    onnxruntime.disable_telemetry_events()
     allocator = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
     memory = onnxruntime.OrtMemoryInfo("Cpu", allocator, 0, onnxruntime.OrtMemType.DEFAULT)
     onnxruntime.create_and_register_allocator(memory, None)

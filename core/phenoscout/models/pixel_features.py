@@ -39,7 +39,8 @@ def pixel_features(patch: Patch, card: Card) -> NDArray[np.float32]:
         light = np.where(patch.valid, np.log(brightness), np.nan)
         planes += [light, light - _local_mean(light, _NEAR_PX), light - _local_mean(light, _AROUND_PX)]
     if card.needs_dsm:
-        assert patch.heights_px is not None
+        if patch.heights_px is None:
+            raise ValueError("This model reads heights, and the patch has none.")
         heights = patch.heights_px.astype(float)
         slope = np.arctan(np.hypot(*np.gradient(_local_mean(heights, 3))))
         planes += [slope, np.arcsinh(heights - _local_mean(heights, _AROUND_PX))]

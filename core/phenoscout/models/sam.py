@@ -1,22 +1,19 @@
 """SAM 2.1 outlines whatever it is pointed at. It needs the `sam` extra, and one download."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from phenoscout.errors import MissingExtraError, ModelError
-
-SAM_MODEL = "facebook/sam2.1-hiera-tiny"
+from phenoscout.extras import require_extra
+from phenoscout.models.hub import REVISIONS, SAM_MODEL, download_error
 
 
 def require_sam() -> None:
     """Refuse to go on without the `sam` extra. The check is quick, so it can come before any work."""
-    if not find_spec("transformers"):
-        raise MissingExtraError("Outlining leaves with SAM", "sam")
+    require_extra("sam", "Outlining leaves with SAM")
 
 
 class Sam:
@@ -30,15 +27,17 @@ class Sam:
         from transformers import Sam2Model, Sam2Processor
         from transformers.utils import logging
 
-        from phenoscout.models.torch_engine import best_device
+        from phenoscout.models.devices import best_device
 
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         try:
-            self._processor = Sam2Processor.from_pretrained(SAM_MODEL)
-            self._network = Sam2Model.from_pretrained(SAM_MODEL, use_safetensors=True)
+            self._processor = Sam2Processor.from_pretrained(SAM_MODEL, revision=REVISIONS[SAM_MODEL])
+            self._network = Sam2Model.from_pretrained(
+                SAM_MODEL, revision=REVISIONS[SAM_MODEL], use_safetensors=True
+            )
         except OSError as error:
-            raise ModelError(f"{SAM_MODEL} can't be downloaded. Check the network, and try again.") from error
+            raise download_error(SAM_MODEL, error) from error
         self._device = best_device()
         self._network.requires_grad_(False).to(self._device)
 

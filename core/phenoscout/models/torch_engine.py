@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from phenoscout.models.card import Card, ModelFile, Weights, damaged
+from phenoscout.models.devices import best_device
 from phenoscout.models.engines import Floats, Stages
 from phenoscout.models.flower_network import FlowerNetwork, flower_stages
 from phenoscout.models.leaf_network import leaf_network_for, leaf_stages
@@ -18,11 +19,6 @@ _NETWORKS: dict[str, Any] = {
     "flowers": (lambda card: FlowerNetwork(card.architecture), flower_stages),
 }
 """This maps each task to two functions: one builds a card's network, and one cuts it into stages."""
-
-
-def best_device() -> torch.device:
-    """Return a CUDA device if there is one, or else the processor."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def build_network(card: Card) -> Any:

@@ -36,11 +36,16 @@ class Box(NamedTuple):
 
     def overlap(self, other: "Box") -> "Box | None":
         """Return the intersection of the two boxes, or None if they share no pixel."""
+        shared = self.clipped(other)
+        return shared if shared.top < shared.bottom and shared.left < shared.right else None
+
+    def clipped(self, other: "Box") -> "Box":
+        """Return the intersection of two boxes that are known to overlap."""
         top = max(self.top, other.top)
         left = max(self.left, other.left)
         bottom = min(self.bottom, other.bottom)
         right = min(self.right, other.right)
-        return Box(top, left, bottom, right) if top < bottom and left < right else None
+        return Box(top, left, bottom, right)
 
     def hull(self, *others: "Box") -> "Box":
         """Return the smallest box around this one and the others."""

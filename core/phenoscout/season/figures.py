@@ -174,14 +174,25 @@ def smoothed(x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
     """
     days, group, counts = np.unique(x, return_inverse=True, return_counts=True)
     if len(days) >= LOESS_DATES:
-        from statsmodels.nonparametric.smoothers_lowess import lowess
-
         steps = np.linspace(days[0], days[-1], 80)
-        with np.errstate(all="ignore"):
-            fitted = lowess(y, x, frac=0.75, it=0, xvals=steps)
+        fitted = _loess(x, y, steps)
         if np.isfinite(fitted).all():
             return steps, fitted.clip(y.min(), y.max())
     return days, np.bincount(group, y) / counts
+
+
+def _loess(x: Numbers, y: Numbers, steps: Numbers) -> Numbers:
+    """Return Cleveland's (1979) local lines at `steps`, or NaN where fewer than two dates are near."""
+    offsets = x - steps[:, None]
+    radii = np.sort(np.abs(offsets))[:, int(0.75 * len(x)) - 1, None]
+    with np.errstate(all="ignore"):
+        weights = (1 - (np.abs(offsets) / radii).clip(max=1) ** 3) ** 3
+        weights /= weights.sum(axis=1, keepdims=True)
+        centres = (weights * offsets).sum(axis=1)
+        centred = offsets - centres[:, None]
+        variances = (weights * centred**2).sum(axis=1)
+        slopes = (weights * centred) @ y / np.where(variances > 1e-9, variances, np.nan)
+    return np.asarray(weights @ y - slopes * centres)
 
 
 def _trend(

@@ -59,8 +59,6 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
 
     Plots are matched by their id, and keep the outline of the first file that has them.
     """
-    if not paths:
-        raise SettingError("No plot results were given.")
     records = [read_result(path, "plots", "canopy") for path in paths]
     mixed = _method_differences(paths, records)
     flights = None
@@ -84,7 +82,8 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
         flights.limits = list(dict.fromkeys(flights.limits + record["limits"]))
         shapes = features.to_crs(flights.crs, str(paths[0])).shapes.tolist()
         _add_result(flights, path, record, shapes, features.rows)
-    assert flights
+    if not flights:
+        raise SettingError("No plot results were given.")
     mixed += _quality_differences(flights)
     if mixed and not allow_mixed:
         raise SettingError(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from phenoscout.models.torch_engine import best_device
+from phenoscout.models.devices import best_device
 from phenoscout.training.scene import Scene
 
 Example = Sequence[NDArray[Any]]

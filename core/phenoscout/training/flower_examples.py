@@ -75,7 +75,6 @@ def from_series(
     for done, (name, time, frame) in enumerate(frames):
         progress(Progress(_STAGE, done, len(frames)))
         try:
-            assert frame.read
             shot = frame.read(sliding.scale_for(side_px))
         except PictureError as error:
             warn(str(error), SkippedInputWarning)

@@ -11,10 +11,10 @@ from torchvision.transforms.v2.functional import gaussian_blur
 
 from phenoscout.cameras.pictures import Pixels
 from phenoscout.models.architectures import PAPER_RESNET
+from phenoscout.models.devices import best_device
 from phenoscout.models.engines import Floats
 from phenoscout.models.flower_model import as_batch
 from phenoscout.models.flower_network import FlowerNetwork
-from phenoscout.models.torch_engine import best_device
 from phenoscout.progress import Progress, ProgressCallback
 
 COMPACT_STEPS = 600

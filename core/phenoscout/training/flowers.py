@@ -24,6 +24,7 @@ from phenoscout.errors import (
     require_range,
     warn,
 )
+from phenoscout.extras import require_extra
 from phenoscout.heading.cache import open_cache
 from phenoscout.heading.scores import Scores, score_patches
 from phenoscout.heading.sources import Sources
@@ -147,6 +148,7 @@ def train_flowers(
         raise SettingError(
             "Give one folder of patches, COCO file or Pascal VOC folder. Dated series need --observed."
         )
+    require_extra("torch", "Training a flower model")
     from phenoscout.models.export import add_graphs
     from phenoscout.models.torch_engine import weights_of
     from phenoscout.training import flower_examples

@@ -13,9 +13,10 @@ from torchvision.models.detection import MaskRCNN
 from phenoscout.labels.matching import LeafScores, outline_sample, score_leaves
 from phenoscout.labels.samples import Sample
 from phenoscout.models.card import Card
+from phenoscout.models.devices import best_device
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.protocols import LeafDetector
-from phenoscout.models.torch_engine import best_device, torch_stages
+from phenoscout.models.torch_engine import torch_stages
 from phenoscout.progress import ProgressCallback
 from phenoscout.training.leaf_plan import Plan
 from phenoscout.training.loop import History, Schedule, optimise

@@ -19,6 +19,7 @@ from phenoscout.errors import (
     require_range,
     warn,
 )
+from phenoscout.extras import require_extra
 from phenoscout.labels.areas import DAMAGED, Area
 from phenoscout.labels.matching import LeafScores
 from phenoscout.labels.options import LabelOptions
@@ -199,7 +200,10 @@ def train_leaves(
         kinds = [label.kind for area in learned for label in area.labels]
 
         from phenoscout.models.export import add_graphs
-        from phenoscout.models.torch_engine import best_device, weights_of
+
+        require_extra("torch", "Training a leaf model")
+        from phenoscout.models.devices import best_device
+        from phenoscout.models.torch_engine import weights_of
         from phenoscout.training.curves import draw_curves
         from phenoscout.training.leaf_fitting import fit_leaves, score_detector
         from phenoscout.training.loop import History

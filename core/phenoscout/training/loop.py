@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
@@ -213,7 +213,8 @@ class _Run:
                 f"{path} is from a run with other labels or settings. Repeat those to go on with it, "
                 "or delete it to start afresh."
             )
-        for key, value in load_file(path).items():
+        # `load_file` would keep the file mapped, and Windows would refuse to replace it at the next save.
+        for key, value in load(path.read_bytes()).items():
             part, _, name = key.partition("/")
             parts.setdefault(part, {})[name] = value
         vars(self.history).update(vars(stored), resumed_at=stored.step)

@@ -7,7 +7,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from phenoscout.errors import ModelError
+from phenoscout.errors import ModelError, require_choice
+from phenoscout.models.hub import REVISIONS, download_error
 
 PUBLISHED = {
     ("compact", "imagenet"): "timm/resnet18.a1_in1k",
@@ -46,12 +47,11 @@ def load_start(network: nn.Module, backbone: str, weights: str) -> dict[str, str
 
 
 def _download(name: str) -> str:
+    require_choice("The published weights", name, REVISIONS)
     try:
-        return str(hf_hub_download(name, "model.safetensors"))
+        return str(hf_hub_download(name, "model.safetensors", revision=REVISIONS[name]))
     except OSError as error:
-        raise ModelError(
-            f"The weights {name} can't be downloaded. Check the network, or start from a file that you have."
-        ) from error
+        raise download_error(name, error) from error
 
 
 def _load_body(body: nn.Module, tensors: dict[str, Tensor], origin: str) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from phenoscout.classes import PixelClass
-from phenoscout.models.torch_engine import best_device
+from phenoscout.models.devices import best_device
 from phenoscout.training.batches import Example, LoaderSettings, Source, batches
 from phenoscout.training.loop import History, Schedule, optimise
 from phenoscout.training.materials import Materials

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from xml.etree.ElementTree import Comment, Element, ElementTree, SubElement, indent
+from xml.etree.ElementTree import Comment, Element, ElementTree, SubElement, indent  # nosec B405
 
 import numpy as np
 import shapely

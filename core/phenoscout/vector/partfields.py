@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from xml.etree.ElementTree import Element, ParseError, parse
+from xml.etree.ElementTree import Element  # nosec B405
 
 import shapely
+from defusedxml.ElementTree import ParseError, parse
 
 from phenoscout.errors import LayerError, SkippedInputWarning, warn
 

@@ -4,7 +4,9 @@ import datetime
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from math import ceil
-from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
+from xml.etree.ElementTree import Element, SubElement, tostring  # nosec B405
+
+from defusedxml.ElementTree import fromstring
 
 from phenoscout.vector.aliases import ALIASES
 

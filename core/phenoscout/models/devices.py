@@ -1,0 +1,36 @@
+"""This module chooses the device that torch computes on."""
+
+from functools import cache
+
+import torch
+from torch.nn import functional
+from torchvision.ops import nms
+
+from phenoscout.errors import GpuWarning, warn
+
+
+@cache
+def best_device() -> torch.device:
+    """Return a CUDA device if there is one that works, or else the processor.
+
+    CUDA also reports a card that this build of PyTorch has no kernels for, so the card is tried first.
+    """
+    if torch.cuda.is_available():
+        try:
+            try_out(torch.device("cuda"))
+        except RuntimeError as error:
+            reason = str(error).partition("\n")[0]
+            warn(f"The processor does the work, since PyTorch can't run on the GPU: {reason}", GpuWarning)
+        else:
+            return torch.device("cuda")
+    return torch.device("cpu")
+
+
+def try_out(device: torch.device) -> None:
+    """Run a kernel of torch's and one of torchvision's on a device, and raise if one fails or is wrong."""
+    ones = torch.ones((1, 8, 16, 16), dtype=torch.float16, device=device)
+    sums = functional.conv2d(ones, ones[..., :3, :3])
+    twins = torch.tensor([[0.0, 0.0, 1.0, 1.0]] * 2, device=device)
+    kept = nms(twins, torch.ones(2, device=device), 0.5)
+    if not bool((sums == 8 * 3 * 3).all()) or len(kept) != 1:
+        raise RuntimeError("it gives wrong results.")
