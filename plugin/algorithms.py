@@ -127,7 +127,10 @@ def _arguments(options: Sequence[Option], run: Run) -> list[str]:
 
 
 def _call(name: str, arguments: list[str], run: Run) -> Parameters:
-    """Run one command of the core, reload the layers whose files it replaced, and return its result."""
+    """Run one command of the core, reload the layers whose files it replaced, and return its result.
+
+    An extra that the command needs is installed on the way, unless the environment is the user's own.
+    """
     # QGIS has asked before it names an existing file, as for any algorithm. It doesn't ask for a folder.
     is_folder = isinstance(
         run.algorithm.parameterDefinition("OUTPUT"), core.QgsProcessingParameterFolderDestination
@@ -135,7 +138,13 @@ def _call(name: str, arguments: list[str], run: Run) -> Parameters:
     if run.outputs and (not is_folder or run.get("Boolean", REPLACE)):
         arguments = ["--overwrite", *arguments]
     with reloading([path for key, path in run.outputs.items() if key != "ISOXML"], run.context):
-        result = core_link.run_command(name, arguments, run.feedback, run.reworded)
+        try:
+            result = core_link.run_command(name, arguments, run.feedback, run.reworded)
+        except core_link.MissingExtra as missing:
+            if core_link.own_python():
+                raise
+            installer.add_extra(missing.extra, run.feedback)
+            result = core_link.run_command(name, arguments, run.feedback, run.reworded)
     run.feedback.pushInfo(result["text"])
     return result
 
@@ -205,8 +214,9 @@ class SetUp(CommandAlgorithm):
         "setup",
         "Set up Phenoscout",
         "Set-up",
-        "Installs the core and PyTorch in an environment of their own under the QGIS profile, and checks "
-        "them. It can be run again at any time. Empty fields take the values saved in the set-up dialog.",
+        "Installs the core in an environment of its own under the QGIS profile, and checks it. PyTorch is "
+        "installed at once for a GPU, and otherwise when a command first needs it. "
+        "It can be run again at any time. Empty fields take the values saved in the set-up dialog.",
         [
             Choice("--build", "PyTorch build", "CPU", choices=tuple(installer.TORCH_INDEXES)),
             *(
@@ -222,5 +232,5 @@ class SetUp(CommandAlgorithm):
         torch_index = run.get("String", "TORCH_INDEX") or core_link.setting("torch_index")
         interpreter = run.get("String", "INTERPRETER") or core_link.setting("interpreter")
         build = list(installer.TORCH_INDEXES)[run.get("Enum", "BUILD")]
-        installer.set_up(build, index, torch_index, interpreter, run.feedback)
+        installer.set_up(installer.Choices(build, index, torch_index, interpreter), run.feedback)
         return {"text": "Phenoscout is ready."}

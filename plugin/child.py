@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import queue
 import signal
-import subprocess
+import subprocess  # nosec B404
 import sys
 import threading
 from collections import deque
@@ -35,6 +35,11 @@ _SEARCH_PATHS = (
     "DYLD_FALLBACK_LIBRARY_PATH",
 )
 """QGIS's folders are taken out of these environment variables."""
+CERTIFICATE_PATHS = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+"""These variables are dropped if they point into QGIS's folders, as OSGeo4W's do.
+
+They would hide the system's certificates, and with those a company's own.
+"""
 _SYSTEM_ROOTS = {Path("/"), Path("/usr"), Path("/usr/local")}
 """These folders stay on the search paths even if QGIS is installed in them."""
 _GRACE_S = 1.2
@@ -52,16 +57,21 @@ class Failed(Exception):
 
 
 def clean_environment(environment: Mapping[str, str], qgis_folders: Iterable[str]) -> dict[str, str]:
-    """Return the environment without what would make a child load QGIS's Python, GDAL or PROJ."""
+    """Return the environment without what points a child to QGIS's Python, GDAL, PROJ or certificates."""
     roots = {Path(folder) for folder in qgis_folders if folder} - _SYSTEM_ROOTS
+
+    def is_in_qgis(path: str) -> bool:
+        return "qgis" in path.lower() or bool(roots & {Path(path), *Path(path).parents})
+
     clean = {
-        name: value for name, value in environment.items() if not name.upper().startswith(_DROPPED_PREFIXES)
+        name: value
+        for name, value in environment.items()
+        if not name.upper().startswith(_DROPPED_PREFIXES)
+        and not (name.upper() in CERTIFICATE_PATHS and is_in_qgis(value))
     }
     for name in (name for name in clean if name.upper() in _SEARCH_PATHS):
         clean[name] = os.pathsep.join(
-            entry
-            for entry in clean[name].split(os.pathsep)
-            if entry and "qgis" not in entry.lower() and not roots & {Path(entry), *Path(entry).parents}
+            entry for entry in clean[name].split(os.pathsep) if entry and not is_in_qgis(entry)
         )
     return clean | {"PYTHONUTF8": "1", "PYTHONSAFEPATH": "1", "PYTHONUNBUFFERED": "1"}
 
@@ -77,7 +87,7 @@ def run(
     Raise `Cancelled` if the user stops it, and `Failed` if it can't start or ends badly.
     """
     try:
-        process = subprocess.Popen(
+        process = subprocess.Popen(  # nosec B603
             [str(part) for part in command],
             env=dict(environment),
             stdin=subprocess.DEVNULL,
@@ -125,7 +135,7 @@ def _stop(process: subprocess.Popen[str]) -> None:
     """
     if sys.platform == "win32":
         kill = ["taskkill", "/T", "/F", "/PID", str(process.pid)]
-        subprocess.run(kill, capture_output=True, creationflags=_NO_WINDOW, check=False)
+        subprocess.run(kill, capture_output=True, creationflags=_NO_WINDOW, check=False)  # nosec B603
     else:
         for request in (signal.SIGTERM, signal.SIGKILL):
             with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):

@@ -16,6 +16,7 @@ from typing import Any
 from qgis.core import QgsApplication, QgsProcessingFeedback, QgsSettings
 
 from . import child
+from .proxy import proxy_variables
 
 PLUGIN = Path(__file__).parent
 SETTINGS = {
@@ -26,6 +27,14 @@ SETTINGS = {
 }
 """This maps each saved setting to its label in the set-up dialog."""
 _CURE = "Choose Plugins > Phenoscout > Set up, or run phenoscout:setup."
+
+
+class MissingExtra(child.Failed):
+    """A command needs PyTorch, SAM or Dask, and the environment lacks it."""
+
+    def __init__(self, message: str, extra: str) -> None:
+        super().__init__(message)
+        self.extra = extra
 
 
 def setting(name: str) -> str:
@@ -71,7 +80,9 @@ def stamp() -> Path:
 def core_id() -> str:
     """Return a hash of the core that this plugin carries."""
     digest = hashlib.sha256()
-    for path in sorted([PLUGIN / "pyproject.toml", *(PLUGIN / "core").rglob("*")]):
+    for path in sorted(
+        [PLUGIN / "pyproject.toml", *(PLUGIN / "locks").iterdir(), *(PLUGIN / "core").rglob("*")]
+    ):
         if path.is_file() and "__pycache__" not in path.parts:
             digest.update(path.read_bytes())
     return digest.hexdigest()
@@ -111,10 +122,10 @@ def problem() -> str | None:
 
 
 def environment() -> dict[str, str]:
-    """Return the environment variables for a child process."""
+    """Return the environment variables for a child process, with QGIS's proxy."""
     bundles = [str(folder) for folder in Path(sys.executable).parents if folder.suffix == ".app"]
     folders = [QgsApplication.prefixPath(), sys.prefix, os.environ.get("OSGEO4W_ROOT", ""), *bundles]
-    return child.clean_environment(os.environ, folders)
+    return child.clean_environment(os.environ, folders) | proxy_variables()
 
 
 def check_version(feedback: QgsProcessingFeedback) -> None:
@@ -161,7 +172,10 @@ def run_command(
         command = [python(), "-m", "phenoscout", *name.split(), "--json", *arguments]
         child.run(command, environment(), on_line, feedback.isCanceled)
     except child.Failed as error:
-        raise child.Failed(events["error"]["message"] if "error" in events else str(error)) from error
+        failure = events.get("error", {"message": str(error)})
+        if "extra" in failure:
+            raise MissingExtra(failure["message"], failure["extra"]) from error
+        raise child.Failed(failure["message"]) from error
     if "result" not in events:
         raise child.Failed(f"{python()} gave no result. Check that it is a Python with Phenoscout.")
     return events["result"]

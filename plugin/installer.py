@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
+import json
 import os
 import platform
 import re
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import quote
+from typing import IO, NamedTuple
 
-from qgis.core import Qgis, QgsNetworkAccessManager, QgsProcessingFeedback
+from qgis.core import Qgis, QgsProcessingFeedback
 from qgis.PyQt.QtCore import QT_VERSION_STR
-from qgis.PyQt.QtNetwork import QNetworkProxy
 
-from . import child, core_link
+from . import child, core_link, diagnosis, systems
+from .proxy import proxy_variables, without_passwords
 
 TORCH_INDEXES = {
     "CPU": "https://download.pytorch.org/whl/cpu",
-    "NVIDIA GPU": "https://download.pytorch.org/whl/cu126",
+    "NVIDIA GPU": "https://download.pytorch.org/whl/cu130",
 }
+"""The build for CUDA 13.0 runs on cards from the GTX 16 and RTX 20 series to the RTX 50."""
 ORDINARY_INDEX = "ordinary"
 """Given as the PyTorch index, this word takes PyTorch from where the other packages come."""
-_INTERPRETER = ">=3.11,<3.14"
-_NEEDED_GB = 3
+_LIGHT_GB = 1.2
+_TORCH_GB = {"CPU": 0.9, "NVIDIA GPU": 5.5}
+_TORCH_FOLDER = f"{'Lib' if os.name == 'nt' else 'lib/*'}/site-packages/torch"
+_ONE_AT_A_TIME = threading.Lock()
 _ABOUT = (
-    "import sys, fiona, rasterio, torch, torchvision, phenoscout as p; "
-    "print('Core', p.__version__, '- Python', sys.version.split()[0], '- GDAL', rasterio.__gdal_version__, "
-    "'- PyTorch', torch.__version__, '- GPU', torch.cuda.is_available())"
+    f"{systems.LOAD_CHECK}; import importlib.util, sys; "
+    "print('Core', phenoscout.__version__, '- Python', sys.version.split()[0], "
+    "'- GDAL', rasterio.__gdal_version__, '- ONNX Runtime', onnxruntime.__version__, "
+    "'- PyTorch', bool(importlib.util.find_spec('torch')))"
 )
 """This script loads the core's libraries, and prints their versions."""
 _SELF_CHECK = (
@@ -42,91 +49,175 @@ _SELF_CHECK = (
 """This script measures a small simulated field, and fails if it finds under a quarter of the leaves."""
 
 
-def set_up(
-    build: str, index: str, torch_index: str, interpreter: str, feedback: QgsProcessingFeedback
-) -> None:
+class Choices(NamedTuple):
+    """These are the user's choices of a set-up. They are saved, and also hold for the extras added later."""
+
+    build: str
+    index: str
+    torch_index: str
+    interpreter: str
+
+    @property
+    def torch_source(self) -> str:
+        """Return the index to take PyTorch from, or an empty string for the ordinary one.
+
+        PyPI's build is the only one for Macs, and is that for the processor on Windows.
+        """
+        is_on_pypi = sys.platform == "darwin" or (sys.platform == "win32" and self.build == "CPU")
+        source = self.torch_index or (ORDINARY_INDEX if is_on_pypi else TORCH_INDEXES[self.build])
+        return "" if source == ORDINARY_INDEX else source
+
+
+def set_up(choices: Choices, feedback: QgsProcessingFeedback) -> None:
     """Install or update the core, and check it. An environment that the user named is only checked.
 
     Until the check passes, the plugin's own environment counts as absent.
     """
-    home = core_link.home()
-    environment = core_link.environment() | proxy_variables()
-    home.mkdir(parents=True, exist_ok=True)
-    with (home / "setup.log").open("w", encoding="utf-8") as log:
-
-        def say(line: str) -> None:
-            line = _without_passwords(line)
-            print(line, file=log, flush=True)
-            feedback.pushConsoleInfo(line)
-
-        def step(
-            text: str, percent: int, command: Sequence[object], variables: dict[str, str] = environment
-        ) -> None:
-            feedback.setProgressText(text)
-            feedback.setProgress(percent)
-            print(text, file=log)
-            try:
-                child.run(command, variables, say, feedback.isCanceled)
-            except child.Failed as error:
-                raise child.Failed(
-                    f"{text} failed. Mend the cause below, such as the network or QGIS's proxy, and run the "
-                    f"set-up again.\n{_without_passwords(str(error))}"
-                ) from error
-
-        python = core_link.python()
+    with _installation(choices, feedback, "w") as work:
         if core_link.own_python():
-            say(f"Only checking {python}, which was named as the environment to use.")
+            work.say(f"Only checking {core_link.python()}, which was named as the environment to use.")
             core_link.check_version(feedback)
         else:
-            if not python.exists() and shutil.disk_usage(home).free < _NEEDED_GB * 1e9:
-                raise child.Failed(
-                    f"The set-up needs {_NEEDED_GB} GB free in {home}. Make room, and run it again."
-                )
-            core_link.stamp().unlink(missing_ok=True)
-            environment |= {
-                "UV_CACHE_DIR": str(home / "downloads"),
-                "UV_PYTHON_INSTALL_DIR": str(home / "python"),
-                "UV_SYSTEM_CERTS": "1",
-                "UV_HTTP_TIMEOUT": "300",
-                "NO_COLOR": "1",
-            }
-            index_flags = ["--index-url", index] if index else []
-            torch_index = torch_index or TORCH_INDEXES[build]
-            torch_index_flags = index_flags if torch_index == ORDINARY_INDEX else ["--index-url", torch_index]
-            uv = _find_or_fetch_uv(home, index_flags, step)
-            folder = home / "environment"
-            install = [uv, "pip", "install", "--python", python]
-            step(
-                "Making the environment",
-                5,
-                [uv, "venv", "--clear", "--no-project", "--python", interpreter or _INTERPRETER, folder],
-            )
-            step("Installing PyTorch", 10, [*install, *torch_index_flags, "torch", "torchvision"])
-            step(
-                "Installing Phenoscout",
-                65,
-                [*install, *index_flags, "--reinstall-package", "phenoscout", f"{core_link.PLUGIN}[sam]"],
-            )
-        step("Loading the libraries", 85, [python, "-c", _ABOUT])
-        step("Measuring a small simulated field", 92, [python, "-c", _SELF_CHECK])
+            work.install_core()
+            if choices.build != "CPU" and systems.this_system().torch_gb:
+                work.install_extra("torch", 60)
+        work.step("Loading the libraries", 85, [core_link.python(), "-c", _ABOUT])
+        work.step("Measuring a small simulated field", 92, [core_link.python(), "-c", _SELF_CHECK])
     if not core_link.own_python():
+        _choices_file().write_text(json.dumps(choices._asdict()), encoding="utf-8")
         core_link.stamp().write_text(core_link.core_id(), encoding="utf-8")
     feedback.setProgress(100)
 
 
-def proxy_variables() -> dict[str, str]:
-    """Return QGIS's proxy as the environment variables that pip and uv read."""
-    manager = QgsNetworkAccessManager.instance()
-    proxy = manager.fallbackProxy()
-    if not proxy.hostName():
-        return {}
-    scheme = "socks5h" if proxy.type() == QNetworkProxy.ProxyType.Socks5Proxy else "http"
-    login = f"{quote(proxy.user(), safe='')}:{quote(proxy.password(), safe='')}@" if proxy.user() else ""
-    address = f"{scheme}://{login}{proxy.hostName()}:{proxy.port()}"
-    variables = {"http_proxy": address, "https_proxy": address}
-    if hosts := [re.sub(r"^\w+://|[:/].*", "", url) for url in manager.noProxyList() if url]:
-        variables["no_proxy"] = ",".join(hosts)
-    return variables | {name.upper(): value for name, value in variables.items()}
+def add_extra(extra: str, feedback: QgsProcessingFeedback) -> None:
+    """Add PyTorch, SAM or Dask to the plugin's own environment. Indexes that were saved since win."""
+    choices = Choices(**json.loads(_choices_file().read_text(encoding="utf-8")))
+    saved = {name: value for name in ("index", "torch_index") if (value := core_link.setting(name))}
+    with _installation(choices._replace(**saved), feedback, "a") as work:
+        work.install_extra(extra, 0)
+
+
+def _choices_file() -> Path:
+    return core_link.home() / "choices.json"
+
+
+@contextmanager
+def _installation(choices: Choices, feedback: QgsProcessingFeedback, mode: str) -> Iterator[_Installation]:
+    """Open the set-up's log in this mode, after any other installation has ended."""
+    core_link.home().mkdir(parents=True, exist_ok=True)
+    with _ONE_AT_A_TIME, (core_link.home() / "setup.log").open(mode, encoding="utf-8") as log:
+        yield _Installation(choices, feedback, log)
+
+
+class _Installation:
+    """An installation runs uv, which builds the environment, and downloads a Python if none suits."""
+
+    def __init__(self, choices: Choices, feedback: QgsProcessingFeedback, log: IO[str]) -> None:
+        self._choices = choices
+        self._feedback = feedback
+        self._log = log
+        self._home = core_link.home()
+        self._system = systems.this_system()
+        self._lock = core_link.PLUGIN / self._system.lock
+        self._index = [f"--index-url={choices.index}"] if choices.index else []
+        self._variables = core_link.environment() | {
+            "UV_CACHE_DIR": str(self._home / "downloads"),
+            "UV_PYTHON_INSTALL_DIR": str(self._home / "python"),
+            "UV_SYSTEM_CERTS": "1",
+            "UV_HTTP_TIMEOUT": "300",
+            "NO_COLOR": "1",
+        }
+
+    def say(self, line: str) -> None:
+        """Show a line, and keep it in the log."""
+        line = without_passwords(line)
+        print(line, file=self._log, flush=True)
+        self._feedback.pushConsoleInfo(line)
+
+    def step(
+        self, text: str, percent: int, command: Sequence[object], variables: dict[str, str] | None = None
+    ) -> None:
+        """Run a program, and name the cause if it fails."""
+        self._feedback.setProgressText(text)
+        self._feedback.setProgress(percent)
+        print(text, file=self._log)
+        try:
+            child.run(command, variables or self._variables, self.say, self._feedback.isCanceled)
+        except child.Failed as error:
+            output = without_passwords(str(error))
+            raise child.Failed(
+                f"{text} failed. {diagnosis.cause_of(output)} Then run it again.\n{output}"
+            ) from error
+
+    def install_core(self) -> None:
+        """Make a new environment with the core, and with all that it needs to measure."""
+        if not core_link.python().exists():
+            self._require_room(_LIGHT_GB)
+        core_link.stamp().unlink(missing_ok=True)
+        python = self._choices.interpreter or self._system.python_request
+        options = ["--clear", "--no-project", f"--python={python}"]
+        self.step("Making the environment", 5, [self._uv(), "venv", *options, self._home / "environment"])
+        self._install("Installing the libraries", 10, _requirements(systems.LIGHT))
+        options = ["--no-deps", "--reinstall-package=phenoscout", "--no-binary=phenoscout"]
+        self._install("Installing Phenoscout", 50, [*options, core_link.PLUGIN])
+
+    def install_extra(self, extra: str, percent: int) -> None:
+        """Install an extra, and say how large it is."""
+        lacks_torch = extra != "dask" and not any((self._home / "environment").glob(_TORCH_FOLDER))
+        source = self._choices.torch_source if lacks_torch else ""
+        torch_gb = _TORCH_GB[self._choices.build] if source else lacks_torch * (self._system.torch_gb or 0)
+        self._require_room(torch_gb)
+        text = f"Installing {systems.describe_extra(extra, torch_gb)}"
+        if source:
+            # PyTorch's index may lack the locked versions of what it depends on, so those come next.
+            self._install(text, percent, ["--no-deps", "torch", "torchvision"], source)
+        self._install(text, percent, _requirements(extra))
+
+    def _install(self, text: str, percent: int, arguments: Sequence[object], index: str = "") -> None:
+        """Install the locked versions of packages, from wheels alone."""
+        command = [self._uv(), "pip", "install", f"--python={core_link.python()}"]
+        command += [f"--index-url={index}"] if index else self._index
+        # uv would cut a constraint's path at a space, so it gets the path as an address.
+        locks = [f"--{kind}={self._lock.as_uri()}" for kind in ("constraints", "build-constraints")]
+        self.step(text, percent, [*command, *locks, "--only-binary=:all:", *arguments])
+
+    def _require_room(self, needed_gb: float) -> None:
+        if shutil.disk_usage(self._home).free < needed_gb * 1e9:
+            raise child.Failed(
+                f"This needs {needed_gb:g} GB free in {self._home}. Make room, and run it again."
+            )
+
+    def _uv(self) -> str:
+        """Return the path of the locked uv, which QGIS's pip installs. If that fails, any uv serves."""
+        (requirement,) = re.findall(r"^uv==.*", self._lock.read_text(encoding="utf-8"), re.MULTILINE)
+        tools = self._home / requirement.replace("==", "-")
+        search = os.pathsep.join([str(tools / "bin"), str(tools / "Scripts")])
+        if found := shutil.which("uv", path=search):
+            return found
+        try:
+            pip = [_qgis_python(), "-m", "pip", "install", "--upgrade", "--only-binary=:all:", *self._index]
+            # This one step is QGIS's own Python, so it keeps QGIS's variables, except for certificates.
+            own = {name: value for name, value in os.environ.items() if name not in child.CERTIFICATE_PATHS}
+            self.step(
+                "Fetching uv",
+                1,
+                [*pip, f"--target={tools}", requirement],
+                self._variables | own | proxy_variables(),
+            )
+        except child.Failed as error:
+            if found := shutil.which("uv"):
+                return found
+            if "No module named pip" in str(error):
+                raise child.Failed(
+                    "QGIS's Python has no pip. Install python3-pip, or uv, and run the set-up again."
+                ) from error
+            raise
+        return shutil.which("uv", path=search) or "uv"
+
+
+def _requirements(extra: str) -> list[str]:
+    """Return the packages of the light set-up or of an extra, which the build took from pyproject.toml."""
+    return list(json.loads((core_link.PLUGIN / "requirements.json").read_text(encoding="utf-8"))[extra])
 
 
 def diagnostics() -> str:
@@ -146,39 +237,7 @@ def diagnostics() -> str:
         "Last set-up:",
         *lines,
     ]
-    return _without_passwords("\n".join(report))
-
-
-def _find_or_fetch_uv(home: Path, index: list[str], step: Callable[..., None]) -> str:
-    """Return the path of uv, after installing it with QGIS's pip if there is none.
-
-    uv builds the environment, and downloads a Python if the machine has none that is new enough.
-    """
-    tools = home / "tools"
-    search = os.pathsep.join([str(tools / "bin"), str(tools / "Scripts")])
-    if found := shutil.which("uv", path=search) or shutil.which("uv"):
-        return found
-    # This one step is QGIS's own Python, so it keeps QGIS's variables.
-    command = [
-        _qgis_python(),
-        "-m",
-        "pip",
-        "install",
-        "--upgrade",
-        "--only-binary",
-        ":all:",
-        "--target",
-        tools,
-    ]
-    try:
-        step("Fetching uv", 1, [*command, *index, "uv"], dict(os.environ) | proxy_variables())
-    except child.Failed as error:
-        if "No module named pip" in str(error):
-            raise child.Failed(
-                "QGIS's Python has no pip. Install python3-pip, or uv, and run the set-up again."
-            ) from error
-        raise
-    return shutil.which("uv", path=search) or "uv"
+    return without_passwords("\n".join(report))
 
 
 def _qgis_python() -> Path:
@@ -190,7 +249,3 @@ def _qgis_python() -> Path:
         if place.is_file():
             return place
     raise child.Failed("QGIS's own Python can't be found. Install uv, and run the set-up again.")
-
-
-def _without_passwords(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s@]+@", "***@", text)

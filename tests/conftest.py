@@ -38,7 +38,7 @@ def data():
 @pytest.fixture
 def downloads():
     if not (os.environ.get("CI") or os.environ.get("PHENOSCOUT_DOWNLOADS")):
-        pytest.skip("It downloads a published model; set PHENOSCOUT_DOWNLOADS=1.")
+        pytest.skip("It downloads a published model or packages; set PHENOSCOUT_DOWNLOADS=1.")
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import phenoscout
 from phenoscout import interface
+from phenoscout.cli import reporting
 from phenoscout.cli.app import app
 from phenoscout.cli.commands import build_command
 from phenoscout.cli.leaf_summaries import describe_leaves
@@ -177,3 +178,19 @@ def test_json_lines_carry_an_error(tmp_path):
 def test_inspect_lists_every_reason(tmp_path):
     result = run("inspect", write(tmp_path / "o.tif", np.concatenate([RGB, RGB]), crs=None))
     assert all(words in result.stdout for words in ("doesn't suit", "--crs", "--bands", "320 by 240"))
+
+
+def test_the_demo_names_its_stages_where_it_cannot_draw_a_bar(demo):
+    stages = demo[1].stderr.splitlines()
+    assert {f"Part {number} of 5: Measuring leaves" for number in (1, 2, 3)} <= set(stages)
+    assert stages[-1].startswith("Part 5 of 5")
+
+
+def test_the_bar_shows_a_stage_that_comes_again(monkeypatch, capsys):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    with reporting._progress_bar(names_stages=False) as report:
+        for stage in ("Measuring", "Counting", "Measuring"):
+            capsys.readouterr()
+            report(phenoscout.Progress(stage, 1, 7))
+    assert "Measuring" in capsys.readouterr().err

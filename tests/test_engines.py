@@ -19,12 +19,12 @@ from hypothesis import strategies as st
 from torchvision.ops import MultiScaleRoIAlign, nms
 
 import phenoscout
-from phenoscout.errors import ModelError, SettingError
-from phenoscout.models import export
+from phenoscout.errors import GpuWarning, ModelError, SettingError
+from phenoscout.models import devices, export
 from phenoscout.models.architectures import LEAF_LAYOUTS
 from phenoscout.models.boxes import non_maximum_suppression, roi_align
 from phenoscout.models.card import read_card, read_model, save_model, starter_path
-from phenoscout.models.engines import OnnxStage
+from phenoscout.models.engines import OnnxStage, choose_engine
 from phenoscout.models.flower_model import FlowerModel, as_batch
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.leaf_network import add_damaged_class, build_leaf_network, leaf_stages
@@ -217,6 +217,22 @@ def test_half_precision_finds_what_float_does(beet):
 def test_half_without_a_gpu_is_refused(tmp_path, ortho):
     with pytest.raises(SettingError, match="needs a CUDA device"):
         phenoscout.measure_leaves(ortho, tmp_path / "l.gpkg", engine="half")
+
+
+@pytest.mark.skipif(torch.cuda.is_available() or not torch.version.cuda, reason="Needs CUDA without a GPU.")
+def test_a_gpu_that_is_reported_but_cannot_run_falls_back_to_the_processor(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    monkeypatch.setattr(devices, "best_device", devices.best_device.__wrapped__)
+    with pytest.warns(GpuWarning, match="can't run on the GPU"):
+        assert choose_engine("auto") == "int8"
+
+
+def test_a_device_that_computes_wrongly_fails_its_trial(monkeypatch):
+    devices.try_out(torch.device("cpu"))
+    monkeypatch.setattr(devices.functional, "conv2d", lambda pixels, kernel: pixels * torch.nan)
+    with pytest.raises(RuntimeError, match="wrong results"):
+        devices.try_out(torch.device("cpu"))
 
 
 @pytest.mark.parametrize("damage", ["missing", "reshaped", "not a number", "other architecture"])

@@ -1,6 +1,7 @@
 """`train leaves`, for a few steps at a time."""
 
 import numpy as np
+import psutil
 import pytest
 import torch
 import torchvision
@@ -85,7 +86,12 @@ def test_a_broken_off_run_goes_on_to_the_same_weights_but_not_with_other_setting
         train(steps=4, progress=break_off)
     with pytest.raises(PhenoscoutError, match="other labels or settings"):
         train(steps=4, seed=1)
-    resumed = train(steps=4)
+
+    def check_mapped_files(step):
+        """Windows refuses to replace a file that is mapped, so the next save would fail."""
+        assert not [one.path for one in psutil.Process().memory_maps() if ".checkpoint" in one.path]
+
+    resumed = train(steps=4, progress=check_mapped_files)
     whole = train("whole", steps=4)
     assert (resumed.resumed_at, whole.resumed_at, list(tmp_path.glob("*.checkpoint"))) == (2, 0, [])
     first, second, start = (

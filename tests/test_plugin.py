@@ -338,20 +338,24 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
     assert (notes["previews"], notes["after clearing"], notes["reloaded"]) == ([1, 0], [{}, False], True)
 
 
-if os.environ.get("PHENOSCOUT_FULL_SETUP"):
+@pytest.mark.slow
+def test_a_full_set_up_after_a_failed_one(prefix, plugin_zip, field, tmp_path, downloads):
+    qgis = Qgis(prefix, tmp_path / "Anna Müller").install(plugin_zip)
+    alone = {"PHENOSCOUT_PYTHON": ""}
+    (empty := tmp_path / "empty-index").mkdir()
+    settings = {"INTERPRETER": Path(sys.executable).resolve(), "TORCH_INDEX": empty.as_uri()}
+    failed = qgis.process("phenoscout:setup", alone, INDEX=empty.as_uri(), **settings)
+    assert "failed. The index has no ready-made build" in failed.stderr
+    assert "not set up yet" in qgis.process("phenoscout:inspect", alone, INPUT=field / "ortho.tif").stderr
+    log = succeeded(qgis.process("phenoscout:setup", alone, **settings))
+    assert "PyTorch False" in log
+    assert "Self-check:" in log
+    run_the_chain(qgis, field, tmp_path, alone)
 
-    def test_a_full_set_up_after_a_failed_one(prefix, plugin_zip, field, tmp_path):
-        """Several gigabytes, so it runs only on request."""
-        qgis = Qgis(prefix, tmp_path).install(plugin_zip)
-        alone = {"PHENOSCOUT_PYTHON": ""}
-        (empty := tmp_path / "empty-index").mkdir()
-        settings = {"INTERPRETER": Path(sys.executable).resolve()}
-        failed = qgis.process("phenoscout:setup", alone, TORCH_INDEX=empty.as_uri(), **settings)
-        assert "Installing PyTorch failed" in failed.stderr
-        assert "not set up yet" in qgis.process("phenoscout:inspect", alone, INPUT=field / "ortho.tif").stderr
-        assert "Self-check:" in succeeded(
-            qgis.process("phenoscout:setup", alone, TORCH_INDEX="ordinary", **settings)
-        )
-        run_the_chain(qgis, field, tmp_path, alone)
-        run_the_model(qgis, field, tmp_path, alone)
-        shutil.rmtree(qgis.profile / "phenoscout")
+    leaves = {"INPUT": field / "ortho.tif", "OUTPUT": tmp_path / "more.gpkg"}
+    failed = qgis.process("phenoscout:leaves", alone, ENGINE=2, **leaves)
+    assert "Installing PyTorch (about 0.9 GB) failed. The index has no" in failed.stderr
+    added = qgis.process("phenoscout:leaves", alone, SCHEDULER="unknown://", **leaves)
+    assert "Installing Dask" in added.stdout
+    assert "No Dask scheduler answers" in added.stderr
+    shutil.rmtree(qgis.profile / "phenoscout")

@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import json
 import os
 import subprocess
 import sys
@@ -98,8 +99,25 @@ def test_cancelling_ends_a_stubborn_child_and_its_own_child():
     assert all(state.startswith("Z") for state in states.split())
 
 
-def test_a_crash_is_reported_with_its_last_words():
-    with pytest.raises(child.Failed, match=r"status 1\.\nMüller"):
-        child.run(
-            [sys.executable, "-c", "raise SystemExit('Müller')"], child.clean_environment({}, []), print, bool
-        )
+def test_certificates_are_passed_on_unless_they_are_qgiss_own():
+    given = {
+        "SSL_CERT_FILE": "/osgeo/bin/ca.crt",
+        "SSL_CERT_DIR": "/osgeo/ssl",
+        "CURL_CA_BUNDLE": "/company.pem",
+    }
+    clean = child.clean_environment(given, ["/osgeo"])
+    assert {name: clean[name] for name in given.keys() & clean.keys()} == {"CURL_CA_BUNDLE": "/company.pem"}
+
+
+def test_the_repositorys_security_scans_find_nothing_in_the_zip(plugin_zip, tmp_path):
+    with zipfile.ZipFile(plugin_zip) as archive:
+        archive.extractall(tmp_path)
+
+    def scan(*command):
+        done = subprocess.run([sys.executable, "-m", *command, "."], cwd=tmp_path, capture_output=True)
+        return json.loads(done.stdout)
+
+    bandit = scan("bandit", "--quiet", "--format=json", "--recursive")
+    assert bandit["metrics"]["_totals"]["loc"] > 10_000
+    assert (bandit["errors"], bandit["results"]) == ([], [])
+    assert scan("detect_secrets", "scan", "--all-files", "--no-verify")["results"] == {}

@@ -276,6 +276,12 @@ def test_the_trend_follows_a_line_through_replicates(dates):
     assert (len(steps) > dates) == (dates >= 5)
 
 
+def test_the_trend_is_loess():
+    """The values are those of statsmodels' `lowess`, with a span of 0.75 and no robust iterations."""
+    _, fitted = smoothed(np.array([0, 7, 15, 21, 30, 41.0]), np.array([0, 1, 5, 14, 20, 22.0]))
+    assert fitted[[10, 40]] == pytest.approx([1.175562, 12.190143])
+
+
 @pytest.mark.filterwarnings("ignore::phenoscout.PhenoscoutWarning")
 def test_real_soybeans_ripen(tmp_path, data):
     folder = data / "mosaics/season"

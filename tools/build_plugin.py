@@ -8,7 +8,10 @@ import sys
 import zipfile
 from pathlib import Path
 
-PROJECT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from tools.requirements import PROJECT, requirements
+
 TOP = "phenoscout_qgis"
 """This names the zip, and the one folder inside it."""
 UPLOAD_KEYS = ("email", "repository", "tracker", "homepage")
@@ -41,7 +44,11 @@ def build(folder: Path, upload_keys: dict[str, str]) -> Path:
     metadata = (PROJECT / "metadata.txt").read_text(encoding="utf-8")
     metadata += "".join(f"{key}={value}\n" for key, value in upload_keys.items())
     files = {name: PROJECT / name for name in ("LICENSE", "README.md", "pyproject.toml")}
-    for source, base in ((PROJECT / "plugin", PROJECT / "plugin"), (PROJECT / "core", PROJECT)):
+    for source, base in (
+        (PROJECT / "plugin", PROJECT / "plugin"),
+        (PROJECT / "core", PROJECT),
+        (PROJECT / "locks", PROJECT),
+    ):
         for path in sorted(source.rglob("*")):
             name = path.relative_to(base)
             if path.is_file() and not any(part.startswith((".", "__pycache__")) for part in name.parts):
@@ -51,6 +58,7 @@ def build(folder: Path, upload_keys: dict[str, str]) -> Path:
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr(f"{TOP}/metadata.txt", metadata)
         archive.writestr(f"{TOP}/option_help.json", json.dumps(option_help()))
+        archive.writestr(f"{TOP}/requirements.json", json.dumps(requirements()))
         for inner, path in files.items():
             archive.write(path, f"{TOP}/{inner}")
     if target.stat().st_size > _LARGEST_BYTES:

@@ -1,14 +1,22 @@
-"""Run `phenoscout` with the given arguments, after installing it if need be."""
+"""Run `phenoscout` with the given arguments, after installing what it needs."""
 
-import os
-import subprocess
+import site
 import sys
+import sysconfig
+from pathlib import Path
 
-from environment import ready_python
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from plugin.systems import LIGHT
+from tools import environment
 
 if __name__ == "__main__":
-    command = [str(ready_python()), "-m", "phenoscout", *sys.argv[1:]]
-    if os.name == "nt":
-        sys.exit(subprocess.call(command))
-    # The job replaces this process, so that Ctrl-C and a kill reach it and it can clean up.
-    os.execv(command[0], command)
+    environment.enter(__file__)
+    environment.install(LIGHT)
+    site.addsitedir(sysconfig.get_path("purelib"))  # This finds the package if it was installed just now.
+
+    from phenoscout import extras
+    from phenoscout.cli.app import app
+
+    extras.installer = environment.install
+    app(prog_name="phenoscout")

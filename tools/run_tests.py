@@ -3,11 +3,16 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
-from environment import PROJECT, ready_python
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from tools import environment
 
 if __name__ == "__main__":
-    pytest = [str(ready_python("dev")), "-m", "pytest", "--numprocesses=auto", "--dist=worksteal"]
+    environment.enter(__file__)
+    environment.install("dev")
+    pytest = [sys.executable, "-m", "pytest", "--numprocesses=auto", "--dist=worksteal"]
     # Each core has a process of its own, so the libraries' threads would only be in each other's way.
-    environment = {"OMP_NUM_THREADS": "1", **os.environ}
-    sys.exit(subprocess.call([*pytest, *sys.argv[1:]], cwd=PROJECT, env=environment))
+    variables = {"OMP_NUM_THREADS": "1", **os.environ}
+    sys.exit(subprocess.call([*pytest, *sys.argv[1:]], cwd=environment.PROJECT, env=variables))

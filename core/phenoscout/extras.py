@@ -1,6 +1,5 @@
 """The light set-up leaves out PyTorch, SAM and Dask. A job asks here for the one that it needs."""
 
-import importlib
 import platform
 import sys
 from collections.abc import Callable
@@ -19,7 +18,7 @@ _MODULES: dict[Extra, tuple[str, ...]] = {
 }
 
 installer: Callable[[Extra], object] | None = None
-"""A program that owns its environment sets this to a function that installs an extra there."""
+"""A program that owns its environment sets this to a function that makes an extra importable there."""
 
 
 def has_extra(extra: Extra) -> bool:
@@ -39,4 +38,3 @@ def require_extra(extra: Extra, purpose: str) -> None:
     if not installer:
         raise MissingExtraError(purpose, extra)
     installer(extra)
-    importlib.invalidate_caches()

@@ -222,7 +222,7 @@ def shown_by(path, *days):
 
 def diagnostics_behind_a_proxy():
     """Only reads the settings: nothing connects to the proxy."""
-    from phenoscout_qgis import installer
+    from phenoscout_qgis import core_link, installer
 
     settings = core.QgsSettings()
     values = {
@@ -236,7 +236,7 @@ def diagnostics_behind_a_proxy():
     for name, value in values.items():
         settings.setValue(f"proxy/proxy{name}", value)
     core.QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
-    answer = [installer.proxy_variables()["HTTPS_PROXY"], installer.diagnostics()]
+    answer = [core_link.environment()["HTTPS_PROXY"], installer.diagnostics()]
     settings.remove("proxy")
     settings.sync()
     return answer

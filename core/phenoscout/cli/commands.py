@@ -56,7 +56,12 @@ def build_command(name: str) -> Any:
     def command(as_json: bool, **arguments: object) -> None:
         describe = resolve_name(f"phenoscout.cli.{_SUMMARIES[name]}")
         if takes_progress:
-            run(lambda progress: job(**arguments, progress=progress), describe, as_json)
+            run(
+                lambda progress: job(**arguments, progress=progress),
+                describe,
+                as_json,
+                names_stages=name == "demo",
+            )
         else:
             run(lambda _: job(**arguments), describe, as_json)
 

@@ -25,9 +25,16 @@ Result = TypeVar("Result", bound="DataclassInstance")
 
 
 def run(
-    job: Callable[[ProgressCallback], Result], describe: Callable[[Result], str], as_json: bool
+    job: Callable[[ProgressCallback], Result],
+    describe: Callable[[Result], str],
+    as_json: bool,
+    *,
+    names_stages: bool = False,
 ) -> Result:
-    """Run a job, and report its progress, warnings and result. A user's mistake exits with status 1."""
+    """Run a job, and report its progress, warnings and result. A user's mistake exits with status 1.
+
+    With `names_stages`, each stage is named on stderr if that is no terminal, and so can't show a bar.
+    """
     # Being told to stop should clean up the drafts, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -36,7 +43,7 @@ def run(
         warnings.simplefilter("always", PhenoscoutWarning)
         warnings.showwarning = lambda message, *_, **__: _tell("warning", str(message), as_json)
         try:
-            with _json_progress() if as_json else _progress_bar() as progress:
+            with _json_progress() if as_json else _progress_bar(names_stages) as progress:
                 result = job(progress)
         except PhenoscoutError as error:
             details = {"extra": error.extra} if isinstance(error, MissingExtraError) else {}
@@ -64,10 +71,15 @@ def _emit(event: str, **fields: object) -> None:
 @contextmanager
 def _json_progress() -> Iterator[ProgressCallback]:
     """Yield a callback that prints progress as JSON, with the seconds left in the stage."""
-    started: dict[str, float] = {}
+    stage = ""
+    started = 0.0
 
     def report(progress: Progress) -> None:
-        elapsed = time.monotonic() - started.setdefault(progress.stage, time.monotonic())
+        nonlocal stage, started
+        if progress.stage != stage:
+            stage = progress.stage
+            started = time.monotonic()
+        elapsed = time.monotonic() - started
         seconds_left = None
         if progress.done:
             seconds_left = round(elapsed / progress.done * (progress.total - progress.done), 1)
@@ -77,7 +89,7 @@ def _json_progress() -> Iterator[ProgressCallback]:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[ProgressCallback]:
+def _progress_bar(names_stages: bool) -> Iterator[ProgressCallback]:
     """Yield a callback that draws a bar for the current stage, if stderr is a terminal."""
     console = Console(stderr=True)
     columns = (
@@ -90,13 +102,13 @@ def _progress_bar() -> Iterator[ProgressCallback]:
     with bars.Progress(
         *columns, console=console, transient=True, speed_estimate_period=600, disable=not console.is_terminal
     ) as bar:
-        tasks: dict[str, bars.TaskID] = {}
+        task = bar.add_task("Starting", total=None)
 
         def report(progress: Progress) -> None:
-            if progress.stage not in tasks:
-                for earlier in tasks.values():
-                    bar.update(earlier, visible=False)
-                tasks[progress.stage] = bar.add_task(progress.stage, total=progress.total)
-            bar.update(tasks[progress.stage], completed=progress.done)
+            if progress.stage != bar.tasks[0].description:
+                bar.reset(task, description=progress.stage)
+                if names_stages and not console.is_terminal:
+                    print(progress.stage, file=sys.stderr)
+            bar.update(task, completed=progress.done, total=progress.total)
 
         yield report

@@ -1,6 +1,6 @@
 """Simulates a small field on three dates, and takes it through every job."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +28,8 @@ _EARLIER = {"2026-06-30": (0.35, 0.5), "2026-07-14": (0.45, 4.0)}
 _DAY = "2026-07-28"
 _GROWTH = 0.6
 _SEVERITY_PCT = 15.0
+_PARTS = len(_EARLIER) + 3
+"""The demo's parts are each flight, the season with its spray map, and the rice."""
 _FILES = (
     "leaves.gpkg", "classes.tif", "preview.png", "plots.gpkg", "plots.csv", "season.gpkg", "report.html",
     "spray.gpkg", "spray.png",
@@ -75,12 +77,23 @@ def run_demo(
     check_outputs(
         [*(folder / name for name in (*_FILES, *rice.FILES)), *task_files(folder)], overwrite=overwrite
     )
-    shared: dict[str, Any] = {"overwrite": overwrite, "progress": progress}
+
+    def for_part(number: int) -> dict[str, Any]:
+        """Return the options that the jobs of one part share. Their stages carry the part's number."""
+        label = f"Part {number} of {_PARTS}"
+        return {
+            "overwrite": overwrite,
+            "progress": lambda step: progress(replace(step, stage=f"{label}: {step.stage}")),
+        }
+
     classes = folder / "classes.tif"
     preview = folder / "preview.png"
-    field, leaves = _survey(folder, _DAY, _GROWTH, _SEVERITY_PCT, shared, classes=classes, preview=preview)
-    for day, (growth, severity_pct) in _EARLIER.items():
-        _survey(folder / day, day, growth, severity_pct, shared)
+    field, leaves = _survey(
+        folder, _DAY, _GROWTH, _SEVERITY_PCT, for_part(1), classes=classes, preview=preview
+    )
+    for number, (day, (growth, severity_pct)) in enumerate(_EARLIER.items(), 2):
+        _survey(folder / day, day, growth, severity_pct, for_part(number))
+    shared = for_part(_PARTS - 1)
     results = [folder / day / "plots.gpkg" for day in (*_EARLIER, "")]
     season = follow_season(results, folder / "season.gpkg", report=folder / "report.html", **shared)
     spray = prescribe_spray(
@@ -97,7 +110,7 @@ def run_demo(
         **shared,
     )
     comparison = compare_with_truth(leaves.output, field.truth)
-    heading = rice.run_rice_demo(folder, overwrite, progress)
+    heading = rice.run_rice_demo(folder, **for_part(_PARTS))
     return DemoResult(
         field=field,
         summary=leaves,
