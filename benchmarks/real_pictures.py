@@ -102,8 +102,12 @@ class Result:
 
     @property
     def unreadable_cells(self) -> dict:
-        reasons = [faults_among(values["flags"]) for _, values in self.cells if values["surveyed_pct"]]
-        return share(sum(map(bool, reasons)), len(reasons)) | dict(Counter(r for own in reasons for r in own))
+        return unreadable_among(self.cells)
+
+
+def unreadable_among(cells: list[tuple[shapely.Geometry, dict]]) -> dict:
+    reasons = [faults_among(values["flags"]) for _, values in cells if values["surveyed_pct"]]
+    return share(sum(map(bool, reasons)), len(reasons)) | dict(Counter(r for own in reasons for r in own))
 
 
 def survey(picture: Picture, *, with_lesions: bool = False, cell_m: float = 1) -> Result:
@@ -322,10 +326,21 @@ def severity(split: str) -> Iterator[tuple[str, dict]]:
     yield "coffee", coffee_severity(split)
 
 
+def good_pictures(split: str) -> Iterator[tuple[str, dict]]:
+    """These good pictures are in no other part. The demo is simulated."""
+    yield "1 mm rows", false_alarms(beet("test/rows_south" if split == "test" else "train/rows_north"))
+    with tempfile.TemporaryDirectory() as folder:
+        cells = list(read_rows(phenoscout.run_demo(folder).spray.output, "prescription"))
+    yield "demo", {"unreadable cells": unreadable_among(cells)}
+
+
 PARTS = {
     part.__name__: part
-    for part in (healthy_beet, grown_beet, real_spots, severity, pixel_sizes, degraded_spots, young_spots)
-}
+    for part in (
+        healthy_beet, grown_beet, real_spots, severity, good_pictures,
+        pixel_sizes, degraded_spots, young_spots,
+    )
+}  # fmt: skip
 
 
 def described(value: object) -> str:
