@@ -12,7 +12,7 @@ from typing import Any
 from qgis import core
 from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessingFeedback
 
-from . import child, commands, core_link, installer, label_commands, loading
+from . import child, commands, core_link, installation, installer, label_commands, loading
 from .commands import Command
 from .options import REPLACE, Choice, LayerOutput, Option, Run
 from .reloading import reloading
@@ -218,7 +218,7 @@ class SetUp(CommandAlgorithm):
         "installed at once for a GPU, and otherwise when a command first needs it. "
         "It can be run again at any time. Empty fields take the values saved in the set-up dialog.",
         [
-            Choice("--build", "PyTorch build", "CPU", choices=tuple(installer.TORCH_INDEXES)),
+            Choice("--build", "PyTorch build", "CPU", choices=tuple(installation.TORCH_INDEXES)),
             *(
                 Option(f"--{name}", label, advanced=True)
                 for name, label in core_link.SETTINGS.items()
@@ -231,6 +231,6 @@ class SetUp(CommandAlgorithm):
         index = run.get("String", "INDEX") or core_link.setting("index")
         torch_index = run.get("String", "TORCH_INDEX") or core_link.setting("torch_index")
         interpreter = run.get("String", "INTERPRETER") or core_link.setting("interpreter")
-        build = list(installer.TORCH_INDEXES)[run.get("Enum", "BUILD")]
-        installer.set_up(installer.Choices(build, index, torch_index, interpreter), run.feedback)
+        build = list(installation.TORCH_INDEXES)[run.get("Enum", "BUILD")]
+        installer.set_up(installation.Choices(build, index, torch_index, interpreter), run.feedback)
         return {"text": "Phenoscout is ready."}

@@ -15,12 +15,12 @@ from qgis.gui import QgsCollapsibleGroupBoxBasic
 from qgis.PyQt import QtWidgets
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 
-from . import core_link, installer
+from . import core_link, installation, installer
 
 _HINTS = {
     "python": "none: install one",
     "index": "the ordinary one",
-    "torch_index": f"PyTorch's own; or '{installer.ORDINARY_INDEX}'",
+    "torch_index": f"PyTorch's own; or '{installation.ORDINARY_INDEX}'",
     "interpreter": "3.11 to 3.13, downloaded if need be",
 }
 
@@ -52,7 +52,7 @@ class SetupDialog(QtWidgets.QDialog):
         self.status.setTextFormat(Qt.TextFormat.PlainText)
         self.status.setWordWrap(True)
         self.build = QtWidgets.QComboBox()
-        self.build.addItems(list(installer.TORCH_INDEXES))
+        self.build.addItems(list(installation.TORCH_INDEXES))
         self.start = QtWidgets.QPushButton("Set up")
         self.start.clicked.connect(self._start_or_stop)
         self.copy = QtWidgets.QPushButton("Copy diagnostics")
