@@ -33,7 +33,10 @@ def write_leaves(path: Path, count: int) -> int:
     steps = np.append(np.arange(0, side_m, _TILE_M), side_m)
     starts, ends = (CORNER + np.stack(np.meshgrid(s, s), -1).reshape(-1, 2) for s in (steps[:-1], steps[1:]))
     tiles = shapely.box(*starts.T, *ends.T)
-    package.append(SURVEYED, ((shapely.MultiPolygon([t]), {"area_m2": t.area, "date": None}) for t in tiles))
+    good = dict.fromkeys(SURVEYED.fields) | {"pixel_mm": 2.5, "quality": "good"}
+    package.append(
+        SURVEYED, ((shapely.MultiPolygon([tile]), good | {"area_m2": tile.area}) for tile in tiles)
+    )
     disc = np.hypot(*(np.indices((44, 44)) - 21.5)) < 21
     outline = shapely.get_coordinates(outlines(disc.astype(np.int32), Affine.scale(0.0025))[1])
     for first in range(0, count, _BATCH):
