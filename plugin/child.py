@@ -131,11 +131,11 @@ def _read(stream: IO[str], lines: queue.Queue[str | None]) -> None:
 def _stop(process: subprocess.Popen[str]) -> None:
     """End the program and all that it started.
 
-    Except on Windows it is asked to stop before it is killed, so that the core can remove its drafts.
+    It is asked to stop before it is killed, so that the core can remove its drafts. Windows has no way to
+    ask. There an environment's launcher takes its Python with it, and the core's workers follow.
     """
     if sys.platform == "win32":
-        kill = ["taskkill", "/T", "/F", "/PID", str(process.pid)]
-        subprocess.run(kill, capture_output=True, creationflags=_NO_WINDOW, check=False)  # nosec B603
+        process.kill()
     else:
         for request in (signal.SIGTERM, signal.SIGKILL):
             with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):

@@ -20,7 +20,7 @@ from phenoscout.vector.geopackage import read_rows
 from plugin import child
 from tests import garden
 
-TILE_PX = 256
+TILE_PX = 288
 ON_WINDOWS = os.name == "nt"
 
 

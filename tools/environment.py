@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import hashlib
 import os
+import site
 import subprocess
 import sys
+import sysconfig
 import venv
 from importlib import invalidate_caches
 from importlib.util import find_spec
@@ -53,9 +55,21 @@ def install(extra: str) -> None:
     _run(*pip, f"--constraint={_LOCK}", *requirements()[extra], "editables", "hatchling")
     if extra in (systems.LIGHT, "dev"):
         _run(*pip, "--no-deps", "--no-build-isolation", "--editable", PROJECT)
+        _link_relatively()
         _run(sys.executable, "-c", systems.LOAD_CHECK)
     stamp.touch()
     invalidate_caches()
+
+
+def _link_relatively() -> None:
+    """Point the editable install to `core/` by a relative path, and let this process import it.
+
+    On Windows, Python 3.11 reads that file in the system's code page, and fails on a folder such as Müller.
+    """
+    packages = Path(sysconfig.get_path("purelib"))
+    for link in packages.glob("*phenoscout.pth"):
+        link.write_text(os.path.relpath(Path(sys.prefix).parent / "core", packages), encoding="ascii")
+    site.addsitedir(str(packages))
 
 
 def _announcement(extra: str) -> str:

@@ -1,8 +1,6 @@
 """Run `phenoscout` with the given arguments, after installing what it needs."""
 
-import site
 import sys
-import sysconfig
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
@@ -13,7 +11,6 @@ from tools import environment
 if __name__ == "__main__":
     environment.enter(__file__)
     environment.install(LIGHT)
-    site.addsitedir(sysconfig.get_path("purelib"))  # This finds the package if it was installed just now.
 
     from phenoscout import extras
     from phenoscout.cli.app import app

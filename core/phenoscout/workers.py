@@ -10,11 +10,12 @@ import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 import loky
+import psutil
 
 from phenoscout.errors import SettingError, WorkerError, require_range
 from phenoscout.extras import require_extra
@@ -170,12 +171,12 @@ def _init_worker(parent: int) -> None:
     """Make a new worker leave Ctrl-C to its parent, and end if the parent is killed."""
 
     def watch() -> None:
-        while os.getppid() == first:
-            time.sleep(0.5)
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
-    # On Windows a launcher stands between the two, and it is the idle timeout that ends an orphan.
-    first = parent if os.name == "posix" else os.getppid()
     gc.freeze()  # Without psutil, loky collects garbage every second. That need not go through the modules.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
