@@ -49,7 +49,7 @@ _CAUSES = (
     ),
     (
         r"no (usable )?wheels|no matching distribution|not found in the (package registry|provided)"
-        r"|no version of",
+        r"|no version of|ResolutionImpossible",
         "The index has no ready-made build of a package for this computer and this Python. If you named an "
         "index or a Python, check those. Otherwise see the table of systems in the manual.",
     ),

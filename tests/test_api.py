@@ -100,6 +100,48 @@ def test_leaves_that_were_read_can_be_filtered_and_counted(leaves):
         plot_table(leaves, everywhere, halves())
 
 
+def test_reprojected_leaves_with_an_edited_date_are_counted_where_and_when_they_are(leaves):
+    frame = phenoscout.read_layer(leaves).to_crs(4326).assign(date=pandas.Timestamp("2026-08-01"))
+    plots = plot_table(leaves, halves().assign(x=1).rename(columns={"x": 7}), frame)
+    assert (plots["n_leaves"].tolist(), plots["di_pct"].tolist()) == ([1, 2], [0, 50])
+    assert set(plots["date"]) == {pandas.Timestamp("2026-08-01")}
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (lambda frame: frame.assign(lesions=frame["lesions"].where(frame["lesions"] == 0)), "no count of"),
+        (lambda frame: pandas.concat([frame, frame]), "some leaves twice"),
+        (lambda frame: frame.set_crs(None, allow_override=True), "lost its shapes or their CRS"),
+    ],
+)
+def test_leaves_that_would_be_miscounted_are_refused(leaves, edit, words):
+    with pytest.raises(errors.LayerError, match=words):
+        plot_table(leaves, halves(), edit(phenoscout.read_layer(leaves)))
+
+
+def test_a_frame_guards_its_file_and_is_refused_once_that_has_changed(leaves, ortho):
+    frame = phenoscout.read_layer(leaves)
+    with pytest.raises(errors.OutputError, match="one of the inputs"):
+        phenoscout.summarise_plots(frame, leaves, plots=halves(), id_field="name", overwrite=True)
+    garden.measure(ortho, date="2026-08-20", overwrite=True)
+    with pytest.raises(errors.LayerError, match="has changed since"):
+        plot_table(leaves, halves(), frame)
+
+
+def test_a_file_whose_layers_were_reprojected_apart_is_refused(leaves):
+    phenoscout.read_layer(leaves, "surveyed").to_crs(25832).to_file(leaves, layer="surveyed")
+    with pytest.raises(errors.LayerError, match="differ in CRS"):
+        plot_table(leaves, halves())
+
+
+def test_a_warning_points_to_the_callers_line(tmp_path):
+    bare = garden.write(tmp_path / "bare.tif", garden.photograph()[:, 180:, :100])
+    with pytest.warns(errors.NoLeavesWarning) as caught:
+        phenoscout.measure_leaves(bare, tmp_path / "l.gpkg", encoding="gamma", **STAND_INS)
+    assert caught.pop(errors.NoLeavesWarning).filename == __file__
+
+
 def test_a_season_takes_frames_for_its_plots_and_its_field_book(tmp_path, leaves):
     dates = []
     for day in ("2026-07-20", "2026-07-30"):

@@ -137,12 +137,13 @@ def test_the_readmes_first_command_sets_up_lightly_and_adds_what_a_command_needs
         ["train", "pixels", "labels.gpkg", "--with-drafts", "--method=plsda", "-o", "p.safetensors"],
     ):
         assert '"event": "result"' in (said := phenoscout_run(*command, "--json")), said
+    train = ["train", "leaves", "labels.gpkg", "--with-drafts", "-o", "l.safetensors"]
+    said = phenoscout_run(*train, PIP_NO_INDEX="1", PIP_FIND_LINKS=str(tmp_path))
+    assert "This command needs PyTorch (about" in said
+    assert "The set-up failed. The index has no ready-made build" in said
     assert not list(clone.glob(".venv/**/site-packages/torch"))
     assert sum(path.lstat().st_size for path in (clone / ".venv").rglob("*")) < 1.2e9
 
-    said = phenoscout_run(*flight, "--engine=float", PIP_NO_INDEX="1", PIP_FIND_LINKS=str(tmp_path))
-    assert "This command needs PyTorch (about" in said
-    assert "The set-up failed. The index has no ready-made build" in said
     said = phenoscout_run(*flight, "--scheduler=unknown://")
     assert "This command needs Dask (about" in said
     assert "No Dask scheduler answers" in said
@@ -158,14 +159,28 @@ def test_a_macs_older_versions_find_the_same_leaves_here(name, demo, tmp_path, d
     install = [*uv, "pip", "install", f"--python={python}", f"--constraints={SYSTEMS[name].lock}"]
     subprocess.run([*install, *requirements()[systems.LIGHT]], cwd=PROJECT, check=True)
     subprocess.run([*install, "--no-deps", "."], cwd=PROJECT, check=True)
-    subprocess.run([python, "-m", "phenoscout", "demo", tmp_path / "demo"], check=True)
-    for file, layer, field, tolerance in (
+    plots = [demo[0] / "truth.gpkg", "--plots-layer=plots", "--id=plot_id"]
+    field = [demo[0] / "truth.gpkg", "--field-layer=plots", "--cell=0.75", "--rate=200", "--min-leaves=15"]
+    for command, *options in (
+        [
+            "leaves",
+            demo[0] / "ortho.tif",
+            "--dsm",
+            demo[0] / "dsm.tif",
+            "--date=2026-07-28",
+            "--preview=p.png",
+        ],
+        ["plots", "leaves.gpkg", "--plots", *plots],
+        ["spray", "leaves.gpkg", "--field", *field, "--uncalibrated", "--isoxml=."],
+        ["heading", paddy.camera(tmp_path / "camera"), "--report=report.html"],
+    ):
+        arguments = [command, *options, f"--output={command}.gpkg"]
+        subprocess.run([python, "-m", "phenoscout", *arguments], cwd=tmp_path, check=True)
+    for file, layer, column, tolerance in (
         ("plots.gpkg", "plots", "n_leaves", 0.03),
         ("plots.gpkg", "plots", "ds_cover_pct", 0.05),
         ("spray.gpkg", "prescription", "rate_l_ha", 0),
     ):
-        ours, theirs = (
-            phenoscout.read_layer(folder / file, layer)[field] for folder in (tmp_path / "demo", demo[0])
-        )
-        assert ours.tolist() == pytest.approx(theirs.tolist(), rel=tolerance, abs=0.05), field
+        ours, theirs = (phenoscout.read_layer(folder / file, layer)[column] for folder in (tmp_path, demo[0]))
+        assert ours.tolist() == pytest.approx(theirs.tolist(), rel=tolerance, abs=0.05), column
     shutil.rmtree(tmp_path / "env")

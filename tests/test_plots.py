@@ -140,7 +140,7 @@ def test_the_layers_own_columns_are_kept_from_another_crs_and_stay_text(tmp_path
     ("shapes", "columns", "words"),
     [
         (TWO, {"name": ["7", "007"]}, "repeats the name 7"),
-        (TWO, {"name": ["7", " "]}, "1 plots .* have no name"),
+        (TWO, {"name": ["7", " "]}, "name is empty in 1 of the plots"),
         (TWO, {"plot": [1, 2]}, "no field 'name'.*plot, fid"),
         ([box(500, 500, 510, 510)], {"name": ["a"]}, "lies somewhere else.*`plots_crs"),
         (TWO, {"name": ["a", "b"], "crs": "EPSG:32632", "declared": "EPSG:4326"}, "can't be in.*`plots_crs"),

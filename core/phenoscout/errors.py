@@ -1,9 +1,12 @@
 """These are the errors and warnings that a user can act on. Each error names its cause and its cure."""
 
+import inspect
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 
 _reword: ContextVar[Callable[[str], str]] = ContextVar("reword", default=str)
 
@@ -148,8 +151,13 @@ def require_choice(option: str, value: object, choices: Iterable[object]) -> Non
 
 
 def warn(message: str, category: type[PhenoscoutWarning]) -> None:
-    """Warn the user that the result needs care, in the terms of whoever called the running job."""
-    warnings.warn(reworded(message), category, stacklevel=3)
+    """Warn the user that the result needs care, in the terms of whoever called the running job.
+
+    The warning points to the line of the user's script.
+    """
+    frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    own = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("phenoscout."), frames)
+    warnings.warn(reworded(message), category, stacklevel=len(list(own)) + 1)
 
 
 @contextmanager

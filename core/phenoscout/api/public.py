@@ -46,6 +46,7 @@ def public(job: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
                 for keyword, value in bound.arguments.items():
                     annotation = signature.parameters[keyword].annotation
                     bound.arguments[keyword] = _convert_argument(keyword, value, annotation, scratch)
+                scratch.protect(bound.arguments.get("output"))
                 return job(*bound.args, **bound.kwargs)
             except PhenoscoutError as error:
                 error.args = (reword(str(error)),)

@@ -19,7 +19,7 @@ def read_layer(path: StrPath, layer: str | None = None) -> GeoDataFrame:
 
     Args:
         path: A GeoPackage that Phenoscout wrote.
-        layer: The name of the layer. The default is the file's main layer.
+        layer: The name of the layer. The default is the file's first, such as `leaves` or `observations`.
 
     Raises:
         PhenoscoutError: The file can't be read, or has no such layer.

@@ -10,7 +10,8 @@ from typing import Any
 
 from phenoscout.api.types import DataFrame, GeoDataFrame, Geometry, GeoSeries
 from phenoscout.errors import InputTypeError, LayerError
-from phenoscout.outputs import IN_MEMORY_PREFIX
+from phenoscout.outputs import IN_MEMORY_PREFIX, StrPath, check_outputs, file_key
+from phenoscout.vector.chunks import LargeLayer
 from phenoscout.vector.frames import ORIGIN, write_frame
 from phenoscout.vector.geopackage import RECORD_TAG, read_record
 
@@ -27,6 +28,7 @@ class Scratch:
         self._default_crs = default_crs
         self.names: dict[str, str] = {}
         """This maps the path of each file to what a message calls it."""
+        self._origins: list[Path] = []
 
     def file_for(self, keyword: str, value: Any, kinds: Sequence[Any]) -> Any:
         """Write a table or shapes to a file, and return its path. Any other value is returned as it is.
@@ -41,14 +43,23 @@ class Scratch:
         folder = Path(self._stack.enter_context(TemporaryDirectory(prefix=IN_MEMORY_PREFIX))).resolve()
         suffix = ".gpkg" if is_layer or is_result else ".csv"
         path = folder / f"{keyword}{suffix}"
-        self.names[str(path)] = f"the {type(value).__name__} given as `{keyword}`"
+        earlier = sum(Path(other).name == path.name for other in self.names)
+        kind = type(value).__name__
+        self.names[str(path)] = (
+            f"{kind} {earlier + 1} of `{keyword}`" if earlier else f"the {kind} given as `{keyword}`"
+        )
         if is_layer:
             write_frame(path, keyword, self._as_frame(keyword, value))
         elif is_result:
-            _write_result(path, keyword, value)
+            self._origins.append(_write_result(path, keyword, value))
         else:
             _write_table(path, value)
         return path
+
+    def protect(self, output: StrPath | None) -> None:
+        """Refuse an output that is the file which one of the results was read from."""
+        if output and self._origins:
+            check_outputs([Path(output)], inputs=self._origins, overwrite=True)
 
     def _as_frame(self, keyword: str, value: Any) -> GeoDataFrame:
         import geopandas
@@ -64,15 +75,30 @@ def _write_table(path: Path, table: DataFrame) -> None:
     table.drop(columns=shapes).to_csv(path, index=any(table.index.names))
 
 
-def _write_result(path: Path, keyword: str, frame: GeoDataFrame) -> None:
-    """Write a frame into a copy of the GeoPackage that it came from, to keep the other layers and record."""
+def _write_result(path: Path, keyword: str, frame: GeoDataFrame) -> Path:
+    """Write a frame into a copy of the GeoPackage that it came from, and return the path of the original.
+
+    The copy keeps the other layers and the record, so the frame must still agree with those.
+    """
     if ORIGIN not in frame.attrs:
         raise InputTypeError(
-            f"`{keyword}` needs the other layers and the record of its GeoPackage too. "
-            "Give that file, or a GeoDataFrame that `read_layer` read from it."
+            f"`{keyword}` needs the other layers and the record of its GeoPackage too. Give that file, or a "
+            "GeoDataFrame from `read_layer`. After a merge or a join, copy its `attrs` onto the result."
         )
-    source, layer = frame.attrs[ORIGIN]
-    if not Path(source).is_file():
+    name, layer, key = frame.attrs[ORIGIN]
+    source = Path(name)
+    if not source.is_file():
         raise LayerError(f"`{keyword}` was read from {source}, which is gone. Its other layers are needed.")
+    if file_key(source) != key:
+        raise LayerError(f"`{keyword}` was read from {source}, which has changed since. Read it again.")
+    if frame.active_geometry_name is None or frame.crs is None:
+        raise LayerError(
+            f"`{keyword}` has lost its shapes or their CRS. Keep those that `read_layer` gave it."
+        )
+    if "leaf_id" in frame and frame["leaf_id"].duplicated().any():
+        raise LayerError(f"`{keyword}` has some leaves twice, as their `leaf_id` shows. Drop the duplicates.")
+    crs = LargeLayer(source, layer).crs
     shutil.copyfile(source, path)
-    write_frame(path, layer, frame, {RECORD_TAG: json.dumps(read_record(source))})
+    record = {RECORD_TAG: json.dumps(read_record(source))}
+    write_frame(path, layer, frame if frame.crs == crs else frame.to_crs(crs), record)
+    return source

@@ -40,7 +40,7 @@ def find_leaves(
 ) -> GeoDataFrame:
     """Outline and measure the leaves of a picture, and return them as a GeoDataFrame.
 
-    The columns are those of the layer `leaves`, and so are the method and the warnings.
+    The columns are those of the layer `leaves` without `date`, and so are the method and the warnings.
     The outlines are in pixels: x is the column and y the row, counted from the picture's top left corner.
 
     Args:

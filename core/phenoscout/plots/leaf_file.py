@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from phenoscout.days import parse_day
-from phenoscout.errors import ModelWarning, warn
+from phenoscout.errors import LayerError, ModelWarning, warn
 from phenoscout.leaves.layers import LEAVES, SCOUTED_FIELDS, SURVEYED, TRAITS
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.vector.chunks import LargeLayer
@@ -35,6 +35,8 @@ class LeafFile:
         self.surveyed = LargeLayer(path, SURVEYED.name, extra, texts=["quality"])
         self.judged = "quality" in self.surveyed.all_fields
         self.crs = self.leaves.crs
+        if self.surveyed.crs != self.crs:
+            raise LayerError(f"The layers leaves and surveyed of {path} differ in CRS. Reproject both alike.")
         self.models: dict[str, Any] = self._record.get("models", {})
         if not self._record:
             warn(
@@ -44,9 +46,11 @@ class LeafFile:
 
     @property
     def day(self) -> datetime.date | None:
-        """Return the day of the flight, if it is known."""
+        """Return the day of the flight, if it is known. The leaves' own wins, as a user may have set it."""
         first = next(read_rows(self.path, LEAVES.name), (None, {}))[1]
-        return parse_day(self._record.get("date") or first.get("date"))
+        # pandas stores a day as its midnight.
+        own = str(first.get("date") or "").partition("T")[0]
+        return parse_day(own or self._record.get("date"))
 
     @property
     def limits(self) -> list[str]:

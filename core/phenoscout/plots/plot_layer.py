@@ -66,7 +66,8 @@ class PlotLayer:
         self.ids = [id_key(row[self._id]) for row in self._rows]
         if blank := self.ids.count(""):
             raise LayerError(
-                f"{blank} plots of {source.path} have no {self._id}. Fill it in, or choose another --id."
+                f"{self._id} is empty in {blank} of the plots of {source.path}. "
+                "Fill it in, or choose another --id."
             )
         if repeated := [key for key, count in Counter(self.ids).items() if count > 1]:
             raise LayerError(

@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from phenoscout.errors import LayerError
 from phenoscout.ground import inner_points
 from phenoscout.leaves.layers import TRAITS
 from phenoscout.leaves.quality import FAULTS, faults_among
@@ -118,6 +119,11 @@ def _members(
         leaf, shape = tree.query(points)
         is_small = chunk.columns["area_cm2"] < counting.min_leaf_cm2
         counted = np.isfinite(chunk.columns["ds_cover_pct"]) & ~is_small
+        if np.isnan(chunk.columns["lesions"][counted]).any():
+            raise LayerError(
+                f"Some leaves of {file.path} have a severity but no count of lesions, "
+                "and would pass for healthy. Fill it in, or delete those leaves."
+            )
         kept = counted[leaf] & shapely.contains(shapes[shape], points[leaf])
         yield shape[kept], {name: values[leaf[kept]] for name, values in chunk.columns.items()}
     progress(Progress("Counting leaves", done, done))

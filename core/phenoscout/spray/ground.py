@@ -65,7 +65,7 @@ def cut_cells(
             raise source.misplaced("the field")
         if not exclude_buffer_m and not shapely.area(parts).all():
             raise LayerError(
-                f"{source.path} has lines or points, which have no width. Give --exclude-buffer M."
+                f"{source.path} has lines or points, which have no width. Give one with --exclude-buffer."
             )
         if shapely.is_closed(parts).any():
             warn(

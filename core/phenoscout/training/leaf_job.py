@@ -199,10 +199,9 @@ def train_leaves(
         learned, held = _split(labelled, validation_pct, group, seed)
         kinds = [label.kind for area in learned for label in area.labels]
 
-        from phenoscout.models.export import add_graphs
-
         require_extra("torch", "Training a leaf model")
         from phenoscout.models.devices import best_device
+        from phenoscout.models.export import add_graphs
         from phenoscout.models.torch_engine import weights_of
         from phenoscout.training.curves import draw_curves
         from phenoscout.training.leaf_fitting import fit_leaves, score_detector

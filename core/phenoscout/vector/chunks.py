@@ -55,7 +55,11 @@ class LargeLayer:
         with self._reading() as pyogrio:
             info = pyogrio.read_info(self._source, layer=name)
         if missing := sorted(set(required) - set(info["fields"])):
-            raise LayerError(f"The layer {name} of {path} has lost its field {missing[0]}. Make it again.")
+            raise LayerError(
+                f"The layer {name} of {path} has lost its field {missing[0]}. Keep it, or make it again."
+            )
+        if not info["crs"]:
+            raise LayerError(f"The layer {name} of {path} has lost its CRS. Make the file again.")
         self.crs = pyproj.CRS(info["crs"])
         self.count = int(info["features"])
         self._key = info["fid_column"]

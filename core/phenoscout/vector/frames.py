@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from phenoscout.errors import LayerError, listed
+from phenoscout.outputs import file_key
 from phenoscout.vector.chunks import gdal_name
 from phenoscout.vector.geopackage import find_record, free_name
 
 ORIGIN = "phenoscout_origin"
-"""Under this key a frame's `attrs` hold the file and the layer that it was read from."""
+"""Under this key a frame's `attrs` hold the file and the layer that it was read from, and the file's key."""
 _STYLES = "layer_styles"
 
 
@@ -26,8 +27,8 @@ def read_frame(path: Path, layer: str | None) -> Any:
             raise LayerError(f"{path} has no layer '{layer}'. It has {listed(names)}.")
         frame = pyogrio.read_dataframe(gdal_name(path), layer=layer)
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError) as error:
-        raise LayerError(f"{path} can't be read as a GeoPackage. Copy it again.") from error
-    frame.attrs[ORIGIN] = (str(path.absolute()), layer)
+        raise LayerError(f"{path} can't be read as a GeoPackage. If it is one, copy it again.") from error
+    frame.attrs[ORIGIN] = (str(path.absolute()), layer, file_key(path))
     return frame
 
 
@@ -42,10 +43,10 @@ def write_frame(path: Path, layer: str, frame: Any, metadata: Mapping[str, str] 
         for name, dtype in frame.dtypes.items()
         if dtype.name == "geometry" and name != frame.active_geometry_name
     ]
-    frame = frame.drop(columns=other_shapes)
+    frame = frame.drop(columns=other_shapes).rename(columns=str)
     if index := [name for name in frame.index.names if name and name not in frame.columns]:
         frame = frame.reset_index(index)
-    taken = [str(name) for name in frame.columns]
+    taken = list(frame.columns)
     keys = {"FID": free_name("fid", taken), "GEOMETRY_NAME": free_name("geom", taken)}
     try:
         # pyogrio remarks on a missing CRS. The job says what to do about that.

@@ -268,7 +268,7 @@ def find_record(path: str | Path) -> dict[str, Any]:
                 if text := features.get_tag_item(RECORD_TAG):
                     return dict(json.loads(text))
     except FionaError as error:
-        raise LayerError(f"{path} can't be read as a GeoPackage. Copy it again.") from error
+        raise LayerError(f"{path} can't be read as a GeoPackage. If it is one, copy it again.") from error
     return {}
 
 

@@ -237,4 +237,4 @@ def _may_hold(entry: LayerEntry, kind: Kind, *, is_alone: bool) -> bool:
 
 def _no_shapes(source: Source, kind: Kind) -> LayerError:
     wanted = "shapes" if kind == "any" else f"{kind}s"
-    return LayerError(f"{source.path} holds no {wanted}, and {source.option} needs some. Draw them in a GIS.")
+    return LayerError(f"{source.path} holds no {wanted}. Draw some in a GIS, or check its filter.")

@@ -77,7 +77,8 @@ class Table:
         if column := self.find(*names):
             return column
         raise TableError(
-            f"{self.path} needs a column called {' or '.join(names)}. It has {listed(self.columns)}."
+            f"{self.path} needs a column called {' or '.join(dict.fromkeys(names))}. "
+            f"It has {listed(self.columns)}."
         )
 
     def numbers(self, column: str, least: float, most: float) -> list[float | None]:
@@ -231,7 +232,9 @@ def read_table(path: Path, *headings: str) -> Table:
                 found.append(lines[start:])
                 break
     if not found:
-        raise TableError(f"{path} has no row of headings with a column called {' or '.join(headings)}.")
+        raise TableError(
+            f"{path} has no row of headings with a column called {' or '.join(dict.fromkeys(headings))}."
+        )
     if is_workbook and len(found) > 1:
         raise TableError(f"Several sheets of {path} could be the table. Save the right one by itself.")
     (_, header), *body = max(found, key=lambda lines: len(lines[0][1]))
