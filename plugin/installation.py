@@ -8,8 +8,9 @@ import re
 import shutil
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from qgis.core import QgsProcessingFeedback
 
@@ -28,7 +29,8 @@ _TORCH_GB = {"CPU": 0.9, "NVIDIA GPU": 5.5}
 _TORCH_FOLDER = f"{'Lib' if os.name == 'nt' else 'lib/*'}/site-packages/torch"
 
 
-class Choices(NamedTuple):
+@dataclass(frozen=True)
+class Choices:
     """These are the user's choices of a set-up. They are saved, and also hold for the extras added later."""
 
     build: str

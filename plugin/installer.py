@@ -7,6 +7,7 @@ import platform
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from qgis.core import Qgis, QgsProcessingFeedback
@@ -51,7 +52,7 @@ def set_up(choices: Choices, feedback: QgsProcessingFeedback) -> None:
         work.step("Loading the libraries", 85, [core_link.python(), "-c", _ABOUT])
         work.step("Measuring a small simulated field", 92, [core_link.python(), "-c", _SELF_CHECK])
     if not core_link.own_python():
-        _choices_file().write_text(json.dumps(choices._asdict()), encoding="utf-8")
+        _choices_file().write_text(json.dumps(asdict(choices)), encoding="utf-8")
         core_link.stamp().write_text(core_link.core_id(), encoding="utf-8")
     feedback.setProgress(100)
 
@@ -60,7 +61,7 @@ def add_extra(extra: str, feedback: QgsProcessingFeedback) -> None:
     """Add PyTorch, SAM or Dask to the plugin's own environment. Indexes that were saved since win."""
     choices = Choices(**json.loads(_choices_file().read_text(encoding="utf-8")))
     saved = {name: value for name in ("index", "torch_index") if (value := core_link.setting(name))}
-    with _installation(choices._replace(**saved), feedback, "a") as work:
+    with _installation(replace(choices, **saved), feedback, "a") as work:
         work.install_extra(extra, 0)
 
 

@@ -57,7 +57,7 @@ def _parse_xml(path: Path, given: Path) -> Element:
     if path.stat().st_size > _LARGEST_BYTES:
         raise LayerError(f"{given} is over the limit of 50 MB. Export only the field's boundary.")
     try:
-        return parse(path).getroot()
+        return parse(path).getroot()  # type: ignore[no-any-return]
     except (ParseError, ValueError) as error:
         raise LayerError(f"{given} is damaged task data: {error}. Export it again.") from error
 
