@@ -41,10 +41,10 @@ class System(NamedTuple):
 _MAIN_LOCK = "locks/linux-windows.txt"
 SYSTEMS = {
     "Linux": System(_MAIN_LOCK, "x86_64-manylinux_2_28", "linux-x86_64-gnu", 5.5),
-    "Windows": System(_MAIN_LOCK, "x86_64-pc-windows-msvc", "windows-x86_64-none", 0.7),
-    "macOS 14": System("locks/macos-14.txt", "aarch64-apple-darwin", "macos-aarch64-none", 0.7, macos="14.0"),
+    "Windows": System(_MAIN_LOCK, "x86_64-pc-windows-msvc", "windows-x86_64-none", 0.6),
+    "macOS 14": System("locks/macos-14.txt", "aarch64-apple-darwin", "macos-aarch64-none", 0.6, macos="14.0"),
     "macOS 13": System(
-        "locks/macos-13.txt", "aarch64-apple-darwin", "macos-aarch64-none", 0.7, range(11, 13), macos="13.0"
+        "locks/macos-13.txt", "aarch64-apple-darwin", "macos-aarch64-none", 0.6, range(11, 13), macos="13.0"
     ),
     "Intel Mac": System(
         "locks/macos-intel.txt", "x86_64-apple-darwin", "macos-x86_64-none", None, macos="13.0"
