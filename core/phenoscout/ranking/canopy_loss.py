@@ -14,6 +14,8 @@ LOST = "lost_canopy"
 """This flags a plot that lost its canopy, and a variety that is not ranked because of such a plot."""
 UNRANKABLE = "unrankable"
 """This flags a plot of a season whose curve can't stand for it, because its canopy was lost."""
+DAMAGE = "damage_pct"
+"""This trait of a season counts lost canopy too, so it is disease only if the user says so."""
 AMOUNT_FIELDS = ("surveyed_pct", "cover_pct", "n_leaves", "ds_cover_pct")
 _LEFT_SHARE = 0.1
 """A plot with under this share of its canopy left has lost it."""
@@ -27,9 +29,10 @@ def is_disease(trait: str) -> bool:
 
 def require_countable(trait: str) -> None:
     """Refuse to count a lost canopy as disease in a trait that has no highest value."""
-    if not (is_disease(trait) and trait.endswith("_pct")):
+    if trait != DAMAGE and not (is_disease(trait) and trait.endswith("_pct")):
         raise SettingError(
-            f"--lost-as-disease counts a lost plot as 100 %, which suits severity or incidence, not {trait}."
+            f"--lost-as-disease counts a lost plot as 100 %, which suits severity, incidence or damage, "
+            f"not {trait}."
         )
 
 

@@ -19,7 +19,7 @@ from phenoscout.charts import COLOURS, WIDTH
 from phenoscout.drawing import draw_shapes, label_shapes
 from phenoscout.ground import Frame
 from phenoscout.plots.incidence import VARIANTS, Numbers
-from phenoscout.ranking.canopy_loss import is_disease
+from phenoscout.ranking.canopy_loss import DAMAGE, is_disease
 from phenoscout.season.experts import COMPARED, INCIDENCE, LOW_SEVERITY_PCT, SCORE, SEVERITY, paired
 from phenoscout.season.progress_curves import series
 from phenoscout.season.results import Season
@@ -31,7 +31,7 @@ LABELS = {
     "lesions": "Lesions a leaf",
 }
 MAX_PANELS = 6
-_CURVES = ("ds_cover_pct", "di_pct", "area_cm2", "lesions", "cover_pct", "height_m", SCORE)
+_CURVES = ("ds_cover_pct", DAMAGE, "di_pct", "area_cm2", "lesions", "cover_pct", "height_m", SCORE)
 _EXPERTS = {"ds_cover_pct": SEVERITY, "ds_area_pct": SEVERITY, "di_pct": INCIDENCE}
 """The experts' scores are drawn on the axes of these traits."""
 _MAX_BARS = 60
@@ -85,7 +85,9 @@ def curves(season: Season) -> Figure:
     """
     traits = [t for t in dict.fromkeys((season.settings.trait, *_CURVES)) if _has(season, t)]
     if not (season.settings.is_disease or season.agreement):
-        traits = [trait for trait in traits if not is_disease(trait)]
+        traits = [
+            trait for trait in traits if trait == traits[0] or not (is_disease(trait) or trait == DAMAGE)
+        ]
     treatments = _grouped(season.observations, "treatment", MAX_PANELS)
     picked = _picked_varieties(season)
     colours = dict(zip(picked, COLOURS, strict=False))

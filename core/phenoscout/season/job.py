@@ -28,6 +28,7 @@ from phenoscout.ranking import canopy_loss
 from phenoscout.ranking.analysis import Best, Statistics
 from phenoscout.ranking.book_formats import HEADINGS
 from phenoscout.ranking.field_book import PLACES, completed, read_book, read_design
+from phenoscout.season.damage import add_damage
 from phenoscout.season.experts import AGREEMENT, ScoreScale, read_scores
 from phenoscout.season.flights import read_flights
 from phenoscout.season.ranking import RANKING
@@ -113,7 +114,7 @@ def follow_season(
         rises_to: Instead, give the date on which the trait rose to this value.
         falls_to: Instead, give the date on which the trait fell to this value, as cover does at maturity.
         until_peak: Rank with each curve held at its peak.
-        lost_as_disease: Count a plot that lost its canopy as 100 % diseased.
+        lost_as_disease: Take lost canopy for disease: a plot without any is 100 % diseased, and so is damage.
         checks: The standard varieties, with commas between, unless a column marks them.
         score_scale: The scale of the experts' severity. The default is percent.
         allow_mixed: Accept dates that were measured with different models or settings.
@@ -166,6 +167,7 @@ def follow_season(
     inputs = [*paths, *as_paths(field_book), *as_paths(scores)]
     with staged(outputs, inputs=inputs, overwrite=overwrite) as drafts:
         flights = read_flights(paths, allow_mixed, progress)
+        add_damage(flights)
         require_choice("--trait", trait, (name for name, kind in flights.measures.items() if kind == "float"))
         own = flights.as_table()
         book = read_book(
@@ -241,7 +243,7 @@ def _warn_of_curves(season: Season, flagged: Counter[str]) -> None:
     if flagged["falls"] and not season.settings.until_peak:
         warn(
             f"Curves that fall: {flagged['falls']}. If new leaves hide dead ones, the sickest plots "
-            "look better than they are: rank with --until-peak.",
+            "look better than they are: rank with --until-peak, or by --trait damage_pct.",
             FlaggedPlotWarning,
         )
 
@@ -255,7 +257,13 @@ def _warn_of_ranking(season: Season, *, is_best_given: bool) -> None:
             cure += ", or if disease killed them, give --lost-as-disease"
         varieties = [curve["variety"] for curve in lost if curve["variety"]]
         canopy_loss.warn_of_loss([curve["plot_id"] for curve in lost], varieties, f"{cure}. ")
-    if season.ranking and not settings.is_disease and not is_best_given:
+    if settings.trait == canopy_loss.DAMAGE and not settings.is_disease:
+        warn(
+            "Damage counts all canopy that was lost, to ripening, drought or hail too. "
+            "If disease took it, give --lost-as-disease.",
+            SeasonWarning,
+        )
+    elif season.ranking and not settings.is_disease and not is_best_given:
         warn(f"Rank 1 has the least {settings.trait}. If more is better, give --best high.", DesignWarning)
     if season.obstacle:
         warn(f"There are no adjusted means, and the raw ranks may mislead. {season.obstacle}", DesignWarning)

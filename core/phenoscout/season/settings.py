@@ -21,7 +21,7 @@ class SeasonSettings:
     @property
     def is_disease(self) -> bool:
         """Return whether more of the trait means more disease."""
-        return canopy_loss.is_disease(self.trait)
+        return canopy_loss.is_disease(self.trait) or self.lost_as_disease
 
     @property
     def score(self) -> str:

@@ -15,6 +15,8 @@ ALIASES = {
     "ds_area_pct": "Severity by surface (%)",
     "lesions": "Lesions",
     "lesion_mean_cm2": "Lesion size (cm²)",
+    "disease_chance": "Chance of disease (0 to 1)",
+    "damage_pct": "Damage: lesions and lost canopy (%)",
     "truncated": "Cut off",
     "date": "Date",
     "surveyed_pct": "Surveyed (%)",
