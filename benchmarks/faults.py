@@ -93,11 +93,14 @@ SEVERE = {
     "bands 20 px apart": partial(bands_apart, px=20),
     "10 % haze": partial(hazy, share=0.1),
     "30 % haze": partial(hazy, share=0.3),
+    "60 % haze": partial(hazy, share=0.6),
     "noise of 8 in 255": partial(noisy, spread=8),
     "six stops darker": partial(lit, stops=-6),
     "three stops brighter": partial(lit, stops=3),
     "30 % bluer": partial(cast, gains=(0.7, 1, 1.3)),
     "25 % greener": partial(cast, gains=(0.9, 1.15, 0.9)),
+    "50 % greener": partial(cast, gains=(0.8, 1.2, 0.8)),
+    "twice as green": partial(cast, gains=(0.6, 1.2, 0.6)),
     "red and blue swapped": lambda picture: picture[..., ::-1],
 }
 """What may hide young spots. Each must be read rightly, or flagged."""

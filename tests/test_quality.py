@@ -40,6 +40,8 @@ def judged(colours, pixel_mm=2.5, valid=None):
         ("enlarged twice", "blurred"),
         ("enlarged twice, by repeating", "blurred"),
         ("30 % haze", "hazy"),
+        ("60 % haze", "hazy"),
+        ("twice as green", "odd_colours"),
         ("noise of 8 in 255", "noisy"),
         ("six stops darker", "noisy"),
         ("three stops brighter", "burnt"),
@@ -49,6 +51,11 @@ def judged(colours, pixel_mm=2.5, valid=None):
 )
 def test_each_fault_is_named(fault, verdict, growth):
     assert verdict in judged(ALL_FAULTS[fault](photo_field.picture(growth=growth))).verdict.split(",")
+
+
+@pytest.mark.parametrize("share", [0.4, 0.75, 0.9])
+def test_no_haze_is_so_thick_that_it_passes_for_bare_ground(share):
+    assert "hazy" in judged(faults.hazy(photo_field.picture(growth=1), share)).faults
 
 
 def test_a_cast_is_named_when_it_turns_brown_soil_green():

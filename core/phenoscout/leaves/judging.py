@@ -35,6 +35,8 @@ _LIGHTEST_BLACK = 0.75
 """A picture is hazy if its darkest pixels are lighter than this share of the crop's green."""
 _MAX_BURNT_SHARE = 0.25
 _MAX_BLUE_TO_RED = 1.15
+_MAX_GREEN_TO_RED = 1.25
+"""The light is too green if even the reddest pixels, of soil and glints, have this much green for red."""
 _MIN_SATURATION = 0.03
 _MIN_BAND_CORRELATION = 0.15
 
@@ -147,7 +149,10 @@ class Judge:
         colour_mm = None
         if has_colour and (pixels := rows.sample(rows.colours)).size:
             crop = _crop_mask(pixels)
-            if crop.mean() > _MIN_CROP_SHARE:
+            has_crop = crop.mean() > _MIN_CROP_SHARE
+            # Thick haze leaves nothing green enough to be taken for crop.
+            faults["hazy"] = is_photograph and _is_hazy(pixels, pixels[1, crop] if has_crop else pixels[1])
+            if has_crop:
                 colour_mm = max(detail_mm, *(faded_detail_mm(lines.redness, self.pixel_mm) for lines in both))
                 is_explained = detail_mm > COARSEST_DETAIL_MM and colour_mm < 1.5 * detail_mm
                 faults["blurred_colour"] = colour_mm > COARSEST_DETAIL_MM and not is_explained
@@ -171,7 +176,7 @@ def _crop_mask(pixels: Floats) -> Mask:
 
 
 def _exposure_faults(pixels: Floats, crop: Mask, redness_steps: Floats) -> dict[str, bool]:
-    """Return whether the picture is noisy, whether it is overexposed, and whether it is hazy."""
+    """Return whether the picture is noisy, and whether it is overexposed."""
     green = np.sort(pixels[1, crop])
     level = float(green[len(green) // 2])
     # A quarter of a normal distribution lies within 0.32 of its standard deviations.
@@ -182,24 +187,32 @@ def _exposure_faults(pixels: Floats, crop: Mask, redness_steps: Floats) -> dict[
     return {
         "noisy": bool(noise > _MAX_NOISE * level or has_few_levels),
         "burnt": bool((green >= 0.99 * pixels.max()).mean() > _MAX_BURNT_SHARE),
-        "hazy": bool(np.percentile(pixels.min(axis=0), 1) > _LIGHTEST_BLACK * level),
     }
+
+
+def _is_hazy(pixels: Floats, greens: Floats) -> bool:
+    """Return whether even the darkest pixels are nearly as light as the usual one of `greens`."""
+    return bool(np.percentile(pixels.min(axis=0), 1) > _LIGHTEST_BLACK * np.median(greens))
 
 
 def _has_odd_colours(pixels: Floats, crop: Mask) -> bool:
     """Return whether the colours can't be those of a crop on soil.
 
-    Soil is brown or grey, leaves are not blue, and a picture of them is not all grey.
+    Soil is brown or grey, leaves are not blue, and a picture of them is neither all grey nor all green.
     """
     red, green, blue = pixels
-    soil = ~crop & (green > 0.5 * green.mean())
+    lit = green > 0.5 * green.mean()
+    soil = ~crop & lit
+    is_green = lit.any() and (green > _MAX_GREEN_TO_RED * red)[lit].mean() > 0.995
     is_grey = np.percentile(np.ptp(pixels, axis=0), 99) < _MIN_SATURATION * green.mean()
     parts = [soil] if soil.mean() > 0.2 else []
     if crop.mean() > 0.2:
         # Under a cast, soil can pass for crop. The greenest quarter is still leaves.
         greenness = green / (red + blue + 1e-9)
         parts.append(crop & (greenness >= np.percentile(greenness[crop], 75)))
-    return bool(is_grey) or any(blue[part].sum() > _MAX_BLUE_TO_RED * red[part].sum() for part in parts)
+    return bool(is_grey or is_green) or any(
+        blue[part].sum() > _MAX_BLUE_TO_RED * red[part].sum() for part in parts
+    )
 
 
 def _are_misregistered(steps: Floats) -> bool:
