@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import leaf_accuracy, lesion_accuracy, real_pictures, simulated_accuracy
-from benchmarks.pictures import DATA, share
+from benchmarks import leaf_accuracy, lesion_accuracy, simulated_accuracy
+from benchmarks.verdicts import verdict_errors
 from phenoscout.models.card import read_card, replace_card, starter_path
 
 RESOLUTIONS_MM = (1, 2.5, 4)
@@ -22,9 +22,7 @@ def measures(validation: bool, work: Path) -> Iterator[tuple[str, str, dict]]:
     part_name = "validation" if validation else "test"
     # The recipe keeps every eighth coffee leaf out of training, and all of KOMATSUNA.
     part = slice(None, None, 8 if validation else 1)
-    if validation:
-        rows = leaf_accuracy.healthy_rows(DATA / "beet/train/rows_north.tif")
-    else:
+    if not validation:
         rows = leaf_accuracy.rows_south()
         yield "leaves", "real beet rows, green pixels covered", rows["green_pixels_covered"]
         yield "leaves", "real beet seedlings at 1 mm", leaf_accuracy.seedlings()
@@ -35,10 +33,7 @@ def measures(validation: bool, work: Path) -> Iterator[tuple[str, str, dict]]:
             leaf_accuracy.komatsuna(split, resolution_mm, part),
         )
     healthy = simulated_accuracy.healthy_fields(work, seed)
-    real = [real_pictures.false_alarms(real_pictures.beet(name)) for name in real_pictures.HEALTHY[part_name]]
-    alarms = [rows["given_a_lesion"], *(scores["given a lesion"] for scores in real)]
-    pooled = share(*(sum(alarm[key] for alarm in alarms) for key in ("count", "of")))
-    yield "pixels", "false alarms, real healthy beet", pooled
+    yield "pixels", "leaf verdicts", list(verdict_errors(part_name, work, seed + 30))
     yield "pixels", "false alarms, simulated healthy beet", healthy.pop("given_a_lesion")
     yield "leaves", "simulated healthy beet", healthy
     yield "pixels", "simulated focus", simulated_accuracy.diseased_field(work, seed + 10)
@@ -67,7 +62,15 @@ def write_cards(scores: dict[str, dict]) -> None:
         f"at {mm} mm a pixel": detection_limit(pixels[f"recall, simulated spots at {mm} mm"]) or "over 5 mm"
         for mm in RESOLUTIONS_MM
     }
-    pixels["false_alarm_pct"] = max(v["pct"] for name, v in pixels.items() if name.startswith("false alarms"))
+    # Leaves that touch sick ones are left out, as the rate is that of a healthy field.
+    healthy = [
+        row["false_alarms"]
+        for row in pixels["leaf verdicts"]
+        if row["source"] in ("orchard", "healthy beet") and row["readable"] is not False
+    ]
+    pixels["false_alarm_pct"] = max(
+        own["pct"] for own in (*healthy, pixels["false alarms, simulated healthy beet"])
+    )
     for task, own in scores.items():
         path = starter_path(task)
         replace_card(path, replace(read_card(path), scores=own))

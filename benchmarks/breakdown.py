@@ -16,8 +16,8 @@ from phenoscout.leaves.seams import Seams
 from phenoscout.leaves.survey import Survey
 from phenoscout.models import leaf_model
 from phenoscout.models.engines import OnnxStage
+from phenoscout.models.lesion_model import LesionModel
 from phenoscout.models.loading import ModelChoice
-from phenoscout.models.pixel_model import PixelModel
 from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.view import View
 
@@ -26,7 +26,7 @@ STEPS = {
     "judging the picture": [(Judge, "__call__")],
     "proposals, RoIAlign and suppression": [(leaf_model.LeafModel, "find_masks")],
     "masks into labels": [(leaf_model, "label_leaves")],
-    "deciding the classes": [(PixelModel, "classify")],
+    "deciding the classes": [(LesionModel, "examine")],
     "seams and outlines": [(Seams, "settle"), (survey, "outlines_of")],
     "slopes and traits": [(Survey, "traits")],
     "loading the models": [(ModelChoice, "load")],

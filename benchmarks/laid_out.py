@@ -58,7 +58,7 @@ def lay_out(split: str, *, swap_colours: bool = False, step: int = 1) -> Layout:
     }
     columns = int(np.ceil(np.sqrt(len(leaves))))
     shape = (-(-len(leaves) // columns) * _PITCH_PX, columns * _PITCH_PX)
-    layout = Layout(_soil(split, shape), np.zeros(shape, np.int16), np.zeros(shape, bool), np.array([]))
+    layout = Layout(soil(split, shape), np.zeros(shape, np.int16), np.zeros(shape, bool), np.array([]))
     order = np.random.default_rng(0).permutation(len(leaves))
     for place, (kind, photo, classes) in enumerate(leaves[index] for index in order):
         top, left = (_PITCH_PX * index + (_PITCH_PX - len(photo)) // 2 for index in divmod(place, columns))
@@ -72,7 +72,7 @@ def lay_out(split: str, *, swap_colours: bool = False, step: int = 1) -> Layout:
     return layout
 
 
-def _soil(split: str, shape: tuple[int, int]) -> np.ndarray:
+def soil(split: str, shape: tuple[int, int]) -> np.ndarray:
     soil = Image.fromarray(read_photo(DATA / _SOILS[split])[:, _BARE_COLUMNS])
     fine = np.array(soil.resize([round(side / FINE_MM) for side in soil.size], Image.Resampling.LANCZOS))
     rims = [(0, max(wanted - side, 0)) for wanted, side in zip(shape, fine.shape, strict=False)]

@@ -4,6 +4,7 @@ Every figure comes from `measure_leaves` at its defaults. Settings are chosen wi
 """
 
 import argparse
+import csv
 import json
 import tempfile
 import warnings
@@ -27,7 +28,7 @@ from benchmarks.laid_out import FINE_MM, SICK, Layout, lay_out
 from benchmarks.lesion_accuracy import COFFEE_MM
 from benchmarks.pictures import DATA, labelled, share
 from phenoscout.leaves.quality import faults_among
-from phenoscout.raster.outlines import rasterise_labels
+from phenoscout.raster.outlines import rasterise_labels, rasterise_mask
 from phenoscout.vector.geopackage import GeoPackage, Layer, read_rows
 
 CASES = DATA.with_name("cases") / "pictures"
@@ -84,12 +85,12 @@ class Picture:
 
 @dataclass
 class Result:
-    """What a user gets: leaves, the cells of a spray map, and the lesion pixels with their transform."""
+    """What a user gets: leaves, the cells of a spray map, and the mask of the lesions."""
 
     shapes: list
     fields: list[dict]
     cells: list[tuple[shapely.Geometry, dict]]
-    lesions: np.ndarray | None
+    lesions: np.ndarray
     summary: phenoscout.LeafSummary
 
     def numbers(self, shape: tuple[int, int], transform: Affine) -> np.ndarray:
@@ -110,7 +111,7 @@ def unreadable_among(cells: list[tuple[shapely.Geometry, dict]]) -> dict:
     return share(sum(map(bool, reasons)), len(reasons)) | dict(Counter(r for own in reasons for r in own))
 
 
-def survey(picture: Picture, *, with_lesions: bool = False, cell_m: float = 1) -> Result:
+def survey(picture: Picture, *, cell_m: float = 1) -> Result:
     """`leaves`, and then `spray` over the whole picture at 5 %, with no least number of leaves."""
     with (
         tempfile.TemporaryDirectory() as name,
@@ -118,8 +119,7 @@ def survey(picture: Picture, *, with_lesions: bool = False, cell_m: float = 1) -
     ):
         folder = Path(name)
         ortho = picture.write(folder / "ortho.tif")
-        classes = folder / "classes.tif" if with_lesions else None
-        summary = phenoscout.measure_leaves(ortho, folder / "leaves.gpkg", classes=classes, **models)
+        summary = phenoscout.measure_leaves(ortho, folder / "leaves.gpkg", **models)
         field = Layer("field", "Polygon", {})
         with rasterio.open(ortho) as dataset:
             package = GeoPackage(folder / "field.gpkg", dataset.crs, [field])
@@ -129,10 +129,8 @@ def survey(picture: Picture, *, with_lesions: bool = False, cell_m: float = 1) -
             summary.output, folder / "spray.gpkg", field=package.path, **options
         )
         rows = list(read_rows(summary.output, "leaves"))
-        lesions = None
-        if classes:
-            with rasterio.open(classes) as dataset:
-                lesions = dataset.read(1) == phenoscout.PixelClass.DISEASED
+        spots = shapely.GeometryCollection([shape for shape, _ in read_rows(summary.output, "lesions")])
+        lesions = rasterise_mask(spots, picture.valid.shape, picture.transform)
         cells = list(read_rows(spray.output, "prescription"))
     return Result([shape for shape, _ in rows], [fields for _, fields in rows], cells, lesions, summary)
 
@@ -204,7 +202,7 @@ def grown_beet(split: str) -> Iterator[tuple[str, dict]]:
 def spots_found(layout: Layout, pixel_mm: float, fault: Callable = faults.unchanged) -> dict:
     """A photograph is outlined if outlines that lie mostly on it cover half. Some show several leaves."""
     picture = Picture.placed(fault(layout.flown(pixel_mm)), pixel_mm)
-    result = survey(picture, with_lesions=True)
+    result = survey(picture)
     leaf_ids = layout.leaf_ids[2::4, 2::4]
     transform = Picture.placed(layout.picture, 4 * FINE_MM).transform
     shared = shared_areas(result.numbers(leaf_ids.shape, transform), leaf_ids, len(result.shapes))
@@ -218,11 +216,10 @@ def spots_found(layout: Layout, pixel_mm: float, fault: Callable = faults.unchan
     }
     size = result.lesions.shape[::-1]
     spots = np.array(Image.fromarray(layout.spots).resize(size, Image.Resampling.NEAREST))
-    on_leaves = result.lesions & (result.numbers(spots.shape, picture.transform) > 0)
     return scores | {
         "healthy": share(has_lesion[~is_sick].sum(), (~is_sick).sum()),
         "outlined": share(is_outlined.sum(), len(is_outlined)),
-        "lesion pixels on spots": share((on_leaves & spots).sum(), on_leaves.sum()),
+        "lesion pixels on spots": share((result.lesions & spots).sum(), result.lesions.sum()),
         "unreadable cells": result.unreadable_cells,
         "wrongly skipped cells": _wrongly_skipped(result, leaf_ids, transform, is_sick),
         "colour detail mm": _colour_detail_mm(picture),
@@ -298,8 +295,11 @@ def young_spots(split: str) -> Iterator[tuple[str, dict]]:
 def coffee_severity(split: str, step: int = 1) -> dict:
     """Each picture through `leaves --pixel-size 0.5`. One with no leaf found has a severity of 0."""
     folder, part = ("test", slice(None, None, step)) if split == "test" else ("train", slice(None, None, 8))
+    with (DATA / "lesions/stress.csv").open(encoding="utf-8") as file:
+        rusted = {row["id"] for row in csv.DictReader(file) if row["rust"] == "1"}
     true = []
     measured = []
+    has_rust = []
     outlined = 0
     with tempfile.TemporaryDirectory() as work, warnings.catch_warnings():
         warnings.simplefilter("ignore", phenoscout.PhenoscoutWarning)
@@ -313,11 +313,16 @@ def coffee_severity(split: str, step: int = 1) -> dict:
             )
             true.append((labels == 2).sum() / (labels > 0).sum())
             measured.append(diseased / (diseased + healthy or 1))
+            has_rust.append(path.stem in rusted)
             outlined += len(rows) == 1
     errors = np.subtract(measured, true)
+    rust = np.array([true, measured])[:, has_rust]
     return {
         "severity r2": round(float(np.corrcoef(true, measured)[0, 1] ** 2), 3),
         "r2 about the 1:1 line": round(float(1 - np.mean(errors**2) / np.var(true)), 3),
+        "rust leaves": rust.shape[1],
+        "their r2": round(float(np.corrcoef(rust)[0, 1] ** 2), 3),
+        "their mean severity, labelled and measured": (100 * rust.mean(axis=1)).round(2).tolist(),
         "outlined as one leaf": share(outlined, len(true)),
     }
 
@@ -350,19 +355,23 @@ def described(value: object) -> str:
     return f"{value['count']}/{value['of']} ({value['pct']} %){f' {others}' if others else ''}"
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}; all by default")
+def run_parts(description: str, parts: dict[str, Callable], *, with_work: bool = False) -> None:
+    """Print the scores of the parts that the command line names."""
+    parser = argparse.ArgumentParser(description=description)
+    if with_work:
+        parser.add_argument("work", type=Path, help="keep slow steps here, and reuse them")
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; all by default")
     parser.add_argument("--validation", action="store_true", help="use the data that settings are chosen on")
     for option in ("--leaf-model", "--pixel-model"):
         parser.add_argument(option, type=Path, help="instead of the starter")
     arguments = parser.parse_args()
     models.update(leaf_model=arguments.leaf_model, pixel_model=arguments.pixel_model)
-    for part in arguments.parts or PARTS:
+    work = [arguments.work] if with_work else []
+    for part in arguments.parts or parts:
         print(f"== {part}")
-        for name, scores in PARTS[part]("validation" if arguments.validation else "test"):
+        for name, scores in parts[part]("validation" if arguments.validation else "test", *work):
             print(f"{name}: {'; '.join(f'{key} {described(v)}' for key, v in scores.items())}", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, PARTS)

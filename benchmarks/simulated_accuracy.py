@@ -1,18 +1,24 @@
 """Leaves, false alarms and spot recall on simulated fields. Training draws no `Field`, whatever the seed."""
 
 from dataclasses import asdict
+from itertools import product
 from pathlib import Path
 
 import numpy as np
+import rasterio
 import shapely
 from scipy.spatial import KDTree
 
 import phenoscout
+from benchmarks.faults import GAMMA, as_bytes
+from benchmarks.field_photos import Flight
 from benchmarks.lesion_accuracy import recall_by_diameter
 from benchmarks.pictures import measure, share
-from phenoscout.demo.comparison import SMALLEST_TRUE_CM2, compare_with_truth
+from benchmarks.real_pictures import Picture, survey
+from phenoscout.demo.comparison import SMALLEST_TRUE_CM2, compare_with_truth, match
 from phenoscout.vector.geopackage import read_rows
 
+_CAMERA_WHITE = 0.45
 _ALONE_M = 0.015
 STAGES = (("sun", 0.6), ("cloud", 0.6), ("sun", 1.0), ("cloud", 1.0))
 
@@ -59,6 +65,31 @@ def diseased_field(work: Path, seed: int) -> dict:
         folder / "ortho.tif", folder / "leaves.gpkg", dsm=folder / "dsm.tif", overwrite=True
     )
     return asdict(compare_with_truth(folder / "leaves.gpkg", folder / "truth.gpkg"))
+
+
+def young_spots(work: Path, seed: int, flight: Flight) -> dict:
+    """Flags in a closed canopy: of the outlined leaves with a spot in view, and of its healthy twin."""
+    flags = {"sick": [], "healthy": []}
+    options = {"focus_radius_m": 100, "growth": 1, "resolution_mm": flight.pixel_mm, "seed": seed}
+    for sky, (kind, severity_pct) in product(("sun", "cloud"), {"sick": 0.5, "healthy": 0}.items()):
+        folder = simulated(work, sky=sky, severity_pct=severity_pct, **options)
+        result = survey(photographed(folder / "ortho.tif").through(flight.camera))
+        measured = list(zip(result.shapes, result.fields, strict=True))
+        if severity_pct:
+            true = list(read_rows(folder / "truth.gpkg", "leaves"))
+            measured = [
+                measured[ours] for own, ours, _ in match(true, measured) if true[own][1]["ds_cover_pct"]
+            ]
+        flags[kind] += [bool(fields["lesions"]) for _, fields in measured]
+    return {kind: share(sum(own), len(own)) for kind, own in flags.items()}
+
+
+def photographed(ortho: Path) -> Picture:
+    """A simulated mosaic as an ordinary camera's 8-bit picture."""
+    with rasterio.open(ortho) as dataset:
+        reflectance = dataset.read([3, 2, 1]).transpose(1, 2, 0) * dataset.scales[0]
+        colours = as_bytes(255 * (reflectance / _CAMERA_WHITE) ** (1 / GAMMA))
+        return Picture(colours, np.ones(dataset.shape, bool), dataset.transform, dataset.crs)
 
 
 def spot_recall(work: Path, seed: int, resolution_mm: float) -> dict:

@@ -145,7 +145,7 @@ def test_a_network_that_strays_in_integers_is_stored_in_float(tmp_path, monkeypa
     export.add_graphs(path, [beet.pixels[:, :64, :96]])
     ours, theirs = (load_pixel_classifier(path, engine) for engine in ("int8", "float"))
     assert ours.engine == "int8, with float unet"
-    assert ours.chances(beet) == pytest.approx(theirs.chances(beet), abs=1e-3)
+    assert ours.scores(beet) == pytest.approx(theirs.scores(beet), abs=1e-3)
 
 
 def test_a_file_without_graphs_runs_in_torch(tmp_path):

@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -248,14 +249,14 @@ def test_the_page_takes_keys_keeps_them_and_downloads_them_in_a_real_browser(fol
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::phenoscout.errors.ReviewWarning")
 def test_verdicts_teach_the_pixel_model_to_stop_its_false_alarms(demo, tmp_path):
-    """The starter is made to take the faintest doubt for a lesion."""
+    """The starter is made to take the faintest doubt for disease."""
     jumpy = shutil.copy(starter_path("pixels"), tmp_path / "jumpy.safetensors")
     card = phenoscout.read_card(jumpy)
     replace_card(
         jumpy,
         replace(
             card,
-            settings=card.settings | dict.fromkeys(("lesion_peak", "lesion_extent", "spot_extent"), 0.01),
+            settings=card.settings | {"chance_offset": 6},
         ),
     )
     review = phenoscout.review_leaves(demo[0] / "leaves.gpkg", tmp_path / "r.gpkg").output
@@ -266,3 +267,23 @@ def test_verdicts_teach_the_pixel_model_to_stop_its_false_alarms(demo, tmp_path)
     trained = phenoscout.train_on_review(review, tmp_path / "mine.safetensors", start=jumpy, steps=120)
     assert trained.before.false_alarms >= 5
     assert trained.after.total <= trained.before.total / 2
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::phenoscout.errors.ReviewWarning")
+def test_a_model_that_is_no_better_is_not_kept(demo, tmp_path):
+    """The reviewer agrees with the starter, so there is nothing to gain."""
+    review = phenoscout.review_leaves(demo[0] / "leaves.gpkg", tmp_path / "r.gpkg").output
+    sample = phenoscout.read_layer(review)
+    lesions = phenoscout.read_layer(demo[0] / "leaves.gpkg").set_index("leaf_id").lesions
+    sample["verdict"] = np.where(lesions[sample.leaf_id] > 0, "diseased", "healthy")
+    phenoscout.review_leaves(review, review, verdicts=sample)
+    with pytest.warns(phenoscout.PhenoscoutWarning, match="the old one is kept"):
+        trained = phenoscout.train_on_review(review, tmp_path / "mine.safetensors", steps=1)
+    assert trained.output.read_bytes() == starter_path("pixels").read_bytes()
+
+
+def test_verdicts_cant_teach_a_network_that_judges_no_leaves(tmp_path):
+    older = Path(__file__).parent / "format_2/pixels.safetensors"
+    with pytest.raises(phenoscout.PhenoscoutError, match="judges no leaves"):
+        phenoscout.train_on_review(tmp_path / "r.gpkg", tmp_path / "mine.safetensors", start=older)

@@ -1,5 +1,7 @@
 """The shipped models, through the real pipeline. The floors lie just under docs/accuracy.md's figures."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import rasterio
@@ -7,7 +9,9 @@ import shapely
 
 import phenoscout
 from benchmarks import faults, leaf_accuracy, lesion_accuracy, real_pictures
+from benchmarks.field_photos import FLIGHTS
 from benchmarks.pictures import measure
+from benchmarks.verdicts import field_errors
 from phenoscout.demo.comparison import compare_with_truth
 from phenoscout.models.card import starter_path
 from phenoscout.models.masks import label_leaves
@@ -156,3 +160,21 @@ def test_real_spots_are_found_as_well_from_a_finer_flight(data):
         assert min(scores["frogeye"]["pct"], scores["scorch"]["pct"]) >= 80
         assert scores["healthy"]["pct"] <= 2
         assert scores["lesion pixels on spots"]["pct"] >= 90
+
+
+@pytest.mark.parametrize(("flight", "least_seen_pct"), [(FLIGHTS[0], 85), (FLIGHTS[2], 75)], ids=str)
+def test_sick_leaves_are_told_from_healthy_ones_in_an_orchard_that_was_never_seen(
+    data, flight, least_seen_pct
+):
+    scores = field_errors("orchard", "test", flight)
+    assert scores["false_alarms"]["pct"] <= 3
+    assert scores["misses"]["pct"] <= 100 - least_seen_pct
+
+
+def test_the_card_has_both_errors_of_each_source_with_and_without_jpeg():
+    rows = phenoscout.read_card(starter_path("pixels")).scores["leaf verdicts"]
+    sources = {row["source"] for row in rows}
+    assert {(row["source"], row["jpeg"]) for row in rows} == set(product(sources, (False, True)))
+    assert {row["source"] for row in rows if not row["learned"]} == {"orchard"}
+    assert all(row["false_alarms"]["of"] > 40 for row in rows)
+    assert {row["source"] for row in rows if not row["misses"]} == {"healthy beet"}

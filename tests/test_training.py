@@ -10,21 +10,26 @@ import pytest
 import torch
 from scipy import ndimage
 
+from phenoscout import PixelClass
 from phenoscout.models.card import save_model
 from phenoscout.models.leaf_network import build_leaf_network
+from phenoscout.models.lesion_network import LesionNetwork
 from phenoscout.models.loading import load_detector, load_pixel_classifier
-from phenoscout.models.pixel_network import PixelNetwork
 from phenoscout.models.torch_engine import weights_of
 from phenoscout.training import loop
 from phenoscout.training.batches import LoaderSettings
+from phenoscout.training.colour_labels import field_classes
 from phenoscout.training.cutouts import cut_out
+from phenoscout.training.decoys import add_decoys
 from phenoscout.training.loop import History, Schedule, optimise
-from phenoscout.training.materials import Materials, Photo
+from phenoscout.training.materials import Materials
 from phenoscout.training.partial_labels import mask_rcnn_losses
-from phenoscout.training.scene import UNLABELLED
+from phenoscout.training.pixel_losses import pixel_losses
+from phenoscout.training.scene import UNLABELLED, Photo, Scene
 from phenoscout.training.starter import starter_card
 from phenoscout.training.starter_leaves import leaf_example, leaf_sources, train_leaf_network
 from phenoscout.training.starter_pixels import pixel_example, pixel_sources, train_pixel_network
+from phenoscout.training.symptoms import add_spots, spots_of
 from tests import garden
 from tests.stand_ins import colour_classes
 
@@ -54,7 +59,69 @@ def garden_materials():
     picture = garden.photograph(shape=(300, 320))
     classes = colour_classes(picture.astype(float)).astype(np.uint8)
     photo = Photo(picture.transpose(1, 2, 0).copy(), ndimage.label(classes)[0], classes, 2.5)
-    return Materials(beet=[photo], spotted=[photo], close_ups=[photo])
+    square = Photo(photo.pixels[:, :300], photo.leaf_ids[:, :300], classes[:, :300], 0.6)
+    spots = list(spots_of(spotted_leaf()))
+    soil = np.full((80, 80, 3), (0.15, 0.1, 0.06), np.float32)
+    return Materials(
+        beet=[photo],
+        field=[square],
+        leaves=[[spotted_leaf()]],
+        spots=[spots],
+        close_ups=[photo],
+        soils=[soil],
+    )
+
+
+def spotted_leaf():
+    """A green square with one brown spot of 6 by 6 pixels."""
+    pixels = np.full((120, 120, 3), (70, 130, 50), np.uint8)
+    pixels[57:63, 57:63] = (150, 100, 60)
+    inside = np.ones((120, 120), bool)
+    return Photo(pixels, inside.astype(np.int32), field_classes(pixels, inside, sick=True), 0.6)
+
+
+def green_scene():
+    picture = np.full((160, 160, 3), (0.3, 0.5, 0.2), np.float32)
+    return Scene(picture, np.ones((160, 160), np.int32), np.ones((160, 160), np.uint8), 1, 2)
+
+
+def test_a_field_leafs_lesion_is_found_by_its_colour():
+    lesion = spotted_leaf().classes == PixelClass.DISEASED
+    assert lesion[57:63, 57:63].all()
+    assert lesion.sum() == lesion[56:64, 56:64].sum()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_spot_is_labelled_where_it_is_put_and_a_decoy_is_never_disease(seed):
+    materials = garden_materials()
+    spotted, decoyed, plain = green_scene(), green_scene(), green_scene()
+    add_spots(spotted, materials.spots, np.random.default_rng(seed))
+    add_decoys(decoyed, materials.soils, np.random.default_rng(seed))
+    lesions = spotted.classes == PixelClass.DISEASED
+    red, green, _ = spotted.picture[lesions].mean(axis=0)
+    assert red > 0.9 * green
+    assert (decoyed.picture != plain.picture).any()
+    assert not (decoyed.classes == PixelClass.DISEASED).any()
+
+
+def test_a_leaf_must_be_judged_by_its_own_lesion():
+    """The left leaf has a spot at their border, and the right one's outline strays over it."""
+    bags = torch.ones(1, 32, 32, dtype=torch.uint8)
+    bags[..., 16:] = 2
+    shares = torch.zeros(1, 4, 32, 32)
+    shares[:, PixelClass.HEALTHY] = 255
+    shares[0, :, 8, 13:16] = torch.tensor([0, 0, 255, 0])[:, None]
+
+    def verdict_losses(row, column):
+        scores = torch.zeros(1, 5, 32, 32)
+        scores[:, -1] = -30
+        scores[0, -1, row, column] = 10
+        losses = pixel_losses(lambda _: scores, scores[:, :3], shares, bags, bags.roll(-1, 2).maximum(bags))
+        return losses["missed_leaves"] > 1, losses["flagged_leaves"] > 1
+
+    assert verdict_losses(8, 13) == (False, False)
+    assert verdict_losses(8, 15) == (True, True)
+    assert verdict_losses(25, 5) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -62,8 +129,8 @@ def garden_materials():
 )
 def test_every_kind_of_scene_gives_examples_of_one_shape(sources, example):
     rng = np.random.default_rng(0)
-    examples = [example(source.make(rng), rng) for source in sources(garden_materials())]
-    assert len(examples) == 4
+    examples = [example(source.vary(source.make(rng), rng), rng) for source in sources(garden_materials())]
+    assert len(examples) == 5
     assert len({tuple((part.shape, part.dtype) for part in parts) for parts in examples}) == 1
     assert all(0 < parts[0].max() <= 2 for parts in examples)
 
@@ -99,7 +166,7 @@ def test_the_pixel_network_learns_saves_and_loads(tmp_path):
     fingerprints = set()
     for steps in (1, 2):
         trained = train_pixel_network(
-            PixelNetwork(), garden_materials(), Schedule(steps, 0.1), LoaderSettings(4), tmp_path / "c"
+            LesionNetwork(), garden_materials(), Schedule(steps, 0.1), LoaderSettings(4), tmp_path / "c"
         )
         save_model(tmp_path / "m", starter_card(RECIPE, "pixels"), weights_of(trained))
         fingerprints.add(load_pixel_classifier(tmp_path / "m").fingerprint)

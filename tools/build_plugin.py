@@ -43,7 +43,7 @@ def build(folder: Path, upload_keys: dict[str, str]) -> Path:
     """Write the plugin's zip into `folder`, and return its path. `upload_keys` are added to its metadata."""
     metadata = (PROJECT / "metadata.txt").read_text(encoding="utf-8")
     metadata += "".join(f"{key}={value}\n" for key, value in upload_keys.items())
-    files = {name: PROJECT / name for name in ("LICENSE", "README.md", "pyproject.toml")}
+    files = {name: PROJECT / name for name in ("CHANGELOG.md", "LICENSE", "README.md", "pyproject.toml")}
     for source, base in (
         (PROJECT / "plugin", PROJECT / "plugin"),
         (PROJECT / "core", PROJECT),

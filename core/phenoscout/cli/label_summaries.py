@@ -150,8 +150,9 @@ def describe_review_training(run: ReviewTraining) -> str:
     rows: list[list[object]] = [["Held-out leaves", "False alarms", "Misses"]]
     for label, own in (("Before", run.before), ("After", run.after)):
         rows.append([label, f"{own.false_alarms} of {own.healthy}", f"{own.misses} of {own.diseased}"])
-    heading = (
-        f"Pixel model in {run.output}, from {counted(run.leaves, 'leaf', 'leaves')} in {run.steps} steps"
-    )
+    learned = f"from {counted(run.leaves, 'leaf', 'leaves')} in {run.steps} steps"
+    heading = f"Pixel model in {run.output}, {learned}"
+    if not run.is_better:
+        heading = f"The old pixel model is kept, in {run.output}. The new one, {learned}, is no better."
     caution = "The review shows doubtful leaves more often, so these aren't the flight's rates."
     return "\n".join([heading, columns(rows), caution])

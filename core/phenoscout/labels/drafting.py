@@ -250,7 +250,7 @@ class _Draft:
             progress(Progress("Outlining clicks", done, len(clicks)))
             if leaf := next(found):
                 box = self._mapper.view.grid.box_around(leaf[0].bounds)
-                self._add_leaves([leaf], box, self._mapper.classify(box))
+                self._add_leaves([leaf], box, self._mapper.classify(box).classes)
             else:
                 missed.append(number)
         if missed:
@@ -265,7 +265,7 @@ class _Draft:
         grid = self._mapper.view.grid
         wider = box.padded(_MARGIN_PX)
         outline = polygons_of(grid.footprint(box) & ground)
-        classes = self._mapper.classify(wider)
+        classes = self._mapper.classify(wider).classes
         transform = grid.transform_of(wider)
         inside = rasterise_mask(outline, wider.shape, transform)
         is_tissue = np.isin(classes, (PixelClass.HEALTHY, PixelClass.DISEASED))

@@ -218,7 +218,7 @@ def evaluate_pixels(
         parts = defaultdict(list)
         samples = read_samples(labelled, card, progress, "Classing pixels", classifier.context)
         for number, sample in enumerate(samples):
-            found = classify_patch(classifier, sample.patch)
+            found = classify_patch(classifier, sample.patch).classes
             confusions.append(confusion_of(sample.classes(), found))
             for names in breakdowns:
                 for name, own in _labels_by_part(sample.area, names).items():

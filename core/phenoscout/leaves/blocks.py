@@ -13,6 +13,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from phenoscout.leaves.classification import Classed
 from phenoscout.leaves.quality import Quality
 from phenoscout.models.protocols import Sighting
 from phenoscout.raster.grid import Box
@@ -27,7 +28,7 @@ class Prediction:
     """A prediction holds the leaves of a tile, and the pixel classes and picture quality of its core."""
 
     sighting: Sighting
-    classes: NDArray[np.uint8]
+    pixels: Classed
     qualities: dict[Box, Quality]
 
     def to_bytes(self) -> bytes:
@@ -42,22 +43,23 @@ class Prediction:
             np.frombuffer(text, np.uint8),
             found.confidences,
             boxes,
+            self.pixels.evidence,
             *_run_length_encode(found.labels),
-            *_run_length_encode(self.classes),
+            *_run_length_encode(self.pixels.classes),
         )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Prediction":
         """Read a prediction that `to_bytes` wrote."""
-        text, confidences, rows, *runs = from_npz(data)
+        text, confidences, rows, evidence, *runs = from_npz(data)
         boxes = {label: Box(*box) for label, *box in rows.tolist()}
         qualities = {
             Box(*box): Quality(detail_mm, colour_mm, tuple(faults))
             for box, detail_mm, colour_mm, faults in json.loads(text.tobytes())
         }
         labels = _run_length_decode(*runs[:3])
-        classes = _run_length_decode(*runs[3:])
-        return cls(Sighting(labels, confidences, boxes), classes, qualities)
+        pixels = Classed(_run_length_decode(*runs[3:]), evidence)
+        return cls(Sighting(labels, confidences, boxes), pixels, qualities)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
-"""All pixel classification goes through this module."""
+"""All pixel classification goes through this module, and so does the verdict on each leaf."""
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from phenoscout.classes import NOT_SURVEYED
+from phenoscout.classes import NOT_SURVEYED, PixelClass
+from phenoscout.leaves.settings import LeafSettings
+from phenoscout.leaves.traits import keep_lesions
+from phenoscout.models.lesion_model import LesionModel
 from phenoscout.models.protocols import PixelClassifier
 from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.grid import Box
@@ -13,6 +17,32 @@ from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.view import View
 
 Classes = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+
+DISEASED_FROM = 0.5
+"""A leaf is diseased from this `disease_chance` up."""
+_LEAST_TISSUE_SHARE = 0.3
+"""This much of an outline is taken for tissue, or one stray pixel on soil would make a dead leaf."""
+
+
+@dataclass(frozen=True)
+class Classed:
+    """This holds each pixel's class, and its evidence of disease, which is 0 from a model that gives none."""
+
+    classes: Classes
+    evidence: NDArray[np.uint8]
+
+    @classmethod
+    def without_evidence(cls, classes: Classes) -> "Classed":
+        """Return these classes alone."""
+        return cls(classes, np.zeros_like(classes))
+
+    def __getitem__(self, at: tuple[slice, slice]) -> "Classed":
+        return Classed(self.classes[at], self.evidence[at])
+
+    def __setitem__(self, at: tuple[slice, slice], part: "Classed") -> None:
+        self.classes[at] = part.classes
+        self.evidence[at] = part.evidence
 
 
 @dataclass(frozen=True)
@@ -23,8 +53,8 @@ class ClassMapper:
     view: View
     dsm: Dsm | None
 
-    def classify(self, box: Box, read: Patch | None = None) -> Classes:
-        """Return the class of each pixel of `box`.
+    def classify(self, box: Box, read: Patch | None = None) -> Classed:
+        """Class each pixel of `box`.
 
         To save reading again, give as `read` a patch of the view that covers the box's context.
         """
@@ -35,11 +65,57 @@ class ClassMapper:
         return classify_patch(self.classifier, patch)[box.within(context)]
 
 
-def classify_patch(classifier: PixelClassifier, patch: Patch) -> Classes:
-    """Return the class of each pixel of a patch, with `NOT_SURVEYED` where it has no data.
+def classify_patch(classifier: PixelClassifier, patch: Patch) -> Classed:
+    """Class each pixel of a patch, as `NOT_SURVEYED` where it has no data.
 
     The patch must cover a box that the classifier's `context` returned.
     """
     if not patch.valid.any():
-        return np.full(patch.box.shape, NOT_SURVEYED, np.uint8)
-    return np.where(patch.valid, classifier.classify(patch), np.uint8(NOT_SURVEYED)).astype(np.uint8)
+        return Classed.without_evidence(np.full(patch.box.shape, NOT_SURVEYED, np.uint8))
+    if isinstance(classifier, LesionModel):
+        return Classed(*classifier.examine(patch))
+    classes = np.where(patch.valid, classifier.classify(patch), np.uint8(NOT_SURVEYED))
+    return Classed.without_evidence(classes.astype(np.uint8))
+
+
+def judge_leaf(
+    classifier: PixelClassifier, mask: Mask, pixels: Classed, pixel_area_m2: float
+) -> tuple[float | None, Classes]:
+    """Return a leaf's chance of disease, and classes that agree with it.
+
+    A healthy leaf has no diseased pixel, and a diseased one has a lesion. There is no chance from a model
+    that only classes pixels, or for an outline that holds no leaf tissue.
+    """
+    classes = pixels.classes
+    if not isinstance(classifier, LesionModel):
+        return None, classes
+    own = classes[mask]
+    diseased_px = np.count_nonzero(own == PixelClass.DISEASED.value)
+    tissue_px = diseased_px + np.count_nonzero(own == PixelClass.HEALTHY.value)
+    if not tissue_px:
+        return None, classes
+    # A leaf that is dead all over has no spot that stands out, and no speck or glint is that large.
+    dead_share = diseased_px / max(tissue_px, _LEAST_TISSUE_SHARE * len(own))
+    chance = round(float(max(classifier.disease_chance(pixels.evidence[mask]), dead_share)), 4)
+    spots = mask & (classes == PixelClass.DISEASED.value)
+    if chance < DISEASED_FROM:
+        return chance, np.where(spots, np.uint8(PixelClass.HEALTHY), classes) if diseased_px else classes
+    if _lesions(spots, pixel_area_m2).any():
+        return chance, classes
+    spot = _likeliest_spot(mask, pixels.evidence, pixel_area_m2)
+    return chance, np.where(spot, np.uint8(PixelClass.DISEASED), classes)
+
+
+def _lesions(diseased: Mask, pixel_area_m2: float) -> Mask:
+    return keep_lesions(diseased, pixel_area_m2, LeafSettings.min_lesion_mm2)[0]
+
+
+def _likeliest_spot(mask: Mask, evidence: NDArray[np.uint8], pixel_area_m2: float) -> Mask:
+    """Return the smallest lesion around a leaf's strongest evidence."""
+    room = _lesions(mask, pixel_area_m2)
+    spot = np.zeros(mask.shape, bool)
+    if room.any():
+        spot.flat[np.where(room, evidence.astype(int), -1).argmax()] = True
+        while not _lesions(spot, pixel_area_m2).any():
+            spot = room & cv2.dilate(spot.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    return spot

@@ -16,6 +16,7 @@ LEAVES = Layer(
         "leaf_id": "int64",
         "confidence": "float",
         **{trait: "int" if trait == "lesions" else "float" for trait in TRAITS},
+        "disease_chance": "float",
         "truncated": "bool",
         "date": "date",
     },

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from phenoscout.classes import CLASS_COLOURS, PixelClass
 from phenoscout.drawing import plain_text
-from phenoscout.leaves.layers import LEAVES
+from phenoscout.leaves.layers import LEAVES, LESIONS
 from phenoscout.leaves.survey import Survey
 from phenoscout.raster.grid import Box
 from phenoscout.raster.outlines import rasterise_mask
@@ -30,12 +30,12 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box) -> None
     transform = grid.transform_of(box)
     rows, columns = box.shape
     leaves = list(read_rows(package, LEAVES.name, grid.footprint(box).bounds))
-    diseased = shapely.GeometryCollection([shape for shape, fields in leaves if fields["lesions"]])
+    lesions = [shape for shape, _ in read_rows(package, LESIONS.name, grid.footprint(box).bounds)]
+    diseased = sum(bool(fields["lesions"]) for _, fields in leaves)
     picture = survey.view.patch(box).pixels.transpose(1, 2, 0).clip(0, 1)
     marked = picture.copy()
-    classes = survey.class_mapper.classify(box)
-    lesions = (classes == PixelClass.DISEASED) & rasterise_mask(diseased, box.shape, transform)
-    marked[lesions] = np.divide(CLASS_COLOURS[PixelClass.DISEASED], 255)
+    on_lesions = rasterise_mask(shapely.GeometryCollection(lesions), box.shape, transform)
+    marked[on_lesions] = np.divide(CLASS_COLOURS[PixelClass.DISEASED], 255)
 
     if columns > 1.3 * rows:
         size = (14.0, 28 * rows / columns + 0.9)
@@ -58,5 +58,5 @@ def draw_preview(path: Path, survey: Survey, package: Path, around: Box) -> None
     width_m, height_m = np.multiply((columns, rows), grid.pixel_sides_m())
     part = "" if box == grid.box else ", the part with the most leaves"
     plain.set_title(f"{survey.rasters.mosaic.files[0].path.name}: {width_m:.2f} by {height_m:.2f} m{part}")
-    overlay.set_title(f"{len(leaves)} leaves, {len(diseased.geoms)} with lesions (magenta)")
+    overlay.set_title(f"{len(leaves)} leaves, {diseased} with lesions (magenta)")
     figure.savefig(path, dpi=110)

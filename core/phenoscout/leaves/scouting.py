@@ -125,8 +125,8 @@ def _measure_quadrat(
         return [], seen, []
     box = Box.hull(*(leaf.box for leaf in leaves))
     is_in_first_window = box.overlap(windows[0]) == box
-    classes = survey.class_mapper.classify(box, pixels if is_in_first_window else None)
-    traits, spots = survey.traits(leaves, box, classes)
+    classed = survey.class_mapper.classify(box, pixels if is_in_first_window else None)
+    traits, spots = survey.traits(leaves, box, classed)
     return list(zip(shapes, traits, strict=True)), seen, lesion_rows(spots, survey.grid)
 
 

@@ -10,7 +10,7 @@ import shapely
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.leaves.blocks import NOT_CLASSED, Block, Prediction
-from phenoscout.leaves.classification import Classes, ClassMapper
+from phenoscout.leaves.classification import Classed, Classes, ClassMapper, judge_leaf
 from phenoscout.leaves.judging import Judge
 from phenoscout.leaves.seams import LeafMask, Seams
 from phenoscout.leaves.segmentation import Segmenter, lesion_rows, outlines_of
@@ -94,14 +94,15 @@ class Survey:
 
         sighting = self.segmenter.detect(patch.part(box))
 
-        classes = np.where(pixels.part(core).valid, np.uint8(NOT_CLASSED), np.uint8(NOT_SURVEYED))
+        unclassed = np.where(pixels.part(core).valid, np.uint8(NOT_CLASSED), np.uint8(NOT_SURVEYED))
+        classed = Classed.without_evidence(unclassed)
         leaf_boxes = [own.moved(box.top, box.left) for own in sighting.boxes().values()]
         wanted = [core] if self.class_map else leaf_boxes
         if wanted and (needed := Box.hull(*wanted).overlap(core)):
-            classes[needed.within(core)] = self.class_mapper.classify(needed, pixels)
+            classed[needed.within(core)] = self.class_mapper.classify(needed, pixels)
 
         qualities = {piece: self.judge(pixels.part(piece)) for piece in self.judge.pieces(core)}
-        return Prediction(sighting, classes, qualities)
+        return Prediction(sighting, classed, qualities)
 
     def measure(self, tile: Tile, predictions: Mapping[Tile, bytes]) -> Block:
         """Settle a tile's seams, and measure its leaves. A prediction that isn't given is made here."""
@@ -115,8 +116,9 @@ class Survey:
             shapes = shapes[inside]
 
         box = core.hull(*(leaf.box for leaf in leaves))
-        classes = self._classes_of(box, [core, *(leaf.box for leaf in leaves)])
-        traits, spots = self.traits(leaves, box, classes)
+        classed = self._classed(box, [core, *(leaf.box for leaf in leaves)])
+        classes = classed.classes
+        traits, spots = self.traits(leaves, box, classed)
         rows: list[Row] = list(zip(shapes, traits, strict=True))
 
         seen = classes[core.within(box)] != NOT_SURVEYED
@@ -126,32 +128,33 @@ class Survey:
         return Block(core, rows, ground, shown, lesion_rows(spots, self.grid))
 
     def traits(
-        self, leaves: Sequence[LeafMask], box: Box, classes: Classes
+        self, leaves: Sequence[LeafMask], box: Box, classed: Classed
     ) -> tuple[list[dict[str, object]], list[LeafMask]]:
         """Return the attributes of each leaf, and the lesions of those that have any.
 
-        The leaves must lie in `box`, which `classes` cover.
+        The leaves must lie in `box`, which `classed` covers.
         """
         dsm = self.rasters.dsm
         if dsm and leaves:
             heights_m = dsm.heights_m(box)
             dsm_pixel_m = max(dsm.file.grid.pixel_sides_m())
-        has_gaps = classes.max() >= NOT_CLASSED
+        has_gaps = classed.classes.max() >= NOT_CLASSED
         rows = []
         spots = []
         for leaf in leaves:
             at = leaf.box.within(box)
-            own = classes[at]
+            pixels = classed[at]
             truncated = leaf.cut
             if has_gaps:
-                if (own[leaf.mask] == NOT_CLASSED).any():
-                    own = self.class_mapper.classify(leaf.box)
+                if (pixels.classes[leaf.mask] == NOT_CLASSED).any():
+                    pixels = self.class_mapper.classify(leaf.box)
                 rim = cv2.dilate(leaf.mask.view(np.uint8), _FOUR_NEIGHBOURS).view(bool)
-                truncated |= bool((own[rim] == NOT_SURVEYED).any())
+                truncated |= bool((pixels.classes[rim] == NOT_SURVEYED).any())
+            chance, own = judge_leaf(self.classifier, leaf.mask, pixels, self._pixel_m2)
             slopes = pixel_slopes(heights_m[at], leaf.mask, self._pixel_m, dsm_pixel_m) if dsm else None
             traits = measure_traits(leaf.mask, own, slopes, self._pixel_m2, self.settings.min_lesion_mm2)
             identity = {"leaf_id": leaf.leaf_id, "confidence": round(leaf.confidence, 4)}
-            rows.append(identity | vars(traits) | {"truncated": truncated})
+            rows.append(identity | vars(traits) | {"disease_chance": chance, "truncated": truncated})
             if traits.lesions:
                 diseased = leaf.mask & (own == PixelClass.DISEASED.value)
                 spots.append(
@@ -170,14 +173,14 @@ class Survey:
     def _given_or_predicted(self, tile: Tile) -> Prediction:
         return Prediction.from_bytes(self._given[tile]) if tile in self._given else self.predict(tile)
 
-    def _classes_of(self, box: Box, wanted: Sequence[Box]) -> Classes:
+    def _classed(self, box: Box, wanted: Sequence[Box]) -> Classed:
         """Return the classes over `box`, put together from the cores of the tiles that hold a wanted part."""
-        classes = np.full(box.shape, NOT_SURVEYED, np.uint8)
+        classed = Classed.without_evidence(np.full(box.shape, NOT_SURVEYED, np.uint8))
         for tile in self.tiling.touching(box):
             core = self.tiling.core(tile)
             if (part := core.overlap(box)) and any(part.overlap(other) for other in wanted):
-                classes[part.within(box)] = self._prediction(tile).classes[part.within(core)]
-        return classes
+                classed[part.within(box)] = self._prediction(tile).pixels[part.within(core)]
+        return classed
 
     def _near_area(self, box: Box) -> bool:
         reach_px = int(_LEAF_REACH_M / min(self._pixel_m))

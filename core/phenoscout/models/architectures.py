@@ -44,7 +44,14 @@ LEAF_LAYOUTS = {
     "maskrcnn-resnet101": _TORCHVISION,
 }
 
+LESION_UNET = "unet-resnet10"
+LESION_STRIDE_PX = 16
+"""Windows must start and end on multiples of this, to be classed alike wherever they are cut."""
+LESION_CONTEXT_PX = 80
+"""No pixel further away than this bears on a pixel's scores."""
+
 UNET = "unet-small"
+"""The pixel networks of releases 0.1 and 0.2 are these. They class pixels, and judge no leaves."""
 UNET_STRIDE_PX = 8
 """Windows must start and end on multiples of this, to be classed alike wherever they are cut."""
 UNET_CONTEXT_PX = 48
@@ -62,6 +69,6 @@ FEATURE_METHODS = ("svm", "plsda")
 
 ARCHITECTURES = {
     "leaves": set(LEAF_LAYOUTS),
-    "pixels": {UNET, *FEATURE_METHODS},
+    "pixels": {LESION_UNET, UNET, *FEATURE_METHODS},
     "flowers": set(FLOWER_SIDES_PX),
 }

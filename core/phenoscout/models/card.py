@@ -86,6 +86,12 @@ class ModelFile:
         """Return a hash of the weights alone, which stays the same when only the card is edited."""
         return fingerprint(self.weights)
 
+    def settings(self, *names: str) -> list[float]:
+        """Return these settings of the card, and refuse a card that lacks one."""
+        if not self.card.settings.keys() >= set(names):
+            raise ModelError(f"The card of {self.path} lacks one of {', '.join(names)}. Copy the file again.")
+        return [self.card.settings[name] for name in names]
+
 
 def starter_path(task: Task) -> Path:
     """Return the path of the model that ships with the package for a task."""

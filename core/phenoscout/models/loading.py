@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Final, NamedTuple
 
-from phenoscout.models.architectures import FEATURE_METHODS
+from phenoscout.models.architectures import FEATURE_METHODS, UNET
 from phenoscout.models.card import Card, Task, read_card, read_model, starter_path
 from phenoscout.models.engines import Engine, choose_engine, open_stages
 from phenoscout.models.feature_model import FeatureModel
 from phenoscout.models.leaf_model import LeafModel
+from phenoscout.models.lesion_model import LesionModel
 from phenoscout.models.pixel_model import PixelModel
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath
@@ -108,4 +109,6 @@ def load_pixel_classifier(
     file = read_model(Path(model or starter_path("pixels")), "pixels")
     if file.card.architecture in FEATURE_METHODS:
         return FeatureModel(file)
-    return PixelModel(file, engine, threads)
+    if file.card.architecture == UNET:
+        return PixelModel(file, engine, threads)
+    return LesionModel(file, engine, threads)

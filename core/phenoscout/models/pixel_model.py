@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
-from phenoscout.errors import ModelError
 from phenoscout.models.architectures import UNET_CONTEXT_PX, UNET_STRIDE_PX
 from phenoscout.models.card import ModelFile
 from phenoscout.models.engines import Engine, Floats, open_stages
@@ -18,7 +17,8 @@ _PEAK_REACH_PX = 16
 """A lesion reaches at most this far from a pixel that passes `lesion_peak`."""
 _FINE_SHARE = 0.7
 """Pixels of up to this share of the card's, once doubled, are still fine enough to show young spots."""
-_SETTINGS = ("lesion_extent", "lesion_peak", "spot_extent")
+HYSTERESIS = ("lesion_extent", "lesion_peak", "spot_extent")
+"""These settings of a card are the thresholds of `classes_by_hysteresis`."""
 _SURROUND_PX = 7
 """The mean probability of disease in a square of this side tells a lone spot from a patch."""
 _SPOT_TO_PATCH = (0.15, 0.35)
@@ -27,21 +27,12 @@ _EIGHT_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class PixelModel:
-    """This pixel classifier runs the U-Net of a model file, and finds lesions by hysteresis thresholding.
-
-    A lesion is a patch of pixels whose probability of disease passes the card's `lesion_extent`, and passes
-    its `lesion_peak` somewhere. So doubt alone never makes a lesion, yet a sure lesion keeps its full size.
-    The network marks pixels that a spot only partly fills, or small spots would vanish. Those would swell a
-    spot's area, so around its peak they must pass `spot_extent`.
-    """
+    """This pixel classifier runs the small U-Net of a model file of release 0.1 or 0.2."""
 
     def __init__(self, file: ModelFile, engine: Engine = "auto", threads: int = 0) -> None:
         self.card = file.card
         self.fingerprint = file.fingerprint
-        if not self.card.settings.keys() >= set(_SETTINGS):
-            raise ModelError(
-                f"The card of {file.path} lacks one of {', '.join(_SETTINGS)}. Copy the file again."
-            )
+        self.hysteresis = file.settings(*HYSTERESIS)
         stages = open_stages(file, engine, threads)
         self.engine = stages.engine
         self._unet = stages.run["unet"]
@@ -56,17 +47,11 @@ class PixelModel:
 
     def probabilities_of(self, pixels: Floats) -> Floats:
         """Return the probability of each class in a composite that has no missing pixels."""
-        scores = self._unet(np.ascontiguousarray(pixels)[None])[0].reshape(-1, *pixels.shape[1:])
-        scores -= scores.max(axis=0)
-        np.exp(np.maximum(scores, -50, out=scores), out=scores)
-        scores /= scores.sum(axis=0)
-        return np.asarray(scores)
+        return softmax(self._unet(np.ascontiguousarray(pixels)[None])[0].reshape(-1, *pixels.shape[1:]))
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
         """Return the class of each pixel of a patch that covers a `context` box."""
-        classes = classes_by_hysteresis(
-            self.chances(patch), *(self.card.settings[name] for name in _SETTINGS)
-        )
+        classes = classes_by_hysteresis(self.chances(patch), *self.hysteresis)
         classes[~patch.valid] = NOT_SURVEYED
         return classes
 
@@ -95,9 +80,8 @@ class FinePixelModel:
             cv2.resize(band, (columns // 2, rows // 2), interpolation=cv2.INTER_AREA) for band in pixels
         ]
         coarse = self._model.probabilities_of(np.stack(halved))[PixelClass.DISEASED].repeat(2, 0).repeat(2, 1)
-        settings = (self.card.settings[name] for name in _SETTINGS)
         classes = classes_by_hysteresis(
-            self._model.probabilities_of(pixels), *settings, coarse_disease=coarse
+            self._model.probabilities_of(pixels), *self._model.hysteresis, coarse_disease=coarse
         )
         classes[~patch.valid] = NOT_SURVEYED
         return classes
@@ -110,10 +94,23 @@ def for_pixel_size(classifier: PixelClassifier, pixel_mm: float) -> PixelClassif
     return FinePixelModel(classifier) if is_fine and isinstance(classifier, PixelModel) else classifier
 
 
+def softmax(scores: Floats) -> Floats:
+    """Turn logits (classes, rows, columns) into probabilities, in place."""
+    scores -= scores.max(axis=0)
+    np.exp(np.maximum(scores, -50, out=scores), out=scores)
+    scores /= scores.sum(axis=0)
+    return scores
+
+
 def classes_by_hysteresis(
     chances: Floats, extent: float, peak: float, spot_extent: float, *, coarse_disease: Floats | None = None
 ) -> NDArray[np.uint8]:
-    """Turn the probabilities of the classes into classes, by the thresholds that `PixelModel` explains.
+    """Turn the probabilities of the classes into classes, by hysteresis thresholding.
+
+    A lesion is a patch of pixels whose probability of disease passes `extent`, and passes `peak` somewhere.
+    So doubt alone never makes a lesion, yet a sure lesion keeps its full size. The network marks pixels that
+    a spot only partly fills, or small spots would vanish. Those would swell a spot's area, so around its peak
+    they must pass `spot_extent`.
 
     A doubtful lesion pixel counts as healthy leaf. `coarse_disease` is the probability of disease that a
     coarser view gives each pixel.

@@ -13,9 +13,15 @@ from torch.nn import functional
 from phenoscout.classes import PixelClass
 
 
-def _conv_block(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+def conv_block(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Sequential:
+    """Return a convolution with its batch normalisation and ReLU."""
     convolution = nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def chromaticity(composite: Tensor) -> Tensor:
+    """Return each band's share of the light, centred on grey. It stays the same from sun into shade."""
+    return (composite + 0.02) / (composite.sum(dim=1, keepdim=True) + 0.06) * 12 - 4
 
 
 class PixelNetwork(nn.Module):
@@ -23,22 +29,20 @@ class PixelNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.fine = nn.Sequential(_conv_block(6, 16, 1), _conv_block(16, 16))
+        self.fine = nn.Sequential(conv_block(6, 16, 1), conv_block(16, 16))
         self.down = nn.ModuleList(
-            nn.Sequential(_conv_block(inputs, outputs, 2, 2), _conv_block(outputs, outputs))
+            nn.Sequential(conv_block(inputs, outputs, 2, 2), conv_block(outputs, outputs))
             for inputs, outputs in ((16, 16), (16, 32), (32, 32))
         )
-        self.up = nn.ModuleList([_conv_block(64, 32, 1), _conv_block(48, 16), _conv_block(32, 16, 1)])
-        self.head = nn.Sequential(_conv_block(16, 16), nn.Conv2d(16, len(PixelClass), 1))
+        self.up = nn.ModuleList([conv_block(64, 32, 1), conv_block(48, 16), conv_block(32, 16, 1)])
+        self.head = nn.Sequential(conv_block(16, 16), nn.Conv2d(16, len(PixelClass), 1))
 
     def forward(self, composite: Tensor) -> Tensor:
         return self.head(self.features(composite))  # type: ignore[no-any-return]
 
     def features(self, composite: Tensor) -> Tensor:
         """Return the feature maps that the head reads, at the composite's own size."""
-        # Chromaticity stays the same from sun into shade.
-        chromaticity = (composite + 0.02) / (composite.sum(dim=1, keepdim=True) + 0.06)
-        levels = [self.fine(torch.cat([composite * 2 - 1, chromaticity * 12 - 4], dim=1))]
+        levels = [self.fine(torch.cat([composite * 2 - 1, chromaticity(composite)], dim=1))]
         for layer in self.down:
             levels.append(layer(levels[-1]))
         features = levels.pop()

@@ -6,30 +6,33 @@ from typing import Any
 import torch
 from torch import nn
 
+from phenoscout.models.architectures import ARCHITECTURES, LESION_UNET, UNET
 from phenoscout.models.card import Card, ModelFile, Weights, damaged
 from phenoscout.models.devices import best_device
 from phenoscout.models.engines import Floats, Stages
 from phenoscout.models.flower_network import FlowerNetwork, flower_stages
 from phenoscout.models.leaf_network import leaf_network_for, leaf_stages
+from phenoscout.models.lesion_network import LesionNetwork, lesion_stages
 from phenoscout.models.pixel_network import PixelNetwork, pixel_stages
 
 _NETWORKS: dict[str, Any] = {
-    "leaves": (leaf_network_for, leaf_stages),
-    "pixels": (lambda _: PixelNetwork(), pixel_stages),
-    "flowers": (lambda card: FlowerNetwork(card.architecture), flower_stages),
+    **dict.fromkeys(ARCHITECTURES["leaves"], (leaf_network_for, leaf_stages)),
+    LESION_UNET: (lambda _: LesionNetwork(), lesion_stages),
+    UNET: (lambda _: PixelNetwork(), pixel_stages),
+    **dict.fromkeys(ARCHITECTURES["flowers"], (lambda card: FlowerNetwork(card.architecture), flower_stages)),
 }
-"""This maps each task to two functions: one builds a card's network, and one cuts it into stages."""
+"""This maps each architecture to two functions: one builds a card's network, and one cuts it into stages."""
 
 
 def build_network(card: Card) -> Any:
     """Build the untrained network that a card describes."""
-    build, _ = _NETWORKS[card.task]
+    build, _ = _NETWORKS[card.architecture]
     return build(card)
 
 
 def stage_modules(network: nn.Module, card: Card) -> dict[str, nn.Module]:
     """Return the parts of a network that each run in one piece, by name. They share its weights."""
-    _, cut_into_stages = _NETWORKS[card.task]
+    _, cut_into_stages = _NETWORKS[card.architecture]
     return {name: stage.eval() for name, stage in cut_into_stages(network).items()}
 
 

@@ -97,8 +97,8 @@ class PhotoMethod:
             overlay.show(box)
             if masks:
                 hull = Box.hull(*(leaf.box for leaf in masks))
-                classes = survey.class_mapper.classify(hull, pixels if hull.overlap(window) == hull else None)
-                traits, spots = survey.traits(masks, hull, classes)
+                classed = survey.class_mapper.classify(hull, pixels if hull.overlap(window) == hull else None)
+                traits, spots = survey.traits(masks, hull, classed)
                 leaves += zip(shapes, traits, strict=True)
                 lesions = {leaf.leaf_id: leaf.mask for leaf in spots}
                 for leaf in masks:

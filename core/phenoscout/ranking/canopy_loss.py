@@ -31,7 +31,7 @@ def require_countable(trait: str) -> None:
     """Refuse to count a lost canopy as disease in a trait that has no highest value."""
     if trait != DAMAGE and not (is_disease(trait) and trait.endswith("_pct")):
         raise SettingError(
-            f"--lost-as-disease counts a lost plot as 100 %, which suits severity, incidence or damage, "
+            f"--lost-as-disease counts a lost plot as 100 %, which suits damage, severity or incidence, "
             f"not {trait}."
         )
 

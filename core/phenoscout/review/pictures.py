@@ -25,7 +25,7 @@ from phenoscout.raster.view import View
 from phenoscout.vector.geopackage import Row, find_described, read_rows
 
 _MARGIN_PX = 48
-"""This much is read around a leaf, which is the context that the pixel network needs."""
+"""This much is read around a leaf, and the pixel network hardly feels what lies further out."""
 _MULTIPLE_PX = 16
 _SHOWN_PX = 720
 _SHOWN_MARGIN = 0.15

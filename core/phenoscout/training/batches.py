@@ -17,6 +17,7 @@ from phenoscout.models.devices import best_device
 from phenoscout.training.scene import Scene
 
 Example = Sequence[NDArray[Any]]
+Variation = Callable[[Scene, np.random.Generator], Scene]
 _SCENES_KEPT = 60
 
 
@@ -24,12 +25,14 @@ _SCENES_KEPT = 60
 class Source:
     """A source makes one kind of scene.
 
-    `weight` is its share among the kinds, and `uses` about how often each scene is used.
+    `weight` is its share among the kinds, and `uses` about how often each scene is used. Each use takes a
+    window of it with `vary`.
     """
 
     make: Callable[[np.random.Generator], Scene]
     weight: float
     uses: float
+    vary: Variation
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ class _Examples(IterableDataset[Example]):
             pool = pools[kind]
             if not pool or rng.random() < 1 / source.uses:
                 pool.append(source.make(rng))
-            yield self._example(pool[rng.integers(len(pool))], rng)
+            yield self._example(source.vary(pool[rng.integers(len(pool))], rng), rng)
 
 
 def batches(

@@ -1,4 +1,4 @@
-"""Model-labels photographs by their colours: beet on soil, and single leaves on black with their lesions."""
+"""Model-labels photographs by their colours: beet on soil, and the lesions of single leaves."""
 
 import cv2
 import numpy as np
@@ -13,6 +13,11 @@ _BLACK = 22
 _STALK = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15))
 """A morphological opening by this disc removes a leaf's stalk, and keeps its blade."""
 _SMALLEST_LESION_PX = 5
+_SURROUNDINGS_PX = 61
+_LESION_EXCESS = (0.11, 0.2)
+"""A lesion is this much redder than its surroundings: the less on a leaf that has only faint ones."""
+_GREENEST_LESION = 0.17
+"""A lesion's own redness counts from this far below that of grey."""
 
 
 def green_of(photo: NDArray[np.uint8]) -> NDArray[np.bool_]:
@@ -66,3 +71,35 @@ def spot_classes(photo: NDArray[np.uint8], *, sick: bool) -> NDArray[np.uint8]:
     in_large_lesion = ndimage.binary_fill_holes((lesions > 0) & is_large[lesions])
     classes[in_large_lesion & (redness > usual)] = PixelClass.DISEASED
     return classes
+
+
+def field_classes(photo: NDArray[np.uint8], inside: NDArray[np.bool_], *, sick: bool) -> NDArray[np.uint8]:
+    """Return the class of each pixel of the leaf under `inside`, and 0 off it.
+
+    Field leaves differ in colour, and from sun to shade. So a lesion is redder than the tissue around it.
+    Whatever else stands out on a sick leaf, as a yellow halo does, is `DOUBTFUL`.
+    """
+    classes = inside.astype(np.uint8)
+    if not sick:
+        return classes
+    red, green, _ = ndimage.gaussian_filter(photo.astype(np.float32), (0.7, 0.7, 0)).transpose(2, 0, 1)
+    redness = np.log((red + 8) / (green + 8))
+    excess = _over_surroundings(redness, inside)
+    darkness = -_over_surroundings(np.log(green + 8), inside)
+    # The rim may hold some of the ground.
+    core = ndimage.binary_erosion(inside, iterations=3)
+    strength = np.where(core, np.minimum(excess, redness + _GREENEST_LESION), 0)
+    needed = np.clip(0.7 * strength.max(), *_LESION_EXCESS)
+    parts, _ = ndimage.label(strength > 0.7 * needed)
+    is_lesion = np.isin(parts, parts[strength > needed])
+    classes[inside & ((excess > 0.05) | (redness > -0.02) | (darkness > 0.35))] = DOUBTFUL
+    classes[ndimage.binary_fill_holes(is_lesion)] = PixelClass.DISEASED
+    return classes
+
+
+def _over_surroundings(values: NDArray[np.float32], inside: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Return how far each value, a logarithm, lies above the median of the leaf around it."""
+    usual = np.median(values[inside])
+    levels = (128 + 128 * np.where(inside, values - usual, 0)).clip(0, 255).astype(np.uint8)
+    around = (cv2.medianBlur(levels, _SURROUNDINGS_PX).astype(np.float32) - 128) / 128
+    return np.asarray(values - usual - around, np.float32)

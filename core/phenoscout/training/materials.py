@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,28 +17,15 @@ from phenoscout.progress import ignore_progress
 from phenoscout.raster.outlines import rasterise_labels
 from phenoscout.simulation.blade import Cutout
 from phenoscout.simulation.texture import Floats
-from phenoscout.training.colour_labels import green_of, is_one_whole_leaf, spot_classes
+from phenoscout.training.colour_labels import field_classes, green_of, is_one_whole_leaf, spot_classes
 from phenoscout.training.cutouts import as_reflectance, labelled_cutout, prompted_leaves, read_photo
-from phenoscout.training.scene import UNLABELLED
+from phenoscout.training.field_outlines import main_leaves
+from phenoscout.training.scene import DOUBTFUL, UNLABELLED, Photo
+from phenoscout.training.symptoms import Spot, spots_of
 
 _WEED = 2
 _SMALLEST_WEED_PX = 120
 _SMALLEST_CUTOUT_PX = 250
-
-
-@dataclass(frozen=True)
-class Photo:
-    """A photo is a picture (rows, columns, 3) with its leaf numbers and classes, as in a `Scene`."""
-
-    pixels: NDArray[np.uint8]
-    leaf_ids: NDArray[np.int32]
-    classes: NDArray[np.uint8]
-    pixel_mm: float
-
-    @cached_property
-    def is_diseased(self) -> bool:
-        """Return whether any of its pixels is labelled as a lesion."""
-        return bool((self.classes == PixelClass.DISEASED).any())
 
 
 @dataclass(frozen=True)
@@ -48,8 +34,12 @@ class Materials:
 
     beet: Sequence[Photo] = ()
     """These show rows of healthy beet."""
-    spotted: Sequence[Photo] = ()
-    """These show single leaves on black, with spots or healthy."""
+    field: Sequence[Photo] = ()
+    """These each show one leaf, with spots or healthy, as it grew."""
+    leaves: Sequence[Sequence[Photo]] = ()
+    """These are the single leaves of each crop, beet last, with 0 for the class of all around them."""
+    spots: Sequence[Sequence[Spot]] = ()
+    """These are the lesions of each disease."""
     close_ups: Sequence[Photo] = ()
     """These show single leaves on a plain ground, with their lesions labelled by people."""
     beet_leaves: Sequence[Cutout] = ()
@@ -74,16 +64,22 @@ def gather_materials(recipe: Mapping[str, Any], recipe_folder: Path, data: Path,
         _beet(entry, [mask for name, mask, _ in prompted if name == entry["picture"]], data, work)
         for entry in table["beet"]
     ]
-    from_layers = [leaf for photo in beet if photo.pixel_mm > 1 for leaf in _beet_cutouts(photo)]
-    spotted = list(_spotted(table["spots"], data))
+    outlined = [leaf for photo in beet for leaf in _single_leaves(photo)]
     close_ups = list(_close_ups(table["close_ups"], data))
-    others = [photo for photo in spotted[::4] + close_ups[::6] if photo.leaf_ids.max() > 0]
+    field = [list(_field(crop, table["field"]["pixel_mm"], data, work)) for crop in table["field"]["crops"]]
+    bench = [list(_on_black(crop, table["bench"], data)) for crop in table["bench"]["crops"]]
+    crops = [[leaf for photo in photos for leaf in _single_leaves(photo)] for photos in (*field, close_ups)]
+    crops += bench
+    others = [leaf for leaves in crops for leaf in leaves[::4] if leaf.leaf_ids.max() > 0]
     return Materials(
         beet=beet,
-        spotted=spotted,
+        field=[photo for photos in field for photo in photos],
+        leaves=[*crops, outlined],
+        spots=[[spot for leaf in leaves for spot in spots_of(leaf)] for leaves in crops],
         close_ups=close_ups,
-        beet_leaves=[leaf for _, _, leaf in prompted] + from_layers,
-        other_leaves=[_halved_cutout(photo) for photo in others],
+        beet_leaves=[leaf for _, _, leaf in prompted]
+        + [_cutout(leaf) for leaf in outlined if leaf.pixel_mm > 1],
+        other_leaves=[_cutout(leaf.halved) for leaf in others],
         soils=soils,
         weeds=_weeds(data / table["weeds"]["picture"], data / table["weeds"]["classes"]),
     )
@@ -114,21 +110,43 @@ def _layer_of_leaves(entry: Mapping[str, Any], data: Path, work: Path) -> NDArra
         return np.asarray(stored["arr_0"])
 
 
-def _spotted(table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
-    """Yield the photos of single leaves on black, model-labelled by their colours.
+def _on_black(crop: Mapping[str, Sequence[str]], table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
+    """Yield a crop's photos of single leaves on black, model-labelled by their colours.
 
     The last pictures of each folder are held out, since neighbours may show the same leaf.
     """
-    for folder in (*table["sick"], *table["healthy"]):
+    for folder in (*crop["sick"], *crop["healthy"]):
         paths = sorted((data / folder).glob("*.jpg"))
         for path in paths[: round(len(paths) * (1 - table["held_share"]))]:
             pixels = read_photo(path)
-            classes = spot_classes(pixels, sick=folder in table["sick"])
+            classes = spot_classes(pixels, sick=folder in crop["sick"])
             inside = classes > 0
             # A few pictures have kept their background.
             if inside.mean() < 0.8:
                 leaf_ids = inside * np.int32(1 if is_one_whole_leaf(inside) else UNLABELLED)
                 yield Photo(pixels, leaf_ids, classes, table["pixel_mm"])
+
+
+def _field(crop: Mapping[str, Sequence[str]], pixel_mm: float, data: Path, work: Path) -> Iterator[Photo]:
+    """Yield a crop's field photos, with the main leaf outlined by SAM, and its lesions found by colour.
+
+    The other plants around a sick leaf may have spots too. Those around a healthy one must teach that there is
+    no disease in the background, over which an outline may stray.
+    """
+    for folder in (*crop["sick"], *crop["healthy"]):
+        paths = sorted((data / folder).glob("*.jpg"))
+        masks = main_leaves(paths, work / f"{folder.replace('/', '-')}.npz")
+        is_sick = folder in crop["sick"]
+        for path, mask in zip(paths, masks, strict=True):
+            if not mask.any():
+                continue
+            pixels = read_photo(path)
+            classes = field_classes(pixels, mask, sick=is_sick)
+            if is_sick and not (classes == PixelClass.DISEASED).any():
+                continue
+            plants = ndimage.binary_closing(green_of(pixels), iterations=4, border_value=1) & ~mask
+            classes[plants] = DOUBTFUL if is_sick else PixelClass.HEALTHY
+            yield Photo(pixels, np.where(plants, np.int32(UNLABELLED), mask), classes, pixel_mm)
 
 
 def _close_ups(table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
@@ -142,19 +160,25 @@ def _close_ups(table: Mapping[str, Any], data: Path) -> Iterator[Photo]:
             yield Photo(read_photo(path), (labels > 0).astype(np.int32), classes, table["pixel_mm"])
 
 
-def _halved_cutout(photo: Photo) -> Cutout:
-    """Cut out a photo's one leaf at half its resolution."""
-    labels = np.where(photo.classes == PixelClass.DISEASED, 2, photo.leaf_ids > 0).astype(np.uint8)
-    return labelled_cutout(photo.pixels[::2, ::2], labels[::2, ::2])
-
-
-def _beet_cutouts(photo: Photo) -> Iterator[Cutout]:
-    for number, at in enumerate(ndimage.find_objects(photo.leaf_ids.clip(0)), 1):
-        if not at:
+def _single_leaves(photo: Photo) -> Iterator[Photo]:
+    """Yield each numbered leaf of a photo on its own, unless it is small."""
+    for number, box in enumerate(ndimage.find_objects(photo.leaf_ids.clip(0)), 1):
+        if not box:
             continue
-        inside = photo.leaf_ids[at] == number
+        inside = photo.leaf_ids[box] == number
+        if photo.pixel_mm < 1:
+            # The rim of a fine outline holds some of the ground, which would give its source away.
+            inside = ndimage.binary_erosion(inside, iterations=2)
         if inside.sum() >= _SMALLEST_CUTOUT_PX:
-            yield labelled_cutout(photo.pixels[at], inside.astype(np.uint8))
+            yield Photo(
+                photo.pixels[box].copy(), inside.astype(np.int32), photo.classes[box] * inside, photo.pixel_mm
+            )
+
+
+def _cutout(leaf: Photo) -> Cutout:
+    """Return a single leaf as the simulator takes it."""
+    labels = np.where(leaf.classes == PixelClass.DISEASED, 2, leaf.leaf_ids > 0).astype(np.uint8)
+    return labelled_cutout(leaf.pixels, labels)
 
 
 def _weeds(picture: Path, classes: Path) -> list[Cutout]:

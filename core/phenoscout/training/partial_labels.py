@@ -26,6 +26,8 @@ _BOX_WEIGHT = 2
 _MASK_WEIGHT = 2
 _MAX_UNLABELLED = 0.25
 """A box is background only if less than this share of it lies on unlabelled plants."""
+_LUMP_LEAVES = 2
+"""A box around this many labelled leaves is a plant or a patch of canopy, whatever else it holds."""
 _PROPOSALS = 500
 """Each picture gives at most this many proposals, before non-maximum suppression."""
 _LEAF_BOXES = 40
@@ -64,7 +66,8 @@ def mask_rcnn_losses(
     rois, usable = _proposals(network, anchors, logits.detach(), deltas.detach(), boxes, side_px)
     best_iou, leaf = _ious(rois, boxes).max(dim=2)
     is_leaf = usable & (best_iou >= _BOX_IOU)
-    is_other = usable & (best_iou < _BOX_IOU) & (_mean_within(sums, rois) < _MAX_UNLABELLED)
+    is_known = (_mean_within(sums, rois) < _MAX_UNLABELLED) | (_leaves_within(rois, boxes) >= _LUMP_LEAVES)
+    is_other = usable & (best_iou < _BOX_IOU) & is_known
     heads = network.roi_heads
     sizes = [(side_px, side_px)] * count
 
@@ -143,6 +146,14 @@ def _ious(ours: Tensor, theirs: Tensor) -> Tensor:
     shared *= (bottom.minimum(other_bottom) - top.maximum(other_top)).clamp_(min=0)
     areas = (right - left) * (bottom - top) + (other_right - other_left) * (other_bottom - other_top)
     return shared / (areas - shared).clamp_(min=1e-6)
+
+
+def _leaves_within(rois: Tensor, boxes: Tensor) -> Tensor:
+    """Return how many of each picture's leaves lie within each of its `rois`, but for their tips."""
+    inset = 0.15 * (boxes[..., 2:] - boxes[..., :2])
+    starts_inside = (boxes[..., :2] + inset)[:, None] > rois[:, :, None, :2]
+    ends_inside = (boxes[..., 2:] - inset)[:, None] < rois[:, :, None, 2:]
+    return (starts_inside & ends_inside).all(dim=3).sum(dim=2)
 
 
 def _gather(boxes: Tensor, indices: Tensor) -> Tensor:

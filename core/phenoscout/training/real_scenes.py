@@ -1,4 +1,4 @@
-"""Training scenes from photographs: real beet, leaves laid on the ground, and disease grafted onto either."""
+"""Training scenes from photographs: real beet, leaves as they grew, and leaves laid over each other."""
 
 from collections.abc import Sequence
 
@@ -7,21 +7,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.classes import PixelClass
-from phenoscout.simulation.blade import Leaf
 from phenoscout.simulation.canvas import Canvas, Light
-from phenoscout.simulation.disease import SPOT_DIAMETER_MM, symptoms
-from phenoscout.simulation.texture import Floats, noise
-from phenoscout.training.cutouts import as_picture, as_reflectance
-from phenoscout.training.materials import Materials, Photo
-from phenoscout.training.scene import DOUBTFUL, UNLABELLED, Scene
+from phenoscout.simulation.texture import Floats
+from phenoscout.training.cutouts import as_picture
+from phenoscout.training.materials import Materials
+from phenoscout.training.retouching import (
+    add_sunshine,
+    blur_background,
+    recolour,
+    shade,
+    softened,
+    some_colour,
+)
+from phenoscout.training.scene import UNLABELLED, Photo, Scene, one_of
 from phenoscout.training.simulated_scenes import draw_ground
 
 _CLOUDY_FROM_MM = 4
 """Nearly all the coarse photographs were taken under cloud."""
-_REDDEST_GREEN = 1.12
-"""A leaf that is recoloured gets no more red than this for its green, or it would be a dead one."""
-_HEALTHY_WEIGHT = 2
-"""Only a third of the single leaves are healthy, and they alone teach what a false alarm is."""
+_LEAF_MM = (90, 200)
+"""The leaves that are laid out in a scene are about as long as each other, and between these lengths."""
+_MOST_LEAVES = 600
+_MOST_ENLARGED = 1.8
 
 
 def beet_scene(
@@ -33,7 +39,7 @@ def beet_scene(
     if photo.pixel_mm < 2 and rng.random() < 0.5:
         zoom *= rng.uniform(0.35, 0.8)
     scene = _square_of(photo, side_px, fine, zoom, rng)
-    plant = _softened(scene.classes > 0, fine)
+    plant = softened(scene.classes > 0, fine)
     if rng.random() < 0.4:
         soil_gains = rng.lognormal(0, 0.3) * np.exp(rng.uniform(-0.2, 0.04) * np.array([1, 0, -1.2]))
         scene.picture[:] *= plant + (1 - plant) * soil_gains.astype(np.float32)
@@ -42,36 +48,77 @@ def beet_scene(
     for _ in range(rng.integers(1, 4) if rng.random() < 0.3 else 0):
         _lay_over(scene, _square_of(photo, side_px, fine, zoom, rng), np.s_[:, :], rng)
     if photo.pixel_mm > _CLOUDY_FROM_MM and scene.classes.any() and rng.random() < 0.3:
-        _add_sunshine(scene, rng)
+        add_sunshine(scene, rng)
     return scene
 
 
 def laid_scene(
     materials: Materials, side_px: int, fine: int, pixel_mm: float, rng: np.random.Generator
 ) -> Scene:
-    """Photographed leaves on the ground. Half take another's colour, so that colour tells nothing."""
-    if materials.beet and rng.random() < 0.45:
-        ground = beet_scene(materials.beet, side_px, fine, rng.uniform(0.9, 1.3), rng)
-        scene = Scene(ground.picture, ground.leaf_ids, ground.classes, pixel_mm, fine)
-    else:
-        canvas = Canvas(0, 0, (side_px * fine,) * 2, pixel_mm / fine, Light(0, 80, 1))
-        draw_ground(canvas, materials, side_px * pixel_mm, rng, plain=rng.random() < 0.15)
-        scene = Scene(as_picture(canvas.reflectance), canvas.leaf_ids, canvas.classes, pixel_mm, fine)
-    photos = materials.close_ups if materials.close_ups and rng.random() < 0.12 else materials.spotted
-    weights = np.array([1 if photo.is_diseased else _HEALTHY_WEIGHT for photo in photos])
-    zoom = rng.uniform(0.6, 1.25)
-    step = 256 * photos[0].pixel_mm * zoom * fine / pixel_mm * rng.uniform(0.6, 1.3)
-    starts = np.arange(-rng.random() * step / 2, side_px * fine + step / 2, step)
-    for centre in rng.permutation(np.stack(np.meshgrid(starts, starts), -1).reshape(-1, 2)):
-        photo = photos[rng.choice(len(photos), p=weights / weights.sum())]
-        others = [photos[number] for number in rng.integers(len(photos), size=6)]
-        scale = photo.pixel_mm * zoom * rng.uniform(0.85, 1.15) * fine / pixel_mm
-        if placed := _placed(photo, scene, centre + rng.normal(0, step / 8, 2), scale, rng):
+    """Photographed leaves, from a few on the ground to a closed canopy.
+
+    Most take another's colour, so that colour tells nothing. In half of the scenes all take about the same.
+    """
+    scene = _ground(materials, side_px, fine, pixel_mm, rng)
+    crops = materials.leaves
+    if rng.random() < 0.6:
+        # The last crop is beet, whose photographs suit only coarse pixels.
+        crops = [crops[-1] if pixel_mm > 2.5 and rng.random() < 0.5 else one_of(crops, rng)]
+    common_colour = some_colour(materials.leaves, rng) if rng.random() < 0.5 else None
+    leaf_px = rng.uniform(*_LEAF_MM) * fine / pixel_mm
+    layers = rng.choice([rng.uniform(0.25, 1.5), rng.uniform(2, 4)], p=[0.35, 0.65])
+    span_px = side_px * fine + leaf_px / 2
+    count = min(int(layers * (span_px / leaf_px) ** 2 / 0.5) + 1, _MOST_LEAVES)
+    depth = rng.uniform(0, 0.7) * min(layers / 2, 1)
+    for number in range(count):
+        photo = _some_leaf(one_of(crops, rng), rng)
+        scale = min(leaf_px * rng.uniform(0.65, 1.25) / max(photo.classes.shape), _MOST_ENLARGED * fine)
+        if placed := _placed(photo, scene, rng.uniform(0, span_px, 2) - leaf_px / 4, scale, rng):
             leaf, at = placed
-            if rng.random() < (0.4 if photo.is_diseased else 0.7):
-                _recolour(leaf.picture, _mean_colour(photo), _some_colour(others, rng), rng)
-            leaf.picture[:] *= np.float32(rng.lognormal(0, 0.12))
+            if common_colour is not None:
+                recolour(leaf, photo, common_colour * rng.lognormal(0, 0.025, 3).astype(np.float32), rng)
+            elif rng.random() < 0.6:
+                recolour(leaf, photo, some_colour(materials.leaves, rng), rng)
+            shade(leaf, rng.lognormal(0, 0.12) * (1 - depth * (1 - number / count)), rng)
             _lay_over(scene, leaf, at, rng)
+    if scene.classes.any() and rng.random() < 0.15:
+        add_sunshine(scene, rng)
+    return scene
+
+
+def field_scene(
+    photos: Sequence[Photo], side_px: int, fine: int, pixel_mm: float, rng: np.random.Generator
+) -> Scene:
+    """Field photos side by side, each with all that stood around its leaf."""
+    cell_px = round(len(photos[0].pixels) * photos[0].pixel_mm * rng.uniform(0.75, 1.3) * fine / pixel_mm)
+    across = max(-(-side_px * fine // cell_px), 1)
+    shape = (across * cell_px,) * 2
+    scene = Scene(
+        np.zeros((*shape, 3), np.float32),
+        np.zeros(shape, np.int32),
+        np.zeros(shape, np.uint8),
+        pixel_mm,
+        fine,
+    )
+    for number, (row, column) in enumerate(np.ndindex(across, across), 1):
+        photo = _some_leaf(photos, rng)
+        small = _reduced(photo, cell_px / len(photo.pixels))
+        middle = (len(small.pixels) - 1) / 2
+        matrix = cv2.getRotationMatrix2D(
+            (middle, middle), 90 * int(rng.integers(4)), cell_px / len(small.pixels)
+        )
+        matrix = matrix + np.array([0, 0, (cell_px - 1) / 2 - middle])
+        part = Scene(
+            *_warped(small, matrix, (cell_px,) * 2, cv2.INTER_LINEAR, cv2.BORDER_REFLECT), pixel_mm, fine
+        )
+        if rng.random() < 0.6:
+            recolour(part, photo, some_colour([photos], rng), rng)
+        if rng.random() < 0.55:
+            blur_background(part, rng)
+        at = np.s_[row * cell_px : (row + 1) * cell_px, column * cell_px : (column + 1) * cell_px]
+        scene.picture[at] = part.picture
+        scene.classes[at] = part.classes
+        scene.leaf_ids[at] = np.where(part.leaf_ids > 0, number, part.leaf_ids)
     return scene
 
 
@@ -88,41 +135,27 @@ def close_up(photo: Photo, side_px: int, fine: int, pixel_mm: float) -> Scene:
     return Scene(picture, (padded != PixelClass.OTHER).astype(np.int32), padded, pixel_mm, fine)
 
 
-def graft_lesions(scene: Scene, donors: Sequence[Photo], rng: np.random.Generator) -> None:
-    """Put the lesions of real leaves on the scene's healthy tissue, in its own light."""
-    tissue = scene.classes == PixelClass.HEALTHY
-    places = np.argwhere(tissue[::4, ::4])[:, ::-1] * 4
-    own_mm = scene.pixel_mm / scene.fine
-    # Spots keep a size in pixels that a camera can show, whatever the scene's scale is said to be.
-    zoom = rng.uniform(0.45, 1.1) * max(scene.pixel_mm / 2.8, 1)
-    count = len(places) * 16 * own_mm**2 / (120 * zoom) ** 2 * rng.uniform(0.5, 2.5)
-    green = _green_around(scene.picture, tissue, 8 / own_mm)
-    for _ in range(min(int(count) + 1, 60) if len(places) else 0):
-        donor = donors[int(rng.integers(len(donors)))]
-        centre = places[int(rng.integers(len(places)))]
-        if placed := _placed(donor, scene, centre, donor.pixel_mm * zoom / own_mm, rng):
-            leaf, at = placed
-            lesions = (leaf.classes == PixelClass.DISEASED) & tissue[at]
-            share = _softened(lesions, 0.8 / own_mm) * tissue[at][..., None]
-            light = np.clip(green[at] / _mean_colour(donor)[1], 0.15, 1.6) * rng.uniform(0.8, 1.15)
-            scene.picture[at] += share * (leaf.picture * light[..., None] - scene.picture[at])
-            scene.classes[at][lesions] = PixelClass.DISEASED
+def _ground(
+    materials: Materials, side_px: int, fine: int, pixel_mm: float, rng: np.random.Generator
+) -> Scene:
+    """Soil, a bench, or rows of beet, to lay leaves on."""
+    if materials.beet and rng.random() < 0.3:
+        ground = beet_scene(materials.beet, side_px, fine, rng.uniform(0.9, 1.3), rng)
+        return Scene(ground.picture, ground.leaf_ids, ground.classes, pixel_mm, fine)
+    canvas = Canvas(0, 0, (side_px * fine,) * 2, pixel_mm / fine, Light(0, 80, 1))
+    draw_ground(canvas, materials, side_px * pixel_mm, rng, plain=rng.random() < 0.1)
+    return Scene(as_picture(canvas.reflectance), canvas.leaf_ids, canvas.classes, pixel_mm, fine)
 
 
-def paint_disease(scene: Scene, dead_share: float, rng: np.random.Generator) -> None:
-    """Paint simulated Cercospora on the scene's healthy tissue."""
-    tissue = scene.classes == PixelClass.HEALTHY
-    own_mm = min(scene.pixel_mm, 2.8) / scene.fine
-    side_mm = len(tissue) * own_mm
-    count = int(side_mm**2 * 10 ** rng.uniform(-3.7, -2.2)) + 1
-    spots = np.column_stack([rng.uniform(0, side_mm, (count, 2)), rng.uniform(*SPOT_DIAMETER_MM, count)])
-    leaf = Leaf(0, 0, 0, 100, rng.uniform(30, 150), (1, 1, 1), int(rng.integers(1 << 20)), photographed=True)
-    leaf.spots = spots.astype(np.float32)
-    leaf.dead_share = dead_share
-    y_mm, x_mm = (np.argwhere(tissue).T.astype(np.float32) + 0.5) * np.float32(own_mm)
-    painted, diseased = symptoms(leaf, x_mm, y_mm, as_reflectance(255 * scene.picture[tissue]))
-    scene.picture[tissue] = as_picture(painted)
-    scene.classes[tissue] = np.where(diseased, PixelClass.DISEASED, PixelClass.HEALTHY)
+def _some_leaf(photos: Sequence[Photo], rng: np.random.Generator) -> Photo:
+    """The healthier of two now and then, since only healthy leaves teach what a false alarm is."""
+    first = one_of(photos, rng)
+    return one_of(photos, rng) if first.is_diseased and rng.random() < 0.7 else first
+
+
+def _reduced(photo: Photo, scale: float) -> Photo:
+    """The photo, halved until it needs little more shrinking to reach `scale`."""
+    return _reduced(photo.halved, 2 * scale) if scale < 0.6 else photo
 
 
 def _square_of(photo: Photo, side_px: int, fine: int, zoom: float, rng: np.random.Generator) -> Scene:
@@ -144,17 +177,16 @@ def _placed(
     photo: Photo, scene: Scene, centre: NDArray[np.float64], scale: float, rng: np.random.Generator
 ) -> tuple[Scene, tuple[slice, slice]] | None:
     """The photograph at any angle around `centre` (x, y), and the part of `scene` that it covers."""
-    middle = np.array(photo.classes.shape[::-1]) / 2
-    reach = 1.1 * scale * middle.max()
+    reach = 0.6 * scale * max(photo.classes.shape)
     low, high = ((centre + side * reach).clip(0, len(scene.classes)).astype(int) for side in (-1, 1))
     if (high - low < 2).any():
         return None
-    if scale < 0.7:
-        smooth = np.asarray(cv2.GaussianBlur(photo.pixels, (0, 0), 0.3 / scale), np.uint8)
-        photo = Photo(smooth, photo.leaf_ids, photo.classes, photo.pixel_mm)
-    matrix = cv2.getRotationMatrix2D(middle.tolist(), rng.uniform(0, 360), scale)
-    matrix[:, 2] += centre - low - middle
-    picture, leaf_ids, classes = _warped(photo, matrix, (high - low).tolist(), cv2.INTER_LINEAR, 0)
+    small = _reduced(photo, scale)
+    turn, tilt = (cv2.getRotationMatrix2D((0, 0), angle, 1)[:, :2] for angle in rng.uniform(0, 360, 2))
+    # A tilted leaf is foreshortened.
+    linear = scale * small.pixel_mm / photo.pixel_mm * turn @ np.diag([1, rng.uniform(0.6, 1.15)]) @ tilt
+    matrix = np.column_stack([linear, centre - low - linear @ small.classes.shape[::-1] / 2])
+    picture, leaf_ids, classes = _warped(small, matrix, (high - low).tolist(), cv2.INTER_LINEAR, 0)
     classes[leaf_ids == 0] = 0
     at = np.s_[low[1] : high[1], low[0] : high[0]]
     return Scene(picture, leaf_ids, classes, scene.pixel_mm, scene.fine), at
@@ -179,55 +211,8 @@ def _lay_over(scene: Scene, upper: Scene, at: tuple[slice, slice], rng: np.rando
     if rng.random() < 0.6:
         offset = np.column_stack([np.eye(2), rng.normal(0, 3 * scene.fine, 2)])
         shadow = cv2.warpAffine(plant.view(np.uint8), offset, plant.shape[::-1]) > 0
-        picture *= 1 - np.float32(rng.uniform(0.2, 0.7)) * _softened(shadow, rng.uniform(1, 12) * scene.fine)
+        picture *= 1 - np.float32(rng.uniform(0.2, 0.7)) * softened(shadow, rng.uniform(1, 12) * scene.fine)
     np.copyto(picture, upper.picture, where=plant[..., None])
     numbers = np.where(upper.leaf_ids > 0, upper.leaf_ids + max(scene.leaf_ids.max(), 0), upper.leaf_ids)
     np.copyto(scene.leaf_ids[at], numbers, where=plant)
     np.copyto(scene.classes[at], upper.classes, where=plant)
-
-
-def _add_sunshine(scene: Scene, rng: np.random.Generator) -> None:
-    """The outlined beet was photographed under cloud. This gives it hard shadows, and glints."""
-    y, x = np.indices(scene.classes.shape, np.float32) / np.float32(scene.fine)
-    seed = int(rng.integers(1 << 16))
-    plant = scene.classes > 0
-    offset = np.column_stack([np.eye(2), rng.normal(0, 9 * scene.fine, 2)])
-    beside = cv2.warpAffine(plant.view(np.uint8), offset, plant.shape[::-1]) > 0
-    dappled = noise(x, y, rng.uniform(12, 30), seed) + 0.25 * noise(x, y, 4, seed) > rng.uniform(0.4, 1.2)
-    shaded = beside & (~plant | dappled)
-    green = scene.picture[..., 1]
-    glints = plant & ~shaded & (green * (1 + 0.15 * noise(x, y, 2.5, seed)) > np.percentile(green[plant], 95))
-    scene.picture[:] *= 1 - np.float32(rng.uniform(0.45, 0.8)) * _softened(shaded, scene.fine)
-    scene.picture[:] += (
-        _softened(glints, scene.fine) * np.array([0.8, 0.75, 1], np.float32) * rng.uniform(0, 0.5)
-    )
-
-
-def _softened(mask: NDArray[np.bool_], width_px: float) -> Floats:
-    """The mask as shares (rows, columns, 1), with a soft edge."""
-    side = int(width_px) | 1
-    return np.asarray(cv2.blur(mask.astype(np.float32), (side, side)), np.float32)[..., None]
-
-
-def _green_around(picture: Floats, tissue: NDArray[np.bool_], width_px: float) -> Floats:
-    size = (int(width_px) | 1,) * 2
-    return np.asarray(cv2.blur(picture[..., 1] * tissue, size) / (_softened(tissue, width_px)[..., 0] + 1e-3))
-
-
-def _mean_colour(photo: Photo) -> Floats:
-    leaf = np.isin(photo.classes[::8, ::8], (PixelClass.HEALTHY, PixelClass.DISEASED, DOUBTFUL))
-    return np.asarray((photo.pixels[::8, ::8][leaf].mean(axis=0) + 1) / 255, np.float32)
-
-
-def _some_colour(photos: Sequence[Photo], rng: np.random.Generator) -> Floats:
-    """Often that of the reddest leaf: few are red, and those are all sick."""
-    colours = [_mean_colour(photo) for photo in (photos if rng.random() < 0.7 else photos[:1])]
-    return max(colours, key=lambda colour: colour[0] / colour[1])
-
-
-def _recolour(picture: Floats, own: Floats, wanted: Floats, rng: np.random.Generator) -> None:
-    wanted = np.minimum(wanted, np.array([_REDDEST_GREEN * wanted[1], 1, 1], np.float32))
-    if rng.random() < 0.7:
-        picture *= np.minimum(wanted / own, 3)
-    else:
-        np.maximum(picture + wanted - own, 0, out=picture)

@@ -1,5 +1,6 @@
 """Fine-tunes the pixel network on a reviewer's verdicts, and compares it before and after."""
 
+import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
@@ -8,16 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from phenoscout.api.public import public
-from phenoscout.classes import PixelClass
 from phenoscout.errors import LabelError, ModelError, ModelWarning, require_range, warn
 from phenoscout.extras import require_extra
-from phenoscout.leaves.classification import classify_patch
-from phenoscout.leaves.settings import LeafSettings
-from phenoscout.leaves.traits import keep_lesions
-from phenoscout.models.architectures import FEATURE_METHODS
+from phenoscout.leaves.classification import DISEASED_FROM, classify_patch, judge_leaf
+from phenoscout.models.architectures import LESION_UNET
 from phenoscout.models.card import read_model, replace_card, starter_path
 from phenoscout.models.loading import load_pixel_classifier
-from phenoscout.models.pixel_model import for_pixel_size
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.plots.review_file import Review
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
@@ -59,6 +56,11 @@ class ReviewTraining:
     before: Mistakes
     after: Mistakes
 
+    @property
+    def is_better(self) -> bool:
+        """Return whether the new model makes fewer mistakes. If not, `output` is a copy of the old one."""
+        return self.after.total < self.before.total
+
 
 @public
 def train_on_review(
@@ -74,10 +76,12 @@ def train_on_review(
 ) -> ReviewTraining:
     """Fine-tune the pixel model on a review's leaves, and compare it before and after on a third of them.
 
+    If the new model is no better on those, `output` is a copy of the old one.
+
     Args:
         review: A review with at least ten leaves judged diseased, and ten healthy.
         output: The model to write, as a safetensors file.
-        start: The pixel network to go on from. The default is the starter.
+        start: A model from an earlier review to go on from. The default is the starter.
         steps: The number of steps to learn for. The default takes a minute or two.
         seed: Another seed holds out other leaves.
         pictures: The mosaic, or the folder of photos, if it has moved.
@@ -101,8 +105,8 @@ def train_on_review(
     require_range("--steps", steps, 1, 100_000)
     require_range("--seed", seed, 0, 2**31)
     first = read_model(Path(start or starter_path("pixels")), "pixels")
-    if first.card.architecture in FEATURE_METHODS:
-        raise ModelError(f"{first.path} is no network, so verdicts can't teach it. Leave out --start.")
+    if first.card.architecture != LESION_UNET:
+        raise ModelError(f"{first.path} judges no leaves, so verdicts can't teach it. Leave out --start.")
     require_extra("torch", "Training")
     with (
         staged([output], inputs=[Path(review), first.path], overwrite=overwrite) as drafts,
@@ -143,17 +147,19 @@ def train_on_review(
         )
         fine_tune(first, card, learned, drafts[output], steps, seed, progress)
         before, after = (_mistakes(path, held_out) for path in (first.path, drafts[output]))
-        replace_card(
-            drafts[output],
-            replace(card, scores={"held out, before": asdict(before), "held out, after": asdict(after)}),
-        )
-    if after.total >= before.total:
+        run = ReviewTraining(output, len(learned), steps, before, after)
+        if run.is_better:
+            scores = {"held out, before": asdict(before), "held out, after": asdict(after)}
+            replace_card(drafts[output], replace(card, scores=scores))
+        else:
+            shutil.copyfile(first.path, drafts[output])
+    if not run.is_better:
         warn(
             f"The new model gets {after.total} of the held-out leaves wrong, and the old one {before.total}. "
-            "Keep the old one, or judge more leaves.",
+            f"So the old one is kept, as {output}. Judge more leaves, and try again.",
             ModelWarning,
         )
-    return ReviewTraining(output, len(learned), steps, before, after)
+    return run
 
 
 def _mistakes(model: Path, leaves: Sequence[Judged]) -> Mistakes:
@@ -161,11 +167,9 @@ def _mistakes(model: Path, leaves: Sequence[Judged]) -> Mistakes:
     classifier = load_pixel_classifier(model)
     is_flagged = []
     for picture, _ in leaves:
-        classes = classify_patch(for_pixel_size(classifier, picture.pixel_mm), picture.patch)
-        spots = (classes == PixelClass.DISEASED) & picture.mask
-        is_flagged.append(
-            keep_lesions(spots, (picture.pixel_mm / 1000) ** 2, LeafSettings.min_lesion_mm2)[1] > 0
-        )
+        pixels = classify_patch(classifier, picture.patch)
+        chance, _ = judge_leaf(classifier, picture.mask, pixels, (picture.pixel_mm / 1000) ** 2)
+        is_flagged.append((chance or 0) >= DISEASED_FROM)
     flagged = np.array(is_flagged)
     diseased = np.array([is_diseased for _, is_diseased in leaves])
     return Mistakes(

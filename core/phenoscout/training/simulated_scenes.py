@@ -43,14 +43,14 @@ def simulated_scene(
     beet = rng.random() < beet_share
     if beet:
         growth = rng.choice(
-            [rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.22, 0.36, 0.42]
+            [rng.uniform(0, 0.2), rng.uniform(0.3, 0.7), rng.uniform(0.7, 1)], p=[0.3, 0.26, 0.44]
         )
         blade_mm, count = beet_size(growth)
         count = max(2, round(count * rng.uniform(0.7, 1.1)))
         if is_coarse:
             pixel_mm = (1.1 + 4 * growth) * rng.uniform(0.75, 1.3)
         else:
-            pixel_mm = rng.uniform(0.7, 1.4) if growth < 0.2 else rng.uniform(0.7 + 0.6 * growth, 3.1)
+            pixel_mm = rng.uniform(0.8, 1.5) if growth < 0.2 or rng.random() < 0.5 else rng.uniform(1.5, 3.2)
     else:
         count = int(rng.integers(2, 9))
         blade_mm = rng.uniform(7, 14) * count
@@ -75,13 +75,16 @@ def simulated_scene(
     if is_beet_photo:
         # A cut-out that is much enlarged is blurred.
         photos = [leaf for leaf in materials.beet_leaves if leaf.inside.shape[1] > 0.6 * blade_mm / pixel_mm]
-    severity = 10 ** rng.uniform(-2.7, -0.3) if rng.random() < diseased_share else 0
+    severity = 10 ** rng.uniform(-2.8, -0.4) if rng.random() < diseased_share else 0
     dying = beet and growth > 0.3 and rng.random() < dying_share
     if dying:
         severity = rng.uniform(0.1, 0.7)
     potted = not beet and rng.random() < 0.6
     spacing_mm = min(blade_mm * rng.uniform(1.9, 3.4), rng.uniform(260, 380))
-    if rng.random() < (0.1 if beet else 0.4):
+    if beet and growth > 0.7 and rng.random() < 0.6:
+        # The rows have closed.
+        spacing_mm = blade_mm * rng.uniform(1.1, 1.4)
+    elif rng.random() < (0.1 if beet else 0.4):
         # A plant that stands alone has no neighbours to vouch for it.
         spacing_mm = max(spacing_mm, side_mm * rng.uniform(0.35, 0.6))
     tint = rng.uniform(0.7, 1.25) * rng.uniform([0.7, 0.9, 0.8], [1.1, 1.1, 1.6])

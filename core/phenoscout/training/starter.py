@@ -10,21 +10,23 @@ import numpy as np
 import typer
 from torch import nn
 
-from phenoscout.models.architectures import COMPACT_MASK_RCNN, COMPACT_RESNET, UNET
+from phenoscout.models.architectures import COMPACT_MASK_RCNN, COMPACT_RESNET, LESION_UNET
 from phenoscout.models.card import Card, Task, read_model, save_model
 from phenoscout.models.engines import Floats
 from phenoscout.models.export import add_graphs
-from phenoscout.models.pixel_network import PixelNetwork
+from phenoscout.models.leaf_network import build_leaf_network
+from phenoscout.models.lesion_network import LesionNetwork
 from phenoscout.models.torch_engine import load_network, weights_of
 from phenoscout.raster.composite import Composite
 from phenoscout.training.batches import LoaderSettings
 from phenoscout.training.loop import Schedule
 from phenoscout.training.materials import Materials, gather_materials
+from phenoscout.training.published import load_published
 from phenoscout.training.starter_flowers import train_flower_network
-from phenoscout.training.starter_leaves import imagenet_start, leaf_example, leaf_sources, train_leaf_network
+from phenoscout.training.starter_leaves import leaf_example, leaf_sources, train_leaf_network
 from phenoscout.training.starter_pixels import pixel_example, pixel_sources, train_pixel_network
 
-_ARCHITECTURES = {"leaves": COMPACT_MASK_RCNN, "pixels": UNET, "flowers": COMPACT_RESNET}
+_ARCHITECTURES = {"leaves": COMPACT_MASK_RCNN, "pixels": LESION_UNET, "flowers": COMPACT_RESNET}
 _TILES_OF_A_KIND = 10
 
 
@@ -84,7 +86,12 @@ def calibration_tiles(model: Starter, materials: Materials) -> list[Floats]:
     rng = np.random.default_rng(0)
     sources = leaf_sources(materials) if model is Starter.leaves else pixel_sources(materials)
     example = leaf_example if model is Starter.leaves else pixel_example
-    scenes = (source.make(rng) for source in sources if source.weight for _ in range(_TILES_OF_A_KIND))
+    scenes = (
+        source.vary(source.make(rng), rng)
+        for source in sources
+        if source.weight
+        for _ in range(_TILES_OF_A_KIND)
+    )
     return [example(scene, rng)[0] for scene in scenes]
 
 
@@ -95,7 +102,8 @@ def _beet_network(model: Starter, table: dict[str, Any], materials: Materials, w
         start = work / table["start"]
         network = load_network(read_model(start, model.value))
     else:
-        network = imagenet_start(table["backbone"]) if is_leaves else PixelNetwork()
+        network = build_leaf_network() if is_leaves else LesionNetwork()
+        load_published(network.get_submodule("backbone.body" if is_leaves else "body"), table["backbone"])
     schedule = Schedule(**table["schedule"])
     train = train_leaf_network if is_leaves else train_pixel_network
     return train(network, materials, schedule, LoaderSettings(**table["feed"]), work / f"{model}.checkpoint")

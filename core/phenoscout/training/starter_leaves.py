@@ -8,34 +8,30 @@ import torch
 from scipy import ndimage
 from torch import nn
 
-from phenoscout.models.leaf_network import build_leaf_network
+from phenoscout.simulation.camera import Camera
 from phenoscout.training.batches import Example, LoaderSettings, Source, batches
 from phenoscout.training.leaf_fitting import prepare_for_training
 from phenoscout.training.loop import History, Schedule, optimise
 from phenoscout.training.materials import Materials
 from phenoscout.training.partial_labels import mask_rcnn_losses
-from phenoscout.training.published import load_published
-from phenoscout.training.real_scenes import beet_scene, close_up, graft_lesions, laid_scene, paint_disease
-from phenoscout.training.scene import UNLABELLED, Scene
+from phenoscout.training.real_scenes import beet_scene, close_up, field_scene, laid_scene
+from phenoscout.training.scene import UNLABELLED, Scene, one_of
 from phenoscout.training.simulated_scenes import FINE, simulated_scene
+from phenoscout.training.symptoms import add_spots, paint_disease
 
 _SCENE_PX = 240
 _SIDE_PX = 192
 _SMALLEST_LEAF_PX = 14
 _MAX_LEAVES = 320
+_NARROW_SHARE = 0.4
+_NARROW_FROM_MM = 2.3
+"""Multispectral cameras have few pixels, so their pictures are never finer than this."""
 _SCRAP_SHARE = 0.3
 _EXCESS_OBJECTNESS = 2.5
 """The loss weighs the few leaf anchors about as much as all others, which raises every anchor's log-odds.
 
 Left in, it lets through proposals that straddle leaves. It was measured on the validation pictures.
 """
-
-
-def imagenet_start(backbone: str) -> nn.Module:
-    """A leaf network whose backbone has the published weights of this name on the Hugging Face hub."""
-    network = build_leaf_network()
-    load_published(network.backbone.body, backbone)
-    return network  # type: ignore[no-any-return]
 
 
 def train_leaf_network(
@@ -54,11 +50,11 @@ def train_leaf_network(
 
 
 def leaf_sources(materials: Materials) -> list[Source]:
-    """Only simulated scenes have every leaf labelled, and only real ones have real leaves."""
+    """Only simulated and laid scenes have every leaf labelled, and only the others grew as they are."""
     outlined = [photo for photo in materials.beet if photo.leaf_ids.max() > 0]
 
     def simulated(rng: np.random.Generator) -> Scene:
-        return simulated_scene(materials, _SCENE_PX, rng, coarse_share=0.6, dying_share=0.5)
+        return simulated_scene(materials, _SCENE_PX, rng, coarse_share=0.7, beet_share=0.77, dying_share=0.35)
 
     def beet(rng: np.random.Generator) -> Scene:
         # Unlabelled beet still shows what soil, stones and shadows are.
@@ -66,31 +62,42 @@ def leaf_sources(materials: Materials) -> list[Source]:
         scene = beet_scene(photos, _SCENE_PX, FINE, 2 ** rng.uniform(-0.6, 0.7), rng)
         if rng.random() < 0.15:
             paint_disease(scene, rng.uniform(0, 0.8), rng)
-        elif materials.spotted and rng.random() < 0.15:
-            graft_lesions(scene, materials.spotted, rng)
+        elif rng.random() < 0.15:
+            add_spots(scene, materials.spots, rng)
         return scene
 
     def laid(rng: np.random.Generator) -> Scene:
-        return laid_scene(materials, _SCENE_PX, FINE, rng.uniform(2, 5.5), rng)
+        scene = laid_scene(materials, _SCENE_PX, FINE, rng.uniform(1.8, 5), rng)
+        if rng.random() < 0.1:
+            paint_disease(scene, rng.uniform(0, 0.8), rng)
+        return scene
+
+    def field(rng: np.random.Generator) -> Scene:
+        return field_scene(materials.field, _SIDE_PX, FINE, 2 ** rng.uniform(0.5, 2.4), rng)
 
     def lone(rng: np.random.Generator) -> Scene:
-        photo = materials.close_ups[int(rng.integers(len(materials.close_ups)))]
+        photo = one_of(materials.close_ups, rng)
         return close_up(photo, _SIDE_PX, FINE, rng.uniform(1.5, 5.5))
 
     return [
-        Source(lambda rng: _without_scraps(simulated(rng)), 0.52, uses=45),
-        Source(lambda rng: _without_scraps(beet(rng)), 0.33 * bool(outlined), uses=8),
-        Source(lambda rng: _without_scraps(laid(rng)), 0.12 * bool(materials.spotted), uses=10),
-        Source(lone, 0.03 * bool(materials.close_ups), uses=2),
+        Source(lambda rng: _without_scraps(simulated(rng)), 0.45, uses=40, vary=_window),
+        Source(lambda rng: _without_scraps(beet(rng)), 0.25 * bool(outlined), uses=8, vary=_window),
+        Source(lambda rng: _without_scraps(laid(rng)), 0.15 * bool(materials.leaves), uses=25, vary=_window),
+        Source(field, 0.12 * bool(materials.field), uses=6, vary=_window),
+        Source(lone, 0.02 * bool(materials.close_ups), uses=2, vary=_window),
     ]
 
 
-def leaf_example(scene: Scene, rng: np.random.Generator) -> Example:
+def _window(scene: Scene, rng: np.random.Generator) -> Scene:
+    return scene.window(_SIDE_PX, rng.uniform(0.8, 1.2) if rng.random() < 0.85 else rng.uniform(1.2, 2), rng)
+
+
+def leaf_example(window: Scene, rng: np.random.Generator) -> Example:
     """A composite, its leaves numbered from 1 on a finer grid, and their boxes."""
-    window = scene.window(
-        _SIDE_PX, rng.uniform(0.8, 1.2) if rng.random() < 0.85 else rng.uniform(1.2, 2), rng
+    narrow_share = _NARROW_SHARE * (window.pixel_mm >= _NARROW_FROM_MM)
+    picture = window.composite(
+        Camera.random(rng), rng, narrow_share=narrow_share, softest_px=4.5 / window.pixel_mm
     )
-    picture = window.composite(rng)
     size = (_SIDE_PX * FINE,) * 2
     leaf_ids = np.asarray(cv2.resize(window.leaf_ids, size, interpolation=cv2.INTER_NEAREST_EXACT), np.int32)
     if rng.random() < 0.1:
