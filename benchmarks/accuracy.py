@@ -62,14 +62,9 @@ def write_cards(scores: dict[str, dict]) -> None:
         f"at {mm} mm a pixel": detection_limit(pixels[f"recall, simulated spots at {mm} mm"]) or "over 5 mm"
         for mm in RESOLUTIONS_MM
     }
-    # Leaves that touch sick ones are left out, as the rate is that of a healthy field.
-    healthy = [
-        row["false_alarms"]
-        for row in pixels["leaf verdicts"]
-        if row["source"] in ("orchard", "healthy beet") and row["readable"] is not False
-    ]
+    beet = [row["false_alarms"] for row in pixels["leaf verdicts"] if row["source"] == "healthy beet"]
     pixels["false_alarm_pct"] = max(
-        own["pct"] for own in (*healthy, pixels["false alarms, simulated healthy beet"])
+        own["pct"] for own in (*beet, pixels["false alarms, simulated healthy beet"])
     )
     for task, own in scores.items():
         path = starter_path(task)

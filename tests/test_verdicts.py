@@ -75,9 +75,11 @@ def test_an_outline_on_soil_is_neither_healthy_nor_diseased(model):
 
 
 def test_the_odds_of_a_leafs_pixels_add_up(model):
-    """The code 112 stands for even odds."""
+    """The code 112 stands for even odds, and a pixel of 2 mm counts twice."""
     slope, offset = (model.card.settings[name] for name in ("chance_slope", "chance_offset"))
-    assert model.disease_chance(np.full(3, 112)) == pytest.approx(expit(slope * np.log(3) + offset), abs=1e-4)
+    assert model.disease_chance(np.full(3, 112), 2) == pytest.approx(
+        expit(slope * np.log(3 * 2) + offset), abs=1e-4
+    )
 
 
 def test_incidence_and_severity_agree_with_the_chance(demo):

@@ -96,7 +96,8 @@ def judge_leaf(
         return None, classes
     # A leaf that is dead all over has no spot that stands out, and no speck or glint is that large.
     dead_share = diseased_px / max(tissue_px, _LEAST_TISSUE_SHARE * len(own))
-    chance = round(float(max(classifier.disease_chance(pixels.evidence[mask]), dead_share)), 4)
+    spot_chance = classifier.disease_chance(pixels.evidence[mask], 1000 * pixel_area_m2**0.5)
+    chance = round(float(max(spot_chance, dead_share)), 4)
     spots = mask & (classes == PixelClass.DISEASED.value)
     if chance < DISEASED_FROM:
         return chance, np.where(spots, np.uint8(PixelClass.HEALTHY), classes) if diseased_px else classes

@@ -20,6 +20,8 @@ _FAINTEST = -14
 _STEPS_PER_UNIT = 8
 """Evidence is kept in a byte, as this many steps for each unit of log-odds above `_FAINTEST`."""
 _ODDS = np.append(0, np.exp(_FAINTEST + np.arange(1, 256) / _STEPS_PER_UNIT))
+_WEIGHED_MM = (1.0, 2.5)
+"""The chance is calibrated between these pixel sizes."""
 _LEAST_ODDS = 1e-4
 """No leaf is surer to be healthy than this, before calibration. It stands for all the faintest evidence."""
 
@@ -60,6 +62,15 @@ class LesionModel:
         steps = (scores[-1] - _FAINTEST) * _STEPS_PER_UNIT + 0.5
         return classes, steps.clip(0, 255, out=steps).astype(np.uint8)
 
-    def disease_chance(self, evidence: Codes) -> float:
+    def disease_chance(self, evidence: Codes, pixel_mm: float) -> float:
         """Return the chance that a leaf is diseased, from the evidence of all its pixels."""
-        return float(expit(self._slope * np.log(_ODDS.take(evidence).sum() + _LEAST_ODDS) + self._offset))
+        odds = float(_ODDS.take(evidence).sum()) + _LEAST_ODDS
+        return float(expit(self._slope * np.log(odds * pixel_weight(pixel_mm)) + self._offset))
+
+
+def pixel_weight(pixel_mm: float) -> float:
+    """Return what a leaf's odds are multiplied by at this pixel size.
+
+    Finer pixels are more, and show more specks that are no spots, so each counts for less.
+    """
+    return min(max(pixel_mm, _WEIGHED_MM[0]), _WEIGHED_MM[1])

@@ -15,7 +15,7 @@ from torch.nn import functional
 from phenoscout.classes import PixelClass
 from phenoscout.models.card import Card, ModelFile, save_model
 from phenoscout.models.export import add_graphs
-from phenoscout.models.lesion_model import CALIBRATION
+from phenoscout.models.lesion_model import CALIBRATION, pixel_weight
 from phenoscout.models.lesion_network import EVIDENCE
 from phenoscout.models.pixel_model import fill_nodata
 from phenoscout.models.torch_engine import load_network, weights_of
@@ -57,7 +57,8 @@ def fine_tune(
             for index in rng.integers(len(pictures), size=_LEAVES_OF_EACH):
                 pixels, mask = (part.to(device) for part in _varied(pictures[index], rng))
                 scores = network(pixels)[0]
-                logit = slope * scores[EVIDENCE][mask].logsumexp(dim=0) + offset
+                weight = pixel_weight(pictures[index].pixel_mm)
+                logit = slope * (scores[EVIDENCE][mask].logsumexp(dim=0) + float(np.log(weight))) + offset
                 verdicts.append(
                     functional.softplus(-logit)
                     if is_diseased
