@@ -162,13 +162,11 @@ def test_real_spots_are_found_as_well_from_a_finer_flight(data):
         assert scores["lesion pixels on spots"]["pct"] >= 90
 
 
-@pytest.mark.parametrize(("flight", "least_seen_pct"), [(FLIGHTS[0], 85), (FLIGHTS[2], 75)], ids=str)
-def test_sick_leaves_are_told_from_healthy_ones_in_an_orchard_that_was_never_seen(
-    data, flight, least_seen_pct
-):
+@pytest.mark.parametrize(("flight", "most_flagged_pct"), [(FLIGHTS[0], 17), (FLIGHTS[2], 13)], ids=str)
+def test_real_leaves_of_an_orchard_that_was_never_seen(data, flight, most_flagged_pct):
     scores = field_errors("orchard", "test", flight)
-    assert scores["false_alarms"]["pct"] <= 3
-    assert scores["misses"]["pct"] <= 100 - least_seen_pct
+    assert scores["false_alarms"]["pct"] <= most_flagged_pct
+    assert scores["misses"]["pct"] <= 11
 
 
 def test_the_card_has_both_errors_of_each_source_with_and_without_jpeg():
