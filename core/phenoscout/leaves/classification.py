@@ -90,14 +90,14 @@ def judge_leaf(
     if not isinstance(classifier, LesionModel):
         return None, classes
     own = classes[mask]
-    diseased_px = np.count_nonzero(own == PixelClass.DISEASED.value)
-    tissue_px = diseased_px + np.count_nonzero(own == PixelClass.HEALTHY.value)
+    diseased_px = int(np.count_nonzero(own == PixelClass.DISEASED.value))
+    tissue_px = diseased_px + int(np.count_nonzero(own == PixelClass.HEALTHY.value))
     if not tissue_px:
         return None, classes
     # A leaf that is dead all over has no spot that stands out, and no speck or glint is that large.
     dead_share = diseased_px / max(tissue_px, _LEAST_TISSUE_SHARE * len(own))
     spot_chance = classifier.disease_chance(pixels.evidence[mask], 1000 * pixel_area_m2**0.5)
-    chance = round(float(max(spot_chance, dead_share)), 4)
+    chance = round(max(spot_chance, dead_share), 4)
     spots = mask & (classes == PixelClass.DISEASED.value)
     if chance < DISEASED_FROM:
         return chance, np.where(spots, np.uint8(PixelClass.HEALTHY), classes) if diseased_px else classes

@@ -130,8 +130,8 @@ def _on_black(crop: Mapping[str, Sequence[str]], table: Mapping[str, Any], data:
 def _field(crop: Mapping[str, Sequence[str]], pixel_mm: float, data: Path, work: Path) -> Iterator[Photo]:
     """Yield a crop's field photos, with the main leaf outlined by SAM, and its lesions found by colour.
 
-    The other plants around a sick leaf may have spots too. Those around a healthy one must teach that there is
-    no disease in the background, over which an outline may stray.
+    The other plants around a sick leaf may have spots too. Those around a healthy one must teach that there
+    is no disease in the background, over which an outline may stray.
     """
     for folder in (*crop["sick"], *crop["healthy"]):
         paths = sorted((data / folder).glob("*.jpg"))
