@@ -149,10 +149,8 @@ class Judge:
         colour_mm = None
         if has_colour and (pixels := rows.sample(rows.colours)).size:
             crop = _crop_mask(pixels)
-            has_crop = crop.mean() > _MIN_CROP_SHARE
-            # Thick haze leaves nothing green enough to be taken for crop.
-            faults["hazy"] = is_photograph and _is_hazy(pixels, pixels[1, crop] if has_crop else pixels[1])
-            if has_crop:
+            faults["hazy"] = is_photograph and _is_hazy(pixels, crop)
+            if crop.mean() > _MIN_CROP_SHARE:
                 colour_mm = max(detail_mm, *(faded_detail_mm(lines.redness, self.pixel_mm) for lines in both))
                 is_explained = detail_mm > COARSEST_DETAIL_MM and colour_mm < 1.5 * detail_mm
                 faults["blurred_colour"] = colour_mm > COARSEST_DETAIL_MM and not is_explained
@@ -190,9 +188,15 @@ def _exposure_faults(pixels: Floats, crop: Mask, redness_steps: Floats) -> dict[
     }
 
 
-def _is_hazy(pixels: Floats, greens: Floats) -> bool:
-    """Return whether even the darkest pixels are nearly as light as the usual one of `greens`."""
-    return bool(np.percentile(pixels.min(axis=0), 1) > _LIGHTEST_BLACK * np.median(greens))
+def _is_hazy(pixels: Floats, crop: Mask) -> bool:
+    """Return whether even the darkest pixels are nearly as light as the leaves. Bare ground is never hazy."""
+    red, green, blue = pixels
+    if crop.mean() <= _MIN_CROP_SHARE:
+        # Thick haze leaves nothing green enough to be taken for crop, but green still leads.
+        crop = (green > red) & (green > blue)
+    if crop.mean() <= _MIN_CROP_SHARE:
+        return False
+    return bool(np.percentile(pixels.min(axis=0), 1) > _LIGHTEST_BLACK * np.median(green[crop]))
 
 
 def _has_odd_colours(pixels: Floats, crop: Mask) -> bool:
