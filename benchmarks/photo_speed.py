@@ -16,11 +16,11 @@ import shapely
 import phenoscout
 from benchmarks.canopy import closed_canopy, virtual
 from benchmarks.memory import watch_phenoscout
-from benchmarks.spot_photos import FIELD, farm_of
 from phenoscout.simulation.field import Field
 from phenoscout.simulation.photo_flight import CORNER, CRS
-from phenoscout.simulation.spot_photos import PIXEL_MM, Pool, as_taken, save_photo
+from phenoscout.simulation.spot_photos import PIXEL_MM, Farm, Pool, as_taken, save_photo
 
+FIELD = shapely.box(*CORNER, CORNER[0] + 500, CORNER[1] + 400)
 LEVELS_PCT = (1, 3, 10, 30, 60)
 COLUMNS = 5280
 ROWS = 3956
@@ -42,7 +42,7 @@ def write_photos(work: Path) -> list[Path]:
 
 
 def time_photos(work: Path, count: int) -> float:
-    farm = farm_of(1)
+    farm = Farm(width_m=500, length_m=400, foci=6, focus_radius_m=35, peak_pct=60, seed=1)
     places = farm.photo_places_m(CRS, CORNER, 20)[:count]
     levels = np.abs(np.log(farm.incidence_pct(places)[:, None] / LEVELS_PCT)).argmin(axis=1)
     sources = write_photos(work)

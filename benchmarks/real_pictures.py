@@ -233,7 +233,7 @@ def _wrongly_skipped(result: Result, leaf_ids: np.ndarray, transform: Affine, is
     skipped = []
     for shape, values in result.cells:
         if (inside := shapely.contains(shape, centres)).sum() >= 15:
-            skipped.append(not values["flags"] and values["di_pct"] < 100 * is_sick[inside].mean() / 2)
+            skipped.append(not values["flags"] and values["deciding_pct"] < 100 * is_sick[inside].mean() / 2)
     return share(sum(skipped), len(skipped))
 
 
@@ -271,7 +271,7 @@ def degraded_spots(split: str) -> Iterator[tuple[str, dict]]:
 def incidence_and_decisions(picture: Picture) -> dict:
     """The field is 70 % diseased, so a threshold of 35 % is the hardest that it must pass."""
     result = survey(picture)
-    skipped = [not values["flags"] and values["di_pct"] < 35 for _, values in result.cells]
+    skipped = [not values["flags"] and values["deciding_pct"] < 35 for _, values in result.cells]
     return {
         "incidence": share(result.is_diseased.sum(), len(result.fields)),
         "unreadable cells": result.unreadable_cells,

@@ -22,9 +22,10 @@ import phenoscout
 from benchmarks.canopy import closed_canopy, virtual
 from benchmarks.memory import watch_phenoscout
 from benchmarks.simulated_accuracy import simulated
+from phenoscout.incidence.error_rates import VERDICTS, ErrorRates
+from phenoscout.incidence.estimate import each_by_itself
+from phenoscout.incidence.links import Camera
 from phenoscout.leaves.layers import LEAVES, SURVEYED
-from phenoscout.plots.error_rates import VERDICTS, ErrorRates
-from phenoscout.plots.incidence import wilson_pct
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.plots.review_file import STRATA
 from phenoscout.progress import ignore_progress
@@ -76,7 +77,6 @@ def trials(true_pct: float, sizes: tuple[int, ...], seeds: int) -> dict[int, dic
         leaves, flagged, diseased = (
             (parts & mask).sum(axis=1) * 1.0 for mask in (True, is_flagged, is_diseased)
         )
-        seen = dict(zip(("di_low_pct", "di_high_pct"), wilson_pct(flagged, leaves), strict=True))
         truth = 100 * diseased / leaves
         for size in sizes:
             verdicts = np.where(is_diseased[sample.leaf_ids[:size]], "diseased", "healthy")
@@ -85,20 +85,20 @@ def trials(true_pct: float, sizes: tuple[int, ...], seeds: int) -> dict[int, dic
             rates = ErrorRates(
                 np.array(list(sample.shares.values())), np.array(list(STRATA.values())), counts
             )
-            found = rates.corrected(seen | {"di_pct": 100 * flagged / leaves})
-            low, high = found["di_low_pct"], found["di_high_pct"]
+            camera = Camera(Camera.expected(in_view=True))
+            found = each_by_itself(flagged, leaves, camera, rates.evidence(camera))
+            low, high = found.low, found.high
             is_held = (low <= truth) & (truth <= high)
             figures = (
-                found["di_pct"][0] - truth[0],
+                found.median[0] - truth[0],
                 100 * is_held[0],
                 100 * is_held[1:].mean(),
                 (high - low)[0],
             )
-            results[size].append(figures if rates.tell_disease else [np.nan] * 4)
+            results[size].append(figures)
     names = ("bias", "held_pct", "halves_held_pct", "width")
     return {
-        size: dict(zip(names, np.nanmean(rows, axis=0).round(1).tolist(), strict=True))
-        | {"refused": int(np.isnan(rows)[:, 0].sum())}
+        size: dict(zip(names, np.mean(rows, axis=0).round(1).tolist(), strict=True))
         for size, rows in results.items()
     }
 

@@ -11,7 +11,7 @@ import shapely
 
 import phenoscout
 from benchmarks.pictures import share
-from benchmarks.spraying import field
+from benchmarks.simulated_accuracy import simulated
 from phenoscout.ground import parse_crs
 from phenoscout.vector.geopackage import GeoPackage, Layer, read_rows
 
@@ -21,6 +21,16 @@ CASES = {
     "6 m cells": (6, [[(east, north) for east in (0, 6, 12) for north in (0, 6)]], 20),
 }
 """A side, layouts of cells by their corners, and the draws of each. One 12 m cell fits at a time."""
+_FIELD = {
+    "width_m": 18,
+    "length_m": 15,
+    "foci": 4,
+    "seed": 940,
+    "growth": 0.8,
+    "severity_pct": 5,
+    "focus_radius_m": 1.8,
+    "sun_elevation_deg": 75,
+}
 _FOCUS_CELL_M = 6
 _FOCUS_PCT = 10
 _THRESHOLD_PCT = 5
@@ -74,7 +84,7 @@ def skipped_draws(folder: Path, full: Path, target_pct: float, draws: int) -> st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    folder = field(parser.parse_args().work, validation=False)
+    folder = simulated(parser.parse_args().work, **_FIELD)
     warnings.simplefilter("ignore", phenoscout.PhenoscoutWarning)
     ortho, full, scouted = (folder / name for name in ("ortho.tif", "full.gpkg", "scouted.gpkg"))
     phenoscout.measure_leaves(ortho, full, overwrite=True)

@@ -119,19 +119,23 @@ class PhotosToSpray(_Chain):
 
     STEPS = ("spray", "photos")
     MEASURING = _measuring_step(
-        (option for option in spray_commands.PHOTOS.options if option.flag != "--date"), ["HEIGHT"]
+        (option for option in spray_commands.PHOTOS.options if option.flag not in ("--date", "--crop")),
+        ["HEIGHT"],
     )
     SPRAYING = _spray_step(())
     COMMAND = Command(
         "photos_to_spray",
         "From spot photos to spray map",
         spray_commands.GROUP,
-        "Measures about 100 leaves in each geotagged photo, and interpolates between the photos. That takes "
-        "about ten minutes for 20 hectares. Ground far from a readable photo is "
+        "Measures 100 to 400 leaves in each geotagged photo, and estimates the ground between them. That "
+        "takes up to half an hour for 20 hectares. Ground far from a readable photo is "
         f"unknown.\n{spray_commands.RULES}\n{commands.LIMITS}",
         MEASURING + SPRAYING,
         spray_commands.SPRAY.numbers,
     )
+
+    def shared(self, spray: list[str], run: Run) -> list[str]:
+        return [argument for argument in spray if argument.startswith(("--date=", "--crop="))]
 
     def to_check(self, spray: list[str], run: Run) -> list[str]:
         if run.is_given("DATE"):

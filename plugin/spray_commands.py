@@ -20,7 +20,15 @@ from .commands import (
     main_output,
 )
 from .layer_options import AnyLayer, Features, Field, MoreFeatures, Raster, Rasters, Result
-from .options import Choice, Crs, Day, File, Folder, Number, Option, Output, Replace, Switch
+from .options import Choice, Crs, Day, File, Folder, Number, Option, Output, Replace, Run, Switch
+
+
+class _Negation(Switch):
+    """This check box turns off a flag that is on by default."""
+
+    def arguments(self, run: Run) -> list[str]:
+        return [f"--no-{flag[2:]}" for flag in super().arguments(run)]
+
 
 GROUP = "Spraying"
 _DOSE = Number("--dose", "Dose of the product (l/ha or kg/ha)")
@@ -41,12 +49,13 @@ VALUE_OPTIONS = [
 ]
 """These options make a map from any layer or raster."""
 RULES = (
-    "Cuts the field into cells, and sprays those whose incidence reaches the threshold. Cells where too "
-    "little was seen are unknown, and are sprayed. So are those whose picture can't show young spots. "
-    "Excluded ground and all outside the field get rate 0.\nWithout ground counts the map is uncalibrated. "
+    "Says whether the field is over the threshold, and cuts it into cells. A cell is skipped only if it is "
+    "known, and is surely under the threshold. Excluded ground and all outside the field get rate 0.\n"
+    "Without ground counts the map allows for the leaves that the camera misses, and so sprays more. "
     "'Deliver a spray map' writes the scout's round for it."
 )
 
+_CROP = File("--crop", "File of another crop than sugar beet", advanced=True, filter="Crops (*.toml)")
 _FOCAL_LENGTH = Number("--focal-length", "Focal length, as on 35 mm film (mm)", advanced=True)
 
 PLAN = Command(
@@ -79,13 +88,14 @@ PHOTOS = Command(
     "photos",
     "Measure spot photos",
     GROUP,
-    "Measures about 100 leaves at the centre of each geotagged photo. A photo that can't be used is flagged "
+    "Measures 100 to 400 leaves at the centre of each geotagged photo. A photo that can't be used is flagged "
     f"with the reason. Click on a point with the Photo tab of the Phenoscout panel to see it.\n{LIMITS}",
     [
         Folder("", "Folder of photos", required=True),
         Number("--height", "Camera's height above the crop (m), if not recorded"),
         Number("--crop-height", "Height of the crop (m)", advanced=True),
-        Number("--sample", "Leaves to sample in each photo", 100, advanced=True, whole=True),
+        Number("--sample", "Fewest leaves to measure in each photo", 100, advanced=True, whole=True),
+        _CROP,
         Day("--date", "Day of the flight, if the photos have none", advanced=True),
         Raster("--dem", "Terrain model, for sloping fields", advanced=True),
         Number("--take-off", "Level of the take-off point in that model", advanced=True),
@@ -126,8 +136,8 @@ SPRAY = Command(
         Option(
             "--threshold",
             "Threshold (%)",
-            help="Empty for the German table: 5 % to 31 July, 15 % to 15 August, "
-            "then 45 %. Or a number, steps such as 07-31:5,08-15:15,45, or the path of a table.",
+            help="Empty for the crop's, which for sugar beet are the German ones. "
+            "Or a number, steps such as 07-31:5,08-15:15,45, or the path of a table.",
         ),
         Features("--exclude", "Never spray (water, ditches)", any_shape=True),
         Number("--exclude-buffer", "Distance to keep from that ground (m)"),
@@ -148,7 +158,8 @@ SPRAY = Command(
         replace(_DOSE, advanced=True),
         replace(_LABEL_RANGE, advanced=True),
         Number("--treatment", "Which treatment of the season", advanced=True, whole=True),
-        Switch("--upper-end", "Decide on the interval's upper end", advanced=True),
+        _CROP,
+        _Negation("--upper-end", "Skip a cell that is only 95 % sure", advanced=True, name="NO_UPPER_END"),
         Number("--buffer", "Also spray around foci (m)", advanced=True),
         Number("--min-patch", "Smallest patch (m²)", advanced=True),
         Choice("--unknown", "Unknown cells", advanced=True, choices=("spray", "skip")),

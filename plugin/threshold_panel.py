@@ -16,8 +16,10 @@ from .records import file_of, record_of
 _STEPS_PER_PCT = 2
 """The slider has this many steps in one percent."""
 _IS_DECIDED = "\"decision\" IN ('spray', 'skip')"
+_IS_EDITED = "coalesce(attribute('planned_l_ha') <> \"rate_l_ha\", FALSE)"
 _COLOURS = {
-    "Spray": "213,94,0,255",
+    "Spray, disease": "213,94,0,255",
+    "Spray, in doubt": "245,220,110,255",
     "Skip": "204,235,220,255",
     "Unknown": "150,150,150,255",
     "Excluded": "0,114,178,255",
@@ -54,6 +56,7 @@ class ThresholdPanel(QWidget):
             form.addRow(widget)
         self._preview_id = ""
         self._field = ""
+        self._watched: set[str] = set()
         self._record: dict[str, Any] = {}
         self.picker.currentIndexChanged.connect(self._read_map)
         self.slider.valueChanged.connect(self._follow_slider)
@@ -71,6 +74,9 @@ class ThresholdPanel(QWidget):
                 "Open the GeoPackage that 'Make a spray map' wrote, with a threshold of incidence."
             )
             return
+        if layer.id() not in self._watched:
+            self._watched.add(layer.id())
+            layer.afterCommitChanges.connect(self._read_map)
         # Maps of release 0.1 don't store what was held against the threshold.
         fallback = "di_high_pct" if self._record["settings"]["upper_end"] else "di_pct"
         self._field = "deciding_pct" if "deciding_pct" in layer.fields().names() else fallback
@@ -113,39 +119,49 @@ class ThresholdPanel(QWidget):
         self.figures.setText("Making the map again…")
         self.background.run("spray", values, export)
 
-    def _over(self, threshold: float) -> str:
-        """Return an expression for the cells that reach a threshold, by the value that the core stored."""
-        return f'"{self._field}" >= {threshold}'
+    def _is_sprayed(self, threshold: float) -> str:
+        """Return an expression for the sprayed cells. At the map's own threshold, that is what was saved.
 
-    def _area_m2(self, cells: str) -> float:
-        """Return the area of the cells that an expression selects."""
-        request = core.QgsFeatureRequest().setFilterExpression(cells)
-        request.setFlags(core.QgsFeatureRequest.Flag.NoGeometry)
+        At another, the figure that the core stored decides. Unknown and edited cells keep their rates.
+        """
+        as_saved = 'coalesce("rate_l_ha" > 0, FALSE)'
+        if threshold == self._record["settings"]["threshold_pct"]:
+            return as_saved
+        return f'if({_IS_DECIDED} AND NOT {_IS_EDITED}, "{self._field}" >= {threshold}, {as_saved})'
+
+    def _cells(self, expression: str) -> list[core.QgsFeature]:
+        """Return the cells that an expression selects, but for excluded ground, which is never sprayed."""
+        request = core.QgsFeatureRequest().setFilterExpression(
+            f"\"decision\" IS NOT 'excluded' AND {expression}"
+        )
         layer = self.picker.layer()
-        return 0.0 if layer is None else sum(cell["area_m2"] for cell in layer.getFeatures(request))
+        return [] if layer is None else list(layer.getFeatures(request))
 
     def _show_figures(self, threshold: float) -> None:
         settings = self._record["settings"]
-        open_m2 = self._area_m2("\"decision\" <> 'excluded'")
-        # A cell that no threshold decides keeps the rate that the core gave it.
-        sprayed = self._area_m2(f'if({_IS_DECIDED}, {self._over(threshold)}, "rate_l_ha" > 0)')
-        area = f"{sprayed / 1e4:,.2f} ha" if open_m2 > 1000 else f"{sprayed:,.1f} m²"
-        lines = [
-            f"Sprayed: {area} ({100 * sprayed / (open_m2 or 1):.0f} %), "
-            f"{settings['rate_l_ha'] * sprayed / 1e4:,.2f} litres at {settings['rate_l_ha']:g} l/ha.",
-            self._record["limits"][0],
-        ]
-        if threshold != settings["threshold_pct"]:
+        is_preview = threshold != settings["threshold_pct"]
+        measure = core.QgsDistanceArea()
+        if (layer := self.picker.layer()) is not None and layer.crs().isValid():
+            measure.setSourceCrs(layer.crs(), core.QgsProject.instance().transformContext())
+            measure.setEllipsoid(layer.crs().ellipsoidAcronym())
+        open_m2 = sum(measure.measureArea(cell.geometry()) for cell in self._cells("TRUE"))
+        sprayed_m2 = litres = 0.0
+        for cell in self._cells(self._is_sprayed(threshold)):
+            area_m2 = measure.measureArea(cell.geometry())
+            sprayed_m2 += area_m2
+            litres += area_m2 / 1e4 * (cell["rate_l_ha"] or settings["rate_l_ha"])
+        area = f"{sprayed_m2 / 1e4:,.2f} ha" if open_m2 > 1000 else f"{sprayed_m2:,.1f} m²"
+        lines = [f"Sprayed: {area} ({100 * sprayed_m2 / (open_m2 or 1):.0f} %), {litres:,.2f} litres."]
+        if not is_preview:
+            lines.insert(0, self._record.get("verdict_line", ""))
+        else:
+            if settings["buffer_m"] or settings["min_patch_m2"]:
+                lines.append("That is without the map's buffer around foci and its smallest patch.")
             lines.append(
                 f"This is a preview. The map keeps {settings['threshold_pct']:g} % until you apply it."
             )
-        if settings["buffer_m"] or settings["min_patch_m2"]:
-            lines.insert(1, "That is without the map's buffer around foci and its smallest patch.")
-        alarms = self._record["models"].get("pixels", {}).get("scores", {}).get("false_alarm_pct")
-        if alarms is not None and threshold <= alarms and not self._record.get("review"):
-            lines.insert(1, f"Too low to use: the model gives {alarms:g} % of healthy leaves a lesion.")
         self.value.setText(f"{threshold:g} % incidence")
-        self.figures.setText("\n\n".join(lines))
+        self.figures.setText("\n\n".join(filter(None, [*lines, self._record["limits"][0]])))
 
     def _show_preview(self, threshold: float) -> None:
         project = core.QgsProject.instance()
@@ -157,7 +173,9 @@ class ThresholdPanel(QWidget):
             preview.setReadOnly(True)
             self._preview_id = project.addMapLayer(preview, False).id()
             project.layerTreeRoot().insertLayer(0, preview)
-        kind = f"if({_IS_DECIDED}, if({self._over(threshold)}, 'Spray', 'Skip'), title(\"decision\"))"
+        sprayed = f"if(\"di_pct\" >= {threshold}, 'Spray, disease', 'Spray, in doubt')"
+        decided = f"if({self._is_sprayed(threshold)}, {sprayed}, 'Skip')"
+        kind = f'if({_IS_DECIDED}, {decided}, title("decision"))'
         categories = [
             core.QgsRendererCategory(
                 name, core.QgsFillSymbol.createSimple({"color": colour, "outline_width": "0.1"}), name

@@ -150,7 +150,7 @@ class ReviewWarning(PhenoscoutWarning):
 
 
 class CalibrationWarning(PhenoscoutWarning):
-    """The ground counts don't support the calibration everywhere on the map."""
+    """The ground counts are at odds with the pictures, or found a disease that those can't show."""
 
 
 class SprayMapWarning(PhenoscoutWarning):

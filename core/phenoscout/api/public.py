@@ -40,7 +40,7 @@ def public(job: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
         except TypeError as error:
             raise InputTypeError(f"{job.__name__}(): {error}.") from None
         with ExitStack() as stack:
-            any_layer = bool(bound.arguments.get("value"))
+            any_layer = "value" in signature.parameters
             scratch = Scratch(stack, partial(_crs_of_geometry, bound.arguments), any_layer=any_layer)
             reword = partial(_reword_for_script, signature=signature, files=scratch.names)
             stack.enter_context(rewording(reword))

@@ -40,9 +40,10 @@ class Scratch:
         if not isinstance(value, DataFrame | GeoSeries | Geometry):
             return value
         is_layer = Geometry in kinds and isinstance(value, GeoDataFrame | GeoSeries | Geometry)
-        if self._any_layer and isinstance(value, GeoDataFrame) and DataFrame not in kinds:
-            is_layer = is_layer or ORIGIN not in value.attrs
         is_result = not is_layer and DataFrame not in kinds
+        if self._any_layer and isinstance(value, GeoDataFrame) and GeoDataFrame in kinds and not is_layer:
+            is_result = ORIGIN in value.attrs or "leaf_id" in value
+            is_layer = not is_result
         folder = Path(self._stack.enter_context(TemporaryDirectory(prefix=IN_MEMORY_PREFIX))).resolve()
         suffix = ".gpkg" if is_layer or is_result else ".csv"
         path = folder / f"{keyword}{suffix}"

@@ -25,35 +25,27 @@ def spray_figures(summary: SpraySummary) -> dict[str, str]:
     for decision, hectares in summary.decided_ha.items():
         if hectares:
             rows[f"Cells: {decision}"] = in_hectares(hectares)
-    for reason, hectares in summary.doubt_ha.items():
-        rows[f"Sprayed for doubt: {reason}"] = f"{in_hectares(hectares)}, where {DOUBTS[reason]}"
     if len(summary.rates_ha) > 1:
         rows |= {f"At {rate:g} l/ha": in_hectares(hectares) for rate, hectares in summary.rates_ha.items()}
     rows["Sprayed"] = in_hectares(summary.sprayed_ha)
+    for reason, hectares in summary.doubt_ha.items():
+        rows[f"Of that, {reason}"] = f"{in_hectares(hectares)}, where {DOUBTS[reason]}"
     rows["Tank mix"] = f"{summary.litres:,.2f} litres"
     rows["Saving"] = f"{summary.saved_litres:,.2f} litres, {summary.saving_pct:.0f} % of spraying everything"
     if summary.isoxml_sprayed_ha is not None:
         rows["Sprayed in the ISOXML grid"] = in_hectares(summary.isoxml_sprayed_ha)
-    if curve := summary.calibration:
-        rows["Error of incidence"] = (
-            f"{curve.cv_error:.1f} points cross-validated (bias {curve.cv_bias:+.1f})"
-        )
-        if curve.raw_error is not None:
-            rows["Error of incidence"] += f", {curve.raw_error:.1f} before calibration"
-        if curve.value_range:
-            rows["From healthy to diseased"] = "{:.3g} to {:.3g}".format(*curve.value_range)
     if summary.interval_width_pct is not None:
         rows["95 % interval of a cell"] = f"{summary.interval_width_pct:.1f} points wide on average"
     return rows
 
 
 def describe_spray(summary: SpraySummary) -> str:
-    """List the files, figures and limits of a spray map."""
+    """Give the verdict, and list the files, figures and limits of a spray map."""
     if summary.is_dry_run:
         most = f"{summary.litres:,.0f} litres"
         return f"The options suit. The threshold is {summary.threshold}, and the field takes up to {most}."
     files = ", ".join(map(str, [summary.output, *summary.exports]))
-    lines = [f"Wrote {files}"]
+    lines = [str(summary.verdict), f"Wrote {files}"]
     if summary.taken_over:
         settings = ", ".join(
             _KEPT.get(name) or f"{flag_of(name)[2:]} {value}" for name, value in summary.taken_over.items()
@@ -70,4 +62,5 @@ def describe_delivery(summary: DeliverySummary) -> str:
         rows["Product"] = f"{amount(summary.product_amount)} {summary.dose_unit}"
     if summary.round_points:
         rows["Scout's round"] = f"{counted(summary.round_points, 'point')}, {summary.round_m:,.0f} m"
-    return "\n".join([f"Wrote {', '.join(map(str, summary.files))}", table(rows), *summary.limits])
+    verdict = [str(summary.verdict)] if summary.verdict else []
+    return "\n".join([*verdict, f"Wrote {', '.join(map(str, summary.files))}", table(rows), *summary.limits])

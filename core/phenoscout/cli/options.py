@@ -35,7 +35,7 @@ _COMMAND_PANELS = {
         "From any layer or raster": "value spray_if bands",
         "Several rates": "rates dose label_range",
         "Exports": "isoxml shapefile preview table",
-        "Deciding": "threshold treatment upper_end buffer_m min_patch_m2 unknown",
+        "Deciding": "threshold treatment crop upper_end buffer_m min_patch_m2 unknown",
     },
     "deliver": {
         "For the task and the sheet": "customer farm field_name operator adviser product dose dose_unit "

@@ -58,10 +58,13 @@ def describe_demo(result: DemoResult) -> str:
         table(files),
         "Against the truth (simulated, and like the training data: real fields are harder)",
         table(rows),
-        "The spray map, which is uncalibrated",
+        f"The spray map, which is uncalibrated: {result.spray.verdict}",
         table(spray_figures(result.spray)),
         *(
-            [f"Another field, from spot photos, in {result.farm.output}", table(spray_figures(result.farm))]
+            [
+                f"Another field, from spot photos, in {result.farm.output}: {result.farm.verdict}",
+                table(spray_figures(result.farm)),
+            ]
             if result.farm
             else []
         ),

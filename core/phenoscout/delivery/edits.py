@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import AmbiguousInputWarning, LayerError, SprayMapWarning, listed, warn
 from phenoscout.ground import polygons_of
-from phenoscout.plots.incidence import Numbers
+from phenoscout.incidence.shares import Numbers
 from phenoscout.spray.map_file import SprayMap
 from phenoscout.spray.rates import MAX_RATE_L_HA, MIN_RATE_L_HA, MIN_TANK_MIX_L_HA, Label
 from phenoscout.spray.zones import dissolved

@@ -17,6 +17,7 @@ from phenoscout.delivery.scouts_round import Round, refuse_to_lose_counts, round
 from phenoscout.delivery.sheet import write_sheet
 from phenoscout.delivery.terminals import Terminal, TerminalFiles, file_stem
 from phenoscout.errors import SettingError, require_choice, require_range
+from phenoscout.incidence.verdict import Verdict
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.spray.checks import check_for_sprayer
@@ -45,6 +46,7 @@ class DeliverySummary:
     round_points: int | None
     round_m: float | None
     limits: list[str]
+    verdict: Verdict | None = None
 
 
 @public
@@ -142,7 +144,7 @@ def deliver_map(
     walk = Round.of(source, names.field) if round else None
 
     stem = file_stem(names.field, source.record)
-    for_scout = round_files(Path(round), stem) if round else {}
+    for_scout = round_files(Path(round), stem, source.first_point) if round else {}
     for_sprayer = TerminalFiles.named(terminal, Path(to), stem) if terminal and to else None
     outputs = [*(for_sprayer.paths if for_sprayer else ()), *as_paths(pdf), *for_scout.values()]
     if for_scout and overwrite:
@@ -185,6 +187,7 @@ def deliver_map(
         edits=edited.edits,
         round_points=len(walk.points_m) if walk else None,
         round_m=walk.length_m if walk else None,
+        verdict=source.verdict,
         limits=list(filter(None, [status, order.edits_note, *order.notes])),
     )
 

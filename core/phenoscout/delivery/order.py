@@ -95,7 +95,10 @@ class Order:
             "map": {
                 "file": self.spray_map.path.name,
                 "threshold": self.spray_map.threshold.words,
-                **{key: made.get(key) for key in ("made", "date", "flight_date", "calibration", "limits")},
+                **{
+                    key: made.get(key)
+                    for key in ("made", "date", "flight_date", "verdict", "calibration", "limits")
+                },
             },
         }
 

@@ -9,12 +9,11 @@ import shapely
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
-from phenoscout.delivery.paper import BODY, BOLD, HEIGHT_MM, MARGIN_MM, TITLE, Paper
+from phenoscout.delivery.paper import BODY, BOLD, HEIGHT_MM, MARGIN_MM, TEXT_WIDTH_MM, TITLE, Paper
 from phenoscout.drawing import draw_shapes, plain_text, save_pdf
 from phenoscout.errors import GeoreferenceError, LayerError, OutputError, PhenoscoutError
 from phenoscout.ground import WGS84, reprojected
-from phenoscout.spray.calibration import USUAL_LEAVES
-from phenoscout.spray.count_columns import OTHER_DISEASES
+from phenoscout.incidence.shares import USUAL_LEAVES
 from phenoscout.spray.map_file import MAX_ROUND_POINTS, SprayMap
 from phenoscout.vector.geopackage import GeoPackage, Layer, Row
 from phenoscout.vector.layers import Source, read_features
@@ -24,39 +23,15 @@ from phenoscout.vector.tables import read_table
 from phenoscout.vector.waypoints import Waypoint, write_gpx, write_kml
 
 _SUFFIXES = (".gpkg", ".gpx", ".kml", ".xlsx", ".pdf")
-_DISEASES = ("cercospora", *OTHER_DISEASES)
-_FIELDS = {
-    "point": "int",
-    "leaves": "int",
-    **dict.fromkeys(_DISEASES, "int"),
-    "counted_on": "date",
-    "notes": "str",
-    "lon": "float",
-    "lat": "float",
-    "date": "date",
-}
-"""No name has over ten letters, so a Shapefile keeps them whole."""
-_HOW_TO_COUNT = (
-    "Pick one leaf from the middle of each of 100 plants, as near to the point as you can. "
-    "Take no heart leaves and no dead ones, and don't look for spots while you choose.",
-    "One spot or pustule is enough. Count each leaf once, under the first that it has: "
-    "Cercospora, mildew, Ramularia or rust. Write 0 where you find none.",
-)
+_FIRST_FIELDS = {"point": "int", "leaves": "int"}
+_LAST_FIELDS = {"counted_on": "date", "notes": "str", "lon": "float", "lat": "float", "date": "date"}
+"""The crop's diseases come between these. No name has over ten letters, so a Shapefile keeps them whole."""
 _WHY_APART = (
-    "The thresholds count all four diseases. The drone sees only leaf spots, so the other three are kept "
-    "apart. A phone can be 5 m off: stay at the point, and don't move to where it looks worse or better."
+    "The thresholds count all these diseases. The drone sees only the first, so the others are kept apart. "
+    "A phone can be 5 m off: stay at the point, and don't move to where it looks worse or better."
 )
-_HEADINGS = {
-    "Point": 13,
-    "Latitude, longitude": 40,
-    "Leaves picked": 26,
-    "Cercospora": 22,
-    "Mildew": 18,
-    "Ramularia": 21,
-    "Rust": 16,
-    "Notes": 26,
-}
-"""Each column of the printed table has a width in millimetres."""
+_FIRST_HEADINGS = {"Point": 12, "Latitude, longitude": 38, "Leaves picked": 18}
+"""Each of these columns of the printed table has a width in millimetres. The others share the rest."""
 _ROW_MM = 6.2
 _MAP_MM = 92
 _LABEL_MM = 4.2
@@ -80,7 +55,8 @@ class Round:
         rows = spray_map.round_rows
         if not len(rows):
             raise LayerError(
-                f"No cell of {spray_map.path} is marked to_count. Mark some in its attribute table."
+                f"No cell of {spray_map.path} is marked to_count, as its counts suffice. To count more, "
+                "mark some in its attribute table."
             )
         points = shapely.point_on_surface(spray_map.features.shapes[rows])
         return cls(spray_map, field_name, spray_map.frame.to_metres(points))
@@ -94,25 +70,29 @@ class Round:
         """Write the round in every format, to the path that `drafts` gives for each suffix."""
         on_map = self.spray_map.frame.to_map(self.points_m)
         degrees = shapely.get_coordinates(reprojected(on_map, self.spray_map.crs, WGS84)).round(8).tolist()
-        blank = dict.fromkeys(_FIELDS) | {
+        crop = self.spray_map.crop
+        diseases = {disease.column: f"Leaves with {disease.name}" for disease in crop.diseases}
+        fields = _FIRST_FIELDS | dict.fromkeys(diseases, "int") | _LAST_FIELDS
+        first = self.spray_map.first_point
+        blank = dict.fromkeys(fields) | {
             "leaves": USUAL_LEAVES,
             "date": self.spray_map.flight_day or self.spray_map.day,
         }
         rows: list[Row] = [
             (point, blank | {"point": number, "lon": lon, "lat": lat})
-            for number, (point, (lon, lat)) in enumerate(zip(on_map, degrees, strict=True), 1)
+            for number, (point, (lon, lat)) in enumerate(zip(on_map, degrees, strict=True), first)
         ]
-        how = " ".join(_HOW_TO_COUNT)
-        layer = Layer("round", "Point", _FIELDS, _style(), how)
+        how = " ".join(crop.how_to_count)
+        layer = Layer("round", "Point", fields, _style(list(diseases)), how, diseases)
         package = GeoPackage(drafts[".gpkg"], self.spray_map.crs, [layer])
         package.append(layer, rows)
         package.record("deliver", {"date": self.spray_map.flight_day, "field_name": self.name})
         write_tables([drafts[".xlsx"]], [(layer, rows)])
-        waypoints = [Waypoint(str(number), lon, lat, how) for number, (lon, lat) in enumerate(degrees, 1)]
+        waypoints = [Waypoint(str(number), lon, lat, how) for number, (lon, lat) in enumerate(degrees, first)]
         title = f"Scout's round: {self.name}"
         write_gpx(drafts[".gpx"], title, waypoints)
         write_kml(drafts[".kml"], title, waypoints)
-        with plain_text(title):
+        with plain_text(title, how, *diseases.values()):
             save_pdf(drafts[".pdf"], [paper.figure for paper in self._sheets(title, degrees)], title=title)
 
     def _sheets(self, title: str, degrees: list[list[float]]) -> list[Paper]:
@@ -124,17 +104,21 @@ class Round:
         )
         paper.paragraph(f"{len(degrees)} points, on a walk of {self.length_m:,.0f} m.{flown}")
         self._draw_map(paper)
-        for step in _HOW_TO_COUNT:
+        crop = self.spray_map.crop
+        for step in crop.how_to_count:
             paper.paragraph(step, BOLD)
         paper.paragraph(_WHY_APART, gap_mm=2)
         paper.paragraph(f"Counted on {'_' * 24}   by {'_' * 40}", gap_mm=2)
         sheets = [paper]
-        widths_mm = list(_HEADINGS.values())
-        paper.table_row(list(_HEADINGS), widths_mm, BOLD, _ROW_MM)
-        for number, (lon, lat) in enumerate(degrees, 1):
+        others = [*(disease.name[:1].upper() + disease.name[1:] for disease in crop.diseases), "Notes"]
+        headings = [*_FIRST_HEADINGS, *others]
+        other_mm = (TEXT_WIDTH_MM - sum(_FIRST_HEADINGS.values())) / len(others)
+        widths_mm = [*_FIRST_HEADINGS.values(), *[other_mm] * len(others)]
+        paper.table_row(headings, widths_mm, BOLD, 1.5 * _ROW_MM)
+        for number, (lon, lat) in enumerate(degrees, self.spray_map.first_point):
             if paper.top_mm + _ROW_MM > HEIGHT_MM - MARGIN_MM / 2:
                 sheets.append(paper := Paper())
-                paper.table_row(list(_HEADINGS), widths_mm, BOLD, _ROW_MM)
+                paper.table_row(headings, widths_mm, BOLD, 1.5 * _ROW_MM)
             paper.table_row([str(number), f"{lat:.6f}, {lon:.6f}"], widths_mm, BODY, _ROW_MM)
         return sheets
 
@@ -151,7 +135,8 @@ class Round:
         ring = {"boxstyle": "circle,pad=0.15", "facecolor": "white", "linewidth": 0.6}
         label_m = _LABEL_MM * np.ptp(limits["ylim"]) / _MAP_MM
         leader = {"arrowstyle": "-", "linewidth": 0.4, "shrinkA": 0, "shrinkB": 0}
-        for number, (place, label) in enumerate(zip(places, _spread_out(places, label_m), strict=True), 1):
+        labels = _spread_out(places, label_m)
+        for number, (place, label) in enumerate(zip(places, labels, strict=True), self.spray_map.first_point):
             axes.annotate(
                 str(number),
                 place,
@@ -166,9 +151,10 @@ class Round:
         paper.top_mm += _MAP_MM + 2
 
 
-def round_files(folder: Path, stem: str) -> dict[str, Path]:
-    """Return the path of the round in each format, by its suffix."""
-    return {suffix: folder / f"{stem.removeprefix('UNCAL_')}_round{suffix}" for suffix in _SUFFIXES}
+def round_files(folder: Path, stem: str, first_point: int) -> dict[str, Path]:
+    """Return the path of the round in each format, by its suffix. A later round has its first number too."""
+    later = f"_from_{first_point}" if first_point > 1 else ""
+    return {suffix: folder / f"{stem.removeprefix('UNCAL_')}_round{later}{suffix}" for suffix in _SUFFIXES}
 
 
 def refuse_to_lose_counts(files: Mapping[str, Path]) -> None:
@@ -201,12 +187,12 @@ def _spread_out(places: NDArray[np.float64], apart: float) -> list[NDArray[np.fl
     return labels
 
 
-def _style() -> str:
+def _style(diseases: list[str]) -> str:
     rules = [
-        ("To count", '"cercospora" IS NULL', "255,200,0,255"),
-        ("Counted", '"cercospora" IS NOT NULL', "0,158,115,255"),
+        ("To count", f'"{diseases[0]}" IS NULL', "255,200,0,255"),
+        ("Counted", f'"{diseases[0]}" IS NOT NULL', "0,158,115,255"),
     ]
     style = with_labels(rule_style(rules, points=True), '"point"')
     return with_read_only(
-        with_tally_form(style, _DISEASES, "leaves", "counted_on"), ("point", "lon", "lat", "date")
+        with_tally_form(style, diseases, "leaves", "counted_on"), ("point", "lon", "lat", "date")
     )

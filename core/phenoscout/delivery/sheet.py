@@ -13,15 +13,16 @@ from phenoscout.delivery.order import Order, amount, land_area
 from phenoscout.delivery.paper import BODY, HEIGHT_MM, MARGIN_MM, SMALL, TEXT_WIDTH_MM, TITLE, Paper, Style
 from phenoscout.drawing import draw_picture, draw_shapes, plain_text, save_pdf
 from phenoscout.errors import listed
-from phenoscout.ground import WGS84, reprojected
+from phenoscout.ground import WGS84, polygons_of, reprojected
 from phenoscout.raster.overview import Overview
 from phenoscout.spray.checks import UNKNOWN_CAUSES
-from phenoscout.spray.prescription import LEGEND, rate_colours
+from phenoscout.spray.legend import KINDS, kind_of, rate_colours
 from phenoscout.spray.zones import dissolved
 
 MapLayer = tuple[str, shapely.Geometry, dict[str, Any]]
 """A layer of the map is its entry in the legend, its ground and its style."""
 
+_VERDICT = Style(12, "bold")
 _BANNER = Style(9.5, "bold", "#b00000")
 _LEGEND_ROW_MM = 4.6
 _LEGEND_COLUMNS = 3
@@ -41,6 +42,8 @@ def write_sheet(path: Path, order: Order, picture: Overview | None) -> None:
     small_print = " ".join([*order.notes, *limits])
     with plain_text(title, small_print, status, *(value for _, value in (*work, *basis))):
         paper = Paper()
+        if verdict := order.spray_map.verdict:
+            paper.paragraph(str(verdict), _VERDICT)
         paper.paragraph(title, TITLE)
         if not order.spray_map.record["calibrated"]:
             paper.paragraph(status, _BANNER, 1.5)
@@ -91,10 +94,10 @@ def _basis_facts(order: Order) -> list[tuple[str, str]]:
     spray_map = order.spray_map
     counted_on = sorted({str(row.get("counted_on"))[:10] for row in spray_map.rows if row.get("counted_on")})
     calibration = "The map is of ground counts" if spray_map.record["calibrated"] else "None"
-    if curve := spray_map.calibration:
+    if fit := spray_map.record["calibration"]:
         when = f" on {listed(counted_on, 3)}" if counted_on else ""
-        error = f"The map misses a count by {curve.cv_error:.1f} points on average."
-        calibration = f"{curve.counts} cells counted{when}. {error}"
+        error = f"The map misses a count by {fit['cv_error']:.1f} points on average."
+        calibration = f"{fit['counts']} cells counted{when}. {error}"
     unknown_m2 = order.unknown_m2
     unknown = "None"
     if unknown_m2:
@@ -119,15 +122,9 @@ def _basis_facts(order: Order) -> list[tuple[str, str]]:
 def _map_layers(order: Order) -> list[MapLayer]:
     """Return the layers of the map, from the bottom up."""
     zones = order.zones
-    colours = rate_colours(list(zones.by_rate))
-    layers: list[MapLayer] = []
-    for rate, zone in zones.by_rate.items():
-        style = {"facecolor": (*np.divide(colours[rate], 255), 0.85), "edgecolor": "none"}
-        layers.append((f"Spray {rate:g} l/ha: {land_area(zone.area / 1e4)}", zone, style))
-    if len(layers) > _MAX_RATES_LISTED:
-        layers[1:-1] = [("", zone, style) for _, zone, style in layers[1:-1]]
+    layers = _sprayed_layers(order)
     unknown = dissolved(order.spray_map.shapes_m[order.spray_map.texts("flags") != ""])
-    blue = tuple(np.divide(LEGEND["excluded", False][1], 255))
+    blue = tuple(np.divide(KINDS["excluded"].colour, 255))
     skipped = zones.allowed - shapely.union_all(list(zones.by_rate.values()))
     others: dict[str, tuple[shapely.Geometry, dict[str, Any]]] = {
         "Don't spray": (skipped, {"facecolor": (1, 1, 1, 0.35), "edgecolor": "#777777", "linewidth": 0.2}),
@@ -142,6 +139,38 @@ def _map_layers(order: Order) -> list[MapLayer]:
         if shape.area > 0.01:
             layers.append((f"{label}: {land_area(shape.area / 1e4)}", shape, look))
     return layers
+
+
+def _sprayed_layers(order: Order) -> list[MapLayer]:
+    """Return the sprayed ground by its reason. Where there are several rates, those colour the disease."""
+    spray_map = order.spray_map
+    by_rate = order.zones.by_rate
+    sprayed = shapely.union_all(list(by_rate.values()))
+    kinds = np.array([kind_of(row) for row in spray_map.rows])
+    kinds[np.isin(kinds, ("skip", "left", "excluded"))] = "margin"
+    parts: list[tuple[str, shapely.Geometry, tuple[int, ...]]] = []
+    if len(by_rate) > 1:
+        colours = rate_colours(list(by_rate))
+        parts += [(f"Spray {rate:g} l/ha", zone, colours[rate]) for rate, zone in by_rate.items()]
+        if len(parts) > _MAX_RATES_LISTED:
+            parts[1:-1] = [("", zone, colour) for _, zone, colour in parts[1:-1]]
+        # Doubt shows only within the lowest rate, so that no rate is hidden.
+        doubt = dissolved(spray_map.shapes_m[kinds == "doubt"]) & by_rate[min(by_rate)]
+        parts.append((f"Of {min(by_rate):g} l/ha, doubt", doubt, KINDS["doubt"].colour))
+    else:
+        parts += [
+            (kind.label, dissolved(spray_map.shapes_m[kinds == name]) & sprayed, kind.colour)
+            for name, kind in KINDS.items()
+        ]
+    return [
+        (
+            label and f"{label}: {land_area(shape.area / 1e4)}",
+            polygons_of(shape),
+            {"facecolor": (*np.divide(colour, 255), 0.85), "edgecolor": "none"},
+        )
+        for label, shape, colour in parts
+        if shape.area > 0.01
+    ]
 
 
 def _draw_map(

@@ -16,7 +16,7 @@ from phenoscout.errors import PictureError
 from phenoscout.heading.dating import Signal
 from phenoscout.heading.layers import Result
 from phenoscout.heading.windows import ScaledPicture
-from phenoscout.plots.incidence import Numbers
+from phenoscout.incidence.shares import Numbers
 
 _BLUE, _ORANGE = COLOURS[:2]
 _BOX = "#ff40ff"

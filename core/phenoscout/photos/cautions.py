@@ -5,14 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from phenoscout.crops.crop import Crop
 from phenoscout.errors import HeightWarning, PictureQualityWarning, SkippedInputWarning, listed, warn
 from phenoscout.leaves.photo_layers import PHOTO_FAULTS
 from phenoscout.leaves.quality import FAULTS, GOOD_JPEG_PIXEL_MM
 from phenoscout.photos.judging import flag_counts
 from phenoscout.vector.geopackage import Row
 
-PLAUSIBLE_LEAF_CM2 = (20, 400)
-"""From above, the typical leaf of a beet crop with closed rows has an area in this range."""
 _CURES = {
     "untagged": "Give a table of --places.",
     "no_height": "Give --height. A recorded height may be missing, or under the crop where the ground falls.",
@@ -45,14 +44,14 @@ def _height_to_fly(photos: Sequence[Mapping[str, Any]]) -> str:
     return f"{need} With this camera, fly {height_m:.1f} m above the crop."
 
 
-def scale_note(leaf_cm2: float | None) -> list[str]:
-    """Return a note on leaves too small or too large for beet, if they are, and warn of it."""
-    least, most = PLAUSIBLE_LEAF_CM2
+def scale_note(leaf_cm2: float | None, crop: Crop) -> list[str]:
+    """Return a note on leaves too small or too large for the crop, if they are, and warn of it."""
+    least, most = crop.leaf_cm2
     if leaf_cm2 is None or least <= leaf_cm2 <= most:
         return []
     risk = "higher than they say, and young spots may be lost" if leaf_cm2 < least else "lower than they say"
     note = (
-        f"The typical leaf measures {leaf_cm2:,.0f} cm², where beet has {least} to {most}. "
+        f"The typical leaf measures {leaf_cm2:,.0f} cm², where {crop.name} has {least:g} to {most:g}. "
         f"The photos may have been taken {risk}."
     )
     warn(f"{note} Check --height, --crop-height and the terrain.", HeightWarning)

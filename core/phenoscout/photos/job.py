@@ -11,6 +11,7 @@ from statistics import median_low
 from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.cameras.pictures import files_under
+from phenoscout.crops.crop import Crop
 from phenoscout.days import parse_day
 from phenoscout.errors import ModelError, PictureError, require_range
 from phenoscout.leaves.journal import Journal, open_journal
@@ -67,6 +68,7 @@ def measure_photos(
     height_m: float | None = None,
     crop_height_m: float | None = None,
     sample: int = 100,
+    crop: StrPath | None = None,
     date: datetime.date | str | None = None,
     dem: StrPath | None = None,
     take_off_m: float | None = None,
@@ -97,8 +99,11 @@ def measure_photos(
         output: The GeoPackage to write.
         height_m: The camera's height above the crop, or above the ground if `crop_height_m` is given. The
             default is each photo's own record.
-        crop_height_m: The crop's height. From a recorded height 0.4 m are taken by default.
-        sample: Measure only enough of each photo for this many leaves.
+        crop_height_m: The crop's height. From a recorded height the usual one is taken by default, which for
+            sugar beet is 0.4 m.
+        sample: Measure at least this many leaves in each photo. Where too few are diseased to tell 2 % from
+            5 %, up to four times as many are measured.
+        crop: The file of another crop than sugar beet, with its height and the size of its leaves.
         date: The day of the flight. The default is that of the photos.
         dem: A terrain model, to correct the recorded heights, which are above the take-off point.
         take_off_m: The level of the take-off point in `dem`. The default is that under the first photo.
@@ -132,6 +137,7 @@ def measure_photos(
     require_suffix(output, ".gpkg")
     require_range("--sample", sample, 1, MAX_SAMPLE)
     rig = Rig(
+        crop=Crop.read(crop),
         height_m=height_m,
         crop_height_m=crop_height_m,
         focal_length_mm=focal_length_mm,
@@ -193,7 +199,7 @@ def measure_photos(
         package.append(PHOTOS, ((point, {**values, "date": day}) for point, values in rows))
         warn_of_photos(rows)
         leaf_cm2 = usual_leaf_cm2(counts)
-        notes = scale_note(leaf_cm2)
+        notes = scale_note(leaf_cm2, rig.crop)
         package.record(
             "photos",
             {

@@ -10,11 +10,11 @@ import shapely
 from scipy.spatial import KDTree
 
 from phenoscout.ground import WGS84, reprojected
+from phenoscout.incidence.clusters import Quadrats
+from phenoscout.incidence.shares import wilson_pct
 from phenoscout.leaves.quality import MAX_UNREADABLE_PCT, faults_among, main_faults
 from phenoscout.photos.measuring import Measured
 from phenoscout.photos.placing import Photo
-from phenoscout.plots.clusters import Quadrats
-from phenoscout.plots.incidence import wilson_pct
 from phenoscout.vector.geopackage import Row
 
 MIN_LEAVES = 20

@@ -8,6 +8,7 @@ import numpy as np
 import pyproj
 
 from phenoscout.errors import PictureError
+from phenoscout.incidence.shares import needs_more_leaves
 from phenoscout.leaves.blocks import Block, from_npz, to_npz
 from phenoscout.leaves.overlay import Overlay
 from phenoscout.leaves.photo_view import photo_rasters, photo_white
@@ -30,6 +31,7 @@ _FIRST_LEAVES_PER_M2 = 110
 _NARROWEST_STRIP_M = 0.25
 _LARGEST_SIDE_PX = 1400
 _SPARE_SHARE = 0.15
+_MOST_SAMPLES = 4
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,14 @@ class PhotoMethod:
             return None
         return Survey(rasters, models, self.settings, area=None, class_map=False, whites=whites)
 
+    def _leaves_wanted(self, diseased: int, scored: int) -> int:
+        """Return the `sample`, or as many more as would tell 2 % from 5 % if the rest were like these."""
+        if not self.sample <= scored < _MOST_SAMPLES * self.sample:
+            return self.sample
+        sizes = np.arange(scored, _MOST_SAMPLES * self.sample + 1.0)
+        is_enough = ~needs_more_leaves(sizes * diseased / scored, sizes)
+        return int(sizes[is_enough.argmax() if is_enough.any() else -1])
+
     def _boxes(self, survey: Survey, leaves: list[Row]) -> Iterator[Box]:
         """Yield a square at the centre, and then strips around it until there are enough `leaves`."""
         px_per_m = 1000 / survey.rasters.pixel_mm
@@ -137,10 +147,12 @@ class PhotoMethod:
         yield done
         while done != whole:
             for side in range(4):
-                scored = sum(fields["ds_cover_pct"] is not None for _, fields in leaves)
-                if scored >= self.sample:
+                lesions = [fields["lesions"] for _, fields in leaves if fields["ds_cover_pct"] is not None]
+                scored = len(lesions)
+                wanted = self._leaves_wanted(sum(map(bool, lesions)), scored)
+                if scored >= wanted:
                     return
-                wanted_share = min((1 + _SPARE_SHARE) * (self.sample - scored) / max(scored, 1), 1)
+                wanted_share = min((1 + _SPARE_SHARE) * (wanted - scored) / max(scored, 1), 1)
                 thickness_px = max(wanted_share * done.shape[side % 2], px_per_m * _NARROWEST_STRIP_M)
                 if strip := _strip(done, side, round(min(thickness_px, _LARGEST_SIDE_PX))).overlap(whole):
                     yield from survey.judge.pieces(strip, _LARGEST_SIDE_PX)

@@ -12,6 +12,7 @@ import shapely
 
 from phenoscout.cameras.optics import Optics, focal_px, read_optics
 from phenoscout.cameras.pictures import read_header
+from phenoscout.crops.crop import Crop
 from phenoscout.errors import (
     HeightWarning,
     PictureError,
@@ -30,8 +31,6 @@ from phenoscout.vector.layers import Source, read_features
 from phenoscout.vector.points import read_points
 from phenoscout.vector.tables import TABLE_SUFFIXES
 
-USUAL_CROP_HEIGHT_M = 0.4
-"""Grown sugar beet is about this high."""
 MAX_TILT_DEG = 15
 _MIN_HEIGHT_M = 0.2
 _MAX_DAYS_APART = 7
@@ -67,6 +66,7 @@ class Photo:
 class Rig:
     """These options say what the photos' tags don't, under the names that `measure_photos` gives them."""
 
+    crop: Crop
     height_m: float | None
     crop_height_m: float | None
     focal_length_mm: float | None
@@ -134,7 +134,7 @@ class Rig:
         elif optics.height_m is None or ground_m is None:
             return None
         else:
-            crop_m = USUAL_CROP_HEIGHT_M if self.crop_height_m is None else self.crop_height_m
+            crop_m = self.crop.height_m if self.crop_height_m is None else self.crop_height_m
             height_m = optics.height_m - ground_m - crop_m
         return height_m if height_m >= _MIN_HEIGHT_M else None
 

@@ -14,7 +14,7 @@ from phenoscout.charts import PREVIEW_SUFFIXES
 from phenoscout.days import parse_day
 from phenoscout.errors import BandError, HeightWarning, SettingError, require_range, warn
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
-from phenoscout.plots.incidence import Counting, flag_list
+from phenoscout.plots.counting import Counting, flag_list
 from phenoscout.plots.pixel_means import WINDOW_PX, Canopy, pixel_means
 from phenoscout.plots.plant_mask import writing_mask
 from phenoscout.plots.plot_layer import PlotLayer, PlotSummary, plot_outputs

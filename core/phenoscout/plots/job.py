@@ -4,14 +4,20 @@ import datetime
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
+
 from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput, ResultInput
 from phenoscout.days import parse_day
 from phenoscout.errors import DateWarning, warn
+from phenoscout.incidence.error_rates import ErrorRates
+from phenoscout.incidence.estimate import each_by_itself
+from phenoscout.incidence.links import Camera
+from phenoscout.incidence.shares import Numbers
 from phenoscout.leaves.layers import TRAITS
 from phenoscout.outputs import StrPath, as_paths, staged
 from phenoscout.plots import review_file
-from phenoscout.plots.incidence import INTERVAL_NOTE, VARIANTS, Counting, Rule
+from phenoscout.plots.counting import INTERVAL_NOTE, VARIANTS, Counting, Rule
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.plots.plot_layer import PlotLayer, PlotSummary, plot_outputs
 from phenoscout.plots.review_file import Review
@@ -117,7 +123,7 @@ def summarise_plots(
         rates = judged.rates_for(file, counting) if judged else None
         columns = tally(file, layer.shapes, counting, progress)
         if rates:
-            columns |= rates.corrected(columns)
+            columns |= _corrected(columns, rates, file)
         values = [
             {name: column[index] for name, column in columns.items()}
             | {"date": day, "flags": counting.flags(columns, index)}
@@ -151,3 +157,17 @@ def summarise_plots(
             "method": method,
             "limits": notes,
         })  # fmt: skip
+
+
+def _corrected(columns: dict[str, Numbers], rates: ErrorRates, file: LeafFile) -> dict[str, Numbers]:
+    """Return each plot's incidence and its interval, corrected for the errors that a review found."""
+    camera = Camera(Camera.expected(*file.error_rates, in_view=True))
+    leaves = np.nan_to_num(columns["effective_leaves"])
+    diseased = leaves * np.nan_to_num(columns["di_pct"]) / 100
+    found = each_by_itself(diseased, leaves, camera, rates.evidence(camera)).only(leaves > 0)
+    return {
+        "di_pct": found.median,
+        "di_low_pct": found.low,
+        "di_high_pct": found.high,
+        "uncorrected_di_pct": columns["di_pct"],
+    }

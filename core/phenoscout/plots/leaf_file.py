@@ -3,12 +3,12 @@
 import datetime
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from phenoscout.days import parse_day
 from phenoscout.errors import LayerError, ModelWarning, warn
 from phenoscout.leaves.layers import LEAVES, SCOUTED_FIELDS, SURVEYED, TRAITS
-from phenoscout.leaves.settings import LeafSettings
 from phenoscout.models.card import Card
 from phenoscout.models.loading import card_of
 from phenoscout.plots.photo_points import PhotoPoints
@@ -19,6 +19,8 @@ from phenoscout.vector.geopackage import read_result, read_rows
 
 _REQUIRED = ("leaf_id", "plan_area_cm2", "area_cm2", "ds_cover_pct", "lesions")
 """Incidence is counted from these fields. Any other trait may be absent, as a new one is in an older file."""
+_UNKNOWN_MISSES_PCT = 45
+"""A model whose card gives no misses is taken to have about this many."""
 NOT_JUDGED = (
     "The pictures of these leaves weren't judged, so blur or JPEG may have hidden young spots. "
     "Run `phenoscout leaves` again to judge them."
@@ -106,14 +108,17 @@ class LeafFile:
         )
 
     @property
-    def false_alarm_pct(self) -> float | None:
-        """Return the share of healthy leaves that get a lesion, if the pixel model's card gives it."""
-        return self.models.get("pixels", {}).get("scores", {}).get("false_alarm_pct")  # type: ignore[no-any-return]
+    def error_rates(self) -> tuple[float, float]:
+        """Return the pixel model's share of false alarms, and the share of diseased leaves that it flags.
 
-    @property
-    def drops_small_lesions(self) -> bool:
-        """Return whether `--min-lesion` was above the default, at which false alarms are measured."""
-        return bool(self.record and self.record["settings"]["min_lesion_mm2"] > LeafSettings.min_lesion_mm2)
+        Of the sources on its card, the usual one counts for the first and the worst for the second.
+        """
+        scores = self.models.get("pixels", {}).get("scores", {})
+        sources = [source for source in scores.get("leaf verdicts", []) if source["readable"] is not False]
+        alarms_pct = [source["false_alarms"]["pct"] for source in sources if source["false_alarms"]]
+        misses_pct = [source["misses"]["pct"] for source in sources if source["misses"]]
+        usual_pct = median(alarms_pct or [scores.get("false_alarm_pct") or 0])
+        return usual_pct / 100, 1 - max(misses_pct, default=_UNKNOWN_MISSES_PCT) / 100
 
     @property
     def method(self) -> dict[str, object]:

@@ -10,9 +10,9 @@ from scipy.spatial import KDTree
 
 from phenoscout.errors import LayerError
 from phenoscout.ground import Frame
+from phenoscout.incidence.shares import Numbers, ratio
 from phenoscout.leaves.photo_layers import PHOTOS
 from phenoscout.leaves.quality import FAULTS
-from phenoscout.plots.incidence import Numbers, ratio
 from phenoscout.vector.chunks import LargeLayer
 
 MAX_REACH_M = 35

@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.plots.incidence import Numbers, ratio
+from phenoscout.incidence.shares import Numbers, ratio
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.grid import Box, Grid

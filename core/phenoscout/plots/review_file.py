@@ -9,8 +9,8 @@ import numpy as np
 import pyproj
 
 from phenoscout.errors import LayerError, ReviewWarning, SettingError, listed, warn
-from phenoscout.plots.error_rates import VERDICTS, ErrorRates, Estimate
-from phenoscout.plots.incidence import Counting
+from phenoscout.incidence.error_rates import VERDICTS, ErrorRates, Rate
+from phenoscout.plots.counting import Counting
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.vector.chunks import LargeLayer
 from phenoscout.vector.geopackage import find_described, read_result, read_rows
@@ -59,17 +59,8 @@ class Review:
                 f"{len(self.verdicts)} of its {len(self.sample)} leaves are judged. Judge at least "
                 f"{MIN_JUDGED}, in their order."
             )
-        for verdict, rate in (("diseased", "misses"), ("healthy", "false alarms")):
-            if verdict not in self.verdicts.values():
-                return (
-                    f"No leaf was judged {verdict}, so the {rate} can't be measured. Go on without it, or "
-                    "draw more leaves with --size."
-                )
-        if not self.rates.tell_disease:
-            return (
-                "The model's flags may have nothing to do with your verdicts. Judge more leaves, or train "
-                "the model on them."
-            )
+        if list(self.verdicts.values()).count("unsure") > len(self.verdicts) / 2:
+            return "Most of its leaves are unsure, so the picture is too poor to show young spots."
         return None
 
     @property
@@ -78,13 +69,15 @@ class Review:
         if self.obstacle or self.rates is None:
             return []
         cautions = []
-        misses = Estimate.of(self.rates.misses)
+        misses = Rate.of(self.rates.misses)
         if len(self.verdicts) < len(self.sample):
             cautions.append(
                 f"Only {len(self.verdicts)} of the review's {len(self.sample)} leaves are judged."
             )
         elif (
-            misses.high_pct - misses.low_pct > _WIDEST_MISSES_PCT and len(self.sample) < self.record["leaves"]
+            "diseased" in self.verdicts.values()
+            and misses.high_pct - misses.low_pct > _WIDEST_MISSES_PCT
+            and len(self.sample) < self.record["leaves"]
         ):
             cautions.append(
                 f"The misses may be anything from {misses.low_pct:.0f} to {misses.high_pct:.0f} %. To narrow "
@@ -100,10 +93,12 @@ class Review:
     def note(self) -> str:
         """Return the sentence that a corrected result carries."""
         rates = self.usable_rates()
+        errors = {"false alarms": rates.false_alarms, "misses": rates.misses}
+        known = [f"{name} of {Rate.of(draws)}" for name, draws in errors.items() if np.isfinite(draws[0])]
+        found = " and ".join(known) or "the model's errors"
         return (
-            f"Corrected by a review of {len(self.verdicts)} leaves, for false alarms of "
-            f"{Estimate.of(rates.false_alarms)} and misses of {Estimate.of(rates.misses)}. A review doesn't "
-            "replace counts on the ground."
+            f"Corrected by a review of {len(self.verdicts)} leaves, for {found}. "
+            "A review doesn't replace counts on the ground."
         )
 
     def usable_rates(self) -> ErrorRates:

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import LayerError
 from phenoscout.ground import inner_points
+from phenoscout.incidence.clusters import Quadrats
+from phenoscout.incidence.shares import Numbers, ratio, wilson_pct
 from phenoscout.leaves.layers import TRAITS
 from phenoscout.leaves.quality import FAULTS, faults_among
-from phenoscout.plots.clusters import Quadrats
-from phenoscout.plots.incidence import VARIANTS, Counting, Numbers, ratio, wilson_pct
+from phenoscout.plots.counting import VARIANTS, Counting
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.vector.chunks import Chunk
@@ -96,15 +97,13 @@ def tally(
         **{trait: ratio(sums[trait], sums[f"with {trait}"]) for trait in TRAITS},
         **{name: ratio(100 * sums[name], sums["leaves"]) for name in ("di_pct", *VARIANTS)},
     }
+    leaves_worth = sums["n_leaves"]
     if file.is_sample:
-        result["n_quadrats"], effective_leaves = quadrats.worth(seen_pct / 100)
-        result["effective_leaves"] = effective_leaves
+        result["n_quadrats"], leaves_worth = quadrats.worth(seen_pct / 100)
         result["represented_pct"] = surveyed_pct(file, shapes, weighted=True)
-        effective_diseased = effective_leaves * (result["di_pct"] / 100).clip(0, 1)
-        interval = wilson_pct(effective_diseased, effective_leaves)
-    else:
-        interval = wilson_pct(sums["n_diseased"], sums["n_leaves"])
-    result["di_low_pct"], result["di_high_pct"] = interval
+    result["effective_leaves"] = leaves_worth
+    diseased_worth = leaves_worth * (result["di_pct"] / 100).clip(0, 1)
+    result["di_low_pct"], result["di_high_pct"] = wilson_pct(diseased_worth, leaves_worth)
     return {name: np.where(seen_pct, v, np.nan) for name, v in result.items()} | {"surveyed_pct": seen_pct}
 
 

@@ -10,7 +10,8 @@ from scipy.linalg import block_diag, helmert
 from scipy.special import fdtrc, stdtrit
 
 from phenoscout.errors import DesignError, DesignWarning, listed, warn
-from phenoscout.plots.incidence import Numbers, flag_list
+from phenoscout.incidence.shares import Numbers
+from phenoscout.plots.counting import flag_list
 from phenoscout.ranking.design import Levels, Model, codes_of
 from phenoscout.ranking.reml import ErrorContrasts, MixedFit, estimate_variances, indicators
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.errors import FlaggedPlotWarning, SettingError, listed, warn
+from phenoscout.incidence.shares import Numbers
 from phenoscout.plots.canopy import MIN_COVER_PCT
-from phenoscout.plots.incidence import Numbers
 
 LOST = "lost_canopy"
 """This flags a plot that lost its canopy, and a variety that is not ranked because of such a plot."""

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from phenoscout.errors import DesignError, DesignWarning, listed, warn
-from phenoscout.plots.incidence import Numbers
+from phenoscout.incidence.shares import Numbers
 from phenoscout.ranking.reml import Codes, ErrorContrasts, indicators
 
 Levels = Mapping[str, Sequence[str | None]]

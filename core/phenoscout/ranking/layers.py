@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.ground import polygons_of
-from phenoscout.plots.incidence import flag_list
+from phenoscout.plots.counting import flag_list
 from phenoscout.ranking.analysis import Analysis, Trial, is_outlier
 from phenoscout.vector.geopackage import Layer
 from phenoscout.vector.spreadsheets import Sheet

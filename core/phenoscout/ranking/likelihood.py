@@ -7,7 +7,7 @@ import numpy as np
 from statsmodels.regression.mixed_linear_model import MixedLM, VCSpec
 
 from phenoscout.errors import DesignError
-from phenoscout.plots.incidence import Numbers
+from phenoscout.incidence.shares import Numbers
 
 _LEAST_START = 0.05
 """The optimiser can't leave a variance of 0, so each starts at this share of the error's, or more."""

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import AmbiguousInputWarning, LayerError, SettingError, TableError, listed, warn
 from phenoscout.ground import WGS84
-from phenoscout.plots.incidence import Numbers
+from phenoscout.incidence.shares import Numbers
 from phenoscout.ranking import canopy_loss
 from phenoscout.ranking.book_formats import PLOT_HEADINGS, TIME_HEADINGS, widened, with_rows
 from phenoscout.ranking.canopy_loss import LOST, UNRANKABLE

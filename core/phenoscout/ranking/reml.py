@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
-from phenoscout.plots.incidence import Numbers
+from phenoscout.incidence.shares import Numbers
 
 Codes = NDArray[np.int_]
 """Each plot's level of a factor, counted from 0. A plot that has no part in the factor has -1."""

@@ -13,9 +13,9 @@ import numpy as np
 from phenoscout.api.public import public
 from phenoscout.api.types import TableInput
 from phenoscout.errors import LayerError, OutputError, ReviewWarning, TableError, listed, require_range, warn
+from phenoscout.incidence.error_rates import VERDICTS, Rate
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.pages import write_page
-from phenoscout.plots.error_rates import VERDICTS, Estimate
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.plots.review_file import MIN_JUDGED, Review, as_verdict
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
@@ -64,10 +64,10 @@ class ReviewSummary:
     page: Path | None
     leaves: int
     verdicts: dict[str, int]
-    false_alarms: Estimate | None
-    misses: Estimate | None
-    not_leaves: Estimate | None
-    incidence: Estimate | None
+    false_alarms: Rate | None
+    misses: Rate | None
+    not_leaves: Rate | None
+    incidence: Rate | None
     obstacle: str | None
 
 
@@ -247,10 +247,10 @@ def _write_page(path: Path, review: Review) -> None:
 
 
 def _summary(review: Review, page: Path | None) -> ReviewSummary:
-    def estimate(name: str, needs: str | None = None) -> Estimate | None:
+    def estimate(name: str, needs: str | None = None) -> Rate | None:
         shares = getattr(review.rates, name, np.array([np.nan]))
         is_known = np.isfinite(shares[0]) and (needs is None or needs in review.verdicts.values())
-        return Estimate.of(shares) if is_known else None
+        return Rate.of(shares) if is_known else None
 
     return ReviewSummary(
         output=review.path,

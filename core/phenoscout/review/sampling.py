@@ -10,8 +10,9 @@ from scipy.spatial import KDTree
 
 from phenoscout.errors import LayerError
 from phenoscout.ground import Frame
+from phenoscout.incidence.shares import Numbers
 from phenoscout.leaves.quality import faults_among
-from phenoscout.plots.incidence import Counting, Numbers
+from phenoscout.plots.counting import Counting
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.plots.review_file import STRATA
 from phenoscout.plots.tally import counted_leaves

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from phenoscout.plots.incidence import Numbers, ratio
+from phenoscout.incidence.shares import Numbers, ratio
 from phenoscout.ranking.canopy_loss import DAMAGE
 from phenoscout.season.flights import Flights
 

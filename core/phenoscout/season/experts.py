@@ -10,7 +10,8 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from phenoscout.errors import AmbiguousInputWarning, SkippedInputWarning, TableError, listed, warn
-from phenoscout.plots.incidence import VARIANTS, Numbers
+from phenoscout.incidence.shares import Numbers
+from phenoscout.plots.counting import VARIANTS
 from phenoscout.ranking.book_formats import TIME_HEADINGS, long_columns, plot_table, with_rows
 from phenoscout.season.flights import Flights
 from phenoscout.vector.geopackage import Layer

@@ -18,7 +18,8 @@ from matplotlib.lines import Line2D
 from phenoscout.charts import COLOURS, WIDTH
 from phenoscout.drawing import draw_shapes, label_shapes
 from phenoscout.ground import Frame
-from phenoscout.plots.incidence import VARIANTS, Numbers
+from phenoscout.incidence.shares import Numbers
+from phenoscout.plots.counting import VARIANTS
 from phenoscout.ranking.canopy_loss import DAMAGE, is_disease
 from phenoscout.season.experts import COMPARED, INCIDENCE, LOW_SEVERITY_PCT, SCORE, SEVERITY, paired
 from phenoscout.season.progress_curves import series

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from phenoscout.plots.incidence import flag_list
+from phenoscout.plots.counting import flag_list
 from phenoscout.ranking.analysis import Best
 from phenoscout.ranking.canopy_loss import LOST, UNRANKABLE
 from phenoscout.vector.geopackage import Layer

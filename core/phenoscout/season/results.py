@@ -6,7 +6,7 @@ import numpy as np
 
 from phenoscout.errors import DesignError
 from phenoscout.plots.canopy import without_disease
-from phenoscout.plots.incidence import flag_list
+from phenoscout.plots.counting import flag_list
 from phenoscout.ranking.analysis import Analysis, Trial, analyse
 from phenoscout.ranking.canopy_loss import LOST, UNRANKABLE
 from phenoscout.ranking.field_book import PLACES, Book, Design

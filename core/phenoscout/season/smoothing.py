@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phenoscout.plots.incidence import Numbers
+from phenoscout.incidence.shares import Numbers
 
 LOESS_DATES = 5
 

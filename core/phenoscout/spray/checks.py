@@ -8,27 +8,27 @@ from pathlib import Path
 import numpy as np
 import pyproj
 
+from phenoscout.crops.crop import Crop
 from phenoscout.errors import (
+    CalibrationWarning,
     DateWarning,
     GeoreferenceError,
-    ModelWarning,
     PictureQualityWarning,
     SettingError,
     SprayMapWarning,
-    listed,
     warn,
 )
 from phenoscout.leaves.photo_layers import PHOTO_FAULTS
 from phenoscout.leaves.quality import FAULTS, faults_among
-from phenoscout.plots.incidence import Counting
-from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.raster.indices import INDICES
-from phenoscout.spray.counts import STALE_DAYS
+from phenoscout.spray.assessment import Calibration
+from phenoscout.spray.counts import STALE_DAYS, CellCounts
 from phenoscout.spray.readings import Readings
 from phenoscout.spray.thresholds import Threshold
 from phenoscout.vector.geopackage import Row
 
 _LARGEST_INDEX = 2
+_LARGE_ERROR_PCT = 10
 UNKNOWN_CAUSES = {
     **PHOTO_FAULTS,
     "not_surveyed": "it wasn't surveyed",
@@ -51,24 +51,6 @@ def check_for_sprayer(path: Path, crs: pyproj.CRS, *, calibrated: bool, accepted
         )
 
 
-def check_false_alarms(file: LeafFile, threshold_pct: float, counting: Counting) -> None:
-    """Refuse a threshold that the pixel model's false alarms could reach on a healthy field."""
-    if file.false_alarm_pct is None:
-        if file.models:
-            warn(
-                "The pixel model's card gives no false-alarm rate, so the threshold isn't checked.",
-                ModelWarning,
-            )
-    elif threshold_pct <= file.false_alarm_pct:
-        risk = (
-            f"The pixel model gives {file.false_alarm_pct:g} % of healthy leaves a lesion, so a healthy "
-            f"field could reach {threshold_pct:g} %."
-        )
-        if counting.definition == Counting().definition and not file.drops_small_lesions:
-            raise SettingError(f"{risk} Give a higher --threshold, or use a better model.")
-        warn(f"{risk} Your stricter rule may prevent that: check it on a healthy plot.", ModelWarning)
-
-
 def caution_stale(day: datetime.date | None, flight_day: datetime.date | None) -> None:
     """Warn of a map for a day on which the disease is no longer, or not yet, as the flight saw it."""
     if day and flight_day and not 0 <= (day - flight_day).days <= STALE_DAYS:
@@ -78,8 +60,27 @@ def caution_stale(day: datetime.date | None, flight_day: datetime.date | None) -
         )
 
 
-def caution_unknown(rows: Sequence[Row], threshold: Threshold) -> None:
-    """Warn of unreadable cells, of much unknown ground, and of diseased unknown cells that go unsprayed."""
+def caution_counts(counts: CellCounts, fit: Calibration | None, threshold_pct: float, crop: Crop) -> None:
+    """Warn of counts that the pictures fail to predict, and of unseen diseases that reach the threshold."""
+    if fit is None:
+        return
+    counted_pct = counts.pct[counts.is_counted]
+    if fit.cv_error > max(np.abs(counted_pct - counted_pct.mean()).mean(), _LARGE_ERROR_PCT):
+        warn(
+            f"The map misses the counts by {fit.cv_error:.0f} points, which is more than their own mean "
+            "does. It allows for that, but check that they are in the right places.",
+            CalibrationWarning,
+        )
+    if over := (counts.other_pct >= threshold_pct).sum():
+        warn(
+            f"At {over} of {fit.counts} counts, {crop.unseen} reaches the threshold. The pictures can't show "
+            "that, so the map knows of it only from the counts.",
+            CalibrationWarning,
+        )
+
+
+def caution_unknown(rows: Sequence[Row]) -> None:
+    """Warn of unreadable cells, and of much unknown ground."""
     unknown = [values for _, values in rows if values["decision"] == "unknown"]
     total_m2 = sum(values["area_m2"] for _, values in rows)
     if unreadable := [values for values in unknown if faults_among(values["flags"])]:
@@ -102,20 +103,13 @@ def caution_unknown(rows: Sequence[Row], threshold: Threshold) -> None:
         flags = dict.fromkeys(flag for values in thin for flag in values["flags"].split(","))
         causes = "; ".join(UNKNOWN_CAUSES.get(flag, flag) for flag in flags)
         warn(f"{share:.0%} of the field is unknown: {causes}. {outcome}", SprayMapWarning)
-    skipped = [values for values in unknown if not values["rate_l_ha"]]
-    sick = [values["cell_id"] for values in skipped if values.get("di_low_pct", np.nan) >= threshold.level]
-    if sick:
-        warn(
-            f"--unknown skip leaves cells unsprayed whose few leaves are clearly diseased: {listed(sick)}.",
-            SprayMapWarning,
-        )
 
 
 def with_range_note(readings: Readings, threshold: Threshold) -> Readings:
     """Add a note on the range of a value, and refuse or warn of a threshold on another scale."""
-    if not threshold.value or np.isnan(values := readings.known("value")).all():
+    if not (threshold.value and readings.value and readings.is_known.any()):
         return readings
-    values = np.append(values, readings.columns.get("point_value", []))
+    values = np.append(readings.value.median[readings.is_known], readings.at_points)
     least = np.nanmin(values)
     most = np.nanmax(values)
     note = f"In the field, {threshold.value} runs from {least:.3g} to {most:.3g}."

@@ -1,9 +1,8 @@
-"""These rules decide which cells to spray.
+"""Each cell gets its reason to be sprayed. The grower's choices add to what the rule asks for.
 
-Every option but `unknown="skip"` can only add to the sprayed ground.
+Only `unknown="skip"` can take anything away.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -13,22 +12,23 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from phenoscout.errors import require_choice, require_range
-from phenoscout.plots.incidence import Numbers
+from phenoscout.incidence.levels import Interval
+from phenoscout.incidence.rule import sprayed_up_to, without_lone_gaps
+from phenoscout.incidence.shares import Mask, Numbers
 from phenoscout.spray.ground import Cells
+from phenoscout.spray.readings import Readings
 from phenoscout.spray.thresholds import Threshold
 
 Unknown = Literal["spray", "skip"]
-Mask = NDArray[np.bool_]
 
 _TOLERANCE = 1e-6
-_DECIMALS = 6
 
 
 @dataclass(frozen=True)
 class Policy:
     """A policy holds the grower's choices about which cells to spray."""
 
-    upper_end: bool = False
+    upper_end: bool = True
     buffer_m: float = 0.0
     min_patch_m2: float = 0.0
     unknown: Unknown = "spray"
@@ -39,43 +39,55 @@ class Policy:
         require_choice("--unknown", self.unknown, ("spray", "skip"))
 
 
-def deciding_pct(cells: Cells, criteria: Mapping[str, Numbers]) -> Numbers:
-    """Return the highest threshold at which each cell would be sprayed for its own sake.
+@dataclass(frozen=True)
+class Decisions:
+    """These say why each cell is sprayed, or have "" if it isn't.
 
-    It is stored, so that the plugin can show other thresholds without knowing the rule.
+    `deciding` is the highest threshold at which a cell would be sprayed. With it the plugin shows other
+    thresholds without knowing the rule. It leaves out the buffer and the smallest patch.
     """
-    return np.where(cells.always, 100, np.fmax.reduce(list(criteria.values())).round(_DECIMALS))
+
+    reasons: NDArray[np.str_]
+    deciding: Numbers
 
 
-def reasons_to_spray(
-    cells: Cells, criteria: Mapping[str, Numbers], threshold: Threshold, policy: Policy, unreadable: Mask
-) -> NDArray[np.str_]:
-    """Return why each cell is sprayed, or "" if it isn't.
-
-    A reason is one of the `criteria`, or `buffer`, `always`, `unknown` or `patch`. `criteria` has the figures
-    that are held against the threshold. That of `threshold` is NaN if it is unknown. A cell whose picture is
-    `unreadable` is sprayed whatever the policy: it may be full of spots.
-    """
-    di_pct = criteria["threshold"]
-    reasons = np.full(len(di_pct), "", "U16")
-    is_open = ~shapely.is_empty(cells.open)
+def decide(
+    cells: Cells,
+    readings: Readings,
+    estimate: Interval,
+    measured: Numbers,
+    threshold: Threshold,
+    policy: Policy,
+) -> Decisions:
+    """Hold each cell's `estimate`, and what was `measured` in the cell itself, against the threshold."""
+    estimate = estimate.times(threshold.sign)
+    measured = threshold.sign * measured
+    level = round(threshold.sign * threshold.level, 6)
+    up_to = sprayed_up_to(estimate, measured, upper_end=policy.upper_end)
+    is_unknown = np.isinf(up_to)
+    if policy.unknown == "skip":
+        # A picture that can't show spots may be full of them.
+        up_to = np.where(is_unknown & ~readings.unreadable, np.fmax(measured, -np.inf), up_to)
+    reasons = np.full(len(up_to), "", "U16")
+    is_open = cells.grid.areas > 0
 
     def add(reason: str, where: Mask) -> None:
         reasons[where & is_open & (reasons == "")] = reason
 
-    for reason, figures in criteria.items():
-        excess = figures.round(_DECIMALS) - round(threshold.level, _DECIMALS)
-        add(reason, threshold.sign * excess >= 0)
+    add("threshold", estimate.median.round(6) >= level)
+    add("counted", measured >= level)
+    add("doubt", ~is_unknown & (up_to >= level))
     if policy.buffer_m:
         foci = shapely.STRtree(cells.open[reasons != ""])
         reach_m = max(policy.buffer_m - _TOLERANCE, _TOLERANCE)
         near, _ = foci.query_nearest(cells.open, max_distance=reach_m, all_matches=False)
-        add("buffer", np.isin(np.arange(len(di_pct)), near))
+        add("buffer", np.isin(np.arange(len(up_to)), near))
     add("always", cells.always)
-    add("unknown", np.isnan(di_pct) & (unreadable | (policy.unknown == "spray")))
+    add("unknown", up_to >= level)
     if policy.min_patch_m2:
         add("patch", _without_small_patches(cells, reasons != "", is_open, policy.min_patch_m2))
-    return reasons
+    add("patch", without_lone_gaps(cells.grid, 1.0 * (reasons != "")) > 0)
+    return Decisions(reasons, without_lone_gaps(cells.grid, np.where(cells.always, np.inf, up_to)))
 
 
 def _without_small_patches(cells: Cells, sprayed: Mask, is_open: Mask, min_m2: float) -> Mask:

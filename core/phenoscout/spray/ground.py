@@ -1,15 +1,20 @@
 """The field is cut into cells, and the ground that must never be sprayed is taken out."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from phenoscout.ground import polygons_of, simple_parts
+from phenoscout.incidence.pattern import Grid
+from phenoscout.incidence.shares import Indices
 from phenoscout.layout import SLIVER_M2, Layout, clipped, square_cells
 from phenoscout.vector.field_ground import Ground
 
+_OFF_FIELD_M = 5
+"""A point may lie this far outside the field, by the error of its GPS, and still be of this crop."""
 _TOUCH_M = 1e-3
 """A polygon must reach this far into a cell to count as lying in it."""
 
@@ -27,7 +32,22 @@ class Cells:
     excluded: NDArray[np.object_]
     always: NDArray[np.bool_]
 
-    @property
+    @cached_property
+    def grid(self) -> Grid:
+        """Return the cells as the estimate needs them. Only their open parts count for the field."""
+        return Grid(self.layout.rows, self.layout.columns, self.side_m, shapely.area(self.open))
+
+    def at(self, points: NDArray[np.object_]) -> Indices:
+        """Return the cell of each point, which is given on the map, or -1 if it isn't in the field."""
+        cells = np.full(len(points), -1)
+        placed = np.flatnonzero(shapely.is_valid(points) & ~shapely.is_empty(points))
+        points_m = self.layout.frame.to_metres(points[placed])
+        tree = shapely.STRtree(self.layout.shapes)
+        point, cell = tree.query_nearest(points_m, max_distance=_OFF_FIELD_M, all_matches=False)
+        cells[placed[point]] = cell
+        return cells
+
+    @cached_property
     def centres(self) -> NDArray[np.float64]:
         """Return the x and y of each whole cell's centre."""
         return np.asarray(shapely.get_coordinates(shapely.centroid(self.layout.shapes)))

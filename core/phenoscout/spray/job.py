@@ -9,36 +9,35 @@ from typing import Any
 
 from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput, ResultInput, TableInput
+from phenoscout.crops.crop import Crop
 from phenoscout.days import parse_day
 from phenoscout.errors import GeoreferenceError, SettingError
 from phenoscout.outputs import StrPath, as_paths, check_outputs, staged
-from phenoscout.plots.incidence import Rule
-from phenoscout.plots.review_file import Review
+from phenoscout.plots.counting import Rule
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.spray.calibrating import calibrated, with_other_diseases
 from phenoscout.spray.checks import caution_stale, caution_unknown, check_for_sprayer, with_range_note
-from phenoscout.spray.counts import Counts
 from phenoscout.spray.decisions import Unknown
+from phenoscout.spray.flight import Flight
 from phenoscout.spray.ground import cut_cells
 from phenoscout.spray.map_outputs import MapOutputs
 from phenoscout.spray.opening import open_source
-from phenoscout.spray.prescription import decide, prescription_layer, prescription_rows
+from phenoscout.spray.planning import plan_cells
+from phenoscout.spray.prescription import prescription_layer, prescription_rows
 from phenoscout.spray.rates import Rates
-from phenoscout.spray.reviewed import ReviewedSource
 from phenoscout.spray.second_run import Start
 from phenoscout.spray.settings import SpraySettings
-from phenoscout.spray.sources import MapSource, NotOnField, UnmeasuredSource
-from phenoscout.spray.summary import SpraySummary, add_up, sample_risk, status
+from phenoscout.spray.sources import MapSource, NotOnField
+from phenoscout.spray.summary import SpraySummary, add_up, sample_note, status, verdict_note
 from phenoscout.spray.thresholds import Side, Threshold, threshold_file, threshold_on
 from phenoscout.spray.typed_counts import counts_among, refuse_to_lose_counts
-from phenoscout.vector.geopackage import describe_file, job_of, with_relative_path
+from phenoscout.vector.geopackage import describe_file, job_of
 from phenoscout.vector.layers import Source, sources
 from phenoscout.vector.tables import DateOrder
 
 
 @public
 def prescribe_spray(
-    leaves: ResultInput,
+    leaves: ResultInput | TableInput,
     output: StrPath,
     *,
     field: LayerInput | None = None,
@@ -65,6 +64,7 @@ def prescribe_spray(
     table: StrPath | None = None,
     threshold: float | TableInput | None = None,
     treatment: int | None = None,
+    crop: StrPath | None = None,
     upper_end: bool | None = None,
     buffer_m: float | None = None,
     min_patch_m2: float | None = None,
@@ -89,10 +89,10 @@ def prescribe_spray(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> SpraySummary:
-    """Decide, cell by cell, where to spray.
+    """Say whether a field is over the threshold, and decide cell by cell where to spray.
 
-    It writes the layer `prescription`, which `deliver_map` takes to the scout and the sprayer. Given an
-    earlier map, it takes every setting that is left out from that map, in place of the default.
+    It writes the layers `verdict` and `prescription`, which `deliver_map` takes to the scout and the sprayer.
+    Given an earlier map, it takes every setting that is left out from that map, in place of the default.
 
     Args:
         leaves: The leaves of a mosaic or of photos; a scout's counts; an earlier spray map, to make it again;
@@ -110,7 +110,7 @@ def prescribe_spray(
         always: Cells that reach into these shapes are sprayed, whatever they show, unless they are excluded.
         calibrate: Your ground counts: the scout's round, or any table or layer.
         uncalibrated: Write files for a sprayer even without ground counts.
-        review: A review of the leaves, by which incidence is corrected for the model's errors.
+        review: A review of the leaves, which tells the model's errors on this flight.
         value: Decide on this field, band or vegetation index of the input, such as ndre.
         spray_if: The side of your own threshold on which `value` is sprayed. An index is sprayed below it.
         bands: The mosaic's bands, for an index: a list such as blue,green,red,rededge,nir, or a preset.
@@ -123,9 +123,11 @@ def prescribe_spray(
         preview: Draw the map into this PNG file.
         table: Also write the attributes to this CSV or xlsx file.
         threshold: The incidence from which a cell is sprayed: a number, steps such as 07-31:5,08-15:15,45, or
-            a table. The default is the German table. Without counts, `value` needs a number in its own unit.
-        treatment: Which of the season's treatments this is, for the German table. The default is the first.
-        upper_end: Decide on the upper end of each cell's interval.
+            a table. The default is the crop's. Without counts, `value` needs a number in its own unit.
+        treatment: Which of the season's treatments this is, for the crop's thresholds. The default is 1.
+        crop: The file of another crop than sugar beet, with its diseases and thresholds.
+        upper_end: Skip a cell only if its whole 95 % interval is under the threshold, which is the default.
+            Otherwise its one-sided 95 % bound decides.
         buffer_m: Also spray this far around foci.
         min_patch_m2: Sprayed patches are grown to this area, and smaller gaps are filled.
         unknown: What to do where too little was seen. The default is to spray.
@@ -161,8 +163,8 @@ def prescribe_spray(
         >>> spray.threshold_pct, round(spray.litres / spray.sprayed_ha)
         (5.0, 200)
         >>> again = phenoscout.prescribe_spray("mine.gpkg", "again.gpkg", threshold=45)
-        >>> again.sprayed_ha < spray.sprayed_ha
-        True
+        >>> again.sprayed_ha < spray.sprayed_ha, again.verdict.threshold_pct
+        (True, 45.0)
     """
     arguments = locals()
     given = {setting.name: arguments[setting.name] for setting in fields(SpraySettings)}
@@ -184,7 +186,7 @@ def prescribe_spray(
         *as_paths(always),
         *as_paths(calibrate),
     ]
-    inputs += [*as_paths(table_of_thresholds), *as_paths(review)]
+    inputs += [*as_paths(table_of_thresholds), *as_paths(review), *as_paths(crop)]
     boundary = Source.of(field, "--field", field_layer, field_crs)
     if dry_run:
         check_outputs(outputs.paths, inputs=inputs, overwrite=overwrite)
@@ -193,29 +195,31 @@ def prescribe_spray(
         staged([] if dry_run else outputs.paths, inputs=inputs, overwrite=overwrite) as drafts,
         ExitStack() as stack,
     ):
+        grown = earlier.crop if earlier and not crop else Crop.read(crop)
         if dry_run:
-            source: MapSource = UnmeasuredSource(start.source.path, start.crs(boundary))
+            source = MapSource(path=start.source.path, crs=start.crs(boundary))
         else:
-            source = open_source(start, date_order, drafts[outputs.map].parent, stack)
-        if reviewed := None if dry_run else start.review(source, review):
-            source = ReviewedSource(source, Review(reviewed))
-        counted = Source.of(calibrate, "--calibrate", calibrate_layer, calibrate_crs)
-        if not (counted or uncalibrated):
-            counted = start.earlier_counts(source)
-        if counted and source.is_counted:
-            raise SettingError(f"{source.path} holds ground counts, which need no --calibrate.")
-        is_calibrated = bool(counted) or source.is_counted
+            source = open_source(start, grown, date_order, drafts[outputs.map].parent, stack)
+        flight = Flight(
+            source=source,
+            crop=grown,
+            earlier=earlier,
+            same=start.of_this_flight(source, parse_day(date)),
+            given_day=parse_day(date),
+            given_review=Path(review) if review and not dry_run else None,
+            given_counts=Source.of(calibrate, "--calibrate", calibrate_layer, calibrate_crs),
+            keeps_counts=not uncalibrated,
+            date_order=date_order,
+        )
         if outputs.are_for_sprayer:
-            check_for_sprayer(source.path, source.crs, calibrated=is_calibrated, accepted=uncalibrated)
-        own_value = None if counted else source.value
+            check_for_sprayer(source.path, source.crs, calibrated=flight.has_counts, accepted=uncalibrated)
+        own_value = flight.own_value(has_threshold=threshold is not None)
         same_scale = bool(earlier and earlier.threshold.value == own_value)
         settings = SpraySettings.merged(given, earlier.settings if earlier else {}, same_scale=same_scale)
-        day, flight_day = start.days(source, parse_day(date))
-        level = _threshold(settings, own_value, day, date_order)
+        level = _threshold(settings, own_value, flight)
         classes = Rates.parse(settings.rate_l_ha, settings.rates, settings.dose, settings.label_range)
         policy = settings.policy
-        source.check(level, settings.counting)
-        caution_stale(day, flight_day)
+        caution_stale(flight.map_day, flight.day)
         start.mind_edits(outputs.map)
 
         ground = (
@@ -237,52 +241,52 @@ def prescribe_spray(
             raise GeoreferenceError(
                 f"{source.path} shows another field than the earlier map. Give --field."
             ) from None
-        readings = with_range_note(readings, level)
-        if counted:
-            counts = Counts(
-                counted, flight_day, date_order, start.round_points(source), checked=not calibrate
-            )
-            cell_counts = counts.by_cell(cells.layout.frame.to_map(cells.layout.shapes), source.crs)
-            readings = with_other_diseases(readings, cell_counts, cells, level.level)
-            readings = readings if dry_run else calibrated(readings, cell_counts, source.value)
+        plan = plan_cells(
+            flight,
+            cells,
+            ground.field,
+            with_range_note(readings, level),
+            level,
+            policy,
+            classes,
+            settings.counting,
+        )
 
         progress(Progress("Writing the map", 0, 1))
-        layer = prescription_layer(source.fields, level, classes, calibrated=is_calibrated)
-        decided = decide(cells, ground.field, readings, level, policy, classes)
-        threshold_pct = None if own_value else level.level
-        shared = {"threshold_pct": threshold_pct, "calibrated": is_calibrated, "date": day}
-        rows = list(prescription_rows(layer, cells, source.crs, readings, decided, shared))
+        source_fields = source.fields | ({"uncorrected_di_pct": "float"} if flight.review else {})
+        layer = prescription_layer(source_fields, level, classes, calibrated=flight.has_counts)
+        verdict = plan.assessment.verdict
+        calibration = plan.assessment.calibration
+        shared = {
+            "threshold_pct": verdict.threshold_pct,
+            "calibrated": flight.has_counts,
+            "date": flight.map_day,
+        }
+        rows = list(prescription_rows(layer, cells, source.crs, plan.columns, shared))
         typed = counts_among(values for _, values in rows)
-        refuse_to_lose_counts(outputs.map, outputs.table, typed)
+        refuse_to_lose_counts(outputs.map, outputs.table, typed, grown)
         if not dry_run:
-            caution_unknown(rows, level)
+            caution_unknown(rows)
+        totals = add_up(rows, settings.rate_l_ha)
         notes = [
-            status(readings.calibration, source),
-            *sample_risk(rows),
+            status(calibration, source, level, plan.lesson),
+            *verdict_note(verdict, totals["sprayed_ha"]),
+            *sample_note(rows),
             *source.limits,
-            *readings.notes,
+            *plan.notes,
         ]
-        notes += filter(None, [readings.interval_note])
         record: dict[str, Any] = {
-            "date": day,
-            "flight_date": flight_day,
+            **flight.to_record(outputs.map),
+            **plan.record,
             "made": datetime.datetime.now().astimezone().isoformat(timespec="minutes"),
             "field_name": start.field_name(boundary),
             "inputs": [describe_file(path) for path in inputs if path.exists()],
             "source": start.described(outputs.map),
-            "review": reviewed and with_relative_path(describe_file(reviewed), outputs.map),
-            "picture": source.picture
-            and source.picture
-            | {"ortho": [with_relative_path(file, outputs.map) for file in source.picture["ortho"]]},
-            "settings": asdict(settings) | {"threshold_pct": threshold_pct},
+            "settings": asdict(settings) | {"threshold_pct": verdict.threshold_pct},
             "threshold": asdict(level),
-            "models": source.models,
-            "calibration": asdict(readings.calibration) if readings.calibration else None,
-            "calibrated": is_calibrated,
             "uncalibrated": uncalibrated,
             "counts": typed,
             "limits": notes,
-            "round_renumbered": start.renumbers_round(source, rows),
             "n_features": len(rows),
             "ground": ground.to_record(),
         }
@@ -292,27 +296,29 @@ def prescribe_spray(
         outputs.tidy()
     return SpraySummary(
         output=outputs.map,
-        threshold_pct=threshold_pct,
+        verdict=verdict,
+        threshold_pct=verdict.threshold_pct,
         threshold=level.words,
-        calibration=readings.calibration,
+        calibration=None if source.counts else calibration,
         isoxml_sprayed_ha=grid_ha,
-        left_out_error=readings.left_out_error,
+        left_out_error=plan.left_out_error,
         exports=[] if dry_run else outputs.exports,
         is_dry_run=dry_run,
         limits=notes,
-        taken_over=start.kept(boundary, counted) | settings.taken_over(given),
-        **add_up(rows, settings.rate_l_ha),
+        taken_over=start.kept(boundary, counts=flight.has_earlier_counts) | settings.taken_over(given),
+        **totals,
     )
 
 
-def _threshold(
-    settings: SpraySettings, value: str | None, day: datetime.date | None, date_order: DateOrder | None
-) -> Threshold:
-    """Return the user's own threshold for a `value`, or else that of incidence on the day."""
+def _threshold(settings: SpraySettings, value: str | None, flight: Flight) -> Threshold:
+    """Return the user's own threshold for a `value`, or else that of incidence on the map's day."""
     if value:
         return Threshold.of_value(value, settings.threshold, settings.spray_if)
     if settings.spray_if:
         raise SettingError(
             "--spray-if is for a --value without counts. Incidence is sprayed above its threshold."
         )
-    return Threshold(threshold_on(day, settings.threshold, settings.treatment, date_order))
+    level = threshold_on(
+        flight.map_day, settings.threshold, settings.treatment, flight.date_order, flight.crop
+    )
+    return Threshold(level, origin=flight.crop.thresholds_name if settings.threshold is None else None)

@@ -9,11 +9,12 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from phenoscout.crops.crop import Crop
 from phenoscout.days import parse_day
 from phenoscout.errors import LayerError, listed
 from phenoscout.ground import Frame
-from phenoscout.plots.incidence import Numbers
-from phenoscout.spray.calibration import Calibration
+from phenoscout.incidence.shares import Numbers
+from phenoscout.incidence.verdict import Verdict
 from phenoscout.spray.thresholds import Threshold
 from phenoscout.spray.walking import walking_order
 from phenoscout.spray.zones import dissolved
@@ -52,7 +53,10 @@ class SprayMap:
     def settings(self) -> dict[str, Any]:
         """Return the options that the map was made with."""
         settings = self.record["settings"]
-        return {"threshold": settings["threshold_pct"], **settings}
+        # A map without a verdict was decided by a laxer rule, which a new one must not take over.
+        return {"threshold": settings["threshold_pct"], **settings} | (
+            {} if self.verdict else {"upper_end": True}
+        )
 
     @property
     def threshold(self) -> Threshold:
@@ -60,9 +64,19 @@ class SprayMap:
         return Threshold(**self.record.get("threshold", {"level": self.settings["threshold_pct"]}))
 
     @property
-    def calibration(self) -> Calibration | None:
-        """Return the calibration on ground counts, if there is one."""
-        return Calibration(**self.record["calibration"]) if self.record["calibration"] else None
+    def verdict(self) -> Verdict | None:
+        """Return the verdict on the whole field, if the map has one."""
+        return Verdict(**self.record["verdict"]) if "verdict" in self.record else None
+
+    @property
+    def crop(self) -> Crop:
+        """Return the crop that the map was made for."""
+        return Crop.of(self.record["crop"]) if "crop" in self.record else Crop.read()
+
+    @property
+    def first_point(self) -> int:
+        """Return the number of the round's first point. The lower ones are of the flight's earlier rounds."""
+        return int(self.record.get("first_point", 1))
 
     @property
     def day(self) -> datetime.date | None:

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from phenoscout.incidence.verdict import Verdict
 from phenoscout.outputs import StrPath, as_paths, require_suffix
 from phenoscout.spray.ground import Cells
+from phenoscout.spray.prescription import VERDICT, verdict_rows
 from phenoscout.spray.thresholds import Threshold
 from phenoscout.spray.zones import Zones
 from phenoscout.vector.field_ground import Ground
@@ -93,9 +95,11 @@ class MapOutputs:
         """Write the drafts, and return the hectares that the ISOXML grid sprays, if there is one."""
         note = " ".join(record["limits"])
         layer = replace(layer, description=note)
-        package = GeoPackage(drafts[self.map], ground.crs, [layer])
+        package = GeoPackage(drafts[self.map], ground.crs, [layer, VERDICT])
         with package.in_bulk(layer) as append:
             append(rows)
+        verdict = Verdict(**record["verdict"])
+        package.append(VERDICT, verdict_rows(ground.field, verdict, record["date"]))
         package.record("spray", record)
         write_tables([drafts[path] for path in as_paths(self.table)], [(layer, rows)])
         name = task_name(record, record["field_name"])
@@ -104,7 +108,7 @@ class MapOutputs:
             from phenoscout.spray.preview import draw_prescription
 
             threshold = Threshold(**record["threshold"])
-            title = f"{name}: {settings['rate_l_ha']:g} l/ha from {threshold.words}"
+            title = f"{name}: {settings['rate_l_ha']:g} l/ha from {threshold.words}\n{verdict}"
             draw_prescription(drafts[self.preview], rows, ground.crs, threshold, title, record["limits"])
         if not self.are_for_sprayer:
             return None

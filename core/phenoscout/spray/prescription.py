@@ -1,6 +1,7 @@
-"""The layer `prescription` holds each cell's incidence or value, its decision and its rate."""
+"""The layer `prescription` holds each cell's figures, decision and rate. `verdict` holds the field's."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,17 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.ground import WGS84, polygons_of_each, reprojected
-from phenoscout.plots.incidence import Numbers
-from phenoscout.spray.decisions import Policy, deciding_pct, reasons_to_spray
+from phenoscout.ground import WGS84, polygons_of, polygons_of_each, reprojected
+from phenoscout.incidence.shares import Numbers
+from phenoscout.incidence.verdict import Verdict
+from phenoscout.spray.assessment import Assessment
+from phenoscout.spray.counts import CellCounts
+from phenoscout.spray.decisions import Decisions
 from phenoscout.spray.ground import Cells
+from phenoscout.spray.legend import KINDS, rate_colours
 from phenoscout.spray.rates import Rates
 from phenoscout.spray.readings import Readings
 from phenoscout.spray.thresholds import Threshold
-from phenoscout.spray.walking import walking_order
 from phenoscout.vector.geopackage import Layer, Row
 from phenoscout.vector.styles import rule_style, with_labels, with_read_only
 
@@ -42,15 +46,22 @@ _DECISION_FIELDS = {
 }
 _COUNTS = ("counted_pct", "counted_leaves", "counted_on", "other_pct")
 _EDITABLE = ("rate_l_ha", "to_count", *_COUNTS)
-LEGEND = {
-    ("spray", True): ("Spray", (213, 94, 0)),
-    ("unknown", True): ("Unknown, sprayed", (240, 228, 66)),
-    ("skip", False): ("Skip", (204, 235, 220)),
-    ("unknown", False): ("Unknown, not sprayed", (150, 150, 150)),
-    ("excluded", False): ("Excluded", (0, 114, 178)),
-}
-"""The legend gives a label and a colour for each pair of a decision and whether it is sprayed."""
 _AS_PLANNED = '"rate_l_ha" IS "planned_l_ha" AND "rate_l_ha" IS NOT NULL'
+_VERDICT_COLOURS = {"spray": "213,94,0,255", "count": "230,180,0,255", "wait": "0,158,115,255"}
+VERDICT = Layer(
+    "verdict",
+    "MultiPolygon",
+    {
+        **dict.fromkeys(("di_pct", "di_low_pct", "di_high_pct", "threshold_pct"), "float"),
+        "verdict": "str",
+        "leaves_to_count": "int",
+        "date": "date",
+    },
+    rule_style(
+        [(name.title(), f"\"verdict\" = '{name}'", colour) for name, colour in _VERDICT_COLOURS.items()],
+        hollow_mm=1,
+    ),
+)
 
 
 def prescription_layer(
@@ -59,59 +70,65 @@ def prescription_layer(
     """Return the layer's fields and style. The legend of an uncalibrated map says that it is uncalibrated."""
     mark = "" if calibrated else " (uncalibrated)"
     rules = []
-    for (decision, sprayed), (label, colour) in LEGEND.items():
-        condition = f"\"decision\" = '{decision}'"
-        if decision != "excluded":
-            condition += f' AND "rate_l_ha" {">" if sprayed else "="} 0 AND {_AS_PLANNED}'
-        if decision == "spray" and rates.classes:
-            shades = rate_colours(rates.all_l_ha)
+    for name, kind in KINDS.items():
+        condition = kind.condition if name == "excluded" else f"{kind.condition} AND {_AS_PLANNED}"
+        if rates.classes and name in ("heavy", "disease"):
             rules += [
-                (f"{label} {rate:g} l/ha{mark}", f'{condition} AND "rate_l_ha" = {rate}', _as_text(shade))
-                for rate, shade in shades.items()
+                (f"{kind.label}, {rate:g} l/ha", f'{condition} AND "rate_l_ha" = {rate}', _as_text(shade))
+                for rate, shade in rate_colours(rates.all_l_ha).items()
             ]
         else:
-            rules.append((label + mark * (decision in ("spray", "skip")), condition, _as_text(colour)))
+            rules.append(
+                (kind.label + mark * (name in ("disease", "skip")), condition, _as_text(kind.colour))
+            )
     edited = f"\"decision\" IS NOT 'excluded' AND NOT ({_AS_PLANNED})"
-    rules.append(("Edited, sprayed", f'{edited} AND "rate_l_ha" > 0', _as_text((150, 40, 150))))
-    rules.append(
-        (
-            "Edited, not sprayed",
-            f'{edited} AND NOT coalesce("rate_l_ha" > 0, FALSE)',
-            _as_text((225, 200, 235)),
-        )
-    )
+    is_sprayed = 'coalesce("rate_l_ha" > 0, FALSE)'
+    rules.append(("Edited, sprayed", f"{edited} AND {is_sprayed}", _as_text((150, 40, 150))))
+    rules.append(("Edited, not sprayed", f"{edited} AND NOT {is_sprayed}", _as_text((225, 200, 235))))
     incidence_fields = {} if threshold.value else _INCIDENCE_FIELDS
     fields = {"cell_id": "int64", "area_m2": "float", **source_fields, **incidence_fields, **_DECISION_FIELDS}
     style = with_read_only(rule_style(rules), [name for name in fields if name not in _EDITABLE])
-    if not calibrated:
-        style = with_labels(style, "'Count ' || \"point\"", centred=True)
-    return Layer("prescription", "MultiPolygon", fields, style)
+    return Layer(
+        "prescription", "MultiPolygon", fields, with_labels(style, "'Count ' || \"point\"", centred=True)
+    )
 
 
-def rate_colours(rates_l_ha: list[float]) -> dict[float, tuple[int, ...]]:
-    """Return a shade of the colour of spraying for each rate, from the lowest and palest up."""
-    distinct = sorted(set(rates_l_ha))
-    if len(distinct) == 1:
-        return {distinct[0]: LEGEND["spray", True][1]}
-    shades = np.linspace((250, 150, 60), (130, 20, 10), len(distinct)).astype(int).tolist()
-    return dict(zip(distinct, map(tuple, shades), strict=True))
+def cell_columns(
+    readings: Readings, counts: CellCounts, assessment: Assessment, decisions: Decisions, rates_l_ha: Numbers
+) -> dict[str, Any]:
+    """Return the layer's columns, each with a value for every cell."""
+    is_sprayed = decisions.reasons != ""
+    rates_l_ha = np.where(is_sprayed, rates_l_ha, 0.0)
+    columns: dict[str, Any] = dict(readings.columns)
+    if value := readings.value:
+        columns |= {"value": value.median, "value_low": value.low, "value_high": value.high}
+    return columns | {
+        "uncorrected_di_pct": columns.get("seen_di_pct"),
+        "di_pct": assessment.cells_pct.median,
+        "di_low_pct": assessment.cells_pct.low,
+        "di_high_pct": assessment.cells_pct.high,
+        "unseen_pct": assessment.unseen_pct,
+        "deciding_pct": decisions.deciding.clip(0, 100),
+        "counted_pct": counts.pct,
+        "other_pct": counts.other_pct,
+        "counted_leaves": counts.leaves,
+        "counted_on": counts.days,
+        "decision": np.select([~readings.is_known, is_sprayed], ["unknown", "spray"], "skip").tolist(),
+        "reason": [reason or None for reason in decisions.reasons.tolist()],
+        "rate_l_ha": rates_l_ha,
+        "planned_l_ha": rates_l_ha,
+        "flags": readings.flags,
+    }
 
 
 def prescription_rows(
-    layer: Layer,
-    cells: Cells,
-    crs: pyproj.CRS,
-    readings: Readings,
-    decided: Mapping[str, Any],
-    shared: Mapping[str, object],
+    layer: Layer, cells: Cells, crs: pyproj.CRS, columns: Mapping[str, Any], shared: Mapping[str, object]
 ) -> Iterator[Row]:
     """Yield a row for the open part of each cell and one for its excluded part.
 
-    An open part has its cell's value from each of the `decided` columns. All rows have the `shared` values.
+    An open part has its cell's value from each of the `columns`. All rows have the `shared` values.
     """
-    columns = {
-        name: column for name, column in {**readings.columns, **decided}.items() if name in layer.fields
-    }
+    columns = {name: column for name, column in columns.items() if name in layer.fields}
     blank = dict.fromkeys(layer.fields) | dict(shared)
     excluded = {"decision": "excluded", "rate_l_ha": 0.0, "planned_l_ha": 0.0, "to_count": False}
     for parts in (cells.open, cells.excluded):
@@ -128,36 +145,9 @@ def prescription_rows(
             yield shape, blank | own | place
 
 
-def decide(
-    cells: Cells,
-    field: shapely.Geometry,
-    readings: Readings,
-    threshold: Threshold,
-    policy: Policy,
-    rates: Rates,
-) -> dict[str, Any]:
-    """Return the columns that say what is done in each cell, and why. `field` is in map coordinates."""
-    criteria = readings.criteria(threshold, upper_end=policy.upper_end)
-    reasons = reasons_to_spray(cells, criteria, threshold, policy, readings.unreadable)
-    is_unknown = [flags is not None for flags in readings.flags]
-    class_rates = rates.of_cells(readings.known("value" if threshold.value else "di_pct"), threshold)
-    rates_l_ha = np.where(reasons == "", 0.0, class_rates)
-    to_count = readings.to_count(cells.centres)
-    chosen = np.flatnonzero(to_count)
-    order = walking_order(shapely.centroid(cells.open[chosen]), cells.layout.frame.to_metres(field))
-    points = np.full(len(reasons), np.nan)
-    points[chosen[order]] = np.arange(len(order)) + 1
-    return {
-        "decision": np.select([is_unknown, reasons != ""], ["unknown", "spray"], "skip").tolist(),
-        "reason": [reason or None for reason in reasons.tolist()],
-        "rate_l_ha": rates_l_ha,
-        "planned_l_ha": rates_l_ha,
-        "deciding_pct": deciding_pct(cells, criteria),
-        "flags": readings.flags,
-        "to_count": to_count,
-        "point": points,
-        "counted_on": readings.count_days or [None] * len(reasons),
-    }
+def verdict_rows(field: shapely.Geometry, verdict: Verdict, day: object) -> Sequence[Row]:
+    """Return the one row of the layer `verdict`."""
+    return [(polygons_of(field), asdict(verdict) | {"date": day})]
 
 
 def _in_degrees(shapes: NDArray[np.object_], crs: pyproj.CRS) -> Numbers:

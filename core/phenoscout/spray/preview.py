@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from phenoscout.drawing import draw_shapes, plain_text
 from phenoscout.ground import Frame
-from phenoscout.spray.prescription import LEGEND
+from phenoscout.spray.legend import KINDS, kind_of
 from phenoscout.spray.thresholds import Threshold
 from phenoscout.vector.geopackage import Row
 
@@ -24,7 +24,7 @@ def draw_prescription(
 ) -> None:
     """Draw the incidence or value and the decisions side by side, with north up.
 
-    An uncalibrated map has a ring on each cell to count.
+    Each cell to count has a ring.
     """
     shapes = np.array([shape for shape, _ in rows])
     shapes = Frame(crs, shapes).to_metres(shapes)
@@ -37,20 +37,22 @@ def draw_prescription(
     ramp = colormaps["YlOrRd_r" if threshold.below else "YlOrRd"].with_extremes(bad="#bbbbbb")
     drawn = draw_shapes(readings, list(shapes), array=np.ma.masked_invalid(known), cmap=ramp)
     if not threshold.value:
-        drawn.set_clim(0, 100)
+        drawn.set_clim(0, np.nanmax([*known, min(2 * threshold.level, 100)]))
     label = f"{threshold.value or 'Incidence (%)'}; grey is unknown or excluded"
     figure.colorbar(drawn, ax=readings, label=label, location="bottom", shrink=0.8)
-    colours = {kind: tuple(np.divide(colour, 255)) for kind, (_, colour) in LEGEND.items()}
-    kinds = [(values["decision"], values["rate_l_ha"] > 0) for _, values in rows]
+    colours = {name: tuple(np.divide(kind.colour, 255)) for name, kind in KINDS.items()}
+    kinds = [kind_of(values) for _, values in rows]
     draw_shapes(decisions, list(shapes), facecolor=[colours[kind] for kind in kinds])
-    to_count = [bool(values["to_count"] and not values["calibrated"]) for _, values in rows]
+    to_count = [bool(values["to_count"]) for _, values in rows]
     if any(to_count):
         places = shapely.get_coordinates(shapely.point_on_surface(shapes[to_count]))
         readings.scatter(*places.T, facecolors="white", edgecolors="black", s=18)
-        title += "\nRings mark the cells to count"
+        title += ". Rings mark the cells to count"
     decisions.legend(
         handles=[
-            Patch(facecolor=colours[k], edgecolor="#444444", label=LEGEND[k][0]) for k in LEGEND if k in kinds
+            Patch(facecolor=colours[k], edgecolor="#444444", label=KINDS[k].label)
+            for k in KINDS
+            if k in kinds
         ],
         loc="upper center",
         bbox_to_anchor=(0.5, -0.14),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phenoscout.errors import AmbiguousInputWarning, SettingError, require_range, warn
-from phenoscout.plots.incidence import Numbers
+from phenoscout.incidence.shares import Numbers
 from phenoscout.spray.thresholds import Threshold
 
 MIN_RATE_L_HA = 1

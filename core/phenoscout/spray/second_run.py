@@ -1,38 +1,40 @@
 """A second run takes what it isn't given from an earlier spray map."""
 
 import datetime
+import hashlib
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyproj
-import shapely
 
 from phenoscout.errors import LayerError, OutputError, SettingError, SprayMapWarning, warn
 from phenoscout.ground import WGS84
-from phenoscout.outputs import StrPath
 from phenoscout.spray.map_file import SprayMap
 from phenoscout.spray.sources import MapSource
 from phenoscout.vector.boundaries import read_area, read_boundary
 from phenoscout.vector.field_ground import Ground
-from phenoscout.vector.geopackage import Row, describe_file, find_described, with_relative_path
+from phenoscout.vector.geopackage import describe_file, with_relative_path
 from phenoscout.vector.layers import Source
+
+_DIGEST_PIECES = 64
+_PIECE_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
 class Start:
     """A run starts from this `source`, whose `value` it maps, and perhaps from an `earlier` map.
 
-    Without a `value`, the source is a file of leaves.
+    Without a `value`, the source has leaves or counts. A run `is_remake` if its input was the earlier map.
     """
 
     source: Source
     value: str | None
     bands: str | None
     earlier: SprayMap | None
+    is_remake: bool = False
 
     @classmethod
     def of(cls, given: Source, value: str | None, bands: str | None, like: Path | None) -> "Start":
@@ -48,10 +50,10 @@ class Start:
                 f"{given.path} was made from {described['path'] or 'data in memory'}, which is gone. "
                 "Give that as the input, and the map as --like."
             )
-        if path.stat().st_size != described["bytes"]:
+        if _has_changed(path, described):
             warn(f"{path} has changed since {given.path} was made from it.", SprayMapWarning)
         source = Source(path, given.option, described.get("layer"), described.get("crs"))
-        return cls(source, described.get("value"), described.get("bands"), earlier)
+        return cls(source, described.get("value"), described.get("bands"), earlier, is_remake=True)
 
     def described(self, output: Path) -> dict[str, Any]:
         """Return the source as the map in `output` records it, for the next run."""
@@ -62,34 +64,23 @@ class Start:
             "bands": self.bands,
         }
         path = self.source.path
-        described = describe_file(path) if path.exists() else {"path": None}
+        described = describe_file(path) | {"digest": _digest(path)} if path.exists() else {"path": None}
         return with_relative_path(described, output) | reading
 
-    def is_same_flight(self, source: MapSource) -> bool:
-        """Return whether the earlier map is of this flight, so that its day and counts still hold."""
-        if self.earlier is None:
-            return False
-        if source.day and self.earlier.flight_day:
-            return source.day == self.earlier.flight_day
-        path = self.earlier.find(self.earlier.source)
-        return bool(path and path.samefile(source.path))
+    def of_this_flight(self, source: MapSource, day: datetime.date | None) -> SprayMap | None:
+        """Return the earlier map if it is of this flight, so that its day, counts and review still hold.
 
-    def days(
-        self, source: MapSource, given: datetime.date | None
-    ) -> tuple[datetime.date | None, datetime.date | None]:
-        """Return the day whose threshold holds, and that of the flight."""
-        if self.earlier and self.is_same_flight(source):
-            day = given or self.earlier.day
-            return day, source.day or self.earlier.flight_day or day
-        return given or source.day, source.day or given
-
-    def review(self, source: MapSource, given: StrPath | None) -> Path | None:
-        """Return the review that is given, or else that of the earlier map if it is of this flight."""
-        if given:
-            return Path(given)
-        if self.earlier and self.is_same_flight(source) and (described := self.earlier.record.get("review")):
-            return find_described(described, self.earlier.path)
-        return None
+        An input with no date must be the same file, unchanged. If it is named, it is of the `day` given.
+        """
+        earlier = self.earlier
+        if earlier is None:
+            return None
+        if source.day and earlier.flight_day:
+            return earlier if source.day == earlier.flight_day else None
+        path = earlier.find(earlier.source)
+        is_same_file = path and path.samefile(source.path) and not _has_changed(path, earlier.source)
+        is_same_day = self.is_remake or not (day and earlier.flight_day) or day == earlier.flight_day
+        return earlier if is_same_file and is_same_day else None
 
     def crs(self, field: Source | None) -> pyproj.CRS:
         """Return the CRS of the field, for a run that has no leaves to take one from."""
@@ -99,36 +90,7 @@ class Start:
                 return read_boundary(field).crs
         return self.earlier.crs if self.earlier else WGS84
 
-    def earlier_counts(self, source: MapSource) -> Source | None:
-        """Return the earlier map as a layer of counts, if it is of this flight and has any."""
-        if (
-            self.earlier
-            and self.is_same_flight(source)
-            and np.isfinite(self.earlier.numbers("counted_pct")).any()
-        ):
-            return Source(self.earlier.path, "--calibrate", "prescription")
-        return None
-
-    def round_points(self, source: MapSource) -> dict[str, shapely.Point]:
-        """Return the place of each point of the earlier map's round, if nothing else can be meant."""
-        if not (self.earlier and self.is_same_flight(source) and self.earlier.crs == source.crs):
-            return {}
-        if self.earlier.record.get("round_renumbered"):
-            return {}
-        points = shapely.point_on_surface(self.earlier.features.shapes[self.earlier.round_rows])
-        return {str(number): point for number, point in enumerate(points, 1)}
-
-    def renumbers_round(self, source: MapSource, rows: Sequence[Row]) -> bool:
-        """Return whether a number on a round of this flight may mean another place than in these rows."""
-        if not (self.earlier and self.is_same_flight(source)):
-            return False
-        before = self.round_points(source)
-        now = {f"{values['point']:.0f}": shape for shape, values in rows if values["to_count"]}
-        return before.keys() != now.keys() or not all(
-            now[number].intersects(before[number]) for number in now
-        )
-
-    def kept(self, field: Source | None, counts: Source | None) -> dict[str, Path]:
+    def kept(self, field: Source | None, *, counts: bool) -> dict[str, Path]:
         """Return the options for ground and counts that the earlier map stands in for, each with its path."""
         if self.earlier is None:
             return {}
@@ -137,7 +99,7 @@ class Start:
             "field": field is None,
             "exclude": field is None and not ground.excluded.is_empty,
             "always": field is None and not ground.always.is_empty,
-            "calibrate": counts and counts.path == self.earlier.path,
+            "calibrate": counts,
         }
         return {name: self.earlier.path for name, is_so in is_kept.items() if is_so}
 
@@ -183,3 +145,22 @@ class Start:
                 f"The {self.earlier.n_edited:,} edited cells of {self.earlier.path} are decided anew. {cure}",
                 SprayMapWarning,
             )
+
+
+def _digest(path: Path) -> str | None:
+    """Return a hash of a small file, or of pieces from all over a large one."""
+    if not path.is_file():
+        return None
+    digest = hashlib.sha256()
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        for start in range(0, size, max(size // _DIGEST_PIECES, _PIECE_BYTES)):
+            file.seek(start)
+            digest.update(file.read(_PIECE_BYTES))
+    return digest.hexdigest()
+
+
+def _has_changed(path: Path, described: dict[str, Any]) -> bool:
+    return bool(
+        path.stat().st_size != described["bytes"] or described.get("digest") not in (None, _digest(path))
+    )

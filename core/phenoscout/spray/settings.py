@@ -6,7 +6,7 @@ from typing import Any
 
 from phenoscout.errors import AmbiguousInputWarning, SettingError, listed, warn
 from phenoscout.interface import flag_of
-from phenoscout.plots.incidence import Counting, Rule
+from phenoscout.plots.counting import Counting, Rule
 from phenoscout.spray.decisions import Policy, Unknown
 from phenoscout.spray.thresholds import Side
 

@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from phenoscout.plots.incidence import NEARLY_ALL_PCT
-from phenoscout.spray.calibration import Calibration
+from phenoscout.crops.crop import Crop
+from phenoscout.incidence.verdict import Verdict
+from phenoscout.plots.counting import NEARLY_ALL_PCT
+from phenoscout.spray.assessment import Calibration
+from phenoscout.spray.counts import CellCounts
+from phenoscout.spray.lessons import Lesson
 from phenoscout.spray.sources import MapSource
+from phenoscout.spray.thresholds import Threshold
 from phenoscout.vector.geopackage import Row
 
 DOUBTS = {
-    "above_counts": "more is seen than in any counted cell",
-    "sample": "the sample or the review can't rule out the threshold",
-    "counted": "a count or photo in the cell reaches the threshold",
-    "other_diseases": "the scout found mildew, Ramularia or rust",
+    "doubt": "the threshold can't be ruled out",
+    "counted": "a count in the cell reaches the threshold",
 }
 """These are the reasons to spray a cell that reads under the threshold, each with its meaning."""
 
@@ -42,6 +45,8 @@ class SpraySummary:
     isoxml_sprayed_ha: float | None
     exports: list[Path]
     limits: list[str]
+    verdict: Verdict
+    """This has the whole field's incidence with its interval, and says `spray`, `wait` or `count`."""
     interval_width_pct: float | None = None
     """This is the mean width of the known cells' 95 % intervals, in points of incidence."""
     doubt_ha: dict[str, float] = field(default_factory=dict)
@@ -53,7 +58,7 @@ class SpraySummary:
     taken_over: dict[str, Any] = field(default_factory=dict)
     """These settings came from an earlier map."""
     left_out_error: float | None = None
-    """If the map is kriged, this is the mean absolute error at a point that is left out."""
+    """If the map is made from points, this is the mean absolute error at a point that is left out."""
     is_dry_run: bool = False
 
 
@@ -89,21 +94,43 @@ def add_up(rows: Sequence[Row], rate_l_ha: float) -> dict[str, Any]:
     }
 
 
-def status(calibration: Calibration | None, source: MapSource) -> str:
-    """Return the sentence on calibration that every form of the map starts with."""
-    value = source.value
-    if source.is_counted:
+def status(
+    calibration: Calibration | None, source: MapSource, threshold: Threshold, lesson: Lesson | None
+) -> str:
+    """Return the sentence on counts that every form of the map carries."""
+    if source.counts:
         return "The map rests on ground counts alone."
     if calibration:
-        of_what = f"{value} is calibrated" if value else "Calibrated"
-        error = f"{calibration.cv_error:.1f} points (cross-validated)"
-        return f"{of_what} on {calibration.counts} cells, to {error}."
-    if value:
-        return f"UNCALIBRATED map of {value}: the threshold is the user's own, and no count has checked it."
-    return "UNCALIBRATED map: incidence seen from above is not what a scout would count."
+        of_what = f"{source.value} is calibrated" if source.value else "Calibrated"
+        error = f"{calibration.cv_error:.1f} points"
+        return f"{of_what} on {calibration.counts} counts. It misses a count by {error} on average."
+    if threshold.value:
+        return f"UNCALIBRATED map of {source.value}: no count has checked the user's own threshold."
+    if lesson:
+        return f"UNCALIBRATED map: no count has checked it. It builds on the flight of {lesson.day}."
+    return "UNCALIBRATED map: no count has checked it. It allows for the leaves that the camera misses."
 
 
-def sample_risk(rows: Sequence[Row]) -> list[str]:
+def verdict_note(verdict: Verdict | None, sprayed_ha: float) -> list[str]:
+    """Return a note on a verdict that seems to be at odds with the map, if it does."""
+    if verdict and verdict.verdict == "wait" and sprayed_ha:
+        return ["The field as a whole can wait. The map sprays the ground that may be over the threshold."]
+    return []
+
+
+def unseen_note(counts: CellCounts, crop: Crop) -> list[str]:
+    """Return a note on the diseases that only a scout sees, if the counts found any or ignored them."""
+    if not counts.is_counted.any():
+        return []
+    if np.isnan(counts.other_pct).all():
+        return [f"The counts have no column for {crop.unseen}, and the map can't see those diseases."]
+    mean_pct = np.nanmean(counts.other_pct)
+    return [f"The scout found {crop.unseen} on {mean_pct:.1f} % of the leaves, which is included."] * bool(
+        mean_pct
+    )
+
+
+def sample_note(rows: Sequence[Row]) -> list[str]:
     """Return a note on what may hide in the cells that were skipped on a sample, if there are any."""
     ground_m2 = [
         values["area_m2"] / values["n_quadrats"]
@@ -115,6 +142,6 @@ def sample_risk(rows: Sequence[Row]) -> list[str]:
     if not ground_m2:
         return []
     return [
-        f"{len(ground_m2):,} cells are skipped on a sample. Up to 1 in 20 cells that reach the threshold may "
-        f"be skipped so, and a focus of about {2 * np.median(ground_m2):.0f} m² can lie between the quadrats."
+        f"{len(ground_m2):,} cells are skipped on a sample. "
+        f"A focus of about {2 * np.median(ground_m2):.0f} m² can lie between the quadrats."
     ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from phenoscout.crops.crop import Crop
 from phenoscout.errors import (
     AmbiguousInputWarning,
     SettingError,
@@ -29,12 +30,6 @@ None is no threshold.
 
 _YEAR_END = (12, 31)
 _LEAP_YEAR = 2000
-_GERMAN: list[Steps] = [
-    [((7, 31), 5), ((8, 15), 15), (_YEAR_END, 45)],
-    [((8, 15), 15), (_YEAR_END, 45)],
-    [(_YEAR_END, 45)],
-]
-"""These are the German steps for the first, second and later treatments against sugar beet leaf diseases."""
 _TWO_NUMBERS = re.compile(r"(\d\d?)([-/.])(\d\d?)\.?")
 _UNTIL = ("until", "to")
 _FROM = ("from", "since", "start")
@@ -42,19 +37,21 @@ _DATE = "date"
 _SEASON_DAYS = 75
 """Steps within this many days of the map's day may well be what the user meant."""
 _FALLS_WITH_DISEASE = re.compile(f"({'|'.join(INDICES)}|cover_pct|(plant_)?height_m)", re.IGNORECASE)
-_RISES_WITH_DISEASE = re.compile("(di_|ds_|incidence|severity|counted|diseased|cercospora).*", re.IGNORECASE)
+_RISES_WITH_DISEASE = re.compile("(di_|ds_|incidence|severity|counted|diseased).*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Threshold:
     """Cells are sprayed from this `level` up, or if `below` from it down.
 
-    The level is an incidence in percent, unless `value` names another quantity.
+    The level is an incidence in percent, unless `value` names another quantity. `origin` names the crop's
+    thresholds, if it is one of those.
     """
 
     level: float
     value: str | None = None
     below: bool = False
+    origin: str | None = None
 
     @classmethod
     def of_value(cls, value: str, level: float | str | None, side: Side | None) -> "Threshold":
@@ -85,7 +82,7 @@ class Threshold:
     def words(self) -> str:
         """Return the threshold in words, such as "5 % incidence" or "ndre 0.3 or less"."""
         if not self.value:
-            return f"{self.level:g} % incidence"
+            return f"{self.level:g} % incidence" + (f" ({self.origin})" if self.origin else "")
         return f"{self.value} {self.level:g} or {'less' if self.below else 'more'}"
 
 
@@ -97,14 +94,18 @@ def threshold_file(threshold: float | StrPath | None) -> Path | None:
 
 
 def threshold_on(
-    day: datetime.date | None, threshold: float | StrPath | None, treatment: int, order: DateOrder | None
+    day: datetime.date | None,
+    threshold: float | StrPath | None,
+    treatment: int,
+    order: DateOrder | None,
+    crop: Crop,
 ) -> float:
-    """Return the threshold that holds on `day`, from a number, steps in text, a table or the German table."""
+    """Return the threshold that holds on `day`, from a number, steps in text, a table, or else the crop."""
     require_range("--treatment", treatment, 1, 20)
     if threshold is None:
-        return _percent_on(_GERMAN[min(treatment, len(_GERMAN)) - 1], day)
+        return _percent_on(_parse(crop.thresholds[:treatment][-1], None), day)
     if treatment != 1:
-        raise SettingError("--treatment chooses among the German thresholds. Leave it out, or --threshold.")
+        raise SettingError("--treatment chooses among the crop's thresholds. Leave it out, or --threshold.")
     if order is not None:
         require_choice("--date-order", order, ("dmy", "mdy"))
     readings = _readings(threshold, day, order)

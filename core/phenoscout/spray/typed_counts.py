@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from phenoscout.crops.crop import Crop
 from phenoscout.errors import LayerError, OutputError, TableError
-from phenoscout.spray.count_columns import TYPED_HEADINGS
+from phenoscout.spray.count_columns import count_headings
 from phenoscout.vector.geopackage import find_record, read_rows
 from phenoscout.vector.tables import id_key, read_table
 
@@ -16,13 +17,13 @@ def counts_among(cells: Iterable[Mapping[str, Any]]) -> dict[str, float]:
     return {cell: round(float(pct), 3) for cell, pct in counts.items() if pct is not None and pct == pct}
 
 
-def refuse_to_lose_counts(output: Path, table: Path | None, new: Mapping[str, float]) -> None:
+def refuse_to_lose_counts(output: Path, table: Path | None, new: Mapping[str, float], crop: Crop) -> None:
     """Refuse to replace a map or table that holds counts which would be lost.
 
     A count may go if the `new` map has it too, or if the earlier map took it from another file.
     """
     in_map, recorded = _counts_of_map(output)
-    in_table = _counts_of_table(table) if table else {}
+    in_table = _counts_of_table(table, count_headings(crop)) if table else {}
     for path, counts in ((output, in_map), (table, in_table)):
         typed = [cell for cell, pct in counts.items() if pct not in (new.get(cell), recorded.get(cell))]
         if typed:
@@ -45,16 +46,16 @@ def _counts_of_map(path: Path) -> tuple[dict[str, float], dict[str, float]]:
     return counts, record.get("counts", counts if record["calibration"] else {})
 
 
-def _counts_of_table(path: Path) -> dict[str, object]:
+def _counts_of_table(path: Path, headings: list[str]) -> dict[str, object]:
     """Return the counts in an earlier table, by cell. What isn't a number stays text, which no map has."""
     if not path.exists():
         return {}
     try:
-        table = read_table(path, *TYPED_HEADINGS)
+        table = read_table(path, *headings)
         cells = [
             id_key(text) for text in table.columns.get(table.find("cell_id") or "", map(str, table.lines))
         ]
-        columns = [table.columns[name] for name in map(table.find, TYPED_HEADINGS) if name]
+        columns = [table.columns[name] for name in map(table.find, headings) if name]
     except TableError as error:
         # Excel may have saved it in another encoding, with the counts in it.
         if b"counted_pct" in path.read_bytes():

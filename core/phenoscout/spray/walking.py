@@ -25,7 +25,7 @@ def walking_order(points_m: NDArray[np.object_], field_m: shapely.Geometry) -> N
         legs = distances[tour, following]
         crossed = distances[np.ix_(tour, tour)] + distances[np.ix_(following, following)]
         gains = np.triu(legs[:, None] + legs - crossed, 2).round(2)
-        if gains.max() <= 0:
+        if not gains.max() > 0:
             return tour
         first, last = np.unravel_index(gains.argmax(), gains.shape)
         tour[first + 1 : last + 1] = tour[first + 1 : last + 1][::-1]

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import SprayMapWarning, warn
 from phenoscout.ground import WGS84, Frame, metres_per_unit, polygons_of, reprojected
+from phenoscout.incidence.shares import Numbers
 from phenoscout.layout import SLIVER_M2
-from phenoscout.plots.incidence import Numbers
 from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.vector.field_ground import Ground
 from phenoscout.vector.isoxml import DEGREE_DIGITS, Names, Task, write_task

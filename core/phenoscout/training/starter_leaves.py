@@ -54,7 +54,7 @@ def leaf_sources(materials: Materials) -> list[Source]:
     outlined = [photo for photo in materials.beet if photo.leaf_ids.max() > 0]
 
     def simulated(rng: np.random.Generator) -> Scene:
-        return simulated_scene(materials, _SCENE_PX, rng, coarse_share=0.7, beet_share=0.77, dying_share=0.35)
+        return simulated_scene(materials, _SCENE_PX, rng, coarse_share=0.7, beet_share=0.72, dying_share=0.35)
 
     def beet(rng: np.random.Generator) -> Scene:
         # Unlabelled beet still shows what soil, stones and shadows are.
@@ -80,10 +80,10 @@ def leaf_sources(materials: Materials) -> list[Source]:
         return close_up(photo, _SIDE_PX, FINE, rng.uniform(1.5, 5.5))
 
     return [
-        Source(lambda rng: _without_scraps(simulated(rng)), 0.45, uses=40, vary=_window),
-        Source(lambda rng: _without_scraps(beet(rng)), 0.25 * bool(outlined), uses=8, vary=_window),
-        Source(lambda rng: _without_scraps(laid(rng)), 0.15 * bool(materials.leaves), uses=25, vary=_window),
-        Source(field, 0.12 * bool(materials.field), uses=6, vary=_window),
+        Source(lambda rng: _without_scraps(simulated(rng)), 0.5, uses=40, vary=_window),
+        Source(lambda rng: _without_scraps(beet(rng)), 0.17 * bool(outlined), uses=8, vary=_window),
+        Source(lambda rng: _without_scraps(laid(rng)), 0.18 * bool(materials.leaves), uses=25, vary=_window),
+        Source(field, 0.13 * bool(materials.field), uses=6, vary=_window),
         Source(lone, 0.02 * bool(materials.close_ups), uses=2, vary=_window),
     ]
 

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -44,7 +44,8 @@ Row = tuple[shapely.Geometry, Mapping[str, Any]]
 class Layer:
     """A layer to be written has a name, a geometry type, fields and a QGIS style.
 
-    The geometry type of a table is "None". The fields' types are fiona's.
+    The geometry type of a table is "None". The fields' types are fiona's. `aliases` name any fields that
+    aren't ours.
     """
 
     name: str
@@ -52,6 +53,7 @@ class Layer:
     fields: Mapping[str, str]
     style: str = ""
     description: str = ""
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
 
 class GeoPackage:
@@ -142,7 +144,9 @@ class GeoPackage:
                 "f_table_name": layer.name,
                 "f_geometry_column": free_name("geom", layer.fields),
                 "styleName": layer.name,
-                "styleQML": with_rounding(with_aliases(layer.style, layer.fields), layer.fields),
+                "styleQML": with_rounding(
+                    with_aliases(layer.style, layer.fields, layer.aliases), layer.fields
+                ),
                 "styleSLD": "",
                 "useAsDefault": True,
                 "description": "Phenoscout",

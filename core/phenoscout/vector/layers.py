@@ -219,8 +219,9 @@ def _choose_layer(layers: Mapping[str, LayerEntry], source: Source, kind: Kind) 
     names = [name for name, entry in layers.items() if _may_hold(entry, kind, is_alone=len(layers) == 1)]
     if not names:
         raise _no_shapes(source, kind)
-    if source.layer is None and len(names) == 1:
-        return layers[names[0]]
+    # A spray map stands for its cells. Its verdict is only the field's outline.
+    if source.layer is None and (len(names) == 1 or set(names) == {"prescription", "verdict"}):
+        return layers[min(names)]
     raise LayerError(f"{source.path} has the layers {listed(names)}. Choose one with {source.option}-layer.")
 
 

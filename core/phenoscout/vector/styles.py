@@ -68,13 +68,15 @@ def rule_style(
     return tostring(root, encoding="unicode")
 
 
-def with_aliases(style: str, fields: Iterable[str]) -> str:
-    """Return the style with an alias in plain words for each of our fields."""
+def with_aliases(style: str, fields: Iterable[str], own: Mapping[str, str]) -> str:
+    """Return the style with an alias in plain words for each of our fields, and for those in `own`."""
     root = fromstring(style)
     root.set("styleCategories", "Symbology|Labeling|Fields|Forms|Temporal")
     aliases = SubElement(root, "aliases")
     for index, field in enumerate(fields):
-        SubElement(aliases, "alias", field=field, index=str(index), name=ALIASES.get(field, ""))
+        SubElement(
+            aliases, "alias", field=field, index=str(index), name=own.get(field) or ALIASES.get(field, "")
+        )
     return tostring(root, encoding="unicode")
 
 

@@ -8,6 +8,7 @@ import unicodedata
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 from zipfile import BadZipFile, ZipFile
@@ -116,7 +117,7 @@ class Table:
     def holds_dates(self, column: str) -> bool:
         """Return whether most of a column's filled cells read as dates."""
         texts = [_TIME.sub("", text) for text in self._half_width(column) if text.casefold() not in _MISSING]
-        formats = [*_PLAIN_DATES, *(form for forms in _ORDERED_DATES.values() for form in forms)]
+        formats = (*_PLAIN_DATES, *(form for forms in _ORDERED_DATES.values() for form in forms))
         # strptime would also read a number such as 123456 as a date.
         dated = [text for text in texts if len(text) >= 8 or not text.isdigit()]
         return 2 * sum(bool(_parse_date(text, formats)) for text in dated) > len(texts)
@@ -367,7 +368,8 @@ def heading_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
-def _parse_date(text: str, formats: Sequence[str]) -> datetime.date | None:
+@lru_cache(4096)
+def _parse_date(text: str, formats: tuple[str, ...]) -> datetime.date | None:
     for form in formats:
         try:
             return datetime.datetime.strptime(text, form).date()

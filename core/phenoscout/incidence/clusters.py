@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from phenoscout.plots.incidence import Numbers, ratio
+from phenoscout.incidence.shares import Numbers, ratio
 
 MIN_INTRACLASS_CORRELATION = 0.2
 """The correlation within a quadrat is at least this, because a sample that missed a focus looks even."""

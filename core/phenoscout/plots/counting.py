@@ -1,4 +1,4 @@
-"""These rules say which leaves count for incidence, which are diseased, and how sure their share is."""
+"""These rules say which leaves count for incidence, which are diseased, and when a count is too thin."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.errors import require_choice, require_range
+from phenoscout.incidence.shares import Numbers
 from phenoscout.leaves.quality import FAULTS, MAX_UNREADABLE_PCT, main_faults
 
 Rule = Literal["lesions", "severity"]
-Numbers = NDArray[np.float64]
 
 INTERVAL_NOTE = "The 95 % interval of incidence is sampling error only, without the model's own errors."
 _TRAIT_OF_RULE = {"lesions": "lesions", "severity": "ds_cover_pct"}
@@ -21,8 +21,6 @@ VARIANTS = {
     for least in (1, 5, 10, 25)
 }
 """These are the eight definitions of incidence in Barreto et al. (2023), each a trait and its least value."""
-Z_95 = 1.959964
-Z_95_ONE_SIDED = 1.644854
 NEARLY_ALL_PCT = 80
 """Quadrats that cover this much of a plot are a survey of it, and no sample."""
 _MIN_QUADRATS = 6
@@ -88,20 +86,3 @@ class Counting:
 def flag_list(**raised: object) -> str | None:
     """Join the names of the raised flags with commas, as a `flags` field holds them, or return None."""
     return ",".join(name for name, value in raised.items() if value) or None
-
-
-def ratio(part: Numbers, whole: Numbers) -> Numbers:
-    """Divide `part` by `whole`, with NaN where `whole` isn't positive."""
-    return np.asarray(part / np.where(whole > 0, whole, np.nan))
-
-
-def wilson_pct(diseased: Numbers, leaves: Numbers, z: float = Z_95) -> tuple[Numbers, Numbers]:
-    """Return Wilson's (1927) score interval of incidence, which by default is the 95 % interval.
-
-    It keeps a width when no leaf or every leaf is diseased.
-    """
-    spread = z * np.sqrt(ratio(diseased * (leaves - diseased), leaves) + z**2 / 4)
-    centre = diseased + z**2 / 2
-    low = (centre - spread) / (leaves + z**2)
-    high = (centre + spread) / (leaves + z**2)
-    return 100 * low.round(12).clip(0, 1), 100 * high.round(12).clip(0, 1)

@@ -1,0 +1,1 @@
+"""A crop is data: its diseases, its thresholds, its leaves and the way to count them."""
