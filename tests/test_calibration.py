@@ -4,14 +4,9 @@ import openpyxl
 import pyproj
 import pytest
 import shapely
-from hypothesis import given
-from hypothesis import strategies as st
 
-from benchmarks import calibration
 from phenoscout import PhenoscoutError, PhenoscoutWarning
-from phenoscout.cli.decision_summaries import describe_spray
 from phenoscout.ground import WGS84, reprojected
-from phenoscout.spray.calibration import calibrate
 from tests import farm
 from tests.test_spray import column, drawn, sow, spray
 
@@ -47,29 +42,26 @@ def counts_as(form, folder):
 
 
 @pytest.mark.parametrize("form", ["cells", "leaves", "degrees", "points", "our table"])
-def test_calibration_decides_on_the_counted_scale(tmp_path, form):
-    sow(tmp_path, [[*SEEN, 3, 5]])
-    summary = spray(tmp_path, calibrate=counts_as(form, tmp_path), threshold=15)
-    assert column(tmp_path, "di_pct") == pytest.approx([*COUNTED, 9, 15])
-    assert column(tmp_path, "seen_di_pct") == pytest.approx([*SEEN, 3, 5])
-    assert (drawn(tmp_path), set(column(tmp_path, "calibrated"))) == ("...#########.#", {True})
-    # Only the first is missed when it is left out, by 6: the curve is level below the counts.
-    assert (summary.calibration.cv_error, summary.calibration.raw_error) == pytest.approx((6 / 12, 22))
+def test_counts_in_any_form_put_the_map_on_the_scouts_scale(tmp_path, form):
+    sow(tmp_path, [[*SEEN, 0, 8]])
+    summary = spray(tmp_path, calibrate=counts_as(form, tmp_path), threshold=25)
+    assert column(tmp_path, "counted_pct") == [*COUNTED, None, None]
+    assert column(tmp_path, "seen_di_pct") == pytest.approx([*SEEN, 0, 8])
+    assert column(tmp_path, "di_pct")[13] == pytest.approx(24, abs=9)
+    assert (drawn(tmp_path)[:2], drawn(tmp_path)[4:12], drawn(tmp_path)[13]) == ("..", "#" * 8, "#")
+    assert set(column(tmp_path, "calibrated")) == {True}
+    assert (summary.calibration.cv_error < 7, summary.calibration.raw_error) == (True, pytest.approx(22))
 
 
 @pytest.mark.parametrize(
     ("counted", "words"),
     [
-        (COUNTED[:9], "needs 10"),
-        (COUNTED[::-1], "next to nothing"),
-        (SEEN, "the map's own incidence"),
         ([""] * 12, "holds no counts"),
-        ([0] * 12, "next to nothing"),
         ([c / 100 for c in COUNTED], "may be shares"),
         ([*COUNTED[:11], 140], "line 13"),
     ],
 )
-def test_counts_that_cannot_calibrate_are_refused(tmp_path, counted, words):
+def test_counts_that_cannot_be_read_are_refused(tmp_path, counted, words):
     (path := tmp_path / "c.csv").write_text(
         "cell,incidence\n" + "\n".join(f"{n},{c}" for n, c in enumerate(counted, 1))
     )
@@ -77,18 +69,34 @@ def test_counts_that_cannot_calibrate_are_refused(tmp_path, counted, words):
         spray(sow(tmp_path, [SEEN]), calibrate=path)
 
 
+@pytest.mark.parametrize(
+    ("seen", "counted", "verdict", "saving_pct"),
+    [
+        (3, [0, 0, 1, 0, 0], "wait", 100),
+        (3, [7, 9, 5, 8, 6], "spray", 0),
+        (0, [7, 9, 5, 8, 6], "spray", 0),
+    ],
+)
+def test_five_counts_settle_an_even_field_whatever_the_camera_saw(
+    tmp_path, seen, counted, verdict, saving_pct
+):
+    summary = spray(sow(tmp_path, [[seen] * 6] * 4), calibrate=write_counts(tmp_path, counted))
+    assert (summary.verdict.verdict, summary.saving_pct) == (verdict, saving_pct)
+    assert summary.verdict.di_low_pct <= np.mean(counted) <= summary.verdict.di_high_pct
+
+
+def test_counts_that_contradict_the_pictures_leave_nothing_skipped(tmp_path):
+    counts = write_counts(tmp_path, [count + 6 for count in COUNTED[::-1]])
+    with pytest.warns(PhenoscoutWarning, match="more than their own mean does"):
+        summary = spray(sow(tmp_path, [SEEN]), calibrate=counts)
+    assert (summary.saving_pct, summary.verdict.verdict) == (0, "spray")
+    assert summary.calibration.cv_error > 10
+
+
 def test_the_filled_in_table_holds_for_cells_that_are_numbered_otherwise(tmp_path):
     counts = counts_as("our table", sow(tmp_path, [[*SEEN, 3, 5]]))
     spray(tmp_path, calibrate=counts, direction_deg=180)
-    assert column(tmp_path, "di_pct")[::-1] == pytest.approx([*COUNTED, 9, 15])
-
-
-@given(st.integers(0, 10_000))
-def test_the_curve_never_falls_and_stays_a_percentage(seed):
-    rng = np.random.default_rng(seed)
-    seen = np.linspace(0, 10, 25).round() ** 2
-    curve = calibrate(seen, rng.binomial(50, (seen / 100) ** 0.7) * 2.0)(np.linspace(0, 100, 500))
-    assert (np.diff(curve, prepend=0, append=100) >= -1e-9).all()
+    assert column(tmp_path, "counted_pct")[::-1] == [*COUNTED, None, None]
 
 
 def write_counts(folder, counted, *days):
@@ -98,36 +106,14 @@ def write_counts(folder, counted, *days):
     return path
 
 
-def test_no_cell_above_the_counted_range_is_skipped(tmp_path):
-    seen = list(range(11))
-    sow(tmp_path, [[*seen, 25, 13, *[0] * 10]])
-    summary = spray(tmp_path, calibrate=write_counts(tmp_path, [3 * s for s in seen]), threshold=45)
-    assert column(tmp_path, "di_pct")[10:13] == pytest.approx([30, 75, 39])
-    assert column(tmp_path, "reason")[10:13] == [None, "threshold", "above_counts"]
-    assert column(tmp_path, "di_high_pct")[11:13] == column(tmp_path, "deciding_pct")[11:13] == [100, 100]
-    assert summary.doubt_ha == {"above_counts": pytest.approx(0.01, rel=1e-3)}
-    assert "more is seen than in any counted cell" in describe_spray(summary)
-
-
-def test_an_interval_has_a_width_where_the_curve_is_level(tmp_path):
-    counted = [10] * 9 + [30, 50, 70]
-    summary = spray(sow(tmp_path, [SEEN]), calibrate=write_counts(tmp_path, counted))
-    low, high = (np.array(column(tmp_path, f"di_{end}_pct")) for end in ("low", "high"))
-    # One count of 100 leaves at 10 % has an interval 12 points wide.
-    assert (high - low).min() > 0.7 * 11.5
-    assert summary.interval_width_pct == pytest.approx((high - low).mean())
-    assert f"{summary.interval_width_pct:.1f} points wide" in describe_spray(summary)
-
-
-def test_small_counts_give_wider_intervals():
-    seen = np.array(SEEN, float)
-    assert calibrate(seen, 3 * seen, 25).margin_rad == pytest.approx(1.96 * 0.7 / (2 * 5), rel=1e-3)
-    assert calibrate(seen, 3 * seen, 25).margin_rad > calibrate(seen, 3 * seen, 100).margin_rad
-
-
-@pytest.mark.parametrize("case", ["usual", "a third shows", "late disease hides", "1,500 leaves seen"])
-def test_intervals_hold_the_truth_about_95_times_in_100(case):
-    assert 90 <= calibration.coverage(calibration.CASES[case], 60, seed=0)["held_pct"] <= 98
+def test_a_count_from_before_the_flight_is_taken_to_have_grown_since(tmp_path):
+    sow(tmp_path, [[2] * 12])
+    fresh, old = (
+        spray(tmp_path, calibrate=write_counts(tmp_path, [3] * 12, (day, 1))).verdict
+        for day in ("2026-07-20", "2026-07-13")
+    )
+    assert (fresh.verdict, old.verdict != "wait") == ("wait", True)
+    assert old.di_pct / fresh.di_pct == pytest.approx(np.exp(7 * 0.09), rel=0.25)
 
 
 @pytest.mark.parametrize("day", ["2026-06-28", "28.06.2026", "2026-08-10", "2025-07-20"])

@@ -3,6 +3,7 @@
 import json
 import shutil
 import warnings
+from pathlib import Path
 
 import geopandas
 import numpy as np
@@ -75,7 +76,7 @@ def planned(tmp_path_factory):
         for x in range(6)
         for y in range(4)
         for shape, values in crop(
-            10 * x, 10 * y, 10, ((x, y) in SICK) * (90 if y == 3 else 30), 100 - 99 * ((x, y) == (5, 3))
+            10 * x, 10 * y, 10, ((x, y) in SICK) * (90 if y == 3 else 18), 100 - 99 * ((x, y) == (5, 3))
         )
     ]
     return phenoscout.prescribe_spray(
@@ -85,6 +86,7 @@ def planned(tmp_path_factory):
         cell_m=10,
         direction_deg=20,
         rate_l_ha=200,
+        threshold=15,
         rates="45:250",
         dose=0.8,
         label_range="0.8-1",
@@ -222,16 +224,18 @@ def test_the_record_lists_the_edits_and_the_product_is_the_same_for_a_drone(stic
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*The exclusion wins")
 def test_the_sheet_is_one_page_that_says_it_all(stick):
     text = text_of(stick / "isoxml.pdf")
     for words in (
-        "UNCALIBRATED", "=1+1", "<b>& $x$", "Müller", "Ödön", "5 % incidence, for 2026-07-20", "Flown on "
+        "UNCALIBRATED", "=1+1", "<b>& $x$", "Müller", "Ödön", "15 % incidence, for 2026-07-20", "Flown on "
         "2026-07-20",
-        "0.8 l/ha in 200 l/ha", "10.3 litres", "44 m² of it NOT sprayed: a cell has too few leaves", "100 m² "
+        "0.8 l/ha in 200 l/ha", "16.3 litres", "44 m² of it NOT sprayed: a cell has too few leaves", "100 m² "
         "from 0 to 220 l/ha",
         "Spray 250 l/ha: 100 m²", "10 m", "Not validated.",
     ):  # fmt: skip
         assert words in text
+    assert str(phenoscout.deliver_map(stick / "s.gpkg", round=stick / "round").verdict) in text
     assert pypdfium2.PdfDocument(stick / "isoxml.pdf").get_metadata_value("Title") == "Spray map: Müller 水田"
 
 
@@ -348,31 +352,18 @@ def test_fields_with_names_in_other_scripts_get_files_of_their_own(spray_map, tm
         phenoscout.deliver_map(spray_map, field_name="畑", **options)
 
 
-def test_a_map_of_release_0_1_is_delivered_with_its_edits(spray_map, tmp_path):
-    """That release recorded neither the ground nor the planned rates."""
-    record = phenoscout.read_record(spray_map)
-    old = {
-        key: record[key]
-        for key in ("format_version", "job", "date", "inputs", "models", "calibration", "limits")
-    }
-    old["settings"] = {
-        "threshold_pct": 5,
-        "rate_l_ha": 200,
-        "cell_m": 10,
-        "direction_deg": 20,
-        "unknown": "skip",
-    }
-    cells = geopandas.read_file(spray_map, layer="prescription").drop(
-        columns=["planned_l_ha", "point", "counted_on"]
-    )
-    cells["rate_l_ha"] = cells.rate_l_ha.clip(0, 200)
-    set_at(ADDED, rate_l_ha=200)(cells)
-    pyogrio.write_dataframe(cells, spray_map, "prescription", layer_metadata={"PHENOSCOUT": json.dumps(old)})
+@pytest.mark.parametrize("release", ["0.1", "0.2"])
+def test_a_map_of_an_earlier_release_is_delivered_with_its_edits(tmp_path, release):
+    """Each was calibrated by that release, and sprays the eastern five of twelve cells of 100 m²."""
+    folder = shutil.copytree(Path(__file__).with_name("format_1") / f"spray-{release}", tmp_path / "stored")
+    edit(folder / "spray.gpkg", set_at(box(0, 0, 10, 10), rate_l_ha=200))
     summary = phenoscout.deliver_map(
-        spray_map, terminal="deere", to=tmp_path, pdf=tmp_path / "s.pdf", round=tmp_path, uncalibrated=True
+        folder / "spray.gpkg", terminal="deere", to=tmp_path, pdf=tmp_path / "s.pdf", round=tmp_path
     )
-    assert [(e.cell_id, e.rate_l_ha) for e in summary.edits] == [(23, 200)]
-    assert 1e4 * summary.sprayed_ha == pytest.approx(((FOCUS | ADDED) - FORBIDDEN).area, rel=1e-3)
+    assert [(e.cell_id, e.rate_l_ha) for e in summary.edits] == [(1, 200)]
+    assert (1e4 * summary.sprayed_ha, summary.verdict) == (pytest.approx(600, rel=1e-3), None)
+    assert "12 cells counted" in text_of(tmp_path / "s.pdf")
     with pytest.warns(errors.SprayMapWarning, match="1 edited cells"):
-        again = phenoscout.prescribe_spray(spray_map, tmp_path / "again.gpkg")
-    assert 1e4 * again.sprayed_ha == pytest.approx((FOCUS - FORBIDDEN).area, rel=1e-3)
+        again = phenoscout.prescribe_spray(folder / "spray.gpkg", tmp_path / "again.gpkg")
+    assert (again.threshold_pct, again.calibration.counts) == (15, 12)
+    assert phenoscout.read_record(again.output)["settings"]["upper_end"]

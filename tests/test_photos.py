@@ -81,13 +81,25 @@ def test_a_photo_is_placed_scaled_and_measured_only_around_its_centre(tmp_path):
     )
     assert photos.pixel_mm.tolist() == pytest.approx([PIXEL_MM] * 2, rel=0.001)
     assert photos.di_pct.tolist() == pytest.approx([0, 50], abs=1)
-    assert photos.n_leaves.between(100, 135).all()
+    assert (100 <= photos.n_leaves["day/B.JPG"] <= 135, 133 <= photos.n_leaves["a.jpg"] <= 200) == (
+        True,
+        True,
+    )
     assert (photos.di_low_pct["day/B.JPG"] < 41, 3 < photos.di_high_pct["a.jpg"] < 12) == (True, True)
     leaves = phenoscout.read_layer(summary.output, "leaves")
     assert (leaves.leaf_id.is_unique, len(leaves)) == (True, summary.leaves)
     assert leaves.area.median() == pytest.approx(np.pi * (15 * PIXEL_MM / 1000) ** 2, rel=0.08)
     assert photos.time["a.jpg"] == datetime.datetime(2026, 7, 28, 9, 0, 9)
     assert set(leaves.date.astype(str)) == {"2026-07-28"}
+
+
+def test_a_photo_that_cannot_tell_two_percent_from_five_is_read_on(tmp_path):
+    shoot(tmp_path / "in/a.jpg", 0, 0, canopy(lambda row, column: row % 6 == 3 and column % 5 == 2, side=30))
+    _, photos = measure(tmp_path)
+    assert (400 <= photos.n_leaves["a.jpg"] <= 500, photos.di_pct["a.jpg"]) == (
+        True,
+        pytest.approx(3.3, abs=1),
+    )
 
 
 def test_leaves_lie_by_the_yaw_but_count_at_the_centre(tmp_path):

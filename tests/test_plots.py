@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 
 import phenoscout
 from phenoscout import PhenoscoutError, PhenoscoutWarning
-from phenoscout.plots.incidence import wilson_pct
+from phenoscout.incidence.shares import wilson_pct
 from phenoscout.vector import chunks
 from phenoscout.vector.geopackage import read_rows
 from tests import farm

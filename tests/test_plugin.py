@@ -339,11 +339,14 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
     assert notes["simulated"] == [["Mosaic", 3]]
     assert (notes["notice"], notes["set-up"]) == (["Phenoscout is not set up yet."], "Phenoscout is ready.")
     assert "Self-check:" in notes["diagnostics"]
-    assert (notes["legend"][0], notes["alias"]) == ("Spray (uncalibrated)", "Tank mix (l/ha)")
+    assert notes["legend"][1:3] == ["Spray, disease (uncalibrated)", "Spray, in doubt"]
+    assert (notes["rules met"], notes["alias"]) == ([1], "Tank mix (l/ha)")
     cells = [values for _, values in read_rows(demo[0] / "spray.gpkg", "prescription")]
     assert notes["sprayed_m2"] == pytest.approx(sum(cell["area_m2"] for cell in cells if cell["rate_l_ha"]))
     assert notes["over_45_m2"] < notes["sprayed_m2"]
     assert f"Sprayed: {notes['sprayed_m2']:.1f} m²" in notes["at 5"]
+    assert notes["at 5"].startswith(phenoscout.read_record(demo[0] / "spray.gpkg")["verdict_line"])
+    assert [text == notes["at 5"] for text in notes["edited"]] == [False, True]
     assert f"Sprayed: {notes['over_45_m2']:.1f} m²" in notes["at 45"]
     assert notes["days given at first"] == []
     shared = ["FIELD", "CELL", "RATE", "EXCLUDE", "EXCLUDE_BUFFER", "OUTPUT", "INPUT", "LEAVES"]

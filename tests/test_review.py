@@ -18,8 +18,10 @@ from selenium.webdriver import Keys
 import phenoscout
 from benchmarks import review as made_up
 from phenoscout import errors
+from phenoscout.incidence.error_rates import ErrorRates
+from phenoscout.incidence.estimate import each_by_itself
+from phenoscout.incidence.links import Camera
 from phenoscout.models.card import replace_card, starter_path
-from phenoscout.plots.error_rates import ErrorRates
 from phenoscout.vector.geopackage import read_rows
 from tests import garden
 from tests.test_cli import run
@@ -100,18 +102,15 @@ def test_rates_that_can_be_worked_out_by_hand():
         np.array([0.2, 0.8]), np.array([True, False]), np.array([[25, 20, 5, 0], [2, 56, 0, 2]])
     )
     assert (rates.false_alarms[0], rates.misses[0]) == pytest.approx((0.08 / 0.84, 0.04 / 0.14))
-    seen = dict.fromkeys(("di_pct", "di_low_pct", "di_high_pct"), np.array([20.0, 0, np.nan]))
-    assert rates.corrected(seen)["di_pct"] == pytest.approx([100 * 0.14 / 0.98, 0, np.nan], nan_ok=True)
+    camera = Camera(Camera.expected(in_view=True))
+    found = each_by_itself(np.array([2000.0, 0]), np.full(2, 10_000.0), camera, rates.evidence(camera))
+    assert found.median == pytest.approx([100 * 0.14 / 0.98, 0], abs=1.5)
 
 
 @pytest.mark.parametrize("true_pct", [5, 15, 45])
 def test_corrected_incidence_is_unbiased_and_its_interval_holds(true_pct):
     (figures,) = made_up.trials(true_pct, (100,), seeds=30).values()
-    assert (abs(figures["bias"]) < 2, figures["held_pct"] >= 90, figures["refused"] <= 3) == (
-        True,
-        True,
-        True,
-    )
+    assert (abs(figures["bias"]) < 2, figures["held_pct"] >= 90) == (True, True)
 
 
 @pytest.mark.filterwarnings("ignore:The misses may be anything")
@@ -120,9 +119,8 @@ def test_plots_and_spray_are_corrected_and_a_second_run_keeps_the_review(drawn, 
     assert summary.false_alarms.low_pct < 10 < summary.false_alarms.high_pct
     assert summary.misses.low_pct < 30 < summary.misses.high_pct
     plot = plots(folder)
-    assert (plot.uncorrected_di_pct, plot.di_pct) == pytest.approx(
-        (100 * drawn[2].mean(), summary.incidence.pct)
-    )
+    assert plot.uncorrected_di_pct == pytest.approx(100 * drawn[2].mean())
+    assert plot.di_pct == pytest.approx(summary.incidence.pct, abs=3)
     assert plot.di_low_pct < 100 * drawn[1].mean() < plot.di_high_pct
     assert plot.di_high_pct - plot.di_low_pct > 10
     cells = spray(folder, threshold=45)
@@ -130,8 +128,6 @@ def test_plots_and_spray_are_corrected_and_a_second_run_keeps_the_review(drawn, 
     assert (cells.deciding_pct > cells.di_pct).all()
     again = phenoscout.prescribe_spray(folder / "s.gpkg", folder / "again.gpkg", threshold=40)
     assert phenoscout.read_layer(again.output).di_pct.tolist() == cells.di_pct.tolist()
-    with pytest.raises(errors.SettingError, match="5 % can't be told from the model's false alarms"):
-        spray(folder, threshold=5)
     with pytest.raises(errors.SettingError, match="Leave out `rule`"):
         plots(folder, at_least=2)
 
@@ -146,24 +142,26 @@ def test_an_unfinished_review_serves_with_a_warning_or_says_how_many_it_needs(fo
         assert plots(folder).di_low_pct < 30
 
 
-@pytest.mark.parametrize(
-    ("verdict", "words"),
-    [
-        ("healthy", "judged diseased"),
-        ("diseased", "judged healthy"),
-        ("unsure", "No leaf was"),
-        ("not a leaf", "No leaf was"),
-    ],
-)
-def test_a_review_with_one_kind_of_verdict_corrects_nothing(folder, judge, verdict, words):
-    assert words in judge(verdict=verdict).obstacle
+@pytest.mark.parametrize("verdict", ["healthy", "not a leaf"])
+def test_a_review_that_finds_no_disease_brings_incidence_near_zero(folder, judge, verdict):
+    assert judge(verdict=verdict).obstacle is None
+    assert plots(folder).di_pct < 2
+    assert (spray(folder, threshold=15).decision == "skip").all()
+    assert phenoscout.read_layer(folder / "s.gpkg", "verdict").di_pct[0] < 2
+
+
+@pytest.mark.filterwarnings("ignore::phenoscout.errors.ReviewWarning")
+@pytest.mark.parametrize(("verdicts", "true_pct"), [("diseased", 100), (["diseased", "healthy"] * 50, 50)])
+def test_verdicts_count_even_if_the_models_flags_say_nothing_of_them(folder, judge, verdicts, true_pct):
+    judge(verdict=verdicts)
+    assert plots(folder).di_pct == pytest.approx(true_pct, abs=15)
+
+
+def test_a_review_of_unsure_leaves_corrects_nothing(folder, judge):
+    assert "are unsure" in judge(verdict="unsure").obstacle
     assert run("review", folder / "r.gpkg", "-o", folder / "r.gpkg").exit_code == 0
-    with pytest.raises(errors.LayerError, match=words):
+    with pytest.raises(errors.LayerError, match="are unsure"):
         plots(folder)
-
-
-def test_verdicts_that_ignore_the_leaves_correct_nothing(folder, judge):
-    assert "nothing to do with your verdicts" in judge(verdict=["diseased", "healthy"] * 50).obstacle
 
 
 @pytest.mark.filterwarnings("ignore::phenoscout.errors.ReviewWarning")

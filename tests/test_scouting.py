@@ -7,7 +7,7 @@ import shapely
 import phenoscout
 from phenoscout import PhenoscoutWarning
 from phenoscout.errors import SettingError
-from phenoscout.plots.clusters import Quadrats
+from phenoscout.incidence.clusters import Quadrats
 from phenoscout.vector.geopackage import read_rows
 from tests import garden
 
@@ -85,13 +85,12 @@ def test_a_plot_with_few_leaves_is_counted_in_full(tmp_path, field):
     assert [fields["weight"] for _, fields in rows] == pytest.approx([1] * 24)
 
 
-@pytest.mark.filterwarnings("ignore:The pixel model's card gives no false-alarm rate")
 def test_spray_takes_the_cells_that_were_scouted(tmp_path, field, whole):
     scout(field, tmp_path, sample=60, cell_m=3, area=whole)
     options = {"field": whole, "threshold": 30, "rate_l_ha": 200}
     phenoscout.prescribe_spray(tmp_path / "leaves.gpkg", tmp_path / "s.gpkg", cell_m=3, **options)
     cells = sorted(read_rows(tmp_path / "s.gpkg", "prescription"), key=lambda row: -row[1]["di_pct"])
-    assert [cell["decision"] for _, cell in cells] == ["spray", "skip", "skip", "skip"]
+    assert [(cell["di_pct"] > 30, cell["flags"]) for _, cell in cells] == [(True, None)] + [(False, None)] * 3
     assert cells[0][0].contains(garden.rectangle(2, 2, 2.1, 2.1))
     assert all(cell["n_quadrats"] >= 11 and cell["n_leaves"] >= 58 for _, cell in cells)
     with pytest.warns(PhenoscoutWarning) as warned:
@@ -100,29 +99,33 @@ def test_spray_takes_the_cells_that_were_scouted(tmp_path, field, whole):
     assert "skip" not in {cell["decision"] for _, cell in read_rows(tmp_path / "fine.gpkg", "prescription")}
 
 
-@pytest.mark.filterwarnings("ignore:The pixel model's card gives no false-alarm rate")
 def test_a_cell_with_one_sharp_focus_is_not_skipped_but_a_healthy_one_is(tmp_path, field):
     """The focus covers a ninth of the western cell, and none of the eastern one."""
     boundary = garden.write_layer(tmp_path / "f.gpkg", [garden.rectangle(0, 3, 3, 6), HEALTHY])
-    options = {"field": boundary, "cell_m": 3, "threshold": 5, "rate_l_ha": 200, "overwrite": True}
+    options = {
+        "field": boundary,
+        "cell_m": 3,
+        "direction_deg": 0,
+        "threshold": 25,
+        "rate_l_ha": 200,
+        "overwrite": True,
+    }
     for seed in range(8):
-        scout(field, tmp_path, sample=100, cell_m=3, area=boundary, seed=seed)
+        scout(field, tmp_path, sample=100, cell_m=3, direction_deg=0, area=boundary, seed=seed)
         summary = phenoscout.prescribe_spray(tmp_path / "leaves.gpkg", tmp_path / "s.gpkg", **options)
         cells = sorted(read_rows(summary.output, "prescription"), key=lambda row: row[0].centroid.x)
         assert [cell["decision"] for _, cell in cells] == ["spray", "skip"]
         assert cells[1][1]["n_quadrats"] >= 30
-    assert "1 cells are skipped on a sample. Up to 1 in 20" in summary.limits[1]
+    assert "1 cells are skipped on a sample. A focus of about" in " ".join(summary.limits)
 
 
-@pytest.mark.filterwarnings("ignore:The pixel model's card gives no false-alarm rate")
 def test_a_sample_too_small_to_rule_out_the_threshold_is_sprayed(tmp_path, field):
     healthy = garden.write_layer(tmp_path / "f.gpkg", [HEALTHY])
     scout(field, tmp_path, sample=60, plots=healthy)
     options = {"field": healthy, "cell_m": 3, "threshold": 5, "rate_l_ha": 200}
     summary = phenoscout.prescribe_spray(tmp_path / "leaves.gpkg", tmp_path / "s.gpkg", **options)
     ((_, cell),) = read_rows(summary.output, "prescription")
-    assert (cell["di_pct"], cell["decision"], cell["reason"]) == (0, "spray", "sample")
-    assert 5 < cell["deciding_pct"] < cell["di_high_pct"]
+    assert (cell["seen_di_pct"], cell["decision"], cell["reason"]) == (0, "spray", "doubt")
 
 
 @pytest.mark.filterwarnings("ignore:Flagged partly_surveyed")

@@ -5,10 +5,16 @@ import shapely
 
 import phenoscout
 from phenoscout import PhenoscoutError, PhenoscoutWarning
-from phenoscout.spray.thresholds import threshold_on
+from phenoscout.cli.decision_summaries import describe_spray
+from phenoscout.crops.crop import Crop
+from phenoscout.spray import thresholds
 from phenoscout.vector.geopackage import read_rows
 from tests import farm
 from tests.farm import box, crop
+
+
+def threshold_on(*arguments):
+    return thresholds.threshold_on(*arguments, Crop.read())
 
 
 def sow(tmp_path, incidences, surveyed=None, **record):
@@ -131,16 +137,66 @@ def test_a_day_that_fits_the_season_both_ways_is_warned_of():
 
 def test_decisions_and_totals(tmp_path):
     summary = spray(
-        sow(tmp_path, [[0, 4, 5, 60, None, 0]], surveyed=box(0, 0, 57, 10) - box(40, 0, 40.1, 1)),
-        min_surveyed_pct=60,
+        sow(tmp_path, [[0, 0, 0, 3, 60, None, 0, 0]], surveyed=box(0, 0, 77, 10)), min_surveyed_pct=60
     )
-    assert column(tmp_path, "decision") == ["skip", "skip", "spray", "spray", "unknown", "skip"]
-    assert column(tmp_path, "rate_l_ha") == [0, 0, 200, 200, 200, 0]
-    assert set(column(tmp_path, "calibrated")) == {False}
+    assert column(tmp_path, "decision") == ["skip"] * 3 + ["spray", "spray", "unknown", "skip", "skip"]
+    assert column(tmp_path, "reason")[3:6] == ["doubt", "threshold", "unknown"]
+    assert (drawn(tmp_path), set(column(tmp_path, "calibrated"))) == ("...###..", {False})
     totals = (summary.sprayed_ha, summary.litres, summary.saved_litres, summary.saving_pct)
-    assert totals == pytest.approx((0.03, 6, 6, 50), rel=1e-4)
+    assert totals == pytest.approx((0.03, 6, 10, 62.5), rel=1e-4)
+    assert summary.threshold == "5 % incidence (German thresholds for sugar beet)"
+    assert summary.doubt_ha == {"doubt": pytest.approx(0.01, rel=1e-3)}
     assert "UNCALIBRATED" in summary.limits[0]
     assert "Not validated." in summary.limits
+
+
+def test_a_cell_is_skipped_exactly_if_its_whole_interval_is_under_the_threshold(tmp_path):
+    spray(sow(tmp_path, [[0, 0, 1, 2, 3, 4, 6, 8, 12, 30]]), threshold=15)
+    cells = phenoscout.read_layer(tmp_path / "s.gpkg")
+    assert (cells.rate_l_ha == 0).tolist() == (cells.di_high_pct < 15).tolist()
+    assert cells.deciding_pct.tolist() == pytest.approx(cells.di_high_pct.tolist(), abs=1e-5)
+    assert set(cells.reason.dropna()) == {"doubt", "threshold"}
+    spray(tmp_path, threshold=15, upper_end=False)
+    laxer = phenoscout.read_layer(tmp_path / "s.gpkg").deciding_pct
+    assert ((cells.di_pct < laxer) & (laxer < cells.di_high_pct)).all()
+
+
+@pytest.mark.parametrize(("seen", "verdict"), [(0, "wait"), (3, "count"), (40, "spray")])
+def test_the_verdict_is_a_layer_and_the_first_line(tmp_path, seen, verdict):
+    summary = spray(sow(tmp_path, [[seen] * 4] * 3))
+    (row,) = phenoscout.read_layer(summary.output, "verdict").itertuples()
+    assert (row.verdict, row.threshold_pct, row.geometry.area) == (verdict, 5, pytest.approx(1200))
+    figures = f"{row.di_pct:.1f} % ({row.di_low_pct:.1f} to {row.di_high_pct:.1f})"
+    how_many = f" {row.leaves_to_count:,.0f} leaves" * (verdict == "count")
+    assert describe_spray(summary).splitlines()[0] == f"{figures}, threshold 5 %: {verdict}{how_many}"
+    assert 100 * sum(column(tmp_path, "to_count")) == (summary.verdict.leaves_to_count or 500)
+
+
+def test_without_counts_a_field_in_which_the_camera_sees_half_the_threshold_is_sprayed(tmp_path):
+    summary = spray(sow(tmp_path, [[2, 3] * 3] * 4, false_alarm_pct=0.3))
+    assert (summary.saving_pct, summary.verdict.verdict) == (0, "count")
+    assert summary.verdict.di_high_pct > 2.5 / 0.4
+
+
+def test_a_model_whose_false_alarms_reach_the_threshold_never_clears_a_field_by_them(tmp_path):
+    summary = spray(sow(tmp_path, [[8] * 6], false_alarm_pct=15))
+    assert (summary.saving_pct, summary.verdict.verdict) == (0, "count")
+
+
+def test_a_field_is_not_told_to_wait_on_the_half_that_was_seen(tmp_path):
+    assert spray(sow(tmp_path, [[0] * 8] * 4)).verdict.verdict == "wait"
+    with pytest.warns(PhenoscoutWarning, match="is unknown"):
+        summary = spray(tmp_path, field=box(0, 0, 160, 40))
+    assert (summary.verdict.verdict, summary.verdict.di_high_pct < 5) == ("count", True)
+
+
+def test_no_lone_cell_is_skipped_along_a_track(tmp_path):
+    spray(sow(tmp_path, [[60], [0], [60], [0], [0], [60], [0]]), threshold=30)
+    assert drawn(tmp_path) == "###..##"
+    assert column(tmp_path, "reason")[:2] == ["threshold", "patch"]
+    assert [figure >= 30 for figure in column(tmp_path, "deciding_pct")] == [
+        c == "#" for c in drawn(tmp_path)
+    ]
 
 
 def test_unknown_cells_never_pass_as_healthy(tmp_path):
@@ -155,22 +211,20 @@ def test_unknown_cells_never_pass_as_healthy(tmp_path):
     ("options", "picture"),
     [
         ({}, "..#......#.#"),
-        ({"date": "2026-07-27", "treatment": 2}, "..#........#"),
-        ({"threshold": 55}, "..#........."),
-        ({"upper_end": True}, "..#...#..#.#"),
+        ({"threshold": None, "treatment": 3}, "..#........#"),
         ({"buffer_m": 10}, ".###....####"),
         ({"buffer_m": 10.5}, "#####..#####"),
         ({"min_patch_m2": 200}, "####....####"),
     ],
 )
 def test_options(tmp_path, options, picture):
-    spray(sow(tmp_path, [[0, 0, 60, 0, 0, 0, 2, 0, 0, 8, 0, 20]]), **options)
+    spray(sow(tmp_path, [[0, 0, 90, 0, 0, 0, 0, 0, 0, 7, 0, 30]]), **{"threshold": 15} | options)
     assert drawn(tmp_path) == picture
 
 
 def test_a_later_date_takes_its_threshold_and_warns_of_the_old_flight(tmp_path):
     with pytest.warns(PhenoscoutWarning, match="flight of 2026-07-20"):
-        assert spray(sow(tmp_path, [[44, 45]]), date="2026-08-16").threshold_pct == 45
+        assert spray(sow(tmp_path, [[6, 45]]), date="2026-08-16").threshold_pct == 45
     assert drawn(tmp_path) == ".#"
 
 
@@ -193,7 +247,7 @@ def test_excluded_ground_wins_over_every_option(tmp_path):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"threshold": 3}, "gives 3 % of healthy leaves a lesion"),
+        ({"crop": "absent.toml"}, "is no crop's file"),
         ({"isoxml": "stick"}, "`uncalibrated=True`"),
         ({"shapefile": "rates.shp"}, "`uncalibrated=True`"),
         ({"calibrate": "c.csv", "uncalibrated": True}, "not both"),
@@ -247,6 +301,6 @@ def test_an_exclusion_that_was_cut_short_is_refused(tmp_path):
         spray(sow(tmp_path, [[90]]), exclude=path)
 
 
-def test_skipping_a_thin_but_clearly_diseased_cell_is_warned_of(tmp_path):
-    with pytest.warns(PhenoscoutWarning, match="clearly diseased: 6"):
-        spray(sow(tmp_path, [[0] * 5 + [60]], surveyed=box(0, 0, 55, 10)), unknown="skip")
+def test_a_thin_but_clearly_diseased_cell_is_sprayed_whatever_the_policy(tmp_path):
+    spray(sow(tmp_path, [[0] * 5 + [60]], surveyed=box(0, 0, 55, 10)), unknown="skip")
+    assert (column(tmp_path, "decision")[5], drawn(tmp_path)[5]) == ("unknown", "#")

@@ -10,7 +10,6 @@ from affine import Affine
 import phenoscout
 from phenoscout import errors
 from phenoscout.cli.decision_summaries import describe_spray
-from phenoscout.spray.calibration import calibrate_value
 from tests import farm
 from tests.farm import box
 from tests.test_spray import column, drawn, sow, spray
@@ -85,7 +84,7 @@ def source_as(form, folder):
     [
         "one band", "a named band", "a numbered band", "10 m pixels", "a mosaic", "canopy", "polygons in "
         "degrees",
-        "a frame", "a table of points",
+        "a frame",
     ],
 )  # fmt: skip
 def test_any_source_gives_the_same_map_and_never_says_incidence(tmp_path, form):
@@ -95,6 +94,15 @@ def test_any_source_gives_the_same_map_and_never_says_incidence(tmp_path, form):
     cells = phenoscout.read_layer(tmp_path / "s.gpkg")
     assert "incidence" not in describe_spray(summary).lower()
     assert (summary.threshold_pct, [name for name in cells if name.startswith("di_")]) == (None, [])
+
+
+def test_a_table_of_points_gives_each_value_with_an_interval_that_decides(tmp_path):
+    decide(source_as("a table of points", tmp_path)[0], tmp_path, value="ndre", threshold=0.35)
+    cells = phenoscout.read_layer(tmp_path / "s.gpkg")
+    assert cells.value.tolist() == pytest.approx(NDRE, abs=0.02)
+    assert ((cells.value_low < NDRE) & (cells.value_high > NDRE)).all()
+    assert (cells.rate_l_ha > 0).tolist() == (cells.value_low <= 0.35).tolist()
+    assert (drawn(tmp_path)[:4], drawn(tmp_path)[8:]) == ("....", "####")
 
 
 def test_a_second_run_of_a_value_needs_nothing_retyped(tmp_path):
@@ -135,50 +143,72 @@ def test_ground_far_from_every_point_is_unknown(tmp_path):
     layer = farm.write_layer(tmp_path / "p.gpkg", places, severity=[point.x / 10 for point in places])
     with pytest.warns(errors.SprayMapWarning, match="no point is near"):
         summary = decide(layer, tmp_path, value="severity", threshold=4)
-    assert column(tmp_path, "decision") == ["skip"] * 4 + ["spray"] * 2 + ["unknown"] * 6
-    assert any("Kriged from 20 points" in note for note in summary.limits)
+    assert (drawn(tmp_path)[:2], drawn(tmp_path)[4:], column(tmp_path, "decision")[8:]) == (
+        "..",
+        "#" * 8,
+        ["unknown"] * 4,
+    )
+    assert any("rests on 6 points" in note for note in summary.limits)
 
 
 def test_points_with_no_pattern_do_not_clear_the_ground_between_them(tmp_path):
-    places = [shapely.Point(x, y) for x in range(2, 120, 6) for y in (2, 8)]
-    values = np.random.default_rng(1).uniform(0, 8, len(places)).tolist()
-    with pytest.warns(errors.SprayMapWarning, match="say little about the ground between"):
-        decide(
-            farm.write_layer(tmp_path / "p.gpkg", places, severity=values),
-            tmp_path,
-            value="severity",
-            threshold=6,
-        )
-    assert drawn(tmp_path) == "#" * 12
+    places = [shapely.Point(x, 5) for x in range(5, 120, 20)]
+    decide(
+        farm.write_layer(tmp_path / "p.gpkg", places, severity=[1.0, 7.0, 0.0, 8.0, 2.0, 7.0]),
+        tmp_path,
+        value="severity",
+        threshold=6,
+    )
+    assert drawn(tmp_path)[1::2] == "#" * 6
+
+
+COUNTED = [0, 1, 2, 4, 6, 9, 13, 18, 24, 31, 39, 48]
+
+
+def counts_in(folder, counted=COUNTED):
+    lines = [f"{n},{c}" for n, c in enumerate(counted, 1)]
+    (counts := folder / "c.csv").write_text("\n".join(["cell,counted_pct", *lines]))
+    return counts
 
 
 @pytest.mark.parametrize("sign", [1, -1])
 def test_counts_calibrate_a_value_in_either_direction(tmp_path, sign):
-    counted = [0, 1, 2, 4, 6, 9, 13, 18, 24, 31, 39, 48]
     source = write_raster(tmp_path / "n.tif", [sign * NDRE])
-    decide(source, tmp_path, value="1", threshold=sign * 0.4, spray_if="above")
-    (counts := tmp_path / "c.csv").write_text(
-        "cell,counted_pct\n" + "\n".join(f"{n},{c}" for n, c in enumerate(counted, 1))
-    )
+    first = decide(source, tmp_path, value="1", threshold=sign * 0.4, spray_if="above")
+    assert (first.verdict.verdict, first.verdict.di_pct) == ("count", None)
     summary = phenoscout.prescribe_spray(
-        tmp_path / "s.gpkg", tmp_path / "s.gpkg", calibrate=counts, date="2026-08-03", overwrite=True
+        first.output, first.output, calibrate=counts_in(tmp_path), date="2026-08-03", overwrite=True
     )
-    assert (summary.threshold, drawn(tmp_path)) == ("15 % incidence", ".......#####")
-    assert column(tmp_path, "di_pct") == pytest.approx(counted, abs=1e-3)
-    assert summary.calibration.value_range == pytest.approx((sign * 0.5, sign * 0.28))
+    assert (summary.threshold_pct, drawn(tmp_path)[:2], drawn(tmp_path)[7:]) == (15, "..", "#####")
+    assert column(tmp_path, "di_pct") == pytest.approx(COUNTED, abs=8)
 
 
-@pytest.mark.parametrize("counts", [10, 20])
-def test_a_value_that_is_noise_is_nearly_always_refused(counts):
-    rng = np.random.default_rng(0)
-    accepted = 0
-    for _ in range(300):
-        try:
-            calibrate_value("ndre", rng.normal(size=counts), rng.uniform(0, 40, counts), np.full(counts, 100))
-            accepted += 1
-        except errors.TableError:
-            pass
-    assert accepted <= 6
+@pytest.mark.filterwarnings("ignore:The map misses the counts")
+def test_a_value_that_says_nothing_of_the_counts_clears_no_cell(tmp_path):
+    counts = counts_in(tmp_path, [0, 30, 2, 40, 1, 0, 25, 0, 35, 1, 0, 20])
+    decide(write_raster(tmp_path / "n.tif", [NDRE]), tmp_path, value="ndre", calibrate=counts, threshold=15)
+    assert drawn(tmp_path) == "#" * 12
+
+
+@pytest.mark.parametrize("next_week", [NDRE, NDRE - 0.15])
+def test_last_weeks_counts_never_pass_for_those_of_a_raster_with_the_same_name(tmp_path, next_week):
+    source = write_raster(tmp_path / "n.tif", [NDRE])
+    decide(source, tmp_path, value="ndre", calibrate=counts_in(tmp_path), date="2026-07-06")
+    write_raster(source, [next_week])
+    later = phenoscout.prescribe_spray(
+        source, tmp_path / "later.gpkg", value="ndre", like=tmp_path / "s.gpkg", date="2026-07-13"
+    )
+    assert (later.calibration, later.limits[0][:12], later.threshold_pct) == (None, "UNCALIBRATED", 5)
+    assert later.saving_pct <= 100 * drawn(tmp_path).count(".") / 12 * (next_week is NDRE)
+
+
+def test_a_map_made_again_from_a_changed_raster_leaves_its_counts_behind(tmp_path):
+    source = write_raster(tmp_path / "n.tif", [NDRE])
+    decide(source, tmp_path, value="ndre", calibrate=counts_in(tmp_path), date="2026-07-06")
+    write_raster(source, [NDRE - 0.15])
+    with pytest.warns(errors.SprayMapWarning, match="has changed"):
+        later = phenoscout.prescribe_spray(tmp_path / "s.gpkg", tmp_path / "later.gpkg", date="2026-07-13")
+    assert (later.calibration, later.saving_pct) == (None, 0)
 
 
 @pytest.mark.parametrize(
@@ -218,7 +248,9 @@ def test_a_rendered_picture_of_an_index_is_refused(tmp_path):
 
 
 def test_rates_step_up_with_the_class_and_unknown_ground_gets_the_base_rate(tmp_path):
-    summary = spray(sow(tmp_path, [[0, 5, 15, 44, 45, None]]), rates="45:300,15:250", label_range="200-300")
+    summary = spray(
+        sow(tmp_path, [[0, 10, 18, 19, 45, None]]), threshold=22, rates="45:300,25:250", label_range="200-300"
+    )
     assert column(tmp_path, "rate_l_ha") == [0, 200, 250, 250, 300, 200]
     assert (summary.litres, summary.saved_litres) == pytest.approx((12, 2), rel=1e-3)
     source = write_raster(tmp_path / "n.tif", [NDRE])

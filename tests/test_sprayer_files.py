@@ -16,7 +16,7 @@ from tests import farm
 from tests.farm import box, crop
 
 # An L that no flip or turn maps onto itself, in a turned field with a notch, a pond and an island.
-SICK = [(0, 3), (0, 2), (0, 1), (1, 1), (2, 1)]
+SICK = [(0, 3), (0, 2), (0, 1), (0, 0), (1, 1), (1, 0), (2, 1), (2, 0)]
 
 
 def turned(shape):

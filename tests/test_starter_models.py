@@ -36,8 +36,8 @@ def test_the_demo_goes_on_to_plots_a_report_and_a_spray_map(demo):
     folder, _ = demo
     (focus,) = shapely.points(phenoscout.read_record(folder / "truth.gpkg")["foci"])
     cells = sorted(read_rows(folder / "spray.gpkg", "prescription"), key=lambda row: row[0].distance(focus))
-    assert cells[0][1]["decision"] == "spray"
-    assert "skip" in [values["decision"] for _, values in cells[-4:]]
+    assert cells[0][1]["reason"] == "threshold"
+    assert min(values["di_pct"] for _, values in cells[-4:]) < 2
     sickest = max(
         (values for _, values in read_rows(folder / "season.gpkg", "season")), key=lambda v: v["audpc"]
     )

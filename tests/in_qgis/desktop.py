@@ -11,6 +11,7 @@ from pathlib import Path
 
 from qgis import processing, utils
 from qgis.core import (
+    QgsExpression,
     QgsProcessingContext,
     QgsProcessingParameterDefinition,
     QgsProject,
@@ -261,10 +262,22 @@ def mosaic_to_spray(desktop, demo):
     notes["kept in"] = str(Path(spray.source().partition("|")[0]).parent)
     notes["legend"] = [item.label() for item in spray.renderer().legendSymbolItems()]
     notes["alias"] = spray.attributeAliases()["rate_l_ha"]
+    notes["rules met"] = drawn_by_one_rule(spray)
     notes["sprayed_m2"] = sum(cell["area_m2"] for cell in spray.getFeatures() if cell["rate_l_ha"])
     show_only(leaves, *project.mapLayersByName(notes["names"][1]), ortho)
     shoot("leaves", iface.mainWindow())
     show_only(spray, ortho)
+
+
+def drawn_by_one_rule(layer):
+    """The number of the legend's rules that each cell meets."""
+    context = layer.createExpressionContext()
+    rules = [QgsExpression(rule.filterExpression()) for rule in layer.renderer().rootRule().children()]
+    met = set()
+    for cell in layer.getFeatures():
+        context.setFeature(cell)
+        met.add(sum(bool(rule.evaluate(context)) for rule in rules))
+    return list(met)
 
 
 def rerun(desktop):
@@ -289,12 +302,20 @@ def rerun(desktop):
 def use_the_panel(desktop, demo):
     notes["at 5"] = desktop.threshold.figures.text()
     shoot("spray", iface.mainWindow())
+    spray = layer_with("decision")
+    cell = next(cell for cell in spray.getFeatures() if cell["rate_l_ha"])
+    notes["edited"] = []
+    for rate in (0, cell["rate_l_ha"]):
+        spray.startEditing()
+        spray.changeAttributeValue(cell.id(), spray.fields().indexOf("rate_l_ha"), rate)
+        spray.commitChanges()
+        notes["edited"].append(desktop.threshold.figures.text())
     desktop.threshold.slider.setValue(2 * 45)
     notes["at 45"] = desktop.threshold.figures.text()
     notes["over_45_m2"] = sum(
         cell["area_m2"]
         for cell in layer_with("decision").getFeatures()
-        if cell["decision"] == "unknown" or cell["di_pct"] >= 45
+        if cell["decision"] == "unknown" or cell["deciding_pct"] >= 45
     )
     shoot("threshold", iface.mainWindow())
     notes["previews"] = [len(project.mapLayersByName("What if: 45 % (preview only)"))]
