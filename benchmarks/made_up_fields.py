@@ -39,7 +39,7 @@ def even(size_m, rng, times=None):
     level = (times or rng.uniform(0.6, 1.5)) * THRESHOLD_PCT / 100
     seed = int(rng.integers(1 << 16))
     waviness = rng.uniform(0, 0.3)
-    return lambda places_m: level * (1 + waviness * texture(places_m, 50, seed))
+    return lambda places_m: level * (1 + waviness * texture(places_m, 50, seed)).clip(0)
 
 
 def foci(size_m, rng):

@@ -138,7 +138,10 @@ def close_up(photo: Photo, side_px: int, fine: int, pixel_mm: float) -> Scene:
 def _ground(
     materials: Materials, side_px: int, fine: int, pixel_mm: float, rng: np.random.Generator
 ) -> Scene:
-    """Soil, a bench, or rows of beet, to lay leaves on."""
+    """Soil, a bench, rows of beet, or other foliage, to lay leaves on."""
+    if materials.field and rng.random() < 0.2:
+        foliage = field_scene(materials.field, side_px, fine, pixel_mm, rng)
+        return foliage.window(side_px, 1, rng)
     if materials.beet and rng.random() < 0.3:
         ground = beet_scene(materials.beet, side_px, fine, rng.uniform(0.9, 1.3), rng)
         return Scene(ground.picture, ground.leaf_ids, ground.classes, pixel_mm, fine)
