@@ -180,7 +180,10 @@ def test_a_terrain_model_corrects_the_height_above_the_take_off_point(tmp_path):
 
 def test_leaves_of_an_unlikely_size_say_that_the_scale_is_wrong(tmp_path):
     shoot(tmp_path / "in/a.jpg", 0, 0)
-    with pytest.warns(errors.HeightWarning, match="typical leaf measures 7 cm².*higher than they say"):
+    with (
+        pytest.warns(errors.HeightWarning, match="recorded height is far above the one that you gave"),
+        pytest.warns(errors.HeightWarning, match="typical leaf measures 7 cm².*higher than they say"),
+    ):
         summary, _ = measure(tmp_path, height_m=10)
     assert "typical leaf" in summary.limits[-1]
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import pi_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
@@ -18,8 +19,10 @@ from phenoscout.errors import LabelError, PictureError
 
 Pixels = NDArray[np.uint8]
 """A picture's pixels are indexed by row, column and band: red, green and blue."""
-SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp", ".heic", ".heif", ".hif")
 MAX_PIXELS = 150_000_000
+
+pi_heif.register_heif_opener(thumbnails=False)
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,8 @@ class Header:
     latitude: float | None
 
 
-def files_under(folder: Path) -> tuple[list[Path], int]:
-    """Return the pictures in a folder and its subfolders, and the number of other files.
+def files_under(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Return the pictures in a folder and its subfolders, and the other files.
 
     Hidden files count as neither.
     """
@@ -50,7 +53,7 @@ def files_under(folder: Path) -> tuple[list[Path], int]:
         and path.is_file()
     ]
     pictures = [path for path in files if path.suffix.lower() in SUFFIXES]
-    return pictures, len(files) - len(pictures)
+    return pictures, [path for path in files if path.suffix.lower() not in SUFFIXES]
 
 
 def find_named(names: Sequence[str], labels: Path) -> list[Path]:

@@ -1,5 +1,8 @@
 """These functions put the results of the plan and photo jobs in words."""
 
+from collections import Counter
+from pathlib import PurePath
+
 from phenoscout.cli.wording import counted, share, table
 from phenoscout.photos.job import PhotoSummary
 from phenoscout.photos.planning import FlightPlan
@@ -22,14 +25,18 @@ def describe_plan(plan: FlightPlan) -> str:
 
 def describe_photos(summary: PhotoSummary) -> str:
     """Say how many photos count, and what they show."""
-    rows = {"Readable": share(summary.readable, summary.photos)}
+    rows = {"Flight": str(summary.date or "undated"), "Readable": share(summary.readable, summary.photos)}
     rows |= {f"Flagged {flag}": f"{count:,}" for flag, count in summary.flagged.items()}
+    if summary.unread:
+        kinds = Counter(PurePath(name).suffix.upper()[1:] or "unnamed" for name in summary.unread)
+        rows["Files not read"] = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
     if summary.sites < summary.readable:
         rows["Sites"] = f"{summary.sites:,}, since photos that overlap count as one"
     if summary.readable:
         rows["Leaves"] = f"{summary.leaves:,}, typically of {summary.leaf_cm2:.0f} cm²"
         rows["Pixel size"] = f"{summary.pixel_mm:.2f} mm"
-        rows["Mean incidence"] = f"{summary.di_pct:.1f} %"
+        apart = "" if len(summary.fields_di_pct) == 1 else ", in fields that lie apart"
+        rows["Mean incidence"] = "; ".join(f"{pct:.1f} %" for pct in summary.fields_di_pct) + apart
     if summary.resumed_photos:
         rows["From the interrupted run"] = counted(summary.resumed_photos, "photo")
     return "\n".join(

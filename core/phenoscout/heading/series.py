@@ -117,8 +117,8 @@ def _read(
     name: str, folder: Path, source: TimeSource | None, cache: Cache, progress: ProgressCallback
 ) -> Series:
     """Read one camera's series from its pictures' headers, and mark the frames that can't be used."""
-    paths, other_files = files_under(folder)
-    series = Series(name, other_files=other_files)
+    paths, others = files_under(folder)
+    series = Series(name, other_files=len(others))
     readable = []
     for done, path in enumerate(paths):
         if done % 50 == 0:

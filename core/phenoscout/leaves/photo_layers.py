@@ -15,10 +15,11 @@ PHOTO_FAULTS = {
     "oblique": "the camera didn't point down",
     "too_high": "the photo was taken from too high",
     "too_small": "the picture is a thumbnail",
-    "no_colour": "the picture has one band",
+    "no_colour": "the picture has one band, or is thermal",
+    "twin": "another camera took a finer photo in the same shot",
     "other_day": "the photo is of another flight",
     "few_leaves": "too few leaves are in view",
-    "small_leaves": "the leaves look far smaller than in the other photos, as from higher up",
+    "small_leaves": "the leaves look too small, as from higher up",
     **FAULTS,
 }
 """This gives the meaning of each flag that keeps a photo from counting."""

@@ -22,10 +22,12 @@ from phenoscout.models.engines import Engine
 from phenoscout.models.loading import ModelChoice
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath, as_paths, file_key, require_suffix, staged
-from phenoscout.photos.cautions import scale_note, warn_of_photos
-from phenoscout.photos.judging import Count, flag_counts, photo_rows, usual_leaf_cm2
+from phenoscout.photos.cautions import scale_note, warn_of_doubts, warn_of_photos, warn_of_unread
+from phenoscout.photos.judging import Count, flag_counts, incidence_of_fields, photo_rows, usual_leaf_cm2
 from phenoscout.photos.measuring import MAX_SAMPLE, Measured, ModelLoader, PhotoMethod, measure_photo
-from phenoscout.photos.placing import Photo, Rig, utm_crs
+from phenoscout.photos.photo import Photo, utm_crs
+from phenoscout.photos.placing import Rig
+from phenoscout.photos.sorting import keep_one_flight, set_twins_aside
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.dsm import HeightUnit
@@ -44,7 +46,9 @@ class PhotoSummary:
     """This summary holds the totals of a folder of photos.
 
     `flagged` counts the photos under each flag. The other figures are of the `readable` photos, or None
-    without any. `sites` is their number, with those that overlap counted as one.
+    without any. `sites` is their number, with those that overlap counted as one. Photos that lie far apart
+    are of several fields: then each has its incidence in `fields_di_pct`, and `di_pct` is None. `unread`
+    names the folder's other files.
     """
 
     output: Path
@@ -58,6 +62,9 @@ class PhotoSummary:
     leaf_cm2: float | None
     resumed_photos: int
     limits: list[str]
+    date: datetime.date | None
+    fields_di_pct: list[float]
+    unread: list[str]
 
 
 @public
@@ -95,7 +102,7 @@ def measure_photos(
     they take a mosaic's. A photo that can't be used is listed with the reason, and never ends the run.
 
     Args:
-        folder: The folder of JPEG or TIFF photos, taken straight down. Its subfolders are read too.
+        folder: The folder of JPEG, HEIC or TIFF photos, taken straight down. Its subfolders are read too.
         output: The GeoPackage to write.
         height_m: The camera's height above the crop, or above the ground if `crop_height_m` is given. The
             default is each photo's own record.
@@ -104,7 +111,7 @@ def measure_photos(
         sample: Measure at least this many leaves in each photo. Where too few are diseased to tell 2 % from
             5 %, up to four times as many are measured.
         crop: The file of another crop than sugar beet, with its height and the size of its leaves.
-        date: The day of the flight. The default is that of the photos.
+        date: The day of the flight. The default is that of the photos, and of several flights the latest.
         dem: A terrain model, to correct the recorded heights, which are above the take-off point.
         take_off_m: The level of the take-off point in `dem`. The default is that under the first photo.
         places: A table or layer that gives each picture its place, and perhaps its height.
@@ -161,10 +168,13 @@ def measure_photos(
         ExitStack() as stack,
     ):
         progress(Progress("Reading the photos' tags", 0, 1))
-        photos = rig.place(folder, _photo_files(folder, inputs))
+        paths, unread = _photo_files(folder, [*inputs, output])
+        warn_of_unread(unread, paths)
+        photos = rig.place(folder, paths)
+        set_twins_aside(photos)
+        day = keep_one_flight(photos, day)
+        warn_of_doubts(photos)
         usable = [photo for photo in photos if not photo.flags]
-        times = [photo.time for photo in photos if photo.time]
-        day = day or (median_low(times).date() if times else None)
         method = PhotoMethod(wanted.settings, sample, utm_crs(photos))
 
         journal = outer.enter_context(open_journal(output))
@@ -195,7 +205,8 @@ def measure_photos(
         counts = _write_leaves(
             package, photos, _journalled(journal, fresh, len(photos), progress), sample, day
         )
-        rows = photo_rows(photos, counts, method.crs)
+        is_scale_given = height_m or pixel_size_mm or focal_length_mm or places
+        rows = photo_rows(photos, counts, method.crs, 0 if is_scale_given else rig.crop.leaf_cm2[0])
         package.append(PHOTOS, ((point, {**values, "date": day}) for point, values in rows))
         warn_of_photos(rows)
         leaf_cm2 = usual_leaf_cm2(counts)
@@ -224,6 +235,7 @@ def measure_photos(
         )
 
     good = [values for _, values in rows if not values["flags"]]
+    fields_di_pct = incidence_of_fields(rows)
     return PhotoSummary(
         output=output,
         photos=len(photos),
@@ -231,11 +243,14 @@ def measure_photos(
         sites=len({values["site"] for values in good}),
         flagged=flag_counts(rows),
         leaves=sum(values["n_leaves"] for values in good),
-        di_pct=float(sum(values["di_pct"] for values in good) / len(good)) if good else None,
+        di_pct=fields_di_pct[0] if len(fields_di_pct) == 1 else None,
         pixel_mm=median_low(values["pixel_mm"] for values in good) if good else None,
         leaf_cm2=leaf_cm2,
         resumed_photos=resumed,
         limits=[*choice.limits, *notes],
+        date=day,
+        fields_di_pct=fields_di_pct,
+        unread=[path.relative_to(folder).as_posix() for path in unread],
     )
 
 
@@ -248,17 +263,19 @@ def _check_models(choice: ModelChoice) -> None:
             )
 
 
-def _photo_files(folder: Path, other_inputs: Sequence[Path]) -> list[Path]:
-    """Return the pictures in a folder, less a terrain model that lies among them."""
-    others = {path.resolve() for path in other_inputs}
-    paths = [path for path in files_under(folder)[0] if path.resolve() not in others]
+def _photo_files(folder: Path, own_files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """Return the pictures in a folder, and its other files, less the job's own that lie among them."""
+    own = {path.resolve() for path in own_files}
+    paths, others = ([path for path in kind if path.resolve() not in own] for kind in files_under(folder))
     if not paths:
-        raise PictureError(f"{folder} holds no JPEG or TIFF photos. Raw files must be developed first.")
+        raise PictureError(
+            f"{folder} holds no JPEG or TIFF photos, nor HEIC. Raw files must be developed first."
+        )
     if len(paths) > MAX_PHOTOS:
         raise PictureError(
             f"{folder} has {len(paths):,} photos, and the limit is {MAX_PHOTOS:,}. Give one field."
         )
-    return paths
+    return paths, others
 
 
 def _journalled(

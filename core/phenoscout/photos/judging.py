@@ -14,7 +14,8 @@ from phenoscout.incidence.clusters import Quadrats
 from phenoscout.incidence.shares import wilson_pct
 from phenoscout.leaves.quality import MAX_UNREADABLE_PCT, faults_among, main_faults
 from phenoscout.photos.measuring import Measured
-from phenoscout.photos.placing import Photo
+from phenoscout.photos.photo import Photo
+from phenoscout.photos.sorting import SET_ASIDE, field_numbers
 from phenoscout.vector.geopackage import Row
 
 MIN_LEAVES = 20
@@ -78,12 +79,17 @@ def usual_leaf_cm2(counts: Sequence[Count]) -> float | None:
     return float(np.median(known)) if known else None
 
 
-def photo_rows(photos: Sequence[Photo], counts: Sequence[Count], crs: pyproj.CRS) -> list[Row]:
-    """Return the rows of the layer `photos`. A flagged photo has no incidence."""
+def photo_rows(
+    photos: Sequence[Photo], counts: Sequence[Count], crs: pyproj.CRS, least_cm2: float
+) -> list[Row]:
+    """Return the rows of the layer `photos`. A flagged photo has no incidence.
+
+    Leaves of under `least_cm2` show that a photo was taken from higher than its record says.
+    """
     points = reprojected(np.array([photo.degrees for photo in photos], object), WGS84, crs)
     points[~shapely.is_valid(points)] = None
     sites = _sites(photos, points)
-    smallest_cm2 = _SMALLEST_LEAF_SHARE * (usual_leaf_cm2(counts) or 0)
+    smallest_cm2 = max(_SMALLEST_LEAF_SHARE * (usual_leaf_cm2(counts) or 0), least_cm2)
     rows: list[Row] = []
     for photo, count, point in zip(photos, counts, points, strict=True):
         flags = photo.flags or count.flags or ["small_leaves"] * (count.leaf_cm2 < smallest_cm2)
@@ -114,13 +120,23 @@ def flag_counts(rows: Sequence[Row]) -> dict[str, int]:
     return dict(flags.most_common())
 
 
+def incidence_of_fields(rows: Sequence[Row]) -> list[float]:
+    """Return the mean incidence of the readable photos of each field, in the order of their names."""
+    good = [(point, values["di_pct"]) for point, values in rows if point and not values["flags"]]
+    if not good:
+        return []
+    points, incidence_pct = zip(*good, strict=True)
+    fields = field_numbers(shapely.get_coordinates(points))
+    return (np.bincount(fields, incidence_pct) / np.bincount(fields)).tolist()  # type: ignore[no-any-return]
+
+
 def _sites(photos: Sequence[Photo], points: np.ndarray) -> dict[int, int]:
     """Return the site of each photo that has a place, by its number.
 
     A photo that belongs to no site yet starts one, and takes in those whose centres lie within its short
     side. Photos that can be measured come first, so that one from high up doesn't swallow the field.
     """
-    placed = [index for index, photo in enumerate(photos) if points[index] and "other_day" not in photo.flags]
+    placed = [n for n, photo in enumerate(photos) if points[n] and set(photo.flags).isdisjoint(SET_ASIDE)]
     if not placed:
         return {}
     tree = KDTree(shapely.get_coordinates(points[placed]))

@@ -19,7 +19,7 @@ from phenoscout.leaves.survey import Survey
 from phenoscout.leaves.surveyed import surveyed_rows
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.loading import ModelChoice, Models
-from phenoscout.photos.placing import Photo
+from phenoscout.photos.photo import Photo
 from phenoscout.raster.grid import Box
 from phenoscout.vector.geopackage import Row
 

@@ -3,15 +3,13 @@
 import datetime
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
-import pyproj
 import shapely
 
-from phenoscout.cameras.optics import Optics, focal_px, read_optics
-from phenoscout.cameras.pictures import read_header
+from phenoscout.cameras.optics import AGREEMENT, Optics, focal_px
 from phenoscout.crops.crop import Crop
 from phenoscout.errors import (
     HeightWarning,
@@ -23,8 +21,9 @@ from phenoscout.errors import (
     require_range,
     warn,
 )
-from phenoscout.ground import WGS84, Frame, reprojected
+from phenoscout.ground import WGS84, reprojected
 from phenoscout.leaves.quality import COARSEST_DETAIL_MM
+from phenoscout.photos.photo import Photo
 from phenoscout.raster.dsm import Dsm, HeightUnit
 from phenoscout.raster.file import RasterFile
 from phenoscout.vector.layers import Source, read_features
@@ -33,33 +32,9 @@ from phenoscout.vector.tables import TABLE_SUFFIXES
 
 MAX_TILT_DEG = 15
 _MIN_HEIGHT_M = 0.2
-_MAX_DAYS_APART = 7
+_FAR_FINER = 1.3
 _MIN_SIDE_PX = 128
 _NAME_COLUMNS = ("picture", "photo", "file", "filename", "image", "name")
-
-
-@dataclass
-class Photo:
-    """A photo has a number from 1, and a `name` that is its path within the folder.
-
-    `degrees` is its place in WGS 84, and `height_m` the camera's height above the leaves. `flags` say why it
-    can't be used.
-    """
-
-    number: int
-    path: Path
-    name: str
-    optics: Optics | None = None
-    time: datetime.datetime | None = None
-    degrees: shapely.Point | None = None
-    height_m: float | None = None
-    pixel_mm: float | None = None
-    flags: list[str] = field(default_factory=list)
-
-    def frame(self, crs: pyproj.CRS) -> Frame:
-        """Return a frame whose origin is the photo's centre, and whose y axis runs to its top edge."""
-        yaw_deg = self.optics.yaw_deg if self.optics else None
-        return Frame(crs, reprojected(self.degrees, WGS84, crs), yaw_deg or 0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,50 +68,60 @@ class Rig:
 
     def place(self, folder: Path, paths: Sequence[Path]) -> list[Photo]:
         """Read every photo's tags, and place and scale it."""
-        photos = [_tagged(number, path, folder) for number, path in enumerate(paths, 1)]
-        listed_heights_m = _take_places(photos, self.places) if self.places else {}
+        photos = [Photo.read(number, path, folder) for number, path in enumerate(paths, 1)]
+        column, listed_heights_m = _take_places(photos, self.places) if self.places else (None, {})
         ground_m = (
             self._ground_above_take_off_m(photos) if self.dem else dict.fromkeys(range(len(photos) + 1), 0.0)
         )
-        days = sorted(photo.time.date() for photo in photos if photo.time)
         for photo in photos:
-            if photo.optics is None:
-                continue
-            photo.height_m = self._height_m(
-                photo.optics, listed_heights_m.get(photo.number), ground_m.get(photo.number)
+            if optics := photo.optics:
+                self._scale(photo, optics, listed_heights_m.get(photo.number), ground_m.get(photo.number))
+        by_table = [photo for photo in photos if photo.number in listed_heights_m and photo.pixel_mm]
+        if by_table and not self.pixel_size_mm and all("too_high" in photo.flags for photo in by_table):
+            raise TableError(
+                f"The column '{column}' of --places puts the camera {min(listed_heights_m.values()):g} m or "
+                "more above the crop, from where no photo counts. If it is an altitude, rename it, and give "
+                "--height."
             )
-            lens_px = photo.optics.focal_px
-            if self.focal_length_mm:
-                lens_px = focal_px(self.focal_length_mm, photo.optics.columns, photo.optics.rows)
-            if self.pixel_size_mm:
-                photo.pixel_mm = self.pixel_size_mm
-                photo.height_m = lens_px and lens_px * self.pixel_size_mm / 1000
-            elif photo.height_m and lens_px:
-                photo.pixel_mm = 1000 * photo.height_m / lens_px
-            faults = {
-                "untagged": photo.degrees is None,
-                "no_height": not (photo.pixel_mm or photo.height_m),
-                "no_lens": not (photo.pixel_mm or lens_px),
-                "oblique": (photo.optics.tilt_deg or 0) > MAX_TILT_DEG,
-                "too_high": (photo.pixel_mm or 0) > COARSEST_DETAIL_MM,
-                "too_small": min(photo.optics.columns, photo.optics.rows) < _MIN_SIDE_PX,
-                "no_colour": not photo.optics.has_colour,
-                "other_day": photo.time
-                and abs((photo.time.date() - days[len(days) // 2]).days) > _MAX_DAYS_APART,
-            }
-            photo.flags = [fault for fault, is_raised in faults.items() if is_raised]
         return photos
 
-    def _height_m(self, optics: Optics, listed_m: float | None, ground_m: float | None) -> float | None:
-        """Return the camera's height above the leaves, or None if it is unknown or impossible."""
-        if stated_m := listed_m or self.height_m:
-            height_m = stated_m - (self.crop_height_m or 0)
-        elif optics.height_m is None or ground_m is None:
-            return None
-        else:
+    def _scale(self, photo: Photo, optics: Optics, listed_m: float | None, ground_m: float | None) -> None:
+        """Give a photo its height, its pixel size, and the flags that follow from its tags."""
+        lens_px = optics.focal_px
+        if self.focal_length_mm:
+            lens_px = focal_px(self.focal_length_mm, optics.columns, optics.rows)
+        stated_m = None
+        if self.pixel_size_mm:
+            stated_m = lens_px and lens_px * self.pixel_size_mm / 1000
+        elif given_m := listed_m or self.height_m:
+            stated_m = given_m - (self.crop_height_m or 0)
+        recorded_m = None
+        if optics.height_m is not None and ground_m is not None:
             crop_m = self.crop.height_m if self.crop_height_m is None else self.crop_height_m
-            height_m = optics.height_m - ground_m - crop_m
-        return height_m if height_m >= _MIN_HEIGHT_M else None
+            recorded_m = optics.height_m - ground_m - crop_m
+        # A scale that is too fine hides the spots, so of a laser and another source the higher counts.
+        heights_m = [recorded_m if stated_m is None else stated_m, optics.range_m]
+        possible_m = [height for height in heights_m if height and height >= _MIN_HEIGHT_M]
+        photo.height_m = max(possible_m, default=None)
+        photo.pixel_mm = self.pixel_size_mm
+        if photo.height_m and lens_px and not (self.pixel_size_mm and photo.height_m == stated_m):
+            photo.pixel_mm = 1000 * photo.height_m / lens_px
+        doubts = {
+            "laser": possible_m and max(possible_m) > AGREEMENT * min(possible_m),
+            "record": stated_m and not optics.range_m and (recorded_m or 0) > _FAR_FINER * stated_m,
+            "lens": optics.is_lens_in_doubt and not (self.focal_length_mm or self.pixel_size_mm),
+        }
+        photo.doubts = [doubt for doubt, is_raised in doubts.items() if is_raised]
+        faults = {
+            "untagged": photo.degrees is None,
+            "no_height": not (photo.pixel_mm or photo.height_m),
+            "no_lens": not (photo.pixel_mm or lens_px),
+            "oblique": (optics.tilt_deg or 0) > MAX_TILT_DEG,
+            "too_high": (photo.pixel_mm or 0) > COARSEST_DETAIL_MM,
+            "too_small": min(optics.columns, optics.rows) < _MIN_SIDE_PX,
+            "no_colour": not optics.has_colour,
+        }
+        photo.flags = [fault for fault, is_raised in faults.items() if is_raised]
 
     def _ground_above_take_off_m(self, photos: Sequence[Photo]) -> dict[int, float]:
         """Return the ground's height over the take-off point, for each photo on the terrain model."""
@@ -168,23 +153,8 @@ class Rig:
         return {number: level - take_off_m for number, level in known_m.items()}
 
 
-def _tagged(number: int, path: Path, folder: Path) -> Photo:
-    """Return a photo with what its own tags say."""
-    photo = Photo(number, path.absolute(), path.relative_to(folder).as_posix())
-    try:
-        header = read_header(path)
-        photo.optics = read_optics(path)
-    except PictureError:
-        photo.flags = ["damaged"]
-        return photo
-    photo.time = datetime.datetime.fromisoformat(header.taken) if header.taken else None
-    if header.longitude is not None:
-        photo.degrees = shapely.Point(header.longitude, header.latitude)
-    return photo
-
-
-def _take_places(photos: Sequence[Photo], source: Source) -> dict[int, float]:
-    """Put each photo where a table or layer says, and return the heights that it gives, by number."""
+def _take_places(photos: Sequence[Photo], source: Source) -> tuple[str | None, dict[int, float]]:
+    """Put each photo where a table or layer says. Return its column of heights, and those by number."""
     is_table = source.path.suffix.lower() in TABLE_SUFFIXES
     features = read_points(source, *_NAME_COLUMNS) if is_table else read_features(source, "point")
     table = features.as_table()
@@ -219,16 +189,4 @@ def _take_places(photos: Sequence[Photo], source: Source) -> dict[int, float]:
         warn(
             f"{source.path} names photos that aren't in the folder: {listed(unmatched)}.", SkippedInputWarning
         )
-    return listed_m
-
-
-def utm_crs(photos: Sequence[Photo]) -> pyproj.CRS:
-    """Return the UTM zone of the photos' middle, and refuse photos of which none has a place."""
-    places = shapely.get_coordinates([photo.degrees for photo in photos if photo.degrees])
-    if not len(places):
-        raise PictureError(
-            f"None of the {len(photos):,} photos has a place in its tags. Turn on the camera's GPS, copy the "
-            "photos without a messenger app, or give a table of --places."
-        )
-    longitude, latitude = np.median(places, axis=0)
-    return pyproj.CRS((32600 if latitude >= 0 else 32700) + int((longitude + 180) // 6) % 60 + 1)
+    return height_column, listed_m
