@@ -1,11 +1,13 @@
 import os
 import pickle
+import shutil
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 from filelock import FileLock
 from hypothesis import settings
+from selenium import webdriver
 from typer.testing import CliRunner
 
 from benchmarks.pictures import DATA
@@ -41,6 +43,20 @@ def data():
 def downloads():
     if not (os.environ.get("CI") or os.environ.get("PHENOSCOUT_DOWNLOADS")):
         pytest.skip("It downloads a published model or packages; set PHENOSCOUT_DOWNLOADS=1.")
+
+
+@pytest.fixture
+def browser(tmp_path):
+    if not (driver := shutil.which("chromedriver")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(
+            "There is no chromedriver; .ci/run installs one."
+        )
+    options = webdriver.ChromeOptions()
+    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
+        options.add_argument(flag)
+    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path)})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
 
 
 @pytest.fixture

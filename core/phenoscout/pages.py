@@ -11,6 +11,21 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image
 
+_FLAG_WORDS = {
+    "falls": "the curve falls",
+    "lost_canopy": "lost its canopy",
+    "unrankable": "keeps its variety from being ranked",
+    "missing_dates": "lacks a date",
+    "flagged_dates": "has a doubtful date",
+    "mixed_methods": "not measured alike",
+    "missing_plots": "lacks plots",
+    "all_day": "detections all day",
+    "too_long": "lasts too long",
+    "moved": "the camera moved",
+    "no_midday": "few pictures at midday",
+}
+"""A page words these flags so. The others read well enough with spaces."""
+
 
 def write_page(path: Path, template: str, **values: object) -> None:
     """Fill in a template, which is named by its path in the package, and write the page."""
@@ -18,6 +33,7 @@ def write_page(path: Path, template: str, **values: object) -> None:
         loader=jinja2.PackageLoader("phenoscout", ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
     templates.filters["number"] = _number
+    templates.filters["flag_words"] = _flag_words
     templates.filters["figures"] = significant
     page = templates.get_template(template).render(version=version("phenoscout"), **values)
     path.write_text(page, encoding="utf-8")
@@ -43,6 +59,10 @@ def embedded_photo(pixels: NDArray[Any]) -> str:
 def significant(value: float) -> str:
     """Format a number with three significant digits, or with all those before its decimal point."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _flag_words(flags: str | None) -> str:
+    return "; ".join(_FLAG_WORDS.get(flag, flag.replace("_", " ")) for flag in (flags or "").split(","))
 
 
 def _number(value: float | None, digits: int = 1) -> str:

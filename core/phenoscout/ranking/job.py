@@ -23,6 +23,7 @@ from phenoscout.ranking.book_formats import HEADINGS
 from phenoscout.ranking.field_book import Design, completed, plot_names, read_book, read_design
 from phenoscout.ranking.figures import CHARTS, charts_of
 from phenoscout.ranking.layers import TABLE_NAMES, decimals_for, ranking_sheets
+from phenoscout.vector.aliases import label_of
 from phenoscout.vector.geopackage import GeoPackage, describe_file
 from phenoscout.vector.layers import Source
 from phenoscout.vector.spreadsheets import table_paths, write_tables
@@ -191,7 +192,8 @@ def rank_varieties(
             progress(Progress("Drawing the charts", 0, 1))
             names = {str(row[factor]) for row in analysis.ranking for factor in ("variety", "treatment")}
             with plain_text(trait, *names, *trial.ids):
-                label = f"{trait} (day of the year)" if year_start else trait
+                words = label_of(trait) if is_own else trait
+                label = f"{words} (day of the year)" if year_start else words
                 figures = charts_of(trial, analysis, label, read.shapes, read.crs)
                 save_charts(drafts, charts, figures)
                 if report:
@@ -199,6 +201,7 @@ def rank_varieties(
                         drafts[Path(report)],
                         "ranking/report.html",
                         summary=summary,
+                        trait=words,
                         ranking=summary.ranking,
                         is_date=bool(year_start),
                         digits=decimals_for(summary.ranking),

@@ -25,12 +25,8 @@ from phenoscout.season.experts import COMPARED, INCIDENCE, LOW_SEVERITY_PCT, SCO
 from phenoscout.season.progress_curves import series
 from phenoscout.season.results import Season
 from phenoscout.season.smoothing import smoothed
-from phenoscout.vector.aliases import ALIASES
+from phenoscout.vector.aliases import label_of
 
-LABELS = {
-    "area_cm2": "Mean leaf area (cm²)",
-    "lesions": "Lesions a leaf",
-}
 MAX_PANELS = 6
 _CURVES = ("ds_cover_pct", DAMAGE, "di_pct", "area_cm2", "lesions", "cover_pct", "height_m", SCORE)
 _EXPERTS = {"ds_cover_pct": SEVERITY, "ds_area_pct": SEVERITY, "di_pct": INCIDENCE}
@@ -41,14 +37,9 @@ _GREY = "#cccccc"
 _DASHED = {"color": "#000000", "linestyle": "--"}
 
 
-def label_of(trait: str) -> str:
-    """Return a trait's name in plain words, with its unit."""
-    return LABELS.get(trait) or ALIASES.get(trait, trait)
-
-
 def area_label(season: Season) -> str:
     """Return the name of what is ranked."""
-    return f"the area under the curve of {season.settings.trait}"
+    return f"the area under the curve of {label_of(season.settings.trait)}"
 
 
 def maps(season: Season) -> Figure:
@@ -196,7 +187,9 @@ def raw_means(season: Season) -> Figure | None:
         )
     names = [", ".join(filter(None, (row["treatment"], row["variety"])))[:40] for row in rows]
     axes.set_yticks(range(len(rows)), names)
-    axes.set(ylim=(len(rows) - 0.5, -0.5), xlabel=f"Area under the curve of {season.settings.trait}")
+    axes.set(
+        ylim=(len(rows) - 0.5, -0.5), xlabel=f"Area under the curve of {label_of(season.settings.trait)}"
+    )
     axes.grid(axis="x", alpha=0.3)
     return figure
 

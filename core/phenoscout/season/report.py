@@ -17,6 +17,7 @@ from phenoscout.season.gallery import plot_gallery
 from phenoscout.season.progress_curves import series
 from phenoscout.season.ranking import in_adjusted_order
 from phenoscout.season.results import Season
+from phenoscout.vector.aliases import label_of
 
 _DRAWINGS = {
     "maps": figures.maps,
@@ -63,6 +64,6 @@ def present(
             pictures={name: embedded(figure) for name, figure in drawn.items()},
             gallery=plot_gallery(season, progress),
             values={plot.id: series(plot, season.days, trait) for plot in season.flights.plots.values()},
-            label=figures.label_of(trait),
+            label=label_of(trait),
             loess=len(season.days) >= smoothing.LOESS_DATES,
         )

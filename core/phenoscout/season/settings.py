@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from phenoscout.ranking import canopy_loss
 from phenoscout.ranking.analysis import Best
+from phenoscout.vector.aliases import label_of
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class SeasonSettings:
     def crossing(self) -> str:
         """Say what happens on a plot's `crossing_date`."""
         if self.falls_to is not None:
-            return f"{self.trait} falls to {self.falls_to:g}"
+            return f"{label_of(self.trait)} falls to {self.falls_to:g}"
         if self.rises_to is not None:
-            return f"{self.trait} rises to {self.rises_to:g}"
+            return f"{label_of(self.trait)} rises to {self.rises_to:g}"
         return f"Incidence reaches {self.threshold_pct:g} %"

@@ -113,3 +113,9 @@ ALIASES = {
     "window_px": "Window (pixels)",
     "stride_px": "Stride (pixels)",
 }
+_OF_PLOTS = {"area_cm2": "Mean leaf area (cm²)", "lesions": "Lesions a leaf"}
+
+
+def label_of(trait: str) -> str:
+    """Return a plot's trait in plain words, with its unit. A user's own name stays as it is."""
+    return _OF_PLOTS.get(trait) or ALIASES.get(trait, trait)
