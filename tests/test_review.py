@@ -1,8 +1,9 @@
 """A review, from the draw to corrected plots and maps. The model's errors and the reviewer are made up."""
 
-import os
 import shutil
+import sqlite3
 import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +13,7 @@ import pandas
 import pytest
 import shapely
 from affine import Affine
-from selenium import webdriver
-from selenium.webdriver import Keys
+from selenium.webdriver import ActionChains, Keys
 
 import phenoscout
 from benchmarks import review as made_up
@@ -213,20 +213,6 @@ def test_each_picture_shows_its_own_leaf_of_a_turned_photo(tmp_path):
     assert (has_spot, set(has_spot.values())) == (lesions[list(has_spot)].to_dict(), {0, 1})
 
 
-@pytest.fixture
-def browser(tmp_path):
-    if not (driver := shutil.which("chromedriver")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            "There is no chromedriver; .ci/run installs one."
-        )
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
-        options.add_argument(flag)
-    options.add_experimental_option("prefs", {"download.default_directory": str(tmp_path)})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
-        yield chrome
-
-
 def test_the_page_takes_keys_keeps_them_and_downloads_them_in_a_real_browser(folder, browser, tmp_path):
     browser.get((folder / "r.html").as_uri())
     browser.find_element("tag name", "body").send_keys("dHnuh", Keys.LEFT, "d")
@@ -242,6 +228,65 @@ def test_the_page_takes_keys_keeps_them_and_downloads_them_in_a_real_browser(fol
     phenoscout.review_leaves(folder / "l.gpkg", folder / "r.gpkg", verdicts=tmp_path / "verdicts.csv")
     verdicts = phenoscout.read_layer(folder / "r.gpkg").verdict.dropna().tolist()
     assert verdicts == ["diseased", "healthy", "not_a_leaf", "unsure", "diseased"]
+
+
+def press(browser, keys):
+    browser.find_element("tag name", "body").send_keys(keys)
+    return browser.find_element("id", "place").text
+
+
+def test_two_tabs_keep_each_others_verdicts_and_lead_to_what_is_left(folder, browser):
+    page = (folder / "r.html").as_uri()
+    browser.get(page)
+    first = browser.current_window_handle
+    browser.switch_to.new_window("tab")
+    browser.get(page)
+    press(browser, Keys.RIGHT + "h" * 60)
+    browser.switch_to.window(first)
+    assert press(browser, "d") == "Leaf 62 of 100. 61 judged."
+    assert browser.find_element("id", "said").text == "Leaf 1: diseased. Change it"
+    assert browser.find_element("tag name", "code").text.startswith('phenoscout review "r.gpkg" -o "r.gpkg"')
+
+
+def test_a_double_click_and_a_space_judge_one_leaf(folder, browser):
+    browser.get((folder / "r.html").as_uri())
+    button = browser.find_element("css selector", "[value=healthy]")
+    ActionChains(browser).double_click(button).send_keys(" ").perform()
+    assert browser.find_element("id", "place").text == "Leaf 2 of 100. 1 judged."
+
+
+def test_a_page_shows_its_own_review_and_a_correction_made_there(folder, browser, judge):
+    browser.get((folder / "r.html").as_uri())
+    press(browser, "dd")
+    judge(1, "healthy")
+    phenoscout.review_leaves(folder / "r.gpkg", folder / "r.gpkg", page=folder / "r.html")
+    browser.refresh()
+    assert browser.execute_script("return leaves.slice(0, 2).map(verdictOf)") == ["healthy", "diseased"]
+    options = {"pictures": folder / "o.tif", "page": folder / "r.html"}
+    with pytest.raises(errors.OutputError, match=r"r\.html exists"):
+        phenoscout.review_leaves(folder / "l.gpkg", folder / "twin.gpkg", **options)
+    phenoscout.review_leaves(folder / "l.gpkg", folder / "twin.gpkg", overwrite=True, **options)
+    browser.refresh()
+    assert browser.find_element("id", "place").text == "Leaf 1 of 100. 0 judged."
+
+
+def test_an_older_download_a_column_of_notes_and_another_file_lose_nothing(folder, judge):
+    review = folder / "r.gpkg"
+    with closing(sqlite3.connect(review)) as database:
+        database.execute("ALTER TABLE review ADD COLUMN notes TEXT DEFAULT 'hail?'")
+    judge(2, "diseased")
+    with pytest.warns(errors.ReviewWarning, match="leaves numbered 1, 2, and may be an older download"):
+        assert judge(3, "healthy").verdicts == {"diseased": 2, "healthy": 1}
+    phenoscout.review_leaves(review, review, size=110, pictures=folder / "o.tif")
+    table = phenoscout.read_layer(review)
+    assert set(table.notes[:100]) == {"hail?"}
+    corrected = phenoscout.review_leaves(
+        review, review, verdicts=table[:1].assign(verdict="unsure"), overwrite=True
+    )
+    assert corrected.verdicts == {"unsure": 1, "diseased": 1, "healthy": 1}
+    (folder / "mine.html").write_text("My own page")
+    with pytest.raises(errors.OutputError, match=r"mine\.html exists"):
+        phenoscout.review_leaves(review, review, page=folder / "mine.html")
 
 
 @pytest.mark.slow

@@ -66,13 +66,16 @@ def check_outputs(outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overw
 
 @contextmanager
 def staged(
-    outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overwrite: bool
+    outputs: Sequence[Path], *, inputs: Sequence[Path] = (), amends: Sequence[Path] = (), overwrite: bool
 ) -> Iterator[dict[Path, Path]]:
     """Give each output a draft path in a folder of its own, and move all the drafts into place on success.
 
-    The folders lie beside the outputs, so the moves are atomic and scratch files use the same disk.
+    The folders lie beside the outputs, so the moves are atomic and scratch files use the same disk. The
+    outputs that the job `amends` lose nothing, and so need no `overwrite`.
     """
-    check_outputs(outputs, inputs=inputs, overwrite=overwrite)
+    new = [] if overwrite else [output for output in outputs if output not in amends]
+    check_outputs(new, inputs=inputs, overwrite=False)
+    check_outputs(outputs, inputs=inputs, overwrite=True)
     with ExitStack() as stack:
         drafts = {}
         for output in outputs:
@@ -94,7 +97,7 @@ def staged(
             full = [output for output, draft in drafts.items() if _is_full(draft.parent)]
             cure = " Check that its disk has room." if full or error.errno in _NO_ROOM else ""
             raise OutputError(f"Couldn't finish {(full or outputs)[0]}: {error}.{cure}") from error
-        publish(drafts, overwrite=overwrite)
+        publish(drafts, new=new)
 
 
 def _remove_if_empty(folders: Sequence[Path]) -> None:

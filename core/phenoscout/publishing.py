@@ -25,13 +25,13 @@ def first_in_use(outputs: Sequence[Path]) -> Path | None:
     return next((layer for layer in layers if layer in held or Path(f"{layer}-wal").exists()), None)
 
 
-def publish(drafts: Mapping[Path, Path], *, overwrite: bool) -> None:
-    """Move each draft onto its output.
+def publish(drafts: Mapping[Path, Path], *, new: Sequence[Path]) -> None:
+    """Move each draft onto its output. Those that are `new` must not exist.
 
     If any output is taken or in use, none is replaced. The drafts are then kept beside the outputs, and the
     error says where.
     """
-    taken = [] if overwrite else [output for output in drafts if output.exists()]
+    taken = [output for output in new if output.exists()]
     if taken:
         cause = f"{taken[0]} was made by another program meanwhile"
     elif locked := first_in_use(list(drafts)) or _replace_all(drafts):

@@ -1,24 +1,25 @@
 """The review job draws leaves for a person to judge, and reports the model's errors from the verdicts."""
 
-import base64
 import hashlib
+import secrets
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from phenoscout.api.public import public
 from phenoscout.api.types import TableInput
-from phenoscout.errors import LayerError, OutputError, ReviewWarning, TableError, listed, require_range, warn
+from phenoscout.errors import LayerError, OutputError, ReviewWarning, require_range, warn
 from phenoscout.incidence.error_rates import VERDICTS, Rate
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
-from phenoscout.pages import write_page
 from phenoscout.plots.leaf_file import LeafFile
-from phenoscout.plots.review_file import MIN_JUDGED, Review, as_verdict
+from phenoscout.plots.review_file import MIN_JUDGED, Review
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
+from phenoscout.review.page import is_page_of, with_verdicts_of, write_review_page
 from phenoscout.review.pictures import LeafPictures, leaves_by_id
 from phenoscout.review.sampling import Sample, draw_sample
 from phenoscout.vector.geopackage import (
@@ -27,11 +28,9 @@ from phenoscout.vector.geopackage import (
     describe_file,
     find_described,
     job_of,
-    read_rows,
     with_relative_path,
 )
 from phenoscout.vector.styles import rule_style, with_choices
-from phenoscout.vector.tables import id_key, read_table
 
 MAX_SIZE = 2000
 _DEFAULT_SIZE = 100
@@ -95,7 +94,8 @@ def review_leaves(
         size: The number of leaves to judge. The default is 100. A larger one adds leaves to an earlier
             review.
         page: Also write this HTML file, in which the leaves can be judged without QGIS.
-        verdicts: The table of verdicts that such a page has downloaded.
+        verdicts: The table of verdicts that such a page has downloaded. It changes none that the review has,
+            unless you give `overwrite`.
         seed: Another seed draws other leaves.
         pictures: The mosaic, or the folder of photos, if it has moved.
         overwrite: Replace existing outputs, once the new ones are whole. A review with verdicts never is.
@@ -123,30 +123,31 @@ def review_leaves(
     if verdicts:
         if earlier is None:
             raise LayerError(f"--verdicts belong to an earlier review, and {output} is none of these leaves.")
-        judged = judged | _read_verdicts(Path(verdicts), earlier)
+        judged = with_verdicts_of(Path(verdicts), earlier, overwrite=overwrite)
     is_taken_up = bool(earlier and output.exists() and output.samefile(earlier.path))
-    is_unchanged = bool(
-        earlier and is_taken_up and judged == earlier.verdicts and (size or 0) <= len(earlier.sample)
-    )
+    grows = not earlier or (size or 0) > len(earlier.sample)
+    is_changed = not (earlier and is_taken_up) or grows or judged != earlier.verdicts
+    if not is_taken_up and job_of(output) == "review" and Review(output).verdicts:
+        raise OutputError(f"{output} has verdicts that would be lost. Choose another name.")
 
-    if not is_unchanged:
-        if not is_taken_up and job_of(output) == "review" and Review(output).verdicts:
-            raise OutputError(f"{output} has verdicts that would be lost. Choose another name.")
-        inputs = [*([] if is_review else [source]), *as_paths(pictures), *as_paths(verdicts)]
-        with staged([output], inputs=inputs, overwrite=overwrite or is_taken_up) as drafts:
-            if earlier and (size or 0) <= len(earlier.sample):
-                _copy_review(drafts[output], earlier, judged, output)
-            else:
+    outputs = [output] * is_changed + as_paths(page)
+    inputs = [*([] if is_review else [source]), *as_paths(pictures), *as_paths(verdicts)]
+    amended = [output, *(own for own in as_paths(page) if earlier and is_page_of(own, earlier))]
+    with staged(outputs, inputs=inputs, amends=amended * is_taken_up, overwrite=overwrite) as drafts:
+        if is_changed:
+            package, record = _opened(drafts[output], source, earlier, seed)
+            if grows:
                 file = earlier.leaves() if earlier and is_review else LeafFile(source)
-                seed = earlier.record["seed"] if earlier else seed
-                sample = draw_sample(file, size or _DEFAULT_SIZE, seed, progress)
-                _write_review(
-                    drafts[output], output, file, sample, seed, judged, as_paths(pictures), progress
-                )
+                sample = draw_sample(file, size or _DEFAULT_SIZE, record["seed"], progress)
+                record |= _add_leaves(package, file, sample, earlier, as_paths(pictures), progress)
+            package.update("leaf_id", "verdict", judged)
+            # A browser keeps each review's verdicts under its id.
+            own = {} if is_taken_up else {"id": secrets.token_hex(6)}
+            inputs_record = {"leaves": with_relative_path(record["inputs"]["leaves"], output)}
+            package.record("review", record | own | {"inputs": inputs_record})
+        if page:
+            write_review_page(drafts[Path(page)], Review(drafts.get(output, output)), output.name)
     review = Review(output)
-    if page:
-        with staged([Path(page)], overwrite=overwrite or is_taken_up) as drafts:
-            _write_page(drafts[Path(page)], review)
     for caution in review.cautions:
         warn(caution, ReviewWarning)
     return _summary(review, Path(page) if page else None)
@@ -158,30 +159,46 @@ def _review_to_take_up(output: Path, file: LeafFile, seed: int) -> Review | None
     return review if review and review.record["seed"] == seed and review.is_of(file) else None
 
 
-def _write_review(
-    draft: Path,
-    output: Path,
+def _opened(
+    draft: Path, leaves: Path, earlier: Review | None, seed: int
+) -> tuple[GeoPackage, dict[str, Any]]:
+    """Return a copy of the earlier review and its record, or else a new review with no leaves."""
+    if earlier is None:
+        return GeoPackage(draft, LeafFile(leaves).crs, [REVIEW, _PICTURES]), {"seed": seed}
+    described = earlier.record["inputs"]["leaves"]
+    found = described | {"path": str(find_described(described, earlier.path))}
+    return GeoPackage.copy_of(earlier.path, draft, REVIEW.name), earlier.record | {
+        "inputs": {"leaves": found}
+    }
+
+
+def _add_leaves(
+    package: GeoPackage,
     file: LeafFile,
     sample: Sample,
-    seed: int,
-    judged: dict[int, str],
+    earlier: Review | None,
     pictures: Sequence[Path],
     progress: ProgressCallback,
-) -> None:
-    """Write the sampled leaves with their pictures. `output` is where the draft will be."""
+) -> dict[str, Any]:
+    """Add those of the sampled leaves that are new, with their pictures, and return the sample's record."""
+    known = earlier.sample.keys() if earlier else set()
+    if lost := known - set(sample.leaf_ids):
+        raise LayerError(
+            f"{file.path} has changed, and {len(lost)} leaves would be lost. Choose another name."
+        )
     leaves = leaves_by_id(file, sample.leaf_ids)
-    package = GeoPackage(draft, file.crs, [REVIEW, _PICTURES])
+    new = [leaf for leaf in leaves if leaf[1]["leaf_id"] not in known]
     jpegs = []
     with ExitStack() as stack:
         reader = LeafPictures(file, file.pixel_card, pictures, stack)
-        for done, leaf in enumerate(leaves):
-            progress(Progress("Cutting out leaves", done, len(leaves)))
+        for done, leaf in enumerate(new):
+            progress(Progress("Cutting out leaves", done, len(new)))
             jpegs.append((None, {"leaf_id": leaf[1]["leaf_id"], "jpeg": reader.of(leaf).as_jpeg()}))
     package.append(_PICTURES, jpegs)
-    package.append(REVIEW, (
-        (shape, {"number": number, "leaf_id": fields["leaf_id"], "verdict": judged.get(fields["leaf_id"])})
-        for number, (shape, fields) in enumerate(leaves, 1)
-    ))  # fmt: skip
+    layer = package.layers[0]
+    blank = dict.fromkeys(layer.fields)
+    package.append(layer, ((shape, blank | {"leaf_id": fields["leaf_id"]}) for shape, fields in new))
+    package.update("leaf_id", "number", {row["leaf_id"]: n for n, (_, row) in enumerate(leaves, 1)})
     described = [
         {
             "leaf_id": fields["leaf_id"],
@@ -191,59 +208,15 @@ def _write_review(
         }
         for (_, fields), stratum in zip(leaves, sample.strata, strict=True)
     ]
-    if lost := judged.keys() - set(sample.leaf_ids):
-        raise LayerError(
-            f"{file.path} has changed, and {len(lost)} verdicts would be lost. Choose another name."
-        )
-    package.record("review", {
+    return {
         "date": file.day,
-        "inputs": {"leaves": with_relative_path(describe_file(file.path), output)},
-        "seed": seed,
+        "inputs": {"leaves": describe_file(file.path)},
         "key": hashlib.sha256(str(described[:MIN_JUDGED]).encode()).hexdigest()[:12],
         "models": file.models,
         "leaves": sample.leaves,
         "shares": sample.shares,
         "sample": described,
-    })  # fmt: skip
-
-
-def _copy_review(draft: Path, review: Review, judged: dict[int, str], output: Path) -> None:
-    """Write a review again, with these verdicts. That needs neither its leaves nor their mosaic."""
-    package = GeoPackage(draft, review.crs, [REVIEW, _PICTURES])
-    package.append(_PICTURES, read_rows(review.path, _PICTURES.name))
-    rows = read_rows(review.path, REVIEW.name)
-    package.append(REVIEW, ((shape, {**row, "verdict": judged.get(row["leaf_id"])}) for shape, row in rows))
-    leaves = review.record["inputs"]["leaves"] | {
-        "path": str(find_described(review.record["inputs"]["leaves"], review.path))
     }
-    package.record("review", review.record | {"inputs": {"leaves": with_relative_path(leaves, output)}})
-
-
-def _read_verdicts(path: Path, review: Review) -> dict[int, str]:
-    """Read a table of verdicts, and refuse one that is of another review."""
-    table = read_table(path, "verdict")
-    leaf_ids = {str(leaf_id): leaf_id for leaf_id in review.sample}
-    named = [id_key(text) for text in table.columns[table.require("leaf_id")]]
-    keys = set(table.columns.get("review", [])) - {"", f"review-{review.record['key']}"}
-    if keys or not leaf_ids.keys() >= set(named):
-        strangers = listed((name for name in named if name not in leaf_ids), 5) or "another flight's"
-        raise TableError(f"{path} is not of the review {review.path}. Its leaves are {strangers}.")
-    verdicts = [as_verdict(text, path) for text in table.columns[table.require("verdict")]]
-    return {leaf_ids[name]: verdict for name, verdict in zip(named, verdicts, strict=True) if verdict}
-
-
-def _write_page(path: Path, review: Review) -> None:
-    jpegs = {row["leaf_id"]: row["jpeg"] for _, row in read_rows(review.path, _PICTURES.name)}
-    leaves = [
-        {
-            "id": str(leaf_id),
-            "verdict": review.verdicts.get(leaf_id),
-            "picture": f"data:image/jpeg;base64,{base64.b64encode(jpegs[leaf_id]).decode()}",
-        }
-        for leaf_id in review.sample
-    ]
-    name = Path(review.record["inputs"]["leaves"]["path"]).name
-    write_page(path, "review/page.html", name=name, key=f"review-{review.record['key']}", leaves=leaves)
 
 
 def _summary(review: Review, page: Path | None) -> ReviewSummary:

@@ -3,8 +3,9 @@
 import datetime
 import json
 import os
+import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path, PureWindowsPath
@@ -76,6 +77,26 @@ class GeoPackage:
             ):
                 pass
         self._write_styles()
+
+    @classmethod
+    def copy_of(cls, source: Path, path: Path, name: str) -> "GeoPackage":
+        """Copy a GeoPackage with all that a user has added to it, to amend its layer of this name."""
+        with writing(), closing(sqlite3.connect(source)) as old, closing(sqlite3.connect(path)) as new:
+            old.backup(new)
+            new.execute("PRAGMA journal_mode = DELETE")
+        with fiona.open(path, layer=name) as features:
+            package = cls(path, pyproj.CRS(features.crs_wkt), [])
+            package.layers = [Layer(name, features.schema["geometry"], features.schema["properties"])]
+        return package
+
+    def update(self, key: str, name: str, values: Mapping[int, object]) -> None:
+        """Set the field `name` of the first layer. `values` go by the field `key`."""
+        with writing(), closing(sqlite3.connect(self.path)) as database, database:
+            # The triggers of the spatial index name these, but call them only when a shape changes.
+            for function in ("ST_IsEmpty", "ST_MinX", "ST_MinY", "ST_MaxX", "ST_MaxY"):
+                database.create_function(function, 1, lambda _: None)
+            statement = f'UPDATE "{self.layers[0].name}" SET "{name}" = ? WHERE "{key}" = ?'  # nosec B608
+            database.executemany(statement, [(value, own) for own, value in values.items()])
 
     def append(self, layer: Layer, rows: Iterable[Row]) -> None:
         """Add features. Values that the layer has no field for are left out."""
@@ -174,7 +195,7 @@ def writing() -> Iterator[None]:
     """Turn GDAL's failures to write, such as on a full disk, into `OSError`."""
     try:
         yield
-    except (FionaError, CPLE_BaseError, RuntimeError) as error:
+    except (FionaError, CPLE_BaseError, RuntimeError, sqlite3.Error) as error:
         raise OSError(str(error)) from error
 
 
