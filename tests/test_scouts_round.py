@@ -10,12 +10,13 @@ import openpyxl
 import pyogrio
 import pypdfium2
 import pytest
+import rasterio
 import shapely
 
 import phenoscout
 from phenoscout import errors
 from phenoscout.spray.walking import walking_order
-from tests import farm
+from tests import farm, garden
 from tests.farm import box
 from tests.test_cli import run
 from tests.test_delivery import edit
@@ -289,3 +290,16 @@ def test_a_later_exclusion_keeps_the_earlier_distance(folder):
     again(folder, exclude=shapely.LineString([(5, -9), (5, 19)]), exclude_buffer_m=2)
     summary = again(folder, exclude=shapely.LineString([(55, -9), (55, 19)]))
     assert 1e4 * summary.decided_ha["excluded"] == pytest.approx(80, rel=0.01)
+
+
+def test_the_scouts_file_has_the_boundary_and_a_background_with_north_up(scouted, tmp_path):
+    """The picture covers only the field's west, and is red in the north and blue in the south."""
+    picture = np.zeros((3, 20, 60), np.uint8) + 20
+    picture[0, :10] = picture[2, 10:] = 250
+    transform = garden.Affine(1, 0, 0, 0, -1, 15)
+    ortho = garden.write(tmp_path / "o.tif", picture, crs=farm.CRS.to_wkt(), transform=transform)
+    path = phenoscout.deliver_map(scouted / "s.gpkg", round=tmp_path, ortho=ortho).files[0]
+    assert geopandas.read_file(path, layer="boundary").area.tolist() == pytest.approx([1200])
+    with rasterio.open(path) as background:
+        strongest = [colour[:3].argmax() for colour in background.sample([(30, 8), (30, 2), (100, 5)])]
+    assert (strongest, path.stat().st_size < 1e6) == ([0, 2, 1], True)

@@ -62,5 +62,7 @@ def describe_delivery(summary: DeliverySummary) -> str:
         rows["Product"] = f"{amount(summary.product_amount)} {summary.dose_unit}"
     if summary.round_points:
         rows["Scout's round"] = f"{counted(summary.round_points, 'point')}, {summary.round_m:,.0f} m"
+    if summary.replaced:
+        rows["Taken off the stick"] = ", ".join(summary.replaced)
     verdict = [str(summary.verdict)] if summary.verdict else []
     return "\n".join([*verdict, f"Wrote {', '.join(map(str, summary.files))}", table(rows), *summary.limits])

@@ -1,4 +1,4 @@
-"""The picture behind a printed map is the flight's mosaic, if it can be found and read quickly."""
+"""The picture behind a printed map or a round is the flight's mosaic, if it can be found and read quickly."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -24,9 +24,7 @@ def backdrop(spray_map: SprayMap, ortho: Sequence[Path], bands: str | None) -> O
     try:
         return _read(flight, spray_map)
     except PhenoscoutError as error:
-        warn(
-            f"The printed map has no picture behind it, unless you give --ortho. {error}", SkippedInputWarning
-        )
+        warn(f"The map has no picture behind it, unless you give --ortho. {error}", SkippedInputWarning)
         return None
 
 

@@ -97,9 +97,12 @@ def _check_rates(spray_map: SprayMap, rates: Numbers, is_edited: Mask, label: La
         "Only rate_l_ha drives the sprayer, so edit that.",
     )
     planned = set(spray_map.planned_l_ha.tolist()) | {spray_map.settings["rate_l_ha"]}
+    cure = "Change the rate, or --label-range."
+    if label and not label.dose and label.water != 1:
+        cure = "Change --water, or give the product's --dose and --label-range."
     for rate in np.unique(rates[rates > 0]).tolist():
         if label and (breach := label.breach(rate)):
-            _refuse(spray_map, rates == rate, f"the rate of {breach}", "Change the rate, or --label-range.")
+            _refuse(spray_map, rates == rate, f"the rate of {breach}", cure)
         if rate not in planned and (not label or rate < MIN_TANK_MIX_L_HA):
             doubt = "It looks like a product's dose." if rate < MIN_TANK_MIX_L_HA else "Give --label-range."
             warn(

@@ -1,10 +1,9 @@
 """The deliver job turns a spray map into the scout's round, the sprayer's files and the printed record."""
 
 import datetime
-import json
 import typing
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -17,16 +16,17 @@ from phenoscout.delivery.scouts_round import Round, refuse_to_lose_counts, round
 from phenoscout.delivery.sheet import write_sheet
 from phenoscout.delivery.terminals import Terminal, TerminalFiles, file_stem
 from phenoscout.errors import SettingError, require_choice, require_range
+from phenoscout.ground import WGS84, reprojected
 from phenoscout.incidence.verdict import Verdict
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.spray.checks import check_for_sprayer
+from phenoscout.spray.exclusions import require_current_exclusions
 from phenoscout.spray.map_file import SprayMap
 from phenoscout.spray.rates import MAX_RATE_L_HA, MIN_RATE_L_HA, Label, check_dose
+from phenoscout.spray.stick import Delivered
 from phenoscout.spray.zones import Zones
-from phenoscout.vector.isoxml import Names
-
-MAX_NAME_LENGTH = 100
+from phenoscout.vector.isoxml import MAX_NAME_LENGTH, USUAL_GRID_TYPE, Names, checked_name
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class DeliverySummary:
     """This summary says what was written, and what the map asks for once its edits are made.
 
     `product_amount` is the litres or kilograms of product in the tank mix, if the dose is known.
+    `replaced` names the earlier maps of this field that were taken off the stick.
     """
 
     files: list[Path]
@@ -46,7 +47,8 @@ class DeliverySummary:
     round_points: int | None
     round_m: float | None
     limits: list[str]
-    verdict: Verdict | None = None
+    verdict: Verdict | None
+    replaced: list[str]
 
 
 @public
@@ -67,6 +69,7 @@ def deliver_map(
     dose_unit: Literal["l", "kg"] = "l",
     label_range: str | None = None,
     water_l_ha: float | None = None,
+    grid_type: int = USUAL_GRID_TYPE,
     uncalibrated: bool = False,
     ortho: StrPath | Sequence[StrPath] | None = None,
     bands: str | None = None,
@@ -98,8 +101,9 @@ def deliver_map(
             there is a `dose`, and else of the tank mix. The default is the map's.
         water_l_ha: The litres of tank mix that this sprayer puts on a hectare in place of the map's own rate,
             with the same dose. A drone needs it.
+        grid_type: The type of the ISOXML grid, 1 or 2. Some terminals show colours only for type 1.
         uncalibrated: Write files for a sprayer even if the map has no ground counts.
-        ortho: The mosaic to print behind the map. The default is the one that the map was made from.
+        ortho: The mosaic to show behind the map and the round. The default is the map's own.
         bands: The bands of `ortho` in order, such as blue,green,red,rededge,nir; or a preset.
         overwrite: Replace existing outputs, once the new ones are whole.
         progress: A function that is called with each `Progress`. Raise from it to cancel.
@@ -116,7 +120,7 @@ def deliver_map(
     """
     _check_request(terminal, to, water_l_ha, has_output=bool(round or pdf or terminal))
     require_choice("--dose-unit", dose_unit, ("l", "kg"))
-    check_dose(dose)
+    require_range("--grid-type", grid_type, 1, 2)
     if pdf:
         require_suffix(Path(pdf), ".pdf")
     progress(Progress("Reading the map", 0, 1))
@@ -126,36 +130,50 @@ def deliver_map(
         accepted = uncalibrated or source.record.get("uncalibrated", False)
         check_for_sprayer(source.path, source.crs, calibrated=source.record["calibrated"], accepted=accepted)
     names = Names(
-        field=_name("--field-name", field_name) or source.field_name[:MAX_NAME_LENGTH],
+        field=checked_name("--field-name", field_name) or source.field_name[:MAX_NAME_LENGTH],
         rate_l_ha=water_l_ha or settings["rate_l_ha"],
-        customer=_name("--customer", customer),
-        farm=_name("--farm", farm),
-        operator=_name("--operator", operator),
-        product=_name("--product", product),
+        customer=checked_name("--customer", customer),
+        farm=checked_name("--farm", farm),
+        operator=checked_name("--operator", operator),
+        product=checked_name("--product", product),
         dose=settings.get("dose") if dose is None else dose,
         dose_unit=dose_unit,
     )
-    adviser = _name("--adviser", adviser)
+    check_dose(names.dose, names.rate_l_ha)
+    water = names.rate_l_ha / settings["rate_l_ha"]
+    adviser = checked_name("--adviser", adviser)
     # A range that the map has for its tank mix says nothing of a dose that is given only now.
     label_dose = names.dose if label_range or settings.get("dose") else None
     label_range = label_range or settings.get("label_range")
     label = Label.parse(label_range, settings["rate_l_ha"], label_dose)
+    label = label and replace(label, water=water)
     edited = checked_edits(source, label)
+    for rate_l_ha in set(edited.rates_l_ha.tolist()) - {0}:
+        require_range("With --water, each rate", rate_l_ha * water, MIN_RATE_L_HA, MAX_RATE_L_HA)
+    if terminal or pdf:
+        require_current_exclusions(source)
     walk = Round.of(source, names.field) if round else None
 
-    stem = file_stem(names.field, source.record)
-    for_scout = round_files(Path(round), stem, source.first_point) if round else {}
-    for_sprayer = TerminalFiles.named(terminal, Path(to), stem) if terminal and to else None
+    new = Delivered(
+        names=list(dict.fromkeys([names.field, source.field_name])),
+        field=None if source.crs.is_engineering else reprojected(source.ground.field, source.crs, WGS84),
+        day=str(source.day or ""),
+        is_calibrated=source.record["calibrated"],
+    )
+    for_scout = round_files(Path(round), file_stem(new), source.first_point) if round else {}
+    for_sprayer = TerminalFiles(terminal, Path(to), new, overwrite=overwrite) if terminal and to else None
     outputs = [*(for_sprayer.paths if for_sprayer else ()), *as_paths(pdf), *for_scout.values()]
     if for_scout and overwrite:
         refuse_to_lose_counts(for_scout)
-    with staged(outputs, inputs=[source.path, *as_paths(ortho)], overwrite=overwrite) as drafts:
+    inputs = [source.path, *as_paths(ortho)]
+    amended = for_sprayer.amended if for_sprayer else []
+    with staged(outputs, inputs=inputs, amends=amended, overwrite=overwrite) as drafts:
         progress(Progress("Writing the files", 0, 1))
         zones = Zones.of(source.ground, source.frame, source.shapes_m, edited.rates_l_ha, settings["cell_m"])
         order = Order(
             spray_map=source,
             edited=edited,
-            zones=zones.scaled(names.rate_l_ha / settings["rate_l_ha"]),
+            zones=zones.scaled(water),
             names=names,
             label=label,
             adviser=adviser,
@@ -165,15 +183,12 @@ def deliver_map(
         status, *limits = source.record["limits"]
         if for_sprayer:
             note = " ".join(filter(None, [status, order.edits_note, *limits]))
-            for_sprayer.write(drafts, order.zones, names, source.record, note)
-            record = {"terminal": terminal, **order.to_record()}
-            drafts[for_sprayer.record].write_text(
-                json.dumps(record, indent=1, ensure_ascii=False), encoding="utf-8"
-            )
+            for_sprayer.write(drafts, order, note, grid_type)
+        picture = backdrop(source, as_paths(ortho), bands) if pdf or walk else None
         if pdf:
-            write_sheet(drafts[Path(pdf)], order, backdrop(source, as_paths(ortho), bands))
+            write_sheet(drafts[Path(pdf)], order, picture)
         if walk:
-            walk.write({suffix: drafts[path] for suffix, path in for_scout.items()})
+            walk.write({suffix: drafts[path] for suffix, path in for_scout.items()}, picture)
 
     if for_sprayer:
         for_sprayer.tidy()
@@ -188,6 +203,7 @@ def deliver_map(
         round_points=len(walk.points_m) if walk else None,
         round_m=walk.length_m if walk else None,
         verdict=source.verdict,
+        replaced=for_sprayer.replaced if for_sprayer else [],
         limits=list(filter(None, [status, order.edits_note, *order.notes])),
     )
 
@@ -208,11 +224,3 @@ def _check_request(
         raise SettingError(
             "A drone carries far less water than a boom. Give its litres a hectare with --water."
         )
-
-
-def _name(option: str, text: str | None) -> str | None:
-    """Return a name on one line, or None if it is blank."""
-    name = " ".join("".join(c if c.isprintable() else " " for c in text or "").split())
-    if len(name) > MAX_NAME_LENGTH:
-        raise SettingError(f"{option} has {len(name):,} characters, and the limit is {MAX_NAME_LENGTH}.")
-    return name or None

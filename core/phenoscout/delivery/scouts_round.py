@@ -9,11 +9,13 @@ import shapely
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from phenoscout.delivery.background import BOUNDARY, add_background, boundary_rows
 from phenoscout.delivery.paper import BODY, BOLD, HEIGHT_MM, MARGIN_MM, TEXT_WIDTH_MM, TITLE, Paper
 from phenoscout.drawing import draw_shapes, plain_text, save_pdf
 from phenoscout.errors import GeoreferenceError, LayerError, OutputError, PhenoscoutError
 from phenoscout.ground import WGS84, reprojected
 from phenoscout.incidence.shares import USUAL_LEAVES
+from phenoscout.raster.overview import Overview
 from phenoscout.spray.map_file import MAX_ROUND_POINTS, SprayMap
 from phenoscout.vector.geopackage import GeoPackage, Layer, Row
 from phenoscout.vector.layers import Source, read_features
@@ -66,7 +68,7 @@ class Round:
         """Return the length of the walk, back to its start."""
         return float(shapely.distance(self.points_m, np.roll(self.points_m, 1)).sum())
 
-    def write(self, drafts: Mapping[str, Path]) -> None:
+    def write(self, drafts: Mapping[str, Path], picture: Overview | None) -> None:
         """Write the round in every format, to the path that `drafts` gives for each suffix."""
         on_map = self.spray_map.frame.to_map(self.points_m)
         degrees = shapely.get_coordinates(reprojected(on_map, self.spray_map.crs, WGS84)).round(8).tolist()
@@ -84,9 +86,11 @@ class Round:
         ]
         how = " ".join(crop.how_to_count)
         layer = Layer("round", "Point", fields, _style(list(diseases)), how, diseases)
-        package = GeoPackage(drafts[".gpkg"], self.spray_map.crs, [layer])
+        package = GeoPackage(drafts[".gpkg"], self.spray_map.crs, [layer, BOUNDARY])
         package.append(layer, rows)
+        package.append(BOUNDARY, boundary_rows(self.spray_map))
         package.record("deliver", {"date": self.spray_map.flight_day, "field_name": self.name})
+        add_background(drafts[".gpkg"], self.spray_map, picture)
         write_tables([drafts[".xlsx"]], [(layer, rows)])
         waypoints = [Waypoint(str(number), lon, lat, how) for number, (lon, lat) in enumerate(degrees, first)]
         title = f"Scout's round: {self.name}"

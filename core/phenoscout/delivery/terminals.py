@@ -1,19 +1,22 @@
 """Each make of terminal looks in a folder of its own. docs/delivering.md has the sources."""
 
+import json
 import re
 import unicodedata
 import zlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from phenoscout.errors import SprayMapWarning, warn
+import shapely
+
+from phenoscout.delivery.order import Order
+from phenoscout.errors import PhenoscoutError, SprayMapWarning, warn
 from phenoscout.ground import polygons_of
 from phenoscout.raster.writing import write_plain_geotiff
-from phenoscout.spray.map_outputs import task_name
-from phenoscout.spray.zones import Zones
-from phenoscout.vector.isoxml import Names, task_files
+from phenoscout.spray.stick import Delivered, TaskFolder, task_name
+from phenoscout.vector.layers import Source, read_features
 from phenoscout.vector.shapefile import drop_stale_indexes, shapefile_parts, write_shapefile
 
 Terminal = Literal["isoxml", "deere", "trimble", "mueller", "agras"]
@@ -44,46 +47,80 @@ _TEXT_BYTES = 96
 _AGRAS_SQUARES = 1500
 """With this many squares a side, the raster stays under the 10 MB that the controller is said to take."""
 _MANY_POLYGONS = 2000
+_STEM = re.compile(r"(?P<uncalibrated>UNCAL_)?(?P<name>\w+)_(?P<day>\d{8}|map)")
 
 
-@dataclass(frozen=True)
 class TerminalFiles:
-    """These are the files that a terminal needs, by their kind. Each Shapefile has its parts by suffix."""
+    """These are a terminal's files for the `new` map, on the stick or card whose top is `folder`.
 
-    terminal: Terminal
-    task: tuple[Path, ...]
-    shapefiles: list[dict[str, Path]]
-    raster: tuple[Path, ...]
-    record: Path
+    They replace the maps of that field which are there.
+    """
 
-    @classmethod
-    def named(cls, terminal: Terminal, folder: Path, stem: str) -> "TerminalFiles":
-        """Return the paths of the files in `folder`, which stands for the top of the stick or card."""
-        folders = _SHAPEFILE_FOLDERS.get(terminal, ())
-        task = task_files(folder) if terminal == "isoxml" else ()
+    def __init__(self, terminal: Terminal, folder: Path, new: Delivered, *, overwrite: bool) -> None:
+        self.terminal = terminal
+        self._new = new
+        self._overwrite = overwrite
+        self._folders = _SHAPEFILE_FOLDERS.get(terminal, ())
         # The user may have chosen the terminal's own folder on the stick.
-        if folder.name.casefold() in {"taskdata", *(inner.partition("/")[0].casefold() for inner in folders)}:
-            folder = folder.parent
-            task = task_files(folder) if task else ()
-        raster = folder / "DJI/Rx" / f"{stem}.tif"
-        return cls(
-            terminal=terminal,
-            task=task,
-            shapefiles=[shapefile_parts(folder / inner / f"{stem}.shp") for inner in folders],
-            raster=(raster, raster.with_suffix(".tfw")) if terminal == "agras" else (),
-            record=folder / f"{stem}.json",
-        )
+        own = {"taskdata", *(inner.partition("/")[0].casefold() for inner in self._folders)}
+        self._top = folder.parent if folder.name.casefold() in own else folder
+        self._tasks = TaskFolder(self._top) if terminal == "isoxml" else None
+        self._stem = file_stem(new)
+        self.record = self._top / f"{self._stem}.json"
+        shown = replace(new, names=[_ascii_name(name) for name in new.names])
+        self._superseded = [
+            stem
+            for stem, old in self._maps_there().items()
+            if shown.replaces(old, self._top, overwrite=overwrite) and stem != self._stem
+        ]
+
+    def _shapefiles(self, stem: str) -> list[dict[str, Path]]:
+        return [shapefile_parts(self._top / inner / f"{stem}.shp") for inner in self._folders]
+
+    def _raster(self, stem: str) -> list[Path]:
+        suffixes = (".tif", ".tfw") if self.terminal == "agras" else ()
+        return [self._top / "DJI/Rx" / f"{stem}{suffix}" for suffix in suffixes]
+
+    def _files(self, stem: str) -> list[Path]:
+        return [*self._raster(stem), *(path for parts in self._shapefiles(stem) for path in parts.values())]
+
+    def _maps_there(self) -> dict[str, Delivered]:
+        """Return our maps in the terminal's folders, by their stems. Their records know their ground."""
+        maps = {}
+        for path in (path for inner in self._folders for path in sorted((self._top / inner).glob("*.shp"))):
+            if not ((parts := _STEM.fullmatch(path.stem)) and _is_our_shapefile(path)):
+                continue
+            record = {}
+            with suppress(OSError, ValueError):
+                record = json.loads((self._top / f"{path.stem}.json").read_bytes())
+            maps[path.stem] = Delivered(
+                names=[parts["name"], *map(_ascii_name, record.get("field_names", []))],
+                field=shapely.from_wkt(record.get("boundary"), on_invalid="ignore"),
+                day=re.sub(r"(\d{4})(\d\d)(\d\d)|map", r"\1-\2-\3", parts["day"]).strip("-"),
+                is_calibrated=not parts["uncalibrated"],
+            )
+        return maps
 
     @property
     def paths(self) -> list[Path]:
         """Return every file."""
-        parts = [path for shapefile in self.shapefiles for path in shapefile.values()]
-        return [*self.task, *self.raster, *parts, self.record]
+        return [*(self._tasks.paths if self._tasks else ()), *self._files(self._stem), self.record]
+
+    @property
+    def amended(self) -> list[Path]:
+        """Return the files that are added to."""
+        return [self._tasks.paths[0]] if self._tasks else []
 
     @property
     def main_paths(self) -> list[Path]:
         """Return the one file of each set that the user would name."""
-        return [*self.task[:1], *self.raster[:1], *(parts[".shp"] for parts in self.shapefiles), self.record]
+        shapefiles = [parts[".shp"] for parts in self._shapefiles(self._stem)]
+        return [*self.amended, *self._raster(self._stem)[:1], *shapefiles, self.record]
+
+    @property
+    def replaced(self) -> list[str]:
+        """Return the names of the field's maps that this one has replaced."""
+        return self._tasks.replaced if self._tasks else self._superseded
 
     @property
     def notes(self) -> list[str]:
@@ -91,10 +128,18 @@ class TerminalFiles:
         aerial = [AERIAL] if self.terminal == "agras" else []
         return [_ON_THE_TERMINAL.get(self.terminal, _FOR_SHAPEFILES), *aerial, UNTRIED]
 
-    def write(
-        self, drafts: Mapping[Path, Path], zones: Zones, names: Names, record: Mapping[str, Any], note: str
-    ) -> None:
-        """Write the drafts of the files for the terminal, from the map that has this `record`."""
+    def write(self, drafts: dict[Path, Path], order: Order, note: str, grid_type: int) -> None:
+        """Write the drafts of the files for the terminal, and of the record."""
+        new = self._new
+        zones = order.zones
+        names = order.names
+        about = {
+            "terminal": self.terminal,
+            "field_names": new.names,
+            "boundary": shapely.to_wkt(new.field, 7),
+        }
+        record = json.dumps(about | order.to_record(), indent=1, ensure_ascii=False)
+        drafts[self.record].write_text(record, encoding="utf-8")
         texts = {
             "customer": names.customer,
             "farm": names.farm,
@@ -104,19 +149,18 @@ class TerminalFiles:
             "operator": names.operator,
             "note": note,
         }
-        shapefiles = [{suffix: drafts[path] for suffix, path in parts.items()} for parts in self.shapefiles]
-        if self.task:
-            zones.to_isoxml(
-                *(drafts[path] for path in self.task),
-                name=task_name(record, names.field),
-                note=note,
-                names=names,
-            )
-        elif self.raster:
+        shapefiles = [
+            {suffix: drafts[path] for suffix, path in parts.items()} for parts in self._shapefiles(self._stem)
+        ]
+        if self._tasks:
+            name = task_name(new.day, names.field, is_calibrated=new.is_calibrated)
+            task = zones.as_task(zones.as_grid(), name=name, note=note, names=names)
+            self._tasks.write(drafts, task, new, grid_type, overwrite=self._overwrite)
+        elif raster := self._raster(self._stem):
             grid = zones.as_grid(_AGRAS_SQUARES).north_first()
             tags = {"unit": "l/ha", **{name: text for name, text in texts.items() if text}}
             write_plain_geotiff(
-                *(drafts[path] for path in self.raster),
+                *(drafts[path] for path in raster),
                 values=grid.rates_l_ha,
                 transform=grid.transform,
                 tags=tags,
@@ -134,13 +178,31 @@ class TerminalFiles:
                 )
 
     def tidy(self) -> None:
-        """Delete what the files that were replaced have left behind."""
-        for parts in self.shapefiles:
-            drop_stale_indexes(parts[".shp"])
+        """Delete the maps that were replaced. Their records stay."""
+        if self._tasks:
+            self._tasks.tidy()
+        for stem in (*self._superseded, self._stem):
+            for parts in self._shapefiles(stem):
+                drop_stale_indexes(parts[".shp"])
+        for path in (path for stem in self._superseded for path in self._files(stem)):
+            path.unlink(missing_ok=True)
 
 
-def file_stem(field_name: str, record: Mapping[str, Any]) -> str:
-    """Return a short name in plain ASCII for a map's files, as any terminal can show it.
+def _is_our_shapefile(path: Path) -> bool:
+    """Return whether a Shapefile has the columns that ours have."""
+    with suppress(PhenoscoutError):
+        return {"dose", "operator", "note"} <= read_features(Source(path, "--to")).fields.keys()
+    return False
+
+
+def file_stem(delivered: Delivered) -> str:
+    """Return the name of a map's files."""
+    day = delivered.day.replace("-", "") or "map"
+    return f"{'' if delivered.is_calibrated else 'UNCAL_'}{_ascii_name(delivered.names[0])}_{day}"
+
+
+def _ascii_name(field_name: str) -> str:
+    """Return a short name in plain ASCII, as any terminal can show it.
 
     A name that loses letters on the way gets a checksum, so that two fields don't share one file.
     """
@@ -154,5 +216,4 @@ def file_stem(field_name: str, record: Mapping[str, Any]) -> str:
     if name != words or not 0 < len(name) <= _STEM_NAME_LENGTH:
         checksum = f"{zlib.crc32(field_name.encode()) & 0xFFFF:04x}"
         name = f"{name[: _STEM_NAME_LENGTH - len(checksum) - 1].strip('_') or 'field'}_{checksum}"
-    day = str(record["date"] or "").replace("-", "") or "map"
-    return f"{'' if record['calibrated'] else 'UNCAL_'}{name}_{day}"
+    return name

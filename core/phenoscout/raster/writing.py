@@ -1,4 +1,4 @@
-"""Writes GeoTIFFs, window by window."""
+"""Writes rasters, and large ones window by window."""
 
 import warnings
 import zlib
@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pyproj
 import rasterio
 import rasterio.shutil
 from affine import Affine
@@ -121,6 +122,21 @@ def write_plain_geotiff(
     centred = transform @ Affine.translation(0.5, 0.5)
     terms = (centred.a, centred.d, centred.b, centred.e, centred.c, centred.f)
     world_file.write_text("".join(f"{term:.12f}\n" for term in terms), encoding="ascii")
+
+
+def add_picture_to_geopackage(
+    path: Path, name: str, pixels: NDArray[np.uint8], transform: Affine, crs: pyproj.CRS
+) -> None:
+    """Add a colour picture (rows, columns, 3) to a GeoPackage, as a raster of JPEG tiles."""
+    rows, columns, count = pixels.shape
+    options = {"raster_table": name, "append_subdataset": "YES", "tile_format": "PNG_JPEG"}
+    with (
+        gdal_writing(),
+        rasterio.open(
+            path, "w", "GPKG", columns, rows, count, crs.to_wkt(), transform, "uint8", **options
+        ) as dataset,
+    ):
+        dataset.write(pixels.transpose(2, 0, 1))
 
 
 @contextmanager

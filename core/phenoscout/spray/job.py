@@ -17,6 +17,7 @@ from phenoscout.plots.counting import Rule
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.spray.checks import caution_stale, caution_unknown, check_for_sprayer, with_range_note
 from phenoscout.spray.decisions import Unknown
+from phenoscout.spray.exclusions import Exclusion, recorded, with_exclusions_of
 from phenoscout.spray.flight import Flight
 from phenoscout.spray.ground import cut_cells
 from phenoscout.spray.map_outputs import MapOutputs
@@ -31,6 +32,7 @@ from phenoscout.spray.summary import SpraySummary, add_up, sample_note, status, 
 from phenoscout.spray.thresholds import Side, Threshold, threshold_file, threshold_on
 from phenoscout.spray.typed_counts import counts_among, refuse_to_lose_counts
 from phenoscout.vector.geopackage import describe_file, job_of
+from phenoscout.vector.isoxml import checked_name
 from phenoscout.vector.layers import Source, sources
 from phenoscout.vector.tables import DateOrder
 
@@ -41,6 +43,7 @@ def prescribe_spray(
     output: StrPath,
     *,
     field: LayerInput | None = None,
+    field_name: str | None = None,
     cell_m: float | None = None,
     rate_l_ha: float | None = None,
     like: StrPath | None = None,
@@ -48,6 +51,7 @@ def prescribe_spray(
     direction_deg: float | None = None,
     exclude: LayerInput | Sequence[LayerInput] | None = None,
     exclude_buffer_m: float | None = None,
+    drop_exclusions: bool = False,
     always: LayerInput | None = None,
     calibrate: LayerInput | TableInput | None = None,
     uncalibrated: bool = False,
@@ -99,6 +103,7 @@ def prescribe_spray(
             or with `value` any layer, table of points or raster.
         output: The GeoPackage to write.
         field: The field's boundary. A first map needs it, and `cell_m` and `rate_l_ha`.
+        field_name: The field's name, which also chooses it if `field` has several. The default is the file's.
         cell_m: The side of a cell, such as a boom section's width.
         rate_l_ha: The litres of tank mix on a hectare. This is not the dose of the product.
         like: An earlier spray map, whose field and settings serve for this flight too.
@@ -107,6 +112,7 @@ def prescribe_spray(
         direction_deg: The driving direction, from true north. The default is the field's long side.
         exclude: Ground that is never sprayed. There may be several such layers.
         exclude_buffer_m: Nothing is sprayed within this distance of `exclude` either.
+        drop_exclusions: Don't keep the exclusions of the earlier map, or of the one that is replaced.
         always: Cells that reach into these shapes are sprayed, whatever they show, unless they are excluded.
         calibrate: Your ground counts: the scout's round, or any table or layer.
         uncalibrated: Write files for a sprayer even without ground counts.
@@ -189,10 +195,16 @@ def prescribe_spray(
     inputs += [*as_paths(table_of_thresholds), *as_paths(review), *as_paths(crop)]
     boundary = Source.of(field, "--field", field_layer, field_crs)
     if dry_run:
-        check_outputs(outputs.paths, inputs=inputs, overwrite=overwrite)
+        check_outputs(
+            [path for path in outputs.paths if path not in outputs.amended],
+            inputs=inputs,
+            overwrite=overwrite,
+        )
 
     with (
-        staged([] if dry_run else outputs.paths, inputs=inputs, overwrite=overwrite) as drafts,
+        staged(
+            [] if dry_run else outputs.paths, inputs=inputs, amends=outputs.amended, overwrite=overwrite
+        ) as drafts,
         ExitStack() as stack,
     ):
         grown = earlier.crop if earlier and not crop else Crop.read(crop)
@@ -222,16 +234,16 @@ def prescribe_spray(
         caution_stale(flight.map_day, flight.day)
         start.mind_edits(outputs.map)
 
-        ground = (
-            start.ground(
-                boundary, source.crs, given=["--exclude"] * bool(exclude) + ["--always"] * bool(always)
-            )
-            .excluding(
-                sources(as_paths(exclude), "--exclude", exclude_layer, exclude_crs),
-                settings.exclude_buffer_m if exclude else exclude_buffer_m or 0,
-            )
-            .always_spraying(Source.of(always, "--always", always_layer, always_crs))
-        )
+        ground = start.ground(boundary, field_name, source.crs)
+        excluding_maps = [] if drop_exclusions else start.excluding_maps(outputs.map)
+        exclusions = []
+        for excluding in excluding_maps:
+            ground = with_exclusions_of(excluding, ground)
+            exclusions += Exclusion.all_of(excluding)
+        layers = sources(as_paths(exclude), "--exclude", exclude_layer, exclude_crs)
+        exclusions += [Exclusion(layer, settings.exclude_buffer_m) for layer in layers]
+        ground = ground.excluding(layers, settings.exclude_buffer_m if exclude else exclude_buffer_m or 0)
+        ground = ground.always_spraying(Source.of(always, "--always", always_layer, always_crs))
         cells = cut_cells(ground, settings.cell_m, settings.direction_deg)
         try:
             readings = source.read(cells, settings.counting, progress)
@@ -279,7 +291,7 @@ def prescribe_spray(
             **flight.to_record(outputs.map),
             **plan.record,
             "made": datetime.datetime.now().astimezone().isoformat(timespec="minutes"),
-            "field_name": start.field_name(boundary),
+            "field_name": checked_name("--field-name", field_name) or start.field_name(boundary),
             "inputs": [describe_file(path) for path in inputs if path.exists()],
             "source": start.described(outputs.map),
             "settings": asdict(settings) | {"threshold_pct": verdict.threshold_pct},
@@ -289,8 +301,13 @@ def prescribe_spray(
             "limits": notes,
             "n_features": len(rows),
             "ground": ground.to_record(),
+            "exclusions": recorded(exclusions, outputs.map),
         }
-        grid_ha = None if dry_run else outputs.write(drafts, layer, rows, record, ground, cells)
+        grid_ha = (
+            None
+            if dry_run
+            else outputs.write(drafts, layer, rows, record, ground, cells, overwrite=overwrite)
+        )
 
     if not dry_run:
         outputs.tidy()
@@ -305,7 +322,8 @@ def prescribe_spray(
         exports=[] if dry_run else outputs.exports,
         is_dry_run=dry_run,
         limits=notes,
-        taken_over=start.kept(boundary, counts=flight.has_earlier_counts) | settings.taken_over(given),
+        taken_over=start.kept(boundary, excluding_maps, counts=flight.has_earlier_counts)
+        | settings.taken_over(given),
         **totals,
     )
 

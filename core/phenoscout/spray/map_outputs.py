@@ -11,19 +11,14 @@ from phenoscout.incidence.verdict import Verdict
 from phenoscout.outputs import StrPath, as_paths, require_suffix
 from phenoscout.spray.ground import Cells
 from phenoscout.spray.prescription import VERDICT, verdict_rows
+from phenoscout.spray.stick import Delivered, TaskFolder, task_name
 from phenoscout.spray.thresholds import Threshold
 from phenoscout.spray.zones import Zones
 from phenoscout.vector.field_ground import Ground
 from phenoscout.vector.geopackage import GeoPackage, Layer, Row
-from phenoscout.vector.isoxml import Names, task_files
+from phenoscout.vector.isoxml import USUAL_GRID_TYPE, Names
 from phenoscout.vector.shapefile import MAX_TEXT_BYTES, drop_stale_indexes, shapefile_parts
 from phenoscout.vector.spreadsheets import table_paths, write_tables
-
-
-def task_name(record: Mapping[str, Any], field_name: str) -> str:
-    """Return what a terminal calls a map. One that is uncalibrated says so first, where no cut removes it."""
-    words = (None if record["calibrated"] else "UNCALIBRATED", record["date"], field_name)
-    return " ".join(str(word) for word in words if word)
 
 
 @dataclass(frozen=True)
@@ -31,7 +26,7 @@ class MapOutputs:
     """These are the paths of a map and of its exports. `shapefile` has that of each part, by its suffix."""
 
     map: Path
-    task: Sequence[Path]
+    task: TaskFolder | None
     shapefile: Mapping[str, Path]
     preview: Path | None
     table: Path | None
@@ -51,7 +46,7 @@ class MapOutputs:
             require_suffix(Path(preview), ".png")
         return cls(
             map=Path(output),
-            task=task_files(Path(isoxml)) if isoxml else (),
+            task=TaskFolder(Path(isoxml)) if isoxml else None,
             shapefile=shapefile_parts(Path(shapefile)) if shapefile else {},
             preview=Path(preview) if preview else None,
             table=next(iter(table_paths(table, ["prescription"])), None),
@@ -62,17 +57,22 @@ class MapOutputs:
         """Return every file that is written."""
         return [
             self.map,
-            *self.task,
+            *(self.task.paths if self.task else ()),
             *self.shapefile.values(),
             *as_paths(self.table),
             *as_paths(self.preview),
         ]
 
     @property
+    def amended(self) -> list[Path]:
+        """Return the files that are added to."""
+        return [self.task.paths[0]] if self.task else []
+
+    @property
     def exports(self) -> list[Path]:
         """Return the main file of each export."""
         return [
-            *self.task[:1],
+            *self.amended,
             *as_paths(self.shapefile.get(".shp")),
             *as_paths(self.table),
             *as_paths(self.preview),
@@ -85,12 +85,14 @@ class MapOutputs:
 
     def write(
         self,
-        drafts: Mapping[Path, Path],
+        drafts: dict[Path, Path],
         layer: Layer,
         rows: Sequence[Row],
         record: Mapping[str, Any],
         ground: Ground,
         cells: Cells,
+        *,
+        overwrite: bool,
     ) -> float | None:
         """Write the drafts, and return the hectares that the ISOXML grid sprays, if there is one."""
         note = " ".join(record["limits"])
@@ -102,7 +104,7 @@ class MapOutputs:
         package.append(VERDICT, verdict_rows(ground.field, verdict, record["date"]))
         package.record("spray", record)
         write_tables([drafts[path] for path in as_paths(self.table)], [(layer, rows)])
-        name = task_name(record, record["field_name"])
+        name = task_name(record["date"], record["field_name"], is_calibrated=record["calibrated"])
         settings = record["settings"]
         if self.preview:
             from phenoscout.spray.preview import draw_prescription
@@ -123,14 +125,15 @@ class MapOutputs:
         if not self.task:
             return None
         names = Names(field=record["field_name"], rate_l_ha=settings["rate_l_ha"])
-        return (
-            zones.to_isoxml(
-                drafts[self.task[0]], drafts[self.task[1]], name=name, note=note, names=names
-            ).sprayed_m2
-            / 1e4
-        )
+        grid = zones.as_grid()
+        task = zones.as_task(grid, name=name, note=note, names=names)
+        new = Delivered([names.field], task.field, str(record["date"] or ""), record["calibrated"])
+        self.task.write(drafts, task, new, USUAL_GRID_TYPE, overwrite=overwrite)
+        return grid.sprayed_m2 / 1e4
 
     def tidy(self) -> None:
         """Delete what the files that were replaced have left behind."""
+        if self.task:
+            self.task.tidy()
         if self.shapefile:
             drop_stale_indexes(self.shapefile[".shp"])

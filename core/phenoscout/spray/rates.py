@@ -23,13 +23,15 @@ _TOLERANCE = 1e-6
 class Label:
     """A label allows doses from `least` to `most`. `dose` is what a hectare gets in `rate_l_ha` of tank mix.
 
-    Without a `dose`, the limits are of the tank mix itself.
+    Without a `dose`, the limits are of the tank mix itself, of which the sprayer puts out `water` times the
+    map's rates.
     """
 
     least: float
     most: float
     rate_l_ha: float
     dose: float | None
+    water: float = 1.0
 
     @classmethod
     def parse(cls, text: str | None, rate_l_ha: float, dose: float | None) -> "Label | None":
@@ -43,7 +45,7 @@ class Label:
 
     def breach(self, rate_l_ha: float) -> str | None:
         """Say how a rate breaks the label, or return None if it doesn't."""
-        amount = rate_l_ha * self.dose / self.rate_l_ha if self.dose else rate_l_ha
+        amount = rate_l_ha * self.dose / self.rate_l_ha if self.dose else rate_l_ha * self.water
         if self.least - _TOLERANCE <= amount <= self.most + _TOLERANCE:
             return None
         given = f"{rate_l_ha:g} l/ha gives a dose of {amount:.3g}, which" if self.dose else f"{amount:g} l/ha"
@@ -73,7 +75,7 @@ class Rates:
         cls, base_l_ha: float, classes: str | None, dose: float | None, label_range: str | None
     ) -> "Rates":
         """Parse classes such as 15:250,45:300, and check every rate against the label."""
-        check_dose(dose)
+        check_dose(dose, base_l_ha)
         rates = cls(base_l_ha, _parse_classes(classes) if classes else ())
         for option, rate in [
             ("--rate", base_l_ha),
@@ -115,10 +117,12 @@ class Rates:
         return rates
 
 
-def check_dose(dose: float | None) -> None:
-    """Refuse an impossible dose."""
+def check_dose(dose: float | None, rate_l_ha: float) -> None:
+    """Refuse a dose that is impossible, or doesn't fit in the tank mix that is to hold it."""
     if dose is not None:
         require_range("--dose", dose, 0.001, 1000)
+        if dose > rate_l_ha > 0:
+            raise SettingError(f"A dose of {dose:g} is more product than the {rate_l_ha:g} l/ha of tank mix.")
 
 
 def _parse_classes(text: str) -> tuple[tuple[float, float], ...]:

@@ -3,18 +3,19 @@
 import datetime
 import hashlib
 import warnings
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pyproj
+import shapely
 
 from phenoscout.errors import LayerError, OutputError, SettingError, SprayMapWarning, warn
 from phenoscout.ground import WGS84
 from phenoscout.spray.map_file import SprayMap
 from phenoscout.spray.sources import MapSource
-from phenoscout.vector.boundaries import read_area, read_boundary
+from phenoscout.vector.boundaries import read_boundary, read_field
 from phenoscout.vector.field_ground import Ground
 from phenoscout.vector.geopackage import describe_file, with_relative_path
 from phenoscout.vector.layers import Source
@@ -90,18 +91,16 @@ class Start:
                 return read_boundary(field).crs
         return self.earlier.crs if self.earlier else WGS84
 
-    def kept(self, field: Source | None, *, counts: bool) -> dict[str, Path]:
-        """Return the options for ground and counts that the earlier map stands in for, each with its path."""
-        if self.earlier is None:
-            return {}
-        ground = self.earlier.ground
-        is_kept = {
-            "field": field is None,
-            "exclude": field is None and not ground.excluded.is_empty,
-            "always": field is None and not ground.always.is_empty,
-            "calibrate": counts,
+    def kept(self, field: Source | None, excluding: Sequence[SprayMap], *, counts: bool) -> dict[str, Path]:
+        """Return the options for ground and counts that an earlier map stands in for, each with its path."""
+        earlier = self.earlier
+        maps = {
+            "field": None if field else earlier,
+            "exclude": excluding[-1] if excluding else None,
+            "always": earlier if earlier and not earlier.ground.always.is_empty else None,
+            "calibrate": earlier if counts else None,
         }
-        return {name: self.earlier.path for name, is_so in is_kept.items() if is_so}
+        return {name: own.path for name, own in maps.items() if own}
 
     def field_name(self, field: Source | None) -> str | None:
         """Return the name of the boundary's file, or that which the earlier map has."""
@@ -109,26 +108,22 @@ class Start:
             return self.earlier.field_name if self.earlier else None
         return field.path.stem
 
-    def ground(self, field: Source | None, crs: pyproj.CRS, *, given: Collection[str]) -> Ground:
-        """Return the earlier map's field with its exclusions, unless there is another `field`.
+    def ground(self, field: Source | None, name: str | None, crs: pyproj.CRS) -> Ground:
+        """Return the `field` of this `name`, or else the earlier map's, with what it always sprays."""
+        if field:
+            ground = Ground(crs, read_field(field, name).to_crs(crs, str(self.source.path)).shapes[0])
+            is_comparable = self.earlier and self.earlier.crs.is_engineering == crs.is_engineering
+            if self.earlier and is_comparable:
+                return replace(ground, always=self.earlier.ground.to_crs(crs).always)
+            return ground
+        if self.earlier is None:
+            raise SettingError("Give --field, or an earlier spray map to take it from with --like.")
+        return replace(self.earlier.ground.to_crs(crs), excluded=shapely.Polygon())
 
-        `given` names the options for ground that this run has.
-        """
-        if field is None:
-            if self.earlier is None:
-                raise SettingError("Give --field, or an earlier spray map to take it from with --like.")
-            return self.earlier.ground.to_crs(crs)
-        if self.earlier:
-            earlier = {"--exclude": self.earlier.ground.excluded, "--always": self.earlier.ground.always}
-            if lost := [
-                option for option, shape in earlier.items() if not shape.is_empty and option not in given
-            ]:
-                warn(
-                    f"With a new --field, the earlier map's ground of {' and '.join(lost)} is gone. Give it "
-                    "again.",
-                    SprayMapWarning,
-                )
-        return Ground(crs, read_area(field, crs, str(self.source.path)))
+    def excluding_maps(self, output: Path) -> list[SprayMap]:
+        """Return the maps whose exclusions hold for this run: the earlier one, and one that it replaces."""
+        maps = {found.path.resolve(): found for found in (SprayMap.at(output), self.earlier) if found}
+        return [own for own in maps.values() if own.record.get("exclusions") or own.ground.excluded.area]
 
     def mind_edits(self, output: Path) -> None:
         """Refuse to replace a map that was edited, and warn that a new one lacks an earlier one's edits."""

@@ -17,7 +17,7 @@ from phenoscout.incidence.shares import Numbers
 from phenoscout.layout import SLIVER_M2
 from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.vector.field_ground import Ground
-from phenoscout.vector.isoxml import DEGREE_DIGITS, Names, Task, write_task
+from phenoscout.vector.isoxml import DEGREE_DIGITS, Names, Task
 from phenoscout.vector.shapefile import write_shapefile
 
 _COLLAR_M = 50
@@ -116,10 +116,9 @@ class Zones:
         write_shapefile(paths, {"rate_l_ha": "float:12.2", **dict.fromkeys(texts, f"str:{text_bytes}")}, rows)
         return len(rows)
 
-    def to_isoxml(self, task_file: Path, grid_file: Path, *, name: str, note: str, names: Names) -> RateGrid:
-        """Write the task with its grid of rates, and return the grid."""
-        grid = self.as_grid(MAX_SQUARES)
-        task = Task(
+    def as_task(self, grid: RateGrid, *, name: str, note: str, names: Names) -> Task:
+        """Return the task of spraying this grid of the zones."""
+        return Task(
             name=name,
             note=note,
             names=names,
@@ -129,10 +128,8 @@ class Zones:
             rates_l_ha=grid.rates_l_ha,
             transform=grid.transform,
         )
-        write_task(task_file, grid_file, task)
-        return grid
 
-    def as_grid(self, max_squares: int) -> RateGrid:
+    def as_grid(self, max_squares: int = MAX_SQUARES) -> RateGrid:
         """Return a north-up grid, with at most about `max_squares` along a square field.
 
         A square gets the rate at its centre, or 0 if any part of it lies outside the field or is excluded.

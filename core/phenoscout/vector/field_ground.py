@@ -18,13 +18,18 @@ from phenoscout.errors import (
     warn,
 )
 from phenoscout.ground import Frame, polygons_of, reprojected, simple_parts
+from phenoscout.vector.enclosures import enclosed
 from phenoscout.vector.layers import Source, read_features
 
 _FAR_M = 2000
-_KEPT_AROUND_M = 10
-"""Of an exclusion, only the part this near to the field is kept."""
+_KEPT_AROUND_M = 300
+"""Of an exclusion, the part this near to the field is kept, since a later map's field may be larger."""
 _ARC_STEPS = 16
 _NOTHING = shapely.Polygon()
+
+
+class FarFromField(GeoreferenceError):
+    """A layer has nothing near the field."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,9 @@ class Ground:
         if crs == self.crs:
             return self
         if crs.is_engineering or self.crs.is_engineering:
-            raise GeoreferenceError("Only one of the earlier map and this flight has a place. Give --field.")
+            raise GeoreferenceError(
+                "Only one of the earlier map and this flight has a place. Give --field and --drop-exclusions."
+            )
         shapes = reprojected(np.array([self.field, self.excluded, self.always]), self.crs, crs)
         return Ground(crs, *shapes)
 
@@ -79,14 +86,9 @@ class Ground:
                 raise LayerError(
                     f"{source.path} has lines or points, which have no width. Give one with --exclude-buffer."
                 )
-            if shapely.is_closed(parts).any():
-                warn(
-                    f"{source.path} has closed lines, and the ground inside them is sprayed. Draw ponds as "
-                    "polygons.",
-                    AmbiguousInputWarning,
-                )
             # A buffer's arcs are chords: widen it so that they, too, keep the full distance.
             reach_m = buffer_m / np.cos(np.pi / 4 / _ARC_STEPS)
+            parts = np.append(parts, simple_parts(_inside_lines(source, parts, reach_m, outline)))
             zone = shapely.union_all(shapely.buffer(parts, reach_m, quad_segs=_ARC_STEPS))
             if not zone.intersects(outline):
                 warn(
@@ -107,12 +109,7 @@ class Ground:
             warn(
                 f"Nothing in {source.path} reaches into the field, so it adds no ground.", SkippedInputWarning
             )
-        if shapely.is_closed(parts).any():
-            warn(
-                f"{source.path} has closed lines, and only the cells along them are always sprayed. "
-                "Draw areas as polygons.",
-                AmbiguousInputWarning,
-            )
+        parts = np.append(parts, simple_parts(_inside_lines(source, parts, 0, frame.to_metres(self.field))))
         always = shapely.GeometryCollection([*simple_parts(self.always), *frame.to_map(parts)])
         return replace(self, always=always)
 
@@ -122,5 +119,18 @@ class Ground:
         shapes = frame.to_metres(features.to_crs(self.crs, "the field").shapes)
         parts = simple_parts(shapes[shapely.dwithin(shapes, frame.to_metres(self.field), _FAR_M)])
         if not len(parts):
-            raise source.misplaced("the field")
+            raise FarFromField(*source.misplaced("the field").args)
         return parts
+
+
+def _inside_lines(
+    source: Source, parts: NDArray[np.object_], reach_m: float, field: shapely.Geometry
+) -> shapely.Geometry:
+    """Return the ground that a layer's lines enclose, and say how much of the field that is."""
+    inside = enclosed(parts, reach_m, field)
+    if area_m2 := (inside & field).area:
+        warn(
+            f"Lines of {source.path} enclose {area_m2:,.0f} m², which {source.option} takes in too.",
+            AmbiguousInputWarning,
+        )
+    return inside

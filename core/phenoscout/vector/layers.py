@@ -20,6 +20,8 @@ Kind = Literal["polygon", "point", "any"]
 
 _DIMENSIONS = {"polygon": (2,), "point": (0,), "any": (0, 1, 2)}
 _TYPE_DIMENSIONS = {"Point": 0, "Line": 1, "Polygon": 2}
+_OUTLINES = {"verdict": "prescription", "boundary": "round"}
+"""Each of these layers is only the field's outline, beside the layer that our file stands for."""
 
 
 @dataclass(frozen=True)
@@ -219,9 +221,9 @@ def _choose_layer(layers: Mapping[str, LayerEntry], source: Source, kind: Kind) 
     names = [name for name, entry in layers.items() if _may_hold(entry, kind, is_alone=len(layers) == 1)]
     if not names:
         raise _no_shapes(source, kind)
-    # A spray map stands for its cells. Its verdict is only the field's outline.
-    if source.layer is None and (len(names) == 1 or set(names) == {"prescription", "verdict"}):
-        return layers[min(names)]
+    names = [name for name in names if _OUTLINES.get(name) not in names]
+    if source.layer is None and len(names) == 1:
+        return layers[names[0]]
     raise LayerError(f"{source.path} has the layers {listed(names)}. Choose one with {source.option}-layer.")
 
 

@@ -6,11 +6,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element  # nosec B405
 
 import shapely
-from defusedxml.ElementTree import ParseError, parse
 
 from phenoscout.errors import LayerError, SkippedInputWarning, warn
+from phenoscout.vector.task_data import read_task_roots
 
-_LARGEST_BYTES = 50_000_000
 _BOUNDARY = "1"
 _MAIN_FIELD = "9"
 _HEADLAND = "10"
@@ -34,13 +33,7 @@ def read_partfields(path: Path, given: Path) -> dict[str, Callable[[], shapely.G
 
     `given` is the user's path, for messages.
     """
-    root = _parse_xml(path, given)
-    # Large task sets keep their fields in further files, which the main one names.
-    beside = {other.name.upper(): other for other in path.parent.iterdir()}
-    names = [f"{link.get('A', '')}.XML".upper() for link in root.iter("XFR")]
-    if lost := [name for name in names if name.startswith("PFD") and name not in beside]:
-        raise LayerError(f"{given} keeps its fields in {lost[0]}. Copy the whole TASKDATA folder.")
-    roots = [root, *(_parse_xml(beside[name], given) for name in names if name.startswith("PFD"))]
+    roots = read_task_roots(path, given)
     fields: dict[str, Callable[[], shapely.Geometry]] = {}
     for part in roots:
         for field in part.iter("PFD"):
@@ -49,20 +42,11 @@ def read_partfields(path: Path, given: Path) -> dict[str, Callable[[], shapely.G
             name = field.get("C") or field.get("A", "")
             if name in fields:
                 name = f"{name} ({field.get('A')})"
-            fields[name] = partial(_field_shape, field, given)
+            fields[name] = partial(field_shape, field, given)
     return fields
 
 
-def _parse_xml(path: Path, given: Path) -> Element:
-    if path.stat().st_size > _LARGEST_BYTES:
-        raise LayerError(f"{given} is over the limit of 50 MB. Export only the field's boundary.")
-    try:
-        return parse(path).getroot()  # type: ignore[no-any-return]
-    except (ParseError, ValueError) as error:
-        raise LayerError(f"{given} is damaged task data: {error}. Export it again.") from error
-
-
-def _field_shape(field: Element, given: Path) -> shapely.Geometry:
+def field_shape(field: Element, given: Path) -> shapely.Geometry:
     """Return a field's boundary, or else its main field and headland, less its obstacles."""
 
     def polygons(*types: str) -> list[shapely.Geometry]:
