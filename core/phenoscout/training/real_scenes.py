@@ -53,11 +53,18 @@ def beet_scene(
 
 
 def laid_scene(
-    materials: Materials, side_px: int, fine: int, pixel_mm: float, rng: np.random.Generator
+    materials: Materials,
+    side_px: int,
+    fine: int,
+    pixel_mm: float,
+    rng: np.random.Generator,
+    *,
+    withered: Sequence[Photo] = (),
 ) -> Scene:
     """Photographed leaves, from a few on the ground to a closed canopy.
 
     Most take another's colour, so that colour tells nothing. In half of the scenes all take about the same.
+    With `withered` leaves the canopy is open, and most of it is of those, in their own colours.
     """
     scene = _ground(materials, side_px, fine, pixel_mm, rng)
     crops = materials.leaves
@@ -67,17 +74,20 @@ def laid_scene(
     common_colour = some_colour(materials.leaves, rng) if rng.random() < 0.5 else None
     leaf_px = rng.uniform(*_LEAF_MM) * fine / pixel_mm
     layers = rng.choice([rng.uniform(0.25, 1.5), rng.uniform(2, 4)], p=[0.35, 0.65])
+    if withered:
+        layers = rng.uniform(0.2, 1.2)
     span_px = side_px * fine + leaf_px / 2
     count = min(int(layers * (span_px / leaf_px) ** 2 / 0.5) + 1, _MOST_LEAVES)
     depth = rng.uniform(0, 0.7) * min(layers / 2, 1)
     for number in range(count):
-        photo = _some_leaf(one_of(crops, rng), rng)
+        is_withered = withered and rng.random() < 0.65
+        photo = one_of(withered, rng) if is_withered else _some_leaf(one_of(crops, rng), rng)
         scale = min(leaf_px * rng.uniform(0.65, 1.25) / max(photo.classes.shape), _MOST_ENLARGED * fine)
         if placed := _placed(photo, scene, rng.uniform(0, span_px, 2) - leaf_px / 4, scale, rng):
             leaf, at = placed
-            if common_colour is not None:
+            if common_colour is not None and not is_withered:
                 recolour(leaf, photo, common_colour * rng.lognormal(0, 0.025, 3).astype(np.float32), rng)
-            elif rng.random() < 0.6:
+            elif rng.random() < 0.6 and not is_withered:
                 recolour(leaf, photo, some_colour(materials.leaves, rng), rng)
             shade(leaf, rng.lognormal(0, 0.12) * (1 - depth * (1 - number / count)), rng)
             _lay_over(scene, leaf, at, rng)

@@ -15,7 +15,7 @@ from phenoscout.training.loop import History, Schedule, optimise
 from phenoscout.training.materials import Materials
 from phenoscout.training.partial_labels import mask_rcnn_losses
 from phenoscout.training.real_scenes import beet_scene, close_up, field_scene, laid_scene
-from phenoscout.training.scene import UNLABELLED, Scene, one_of
+from phenoscout.training.scene import UNLABELLED, Photo, Scene, one_of
 from phenoscout.training.simulated_scenes import FINE, simulated_scene
 from phenoscout.training.symptoms import add_spots, paint_disease
 
@@ -27,6 +27,8 @@ _NARROW_SHARE = 0.4
 _NARROW_FROM_MM = 2.3
 """Multispectral cameras have few pixels, so their pictures are never finer than this."""
 _SCRAP_SHARE = 0.3
+_WITHERED_SHARE = 0.3
+"""A leaf is withered if this share of it is redder than it is green."""
 _EXCESS_OBJECTNESS = 2.5
 """The loss weighs the few leaf anchors about as much as all others, which raises every anchor's log-odds.
 
@@ -52,6 +54,7 @@ def train_leaf_network(
 def leaf_sources(materials: Materials) -> list[Source]:
     """Only simulated and laid scenes have every leaf labelled, and only the others grew as they are."""
     outlined = [photo for photo in materials.beet if photo.leaf_ids.max() > 0]
+    withered = [leaf for crop in materials.leaves for leaf in crop if _is_withered(leaf)]
 
     def simulated(rng: np.random.Generator) -> Scene:
         return simulated_scene(materials, _SCENE_PX, rng, coarse_share=0.7, beet_share=0.72, dying_share=0.35)
@@ -72,6 +75,9 @@ def leaf_sources(materials: Materials) -> list[Source]:
             paint_disease(scene, rng.uniform(0, 0.8), rng)
         return scene
 
+    def dying(rng: np.random.Generator) -> Scene:
+        return laid_scene(materials, _SCENE_PX, FINE, rng.uniform(1.8, 4.5), rng, withered=withered)
+
     def field(rng: np.random.Generator) -> Scene:
         return field_scene(materials.field, _SIDE_PX, FINE, 2 ** rng.uniform(0.5, 2.4), rng)
 
@@ -82,10 +88,17 @@ def leaf_sources(materials: Materials) -> list[Source]:
     return [
         Source(lambda rng: _without_scraps(simulated(rng)), 0.5, uses=40, vary=_window),
         Source(lambda rng: _without_scraps(beet(rng)), 0.17 * bool(outlined), uses=8, vary=_window),
-        Source(lambda rng: _without_scraps(laid(rng)), 0.18 * bool(materials.leaves), uses=25, vary=_window),
-        Source(field, 0.13 * bool(materials.field), uses=6, vary=_window),
+        Source(lambda rng: _without_scraps(laid(rng)), 0.16 * bool(materials.leaves), uses=25, vary=_window),
+        Source(lambda rng: _without_scraps(dying(rng)), 0.08 * bool(withered), uses=6, vary=_window),
+        Source(field, 0.07 * bool(materials.field), uses=6, vary=_window),
         Source(lone, 0.02 * bool(materials.close_ups), uses=2, vary=_window),
     ]
+
+
+def _is_withered(leaf: Photo) -> bool:
+    """Without such leaves, the network outlines only what is green, and leaves the lesions out."""
+    red, green, _ = leaf.pixels[leaf.leaf_ids > 0].T
+    return bool((red > 1.05 * green).sum() > _WITHERED_SHARE * len(red))
 
 
 def _window(scene: Scene, rng: np.random.Generator) -> Scene:
