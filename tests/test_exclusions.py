@@ -100,7 +100,8 @@ def test_a_layer_of_several_fields_is_never_one_task(first, layer):
     with pytest.raises(errors.LayerError, match="lie over 30 m apart"):
         first(field=layer("unnamed", FIELD, box(200, 0, 300, 40)))
     halves = layer("halves", box(0, 0, 20, 40), box(20, 0, 60, 40), name=["North"] * 2, ha=[0.08, 0.16])
-    assert spared_m2(first(field=halves)) == 0
+    plots = layer("plots", box(0, 0, 20, 40), box(20, 0, 60, 40), plot_id=[1, 2])
+    assert [spared_m2(first(field=parts)) for parts in (halves, plots)] == [0, 0]
 
 
 def test_a_pond_that_is_drawn_over_the_boundarys_edge_is_left_out(first, layer):

@@ -14,7 +14,7 @@ from tests import trials
 from tests.test_heading_dates import ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::phenoscout.PhenoscoutWarning")
-LONG = "A_variety_with_a_very_long_name_" * 2
+LONG = "AVarietyWithAVeryLongName" * 3
 
 
 def printed(browser, page):
@@ -27,7 +27,7 @@ def printed(browser, page):
     text = " ".join(
         " ".join(sheet.get_textpage().get_text_bounded().split()) for sheet in pypdfium2.PdfDocument(pdf)
     )
-    assert not re.findall(r"\b[a-z]+_[a-z_]+\b", re.sub(r"A_v\S*|\S*name_\S*", "", text))
+    assert not re.findall(r"\b[a-z]+_[a-z_]+\b", text)
     return text
 
 

@@ -13,6 +13,8 @@ from phenoscout.ground import Frame, polygons_of, simple_parts
 from phenoscout.vector.layers import Features, Source, read_features
 
 _PART_GAP_M = 30
+_PLOT_IDS = {"plot", "plot_id", "cell_id"}
+_PLOT_M2 = 200
 _LARGEST_ON_THE_EDGE = 0.25
 """A polygon of under this share of another, which lies mostly inside it, is an obstacle on its edge."""
 _NEARLY_ALL = 0.98
@@ -60,6 +62,7 @@ def read_field(source: Source, name: str | None) -> Features:
     """Read the boundary of one field: the only one in the layer, or the one with `name` in any column.
 
     Features are parts of one field if they lie close together, and no name or number tells them apart.
+    So are a trial's plots.
     """
     boundary = read_boundary(source)
     # The boundary was warned of already.
@@ -78,7 +81,8 @@ def read_field(source: Source, name: str | None) -> Features:
             return replace(boundary, shapes=np.array([shape]))
         if telling:
             raise LayerError(f"{source.path} has no field called {name}. It has {names}.")
-    if telling:
+    are_plots = _PLOT_IDS & set(map(str.lower, features.fields)) or shapely.area(shapes_m).max() < _PLOT_M2
+    if telling and not are_plots:
         raise LayerError(
             f"{source.path} has several fields: {names}. Choose one with --field-name. If they are parts of "
             "one, merge them into one feature."
