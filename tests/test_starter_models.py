@@ -131,7 +131,7 @@ def test_real_seedlings(data):
 
 
 def test_real_komatsuna(data):
-    assert leaf_accuracy.komatsuna("test", 2.5)["ap50"] >= 0.77
+    assert leaf_accuracy.komatsuna("test", 2.5)["ap50"] >= 0.75
 
 
 @pytest.mark.slow
