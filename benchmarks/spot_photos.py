@@ -94,19 +94,18 @@ def real_camera():
     return photograph
 
 
-def measured(folder: Path, field: Field, camera) -> Path:
-    """Fly the field with a photo every 20 m, and measure the photos."""
-    if not (output := folder / "photos.gpkg").exists():
-        rng = np.random.default_rng(0)
-        places_m, _ = field.points(20)
+def flown(folder: Path, field: Field, camera) -> Path:
+    """Fly the field with a photo every 20 m, unless the folder has the photos already."""
+    rng = np.random.default_rng(0)
+    places_m, _ = field.points(20)
+    paths = [folder / f"{number:04}.jpg" for number in range(len(places_m))]
+    if not paths[-1].exists():
         tags = spot_photos.tagged_places(places_m + CORNER, CRS, rng)
-        (folder / "photos").mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         for number, (place, share) in enumerate(zip(tags, field.truth(places_m), strict=True)):
             pixel_mm = spot_photos.PIXEL_MM * (1 + spot_photos.HEIGHT_ERROR * rng.uniform(-1, 1))
-            picture = camera(100 * share, rng)
-            spot_photos.save_photo(folder / f"photos/{number:04}.jpg", picture, place, number, pixel_mm)
-        phenoscout.measure_photos(folder / "photos", output)
-    return output
+            spot_photos.save_photo(paths[number], camera(100 * share, rng), place, number, pixel_mm)
+    return folder
 
 
 def mapped(photos: Path, field: Field):
@@ -135,7 +134,8 @@ def main() -> None:
     rows = {}
     for number, (name, camera) in enumerate(cameras.items()):
         field = made_up(name.partition(",")[0], "survey", seed=4, number=0)
-        photos = measured(work / f"flight-{number}", field, camera)
+        folder = flown(work / f"flight-{number}", field, camera)
+        photos = phenoscout.measure_photos(folder, folder.with_suffix(".gpkg"), overwrite=True).output
         rows[name, "no counts"], rows[name, "the round"] = mapped(photos, field)
     print(
         pandas.DataFrame(rows).T.infer_objects().drop(columns=["wait", "count"]).round(1).to_string(na_rep="")

@@ -31,7 +31,7 @@ STAGES = ("healthy", "first_symptoms", "medium", "severe")
 CANOPY_MM = 4.5
 LUMP_CM2 = 500
 """No beet leaf is larger than this."""
-SICK_SHARE = 0.2
+SICK_SHARE = 0.3
 _CHANCE_BINS = (0, 0.1, 0.5, 0.9, 1.01)
 
 

@@ -37,7 +37,7 @@ MODELS = "Models (*.safetensors)"
 PICTURE = "PNG pictures (*.png)"
 _DRAWING = f"{PICTURE};;SVG drawings (*.svg);;PDF files (*.pdf)"
 LIMITS = (
-    "The starter models are not validated on real Cercospora or a real closed beet canopy. Incidence seen "
+    "The starter models are not validated on real Cercospora spots. Incidence seen "
     "from above is not what a scout would count: calibrate on your own counts."
 )
 

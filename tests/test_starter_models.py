@@ -8,12 +8,13 @@ import rasterio
 import shapely
 
 import phenoscout
-from benchmarks import faults, leaf_accuracy, lesion_accuracy, real_pictures
+from benchmarks import faults, leaf_accuracy, lesion_accuracy, real_pictures, unseen_fields
 from benchmarks.field_photos import FLIGHTS
 from benchmarks.pictures import measure
 from benchmarks.verdicts import field_errors
 from phenoscout.demo.comparison import compare_with_truth
 from phenoscout.models.card import starter_path
+from phenoscout.models.leaf_model import are_plants
 from phenoscout.models.masks import label_leaves
 from phenoscout.models.pixel_model import classes_by_hysteresis
 from phenoscout.vector.geopackage import read_rows
@@ -162,11 +163,18 @@ def test_real_spots_are_found_as_well_from_a_finer_flight(data):
         assert scores["lesion pixels on spots"]["pct"] >= 90
 
 
-@pytest.mark.parametrize(("flight", "most_flagged_pct"), [(FLIGHTS[0], 17), (FLIGHTS[2], 13)], ids=str)
-def test_real_leaves_of_an_orchard_that_was_never_seen(data, flight, most_flagged_pct):
+@pytest.mark.parametrize("flight", [FLIGHTS[0], FLIGHTS[2]], ids=str)
+def test_real_leaves_of_an_orchard_that_was_never_seen(data, flight):
     scores = field_errors("orchard", "test", flight)
-    assert scores["false_alarms"]["pct"] <= most_flagged_pct
-    assert scores["misses"]["pct"] <= 11
+    assert scores["false_alarms"]["pct"] <= 4.5
+    assert scores["misses"]["pct"] <= 7
+
+
+def test_a_real_closed_canopy_is_outlined_leaf_by_leaf(data):
+    scores = unseen_fields.canopy_outlines("healthy")
+    assert scores["outlined cm2 in lumps"]["pct"] <= 15
+    assert scores["ground cm2 in single leaves"]["pct"] >= 42
+    assert scores["flagged"]["pct"] <= 3
 
 
 def test_the_card_has_both_errors_of_each_source_with_and_without_jpeg():
@@ -176,3 +184,11 @@ def test_the_card_has_both_errors_of_each_source_with_and_without_jpeg():
     assert {row["source"] for row in rows if not row["learned"]} == {"orchard"}
     assert all(row["false_alarms"]["of"] > 40 for row in rows)
     assert {row["source"] for row in rows if not row["misses"]} == {"healthy beet"}
+
+
+@pytest.mark.parametrize(
+    ("leaves", "score", "is_plant"), [(30, 0.7, True), (30, 0.95, False), (5, 0.7, False)]
+)
+def test_a_doubtful_box_far_larger_than_the_leaves_around_is_a_plant(leaves, score, is_plant):
+    boxes = np.float32([[0, 0, 50, 50]] + [[0, 0, 20, 20]] * leaves)
+    assert are_plants(boxes, np.full(leaves + 1, score)).tolist() == [is_plant] + [False] * leaves

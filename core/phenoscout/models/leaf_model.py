@@ -24,6 +24,9 @@ That is denser than any canopy. It bounds the time that a network takes before i
 _NMS_IOU = 0.5
 _DOUBTFUL = (0.2, 0.75)
 """A box whose score lies between these is scored a second time."""
+_CANOPY_LEAVES = 12
+_PLANT_TIMES = 4
+_SURE = 0.9
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _BOXES_AT_ONCE = 128
 _MASKS_AT_ONCE = 16
@@ -112,6 +115,7 @@ class LeafModel:
         scores = np.append(scores, second_scores)
         kept = np.flatnonzero(scores > confidence)
         kept = kept[non_maximum_suppression(boxes[kept], scores[kept], _NMS_IOU)[: _max_leaves(shape)]]
+        kept = kept[~are_plants(boxes[kept], scores[kept])]
         return boxes[kept], scores[kept]
 
     def _refine(self, maps: Sequence[Floats], boxes: Floats, shape: Sequence[int]) -> tuple[Floats, Floats]:
@@ -128,6 +132,15 @@ class LeafModel:
 
     def _mask_bins(self, maps: Sequence[Floats], boxes: Floats) -> Floats:
         return roi_align(maps, boxes, MASK_BINS, self._layout.samples_per_bin, self._layout.mask_scale_px)
+
+
+def are_plants(boxes: Floats, scores: Floats) -> NDArray[np.bool_]:
+    """Return which boxes hold a whole plant: among many leaves, those that are far larger and not sure."""
+    areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+    if len(boxes) < _CANOPY_LEAVES:
+        return np.zeros(len(boxes), bool)
+    typical = np.quantile(areas, 0.5, weights=areas, method="inverted_cdf")
+    return np.asarray((areas > _PLANT_TIMES * typical) & (scores < _SURE))
 
 
 def _max_leaves(shape: Sequence[int]) -> int:

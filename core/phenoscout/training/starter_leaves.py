@@ -29,11 +29,13 @@ _NARROW_FROM_MM = 2.3
 _SCRAP_SHARE = 0.3
 _WITHERED_SHARE = 0.3
 """A leaf is withered if this share of it is redder than it is green."""
-_EXCESS_OBJECTNESS = 2.5
+_EXCESS_OBJECTNESS = 2.0
 """The loss weighs the few leaf anchors about as much as all others, which raises every anchor's log-odds.
 
 Left in, it lets through proposals that straddle leaves. It was measured on the validation pictures.
 """
+_LEAF_LOG_ODDS = 0.5
+"""The network is shyer of real leaves than of composed ones. This was measured on the validation beet."""
 
 
 def train_leaf_network(
@@ -48,6 +50,7 @@ def train_leaf_network(
         network, lambda: mask_rcnn_losses(network, *next(examples)), schedule, checkpoint, history=history
     ).cpu()
     trained.get_parameter("rpn.head.cls_logits.bias").data -= _EXCESS_OBJECTNESS
+    trained.get_parameter("roi_heads.box_predictor.cls_score.bias").data[1] += _LEAF_LOG_ODDS
     return trained
 
 
