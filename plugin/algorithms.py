@@ -117,7 +117,7 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
 def arguments_of(options: Sequence[Option], run: Run) -> list[str]:
     """Return the command-line arguments for these options.
 
-    A folder that holds an ISOXML task already is refused, unless the user chose to replace it.
+    A folder that holds an ISOXML task already is refused, unless the user chose to add to it.
     """
     arguments = [argument for option in options for argument in option.arguments(run)]
     if "ISOXML" in run.outputs and not run.get("Boolean", REPLACE):

@@ -7,7 +7,6 @@ from unittest import mock
 import pytest
 from filelock import FileLock
 from hypothesis import settings
-from selenium import webdriver
 from typer.testing import CliRunner
 
 from benchmarks.pictures import DATA
@@ -51,6 +50,8 @@ def browser(tmp_path):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(
             "There is no chromedriver; .ci/run installs one."
         )
+    from selenium import webdriver  # The tests under Wine run without it.
+
     options = webdriver.ChromeOptions()
     for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--disable-background-networking"):
         options.add_argument(flag)

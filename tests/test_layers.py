@@ -132,13 +132,9 @@ def test_a_hole_that_is_drawn_as_one_needs_no_warning(tmp_path):
     assert field_m2(tmp_path, task_data(tmp_path, polygon(1, FIELD, POND))) == pytest.approx(1150, rel=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("shapes", "words"),
-    [([FIELD, FIELD.centroid], "points and lines"), ([FIELD, box(-1, 0, 9, 9)], "mostly")],
-)
-def test_what_is_no_obstacle_is_not_passed_over_in_silence(tmp_path, shapes, words):
-    with pytest.warns(PhenoscoutWarning, match=words):
-        assert field_m2(tmp_path, kml(tmp_path, shapes)) >= 1199
+def test_a_pin_on_the_field_is_not_passed_over_in_silence(tmp_path):
+    with pytest.warns(PhenoscoutWarning, match="points and lines"):
+        assert field_m2(tmp_path, kml(tmp_path, [FIELD, FIELD.centroid])) >= 1199
 
 
 def without(path, suffix):

@@ -259,15 +259,15 @@ def test_a_rerun_replaces_and_reloads_a_loaded_map_but_the_command_line_is_refus
 
 def test_an_existing_task_or_folder_is_replaced_only_on_request(qgis, field, tmp_path):
     (task := tmp_path / "TASKDATA/TASKDATA.XML").parent.mkdir()
-    task.write_text("the farmer's")
+    task.write_text(theirs := '<ISO11783_TaskData><TSK A="TSK1" B="Lime" G="1"/></ISO11783_TaskData>')
     inputs = {"INPUT": field / "leaves.gpkg", "FIELD": f"{field}/truth.gpkg|layername=plots", "CELL": 1}
     options = {"RATE": 200, "UNCALIBRATED": "true", "ISOXML": tmp_path, "OUTPUT": tmp_path / "s.gpkg"}
     assert (
-        "give 'Replace an existing TASKDATA'" in qgis.process("phenoscout:spray", **inputs, **options).stderr
+        "give 'Add to an existing TASKDATA'" in qgis.process("phenoscout:spray", **inputs, **options).stderr
     )
-    assert task.read_text() == "the farmer's"
+    assert task.read_text() == theirs
     succeeded(qgis.process("phenoscout:spray", **inputs, **options, OVERWRITE="true"))
-    assert "ISO11783" in task.read_text()
+    assert (task.read_text().count("<TSK"), "Lime" in task.read_text()) == (2, True)
     (tmp_path / "ortho.tif").write_text("a real flight")
     assert "ortho.tif exists" in qgis.process("phenoscout:simulate", OUTPUT=tmp_path).stderr
 

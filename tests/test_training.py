@@ -130,7 +130,7 @@ def test_a_leaf_must_be_judged_by_its_own_lesion():
 def test_every_kind_of_scene_gives_examples_of_one_shape(sources, example):
     rng = np.random.default_rng(0)
     examples = [example(source.vary(source.make(rng), rng), rng) for source in sources(garden_materials())]
-    assert len(examples) == 5
+    assert len(examples) == {leaf_sources: 6, pixel_sources: 5}[sources]
     assert len({tuple((part.shape, part.dtype) for part in parts) for parts in examples}) == 1
     assert all(0 < parts[0].max() <= 2 for parts in examples)
 
