@@ -9,7 +9,7 @@ import shapely
 
 import phenoscout
 from benchmarks import faults, leaf_accuracy, lesion_accuracy, real_pictures, unseen_fields
-from benchmarks.field_photos import FLIGHTS
+from benchmarks.field_photos import FLIGHTS, one_by_one, photos_of
 from benchmarks.pictures import measure
 from benchmarks.verdicts import field_errors
 from phenoscout.demo.comparison import compare_with_truth
@@ -168,6 +168,12 @@ def test_real_leaves_of_an_orchard_that_was_never_seen(data, flight):
     scores = field_errors("orchard", "test", flight)
     assert scores["false_alarms"]["pct"] <= 4.5
     assert scores["misses"]["pct"] <= 7
+
+
+def test_a_small_picture_by_itself_is_not_taken_for_one_leaf(data):
+    paths = [path for path in photos_of("orchard", "validation") if path.parent.name == "healthy"][:25]
+    areas_cm2 = [leaf["plan_area_cm2"] for leaf in one_by_one(paths, FLIGHTS[0]) if leaf]
+    assert (len(areas_cm2) >= 24, max(areas_cm2) < 0.75 * 19.2**2) == (True, True)
 
 
 def test_a_real_closed_canopy_is_outlined_leaf_by_leaf(data):

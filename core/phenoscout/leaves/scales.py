@@ -19,6 +19,7 @@ They are few, so that flights of one crop are mostly outlined alike.
 _MAX_ENLARGED = 2
 _NEAR_TIMES = 1.3
 """The card's own pixel size is kept for leaves within this factor of the size that the model likes."""
+_LEAVES_ACROSS = 2
 _PROBES = 6
 _PROBE_MM = 560
 _PROBE_CONFIDENCE = 0.5
@@ -47,6 +48,9 @@ def outline_pixel_mm(detector: LeafModel, view: View, pixel_mm: float, probes: i
         return card.resolution_mm
     steps = [mm for mm in OUTLINE_STEPS_MM[:-1] if mm * _MAX_ENLARGED >= pixel_mm]
     steps.append(OUTLINE_STEPS_MM[-1])
+    # A picture that is shrunk to the size of one leaf passes for one.
+    coarsest_mm = max(view.grid.box.shape) * pixel_mm / (_LEAVES_ACROSS * card.leaf_px)
+    steps = [mm for mm in steps if mm <= max(coarsest_mm, card.resolution_mm)] or steps[:1]
     patches = [view.patch(box) for box in _green_places(view, round(_PROBE_MM / pixel_mm))[:probes]]
     outline_mm = _nearest(steps, card.resolution_mm)
     tried = set()

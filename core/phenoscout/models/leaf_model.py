@@ -24,6 +24,9 @@ That is denser than any canopy. It bounds the time that a network takes before i
 _NMS_IOU = 0.5
 _DOUBTFUL = (0.2, 0.75)
 """A box whose score lies between these is scored a second time."""
+_SMALL_PX = 96
+_RIM_PX = 32
+"""A picture of under `_SMALL_PX` gets this rim of itself, or the network takes its edge for a leaf's."""
 _CANOPY_LEAVES = 12
 _PLANT_TIMES = 4
 _SURE = 0.9
@@ -50,10 +53,15 @@ class LeafModel:
         The network sees pixels `ratio` times as wide as the patch's. The masks are drawn in the patch's.
         """
         picture = _rescaled(patch.pixels, ratio)
-        boxes, scores, masks = self.find_masks(picture, confidence)
+        rim_px = _RIM_PX * (max(picture.shape[1:]) < _SMALL_PX)
+        framed = np.pad(picture, [(0, 0), (rim_px, rim_px), (rim_px, rim_px)], "wrap") if rim_px else picture
+        boxes, scores, masks = self.find_masks(framed, confidence)
+        boxes -= rim_px
+        centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+        is_inside = ((centres >= 0) & (centres <= picture.shape[:0:-1])).all(axis=1)
         scale_y, scale_x = np.divide(patch.box.shape, picture.shape[1:], dtype=np.float32)
         scales = np.array([scale_x, scale_y, scale_x, scale_y], np.float32)
-        return label_leaves(boxes * scales, scores, masks, patch.valid)
+        return label_leaves(boxes[is_inside] * scales, scores[is_inside], masks[is_inside], patch.valid)
 
     def find_masks(self, picture: Floats, confidence: float) -> tuple[Floats, Floats, Floats]:
         """Return the boxes, scores and masks of the leaves in a composite. The masks may overlap."""
