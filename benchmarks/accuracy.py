@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from benchmarks import leaf_accuracy, lesion_accuracy, simulated_accuracy
-from benchmarks.verdicts import verdict_errors
+from evaluation import leaf_accuracy, lesion_accuracy, simulated_accuracy
+from evaluation.verdicts import verdict_errors
 from phenoscout.models.card import read_card, replace_card, starter_path
 
 RESOLUTIONS_MM = (1, 2.5, 4)

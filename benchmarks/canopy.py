@@ -7,7 +7,7 @@ import numpy as np
 import rasterio
 from rasterio.windows import Window
 
-from benchmarks.simulated_accuracy import simulated
+from evaluation.simulated_accuracy import simulated
 from phenoscout.raster.composite import Composite, white_level
 
 SIDE_M = 5.84

@@ -14,9 +14,9 @@ import numpy as np
 from PIL import Image
 
 import phenoscout
-from benchmarks.composed_frames import SIDE
-from benchmarks.flowers import old_panicles, patches
-from benchmarks.pictures import DATA
+from evaluation.composed_frames import SIDE
+from evaluation.flowers import old_panicles, patches
+from evaluation.pictures import DATA
 from phenoscout.cameras.pictures import read_pixels, resized
 from phenoscout.heading.windows import ScaledPicture, SlidingWindow
 from phenoscout.models.flower_model import FlowerModel

@@ -12,7 +12,7 @@ import numpy as np
 import pandas
 
 import phenoscout
-from benchmarks.pictures import DATA
+from evaluation.pictures import DATA
 
 SERIES = DATA / "rice/uav_series"
 _FOLDS = 4

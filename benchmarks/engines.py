@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import replace
 
-from benchmarks.pictures import DATA
+from evaluation.pictures import DATA
 from phenoscout.labels.matching import outline_sample, score_leaves
 from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.reading import read_labels

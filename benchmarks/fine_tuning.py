@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import get_args
 
 import phenoscout
-from benchmarks.leaf_accuracy import komatsuna
-from benchmarks.pictures import DATA, some_of
+from evaluation.leaf_accuracy import komatsuna
+from evaluation.pictures import DATA, some_of
 from phenoscout.training.leaf_plan import Strategy
 
 PLANT = "name_2"

@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 
 import phenoscout
-from benchmarks.made_up_fields import Field, foci
 from benchmarks.memory import watch_phenoscout
-from benchmarks.spot_photos import write_photo_file
+from evaluation.made_up_fields import Field, foci
+from evaluation.spot_photos import write_photo_file
 from phenoscout.simulation.photo_flight import CORNER, CRS
 
 SIZE_M = (1600, 1000)

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 import phenoscout
-from benchmarks.lesion_accuracy import COFFEE_MM, coffee
-from benchmarks.pictures import DATA, share, some_of
+from evaluation.lesion_accuracy import COFFEE_MM, coffee
+from evaluation.pictures import DATA, share, some_of
 from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.reading import read_labels
 from phenoscout.labels.samples import read_samples

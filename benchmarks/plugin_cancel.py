@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from tests.qgis_installs import PREFIXES, Qgis, program
+from evaluation.qgis_installs import PREFIXES, Qgis, program
 from tools import build_plugin
 
 RUNS = 3

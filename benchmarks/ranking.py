@@ -15,8 +15,8 @@ import pandas
 
 import phenoscout
 from benchmarks.memory import watch_phenoscout
-from benchmarks.pictures import DATA
-from tests.trials import trial
+from evaluation.pictures import DATA
+from evaluation.trials import trial
 
 _IN_R = """
 for (file in commandArgs(TRUE)) {

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import phenoscout
-from tests.qgis_installs import PREFIXES, Qgis, program
+from evaluation.qgis_installs import PREFIXES, Qgis, program
 from tools import build_plugin
 
 

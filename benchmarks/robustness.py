@@ -11,12 +11,12 @@ import shapely
 
 import phenoscout
 from benchmarks.accuracy import TEST_SEED, VALIDATION_SEED
-from benchmarks.pictures import share
-from benchmarks.simulated_accuracy import simulated
+from evaluation.pictures import share
+from evaluation.simulated_accuracy import simulated
 from phenoscout.demo.comparison import SMALLEST_TRUE_CM2, match
 from phenoscout.labels.areas import DAMAGED_PCT
 from phenoscout.raster.outlines import rasterise_mask
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 
 WEEDS_PER_M2 = 25
 PLANT_NDVI = 0.5

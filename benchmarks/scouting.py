@@ -10,10 +10,12 @@ import rasterio
 import shapely
 
 import phenoscout
-from benchmarks.pictures import share
-from benchmarks.simulated_accuracy import simulated
+from evaluation.pictures import share
+from evaluation.simulated_accuracy import simulated
 from phenoscout.ground import parse_crs
-from phenoscout.vector.geopackage import GeoPackage, Layer, read_rows
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.reading import read_rows
+from phenoscout.vector.schema import Layer
 
 CELLS = Layer("cells", "Polygon", {"cell": "int"})
 CASES = {

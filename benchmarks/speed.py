@@ -19,13 +19,13 @@ from torchvision.models.detection import maskrcnn_resnet50_fpn
 
 from benchmarks.canopy import closed_canopy, repeated
 from benchmarks.memory import watch_phenoscout, watched
-from benchmarks.pictures import share
+from evaluation.pictures import share
 from phenoscout.demo.comparison import SMALLEST_TRUE_CM2, match
 from phenoscout.models.card import read_model, starter_path
 from phenoscout.models.torch_engine import load_network
 from phenoscout.raster.grid import Box
 from phenoscout.raster.outlines import polygonise_masks
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 
 PEERS = ("sahi==0.12.*", "geoai-py==0.40.1")
 SEAMS = [

@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 import phenoscout
-from benchmarks.simulated_accuracy import simulated, true_leaves_in
+from evaluation.simulated_accuracy import simulated, true_leaves_in
 from phenoscout.season.experts import concordance
 from phenoscout.simulation.trial import TREATMENTS, VARIETIES
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 
 DATES = {
     "2026-07-01": (0.6, 0, 35),

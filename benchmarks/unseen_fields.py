@@ -5,7 +5,7 @@ Every figure comes from `find_leaves` or `leaves` at their defaults. Settings ar
 
 import tempfile
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,33 +17,20 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 
 import phenoscout
-from benchmarks import field_photos, real_pictures
-from benchmarks.field_photos import FLIGHTS, photos_of
-from benchmarks.laid_out import FINE_MM
-from benchmarks.pictures import DATA, share
-from benchmarks.real_pictures import Picture, models, shared_areas, survey
+from benchmarks.real_pictures import run_parts
+from evaluation import field_photos
+from evaluation.field_photos import FLIGHTS, photos_of
+from evaluation.laid_out import FINE_MM
+from evaluation.pictures import share
+from evaluation.real_pictures import Picture, models, shared_areas, survey
+from evaluation.unseen_fields import canopy_of, canopy_outlines, flagged_by_kind
 from phenoscout.models.loading import card_of
-from phenoscout.training.cutouts import read_photo
 
 Scores = Iterator[tuple[str, dict]]
 
 STAGES = ("healthy", "first_symptoms", "medium", "severe")
-CANOPY_MM = 4.5
-LUMP_CM2 = 500
-"""No beet leaf is larger than this."""
 SICK_SHARE = 0.3
 _CHANCE_BINS = (0, 0.1, 0.5, 0.9, 1.01)
-
-
-def flagged_by_kind(paths: Sequence[Path], middles: Sequence[dict | None]) -> dict:
-    """A photo whose middle leaf has no outline counts as not flagged."""
-    kinds = np.array([path.parent.name for path in paths])
-    is_flagged = np.array([bool(leaf and leaf["lesions"]) for leaf in middles])
-    scores = {
-        kind: share(is_flagged[kinds == kind].sum(), (kinds == kind).sum())
-        for kind in np.unique(kinds).tolist()
-    }
-    return scores | {"outlined": share(sum(leaf is not None for leaf in middles), len(middles))}
 
 
 def orchard(split: str, work: Path) -> Scores:
@@ -124,25 +111,6 @@ def neighbours(split: str, work: Path) -> Scores:
         yield str(flight), {name: share(sum(own), len(own)) for name, own in flags.items()}
 
 
-def canopy_of(stage: str) -> Picture:
-    """The ten crops of one class of `beet/cercospora`, in two rows."""
-    crops = [read_photo(path) for path in sorted((DATA / "beet/cercospora" / stage).glob("*.jpg"))]
-    return Picture.placed(np.vstack([np.hstack(crops[:5]), np.hstack(crops[5:])]), CANOPY_MM)
-
-
-def canopy_outlines(stage: str) -> dict:
-    picture = canopy_of(stage)
-    result = survey(picture)
-    areas_cm2 = np.array([fields["plan_area_cm2"] for fields in result.fields])
-    return {
-        "outlined cm2 in lumps": share(areas_cm2[areas_cm2 > LUMP_CM2].sum(), areas_cm2.sum()),
-        "ground cm2 in single leaves": share(
-            areas_cm2[areas_cm2 <= LUMP_CM2].sum(), picture.valid.size * CANOPY_MM**2 / 100
-        ),
-        "flagged": share(result.is_diseased.sum(), len(areas_cm2)),
-    }
-
-
 def canopy_damage() -> dict:
     """Each later class is a plot's second flight, and the healthy class its first."""
     damage = {}
@@ -182,4 +150,4 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    real_pictures.run_parts(__doc__, PARTS, with_work=True)
+    run_parts(__doc__, PARTS, with_work=True)

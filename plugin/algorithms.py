@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from qgis import core
 from qgis.core import QgsProcessingContext, QgsProcessingException, QgsProcessingFeedback
 
-from . import child, commands, core_link, installation, installer, label_commands, loading, remembered
+from . import child, core_link, dialogs, installation, installer, loading, remembered
 from .commands import Command
 from .options import REPLACE, Choice, LayerOutput, Option, Run
 from .reloading import reloading
@@ -21,15 +20,12 @@ Parameters = dict[str, Any]
 _MENTION = re.compile(r"`[^`]*`|(?<![\w/\\-])--[a-z]+(?:-[a-z]+)*")
 """This matches a command in backticks, which stays as it is, or a flag."""
 
+listeners: list[Callable[[dict[str, bool]], None]] = []
+"""These functions are called with what each run has `said`, once it has succeeded."""
+
 
 class CommandAlgorithm(core.QgsProcessingAlgorithm):
     """This algorithm shows one command of the core as a dialog, and runs it."""
-
-    STEPS: Sequence[str] = ()
-    """An algorithm that runs several commands lists them here.
-
-    A flag's help comes from the first that has it.
-    """
 
     def __init__(self, command: Command) -> None:
         super().__init__()
@@ -57,10 +53,9 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
         return self.provider().icon() if self.provider() else super().icon()
 
     def initAlgorithm(self, config: Parameters | None = None) -> None:
-        steps = self.STEPS or [self.command.name]
         for option in self.command.options:
             definition = option.definition()
-            definition.setHelp(option.help or self.labelled(core_link.option_help(steps, option.flag)))
+            definition.setHelp(self.labelled(option.help))
             self.addParameter(definition)
         for name, label in self.command.numbers.items():
             self.addOutput(core.QgsProcessingOutputNumber(name.upper(), label))
@@ -72,7 +67,7 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
         run = Run(self, parameters, context, feedback)
         with self._as_qgis_errors():
             result = self.work(run)
-        if self.command is label_commands.DRAFT:
+        if self.command is dialogs.DRAFT:
             loading.open_draft(run.outputs["OUTPUT"], context)
         if self.command.name == "sort" and context.project():
             loading.open_windows(run.outputs["OUTPUT"], context)
@@ -85,14 +80,18 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
                 )
         if self.command.trains:
             remembered.remember(self.command.trains, run.outputs["OUTPUT"])
-        if self.command in (commands.DEMO, commands.SIMULATE) and context.project():
-            loading.open_simulated(run.outputs["OUTPUT"], context, measured=self.command is commands.DEMO)
+        if self.command in (dialogs.DEMO, dialogs.SIMULATE) and context.project():
+            loading.open_simulated(run.outputs["OUTPUT"], context, measured=self.command is dialogs.DEMO)
         numbers = {name.upper(): result[name] for name in self.command.numbers}
-        return {**run.outputs, **numbers, "SUMMARY": result["text"]}
+        for listener in listeners:
+            listener(run.said)
+        # QGIS logs the outputs, and the limits have been said.
+        summary = [line for line in result["text"].splitlines() if line not in result.get("limits", ())]
+        return {**run.outputs, **numbers, "SUMMARY": "\n".join(summary)}
 
     def work(self, run: Run) -> Parameters:
         """Run the command, and return the core's result."""
-        return call(self.command.name, arguments_of(self.command.options, run), run)
+        return call(self.command.runs or self.command.name, arguments_of(self.command.options, run), run)
 
     def labelled(self, message: str) -> str:
         """Replace each flag in a text of the core's with the label of its field in this dialog."""
@@ -115,22 +114,8 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
 
 
 def arguments_of(options: Sequence[Option], run: Run) -> list[str]:
-    """Return the command-line arguments for these options.
-
-    A folder that holds an ISOXML task already is refused, unless the user chose to add to it.
-    """
-    arguments = [argument for option in options for argument in option.arguments(run)]
-    if "ISOXML" in run.outputs and not run.get("Boolean", REPLACE):
-        folder = Path(run.outputs["ISOXML"])
-        candidates = [folder / "TASKDATA"]
-        if folder.name == "TASKDATA":
-            candidates.insert(0, folder)
-        for task_data in candidates:
-            if task_data.is_dir() and any(task_data.iterdir()):
-                raise child.Failed(
-                    f"{task_data} holds a task already. Choose another folder, or give --overwrite."
-                )
-    return arguments
+    """Return the command-line arguments for these options."""
+    return [argument for option in options for argument in option.arguments(run)]
 
 
 def call(name: str, arguments: list[str], run: Run) -> Parameters:
@@ -140,23 +125,23 @@ def call(name: str, arguments: list[str], run: Run) -> Parameters:
     """
     # QGIS has asked before it names an existing file, as for any algorithm. It doesn't ask for a folder.
     # Charts are replaced along with the result that they show.
-    has_folder = any(
-        isinstance(run.algorithm.parameterDefinition(name), core.QgsProcessingParameterFolderDestination)
-        for name in run.outputs.keys() - {"ISOXML", "CHARTS"}
-    )
+    options = run.algorithm.command.options
+    has_folder = any(own.is_folder_output for own in options if own.name in run.outputs.keys() - {"CHARTS"})
     if run.outputs and (not has_folder or run.get("Boolean", REPLACE)):
         arguments = ["--overwrite", *arguments]
     # A stick's folder may hold the map itself, which stays as it is.
-    replaced = [path for key, path in run.outputs.items() if key not in ("ISOXML", "TO", "ROUND")]
-    with reloading([] if "--dry-run" in arguments else replaced, run.context):
+    replaced = [path for key, path in run.outputs.items() if key not in ("TO", "ROUND")]
+    is_check = "--dry-run" in arguments
+    with reloading([] if is_check else replaced, run.context):
         try:
-            result = core_link.run_command(name, arguments, run.feedback, run.reworded)
+            result = core_link.run_command(name, arguments, run.feedback, run.reworded, run.warn)
         except core_link.MissingExtra as missing:
             if core_link.own_python():
                 raise
             installer.add_extra(missing.extra, run.feedback)
-            result = core_link.run_command(name, arguments, run.feedback, run.reworded)
-    run.feedback.pushInfo(result["text"])
+            result = core_link.run_command(name, arguments, run.feedback, run.reworded, run.warn)
+    if not is_check:
+        run.report(run.reworded(result["text"]))
     return result
 
 

@@ -96,18 +96,6 @@ def version() -> str:
     return metadata["general"]["version"]
 
 
-def option_help(commands: Sequence[str], flag: str) -> str:
-    """Return the core's help for a flag, from the first of these commands that has it."""
-    texts = (_option_help().get(command, {}).get(flag) for command in commands)
-    return next(filter(None, texts), "")
-
-
-@cache
-def _option_help() -> dict[str, dict[str, str]]:
-    """Read the help of every flag, which the build takes from the docstrings of the core's functions."""
-    return dict(json.loads((PLUGIN / "option_help.json").read_text(encoding="utf-8")))
-
-
 def problem() -> str | None:
     """Say why the core can't run, or return None if no reason shows without starting it."""
     if own_python():
@@ -147,9 +135,13 @@ def _version_numbers(text: str) -> list[int]:
 
 
 def run_command(
-    name: str, arguments: Sequence[str], feedback: QgsProcessingFeedback, reword: Callable[[str], str]
+    name: str,
+    arguments: Sequence[str],
+    feedback: QgsProcessingFeedback,
+    reword: Callable[[str], str],
+    warn: Callable[[str], None],
 ) -> dict[str, Any]:
-    """Run a command, and return its result. Its messages go through `reword`."""
+    """Run a command, and return its result. Its messages go through `reword`, and its warnings to `warn`."""
     if reason := problem():
         raise child.Failed(reason)
     if own_python():
@@ -165,7 +157,7 @@ def run_command(
         if event.get("event") == "progress":
             _show_progress(event, events.get("progress", {}), feedback)
         elif event.get("event") == "warning":
-            feedback.pushWarning(event["message"])
+            warn(event["message"])
         events[event.get("event", "")] = event
 
     try:

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 from qgis import processing
 from qgis.core import Qgis, QgsMapLayer
 from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtCore import Qt, QTimer
-from qgis.PyQt.QtGui import QIcon
-from qgis.PyQt.QtWidgets import QAction, QMenu, QPushButton, QTabWidget, QToolButton
+from qgis.PyQt.QtWidgets import QPushButton, QTabWidget
 
-from . import core_link, loading
+from . import algorithms, core_link, loading
 from .curve_panel import CurvePanel, HeadingPanel
 from .label_panel import LabelPanel
 from .manual import Manual
+from .menu import Menu, Steps
 from .photo_panel import PhotoPanel
 from .records import file_of, record_of
 from .region_dialog import RegionDialog
@@ -24,7 +23,6 @@ from .setup_dialog import SetupDialog
 from .threshold_panel import ThresholdPanel
 from .trying import Trying
 
-_MENU = "&Phenoscout"
 _SETTLING_MS = 300
 
 
@@ -63,37 +61,10 @@ class Desktop:
         iface.addDockWidget(Qt.DockWidgetArea.RightDockWidgetArea, self.dock)
         self.dock.hide()
 
-        steps: dict[str, Callable[[], None]] = {
-            "Plan spot photos…": lambda: self._open("plan"),
-            "From spot photos to spray map…": lambda: self._open("photos_to_spray"),
-            "Try it here": self._try,
-            "From orthomosaic to spray map…": lambda: self._open("mosaic_to_spray"),
-            "Review leaves…": self._review,
-            "Add counts, or change the spray map…": self._change_map,
-            "Deliver the spray map…": lambda: self._open("deliver", self._with_map("INPUT")),
-            "Teach it your field…": self._teach,
-            "Rank varieties…": lambda: self._open("rank"),
-            "Draw rice plots on a frame…": self.regions.show,
-            "Correct the rice model…": lambda: self._open("sort"),
-            "Show the panel": lambda: self.dock.setUserVisible(True),
-            "Run the demo…": lambda: self._open("demo"),
-            "Set up…": self.setup.show,
-            "Help": self.manual.start,
-        }
-        icon = QIcon(str(core_link.PLUGIN / "icon.svg"))
-        self.actions = {}
-        self._menu = QMenu(window)
-        for text, act in steps.items():
-            self.actions[text] = action = QAction(text, window)
-            action.triggered.connect(lambda _checked, act=act: act())
-            iface.addPluginToMenu(_MENU, action)
-            self._menu.addAction(action)
-        self.button = QToolButton()
-        self.button.setIcon(icon)
-        self.button.setToolTip("Phenoscout")
-        self.button.setMenu(self._menu)
-        self.button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        self._in_toolbar = iface.addToolBarWidget(self.button)
+        self.menu = Menu(iface, self._steps())
+        self.actions = self.menu.actions
+        self._said: dict[str, bool] = {}
+        algorithms.listeners.append(self._note_said)
         if reason := core_link.problem():
             notice = iface.messageBar().createMessage("Phenoscout", reason.partition(". ")[0] + ".")
             button = QPushButton("Set up…")
@@ -105,24 +76,61 @@ class Desktop:
     def remove(self) -> None:
         """Stop the running tasks, and take the menu, the panel and the set-up dialog out of QGIS."""
         loading.listeners.remove(self._note_made)
+        algorithms.listeners.remove(self._note_said)
         for part in (self.setup, self.photo):
             part.stop()
         for runner in (self.threshold, self.review, self.labels, self.trying):
             runner.background.stop()
-        for action in self.actions.values():
-            self._iface.removePluginMenu(_MENU, action)
-        self._iface.removeToolBarIcon(self._in_toolbar)
+        self.menu.remove()
         self._iface.removeDockWidget(self.dock)
-        for widget in (
-            *self.actions.values(),
-            self._menu,
-            self._in_toolbar,
-            self.dock,
-            self.setup,
-            self.manual,
-            self.regions,
-        ):
+        for widget in (self.dock, self.setup, self.manual, self.regions):
             widget.deleteLater()
+
+    def _steps(self) -> dict[str, Steps]:
+        """Return the menu's steps, under a heading for each kind of user."""
+        return {
+            "Mapping disease": {
+                "Incidence map…": lambda: self._open("incidence_map"),
+                "Try it here": self._try,
+                "Review leaves…": self._review,
+                "Teach it your field…": self._teach,
+            },
+            "Advising on sprays": {
+                "Plan spot photos…": lambda: self._open("plan"),
+                "From spot photos to spray map…": lambda: self._open("photos_to_spray"),
+                "From orthomosaic to spray map…": lambda: self._open("mosaic_to_spray"),
+                "Write the scout's round…": lambda: self._open("scouts_round", self._with_map("INPUT")),
+                "Add counts…": lambda: self._remake("add_counts"),
+                "Change the spray map…": lambda: self._remake("spray"),
+                "Deliver the spray map…": lambda: self._open("deliver", self._with_map("INPUT")),
+            },
+            "Running trials": {
+                "Sum up leaves by plot…": lambda: self._open("plots"),
+                "Follow plots through the season…": lambda: self._open("season"),
+                "Rank varieties…": lambda: self._open("rank"),
+            },
+            "Dating rice": {
+                "Find heading dates…": lambda: self._open("heading"),
+                "Draw rice plots on a frame…": self.regions.show,
+                "Correct the rice model…": lambda: self._open("sort"),
+            },
+            "": {
+                "Show the panel": lambda: self.dock.setUserVisible(True),
+                "Run the demo…": lambda: self._open("demo"),
+                "Set up…": self.setup.show,
+                "Help": self.manual.start,
+            },
+        }
+
+    def _note_said(self, said: dict[str, bool]) -> None:
+        self._said = said
+
+    def _tidy_log(self, dialog: Any, succeeded: bool) -> None:
+        """Leave in a dialog's log only what Phenoscout said, without Processing's dumps of the parameters."""
+        if succeeded:
+            dialog.clearLog()
+            for text, is_warning in self._said.items():
+                (dialog.pushWarning if is_warning else dialog.pushInfo)(text)
 
     def _note_made(self, layer: QgsMapLayer) -> None:
         """Note a layer that an algorithm has made. The panels may get it a moment later."""
@@ -147,10 +155,10 @@ class Desktop:
         layer = self.threshold.picker.layer()
         return {} if layer is None else {name: layer.id()}
 
-    def _change_map(self) -> None:
-        """Open the dialog that makes the panel's spray map again, into its own file."""
+    def _remake(self, algorithm: str) -> None:
+        """Open a dialog that makes the panel's spray map again, into its own file."""
         layer = self.threshold.picker.layer()
-        self._open("spray", {} if layer is None else {"INPUT": layer.id(), "OUTPUT": file_of(layer)})
+        self._open(algorithm, {} if layer is None else {"INPUT": layer.id(), "OUTPUT": file_of(layer)})
 
     def _review(self) -> None:
         """Open the dialog that draws a review, of the leaves of the panel's spray map if it has one."""
@@ -179,4 +187,7 @@ class Desktop:
             processing.execAlgorithmDialog(f"phenoscout:{algorithm}", values or {})
         else:
             self.dialog = processing.createAlgorithmDialog(f"phenoscout:{algorithm}", values or {})
+            self.dialog.algorithmFinished.connect(
+                lambda succeeded, _, dialog=self.dialog: self._tidy_log(dialog, succeeded)
+            )
             self.dialog.show()

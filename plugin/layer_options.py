@@ -11,15 +11,18 @@ from typing import Any
 from qgis import core
 from qgis.core import QgsProcessingException, QgsProcessingParameterDefinition
 
+from .likely_layers import likely_ground, likely_mosaic
 from .options import Option, Run, crs_text
 from .records import layers_of_file, record_of
 
+_URL = re.compile(r"(/vsicurl/)?https?://")
 _TYPES = core.QgsProcessing.SourceType
-_ROLES = {"red": "Red", "green": "Green", "blue": "Blue", "rededge": "Red edge", "nir": "NIR"}
+ROLES = {"red": "Red", "green": "Green", "blue": "Blue", "rededge": "Red edge", "nir": "NIR"}
+"""This gives the label of each band that can be picked."""
 
 
 class Raster(Option):
-    """This option picks a raster layer, which must be a file."""
+    """This option picks a raster layer, which must be a file or have a URL."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterRasterLayer(self.name, self.label)
@@ -30,6 +33,12 @@ class Raster(Option):
 
 class Mosaic(Raster):
     """This option picks the main raster. A CRS that was assigned to it in QGIS goes with it."""
+
+    def definition(self) -> QgsProcessingParameterDefinition:
+        definition = super().definition()
+        if self.required and (mosaic := likely_mosaic()):
+            definition.setGuiDefaultValueOverride(mosaic)
+        return definition
 
     def arguments(self, run: Run) -> list[str]:
         if not (files := super().arguments(run)):
@@ -42,7 +51,7 @@ class Mosaic(Raster):
 
 
 class Rasters(Option):
-    """This option picks several raster layers, which must be files."""
+    """This option picks several raster layers, which must be files or have URLs."""
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterMultipleLayers(self.name, self.label, _TYPES.TypeRaster)
@@ -65,7 +74,7 @@ class Bands(Option):
     """This option gives the core a band preset or list, or else the bands that were picked."""
 
     def arguments(self, run: Run) -> list[str]:
-        numbers = {role: run.get("Int", role.upper()) for role in _ROLES if run.is_given(role.upper())}
+        numbers = {role: run.get("Int", role.upper()) for role in ROLES if run.is_given(role.upper())}
         picked = {role: number for role, number in numbers.items() if number > 0}
         if not picked:
             return super().arguments(run)
@@ -79,24 +88,6 @@ class Bands(Option):
         return [f"{self.flag}={bands}"]
 
 
-def band_options() -> list[Option]:
-    """Return the options for all the ways to say which band is which."""
-    needed = "Needed only if the file has more than three bands and doesn't name them."
-    return [
-        *(
-            Band("--bands", f"{label} band", advanced=True, name=role.upper(), help=needed)
-            for role, label in _ROLES.items()
-        ),
-        Bands(
-            "--bands",
-            "Or a band preset or list",
-            advanced=True,
-            help="metashape, micasense, odm, sequoia, rgb",
-        ),
-        Rasters("", "The other bands, if each is a file", advanced=True, name="BAND_FILES"),
-    ]
-
-
 @dataclass
 class Features(Option):
     """This option picks a vector layer, or its selection. The core gets a copy of just what QGIS shows."""
@@ -106,6 +97,19 @@ class Features(Option):
     @property
     def flags(self) -> list[str]:
         return [self.flag, f"{self.flag}-layer", f"{self.flag}-crs"]
+
+    def definition(self) -> QgsProcessingParameterDefinition:
+        definition = super().definition()
+        if self.required:
+            # A required picker would open on any layer, such as last week's spray map.
+            definition.setFlags(definition.flags() | definition.Flag.FlagOptional)
+            definition.setGuiDefaultValueOverride(likely_ground())
+        return definition
+
+    def arguments(self, run: Run) -> list[str]:
+        if self.required and not run.is_given(self.name):
+            raise QgsProcessingException(f"Choose a layer as '{self.label}'.")
+        return super().arguments(run)
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         kind = _TYPES.TypeVectorAnyGeometry if self.any_shape else _TYPES.TypeVectorPolygon
@@ -137,15 +141,6 @@ class Field(Option):
 
     def parameter(self) -> QgsProcessingParameterDefinition:
         return core.QgsProcessingParameterField(self.name, self.label, self.default, self.parent)
-
-
-def column_options(flag: str, label: str, parent: str, *, advanced: bool = True) -> list[Option]:
-    """Return a list of the columns of `parent`, and a line for one that QGIS doesn't find there."""
-    listed = Field(flag, label, advanced=advanced, parent=parent)
-    return [
-        listed,
-        Option(flag, f"{label}, if it isn't in that list", advanced=True, name=f"{listed.name}_TYPED"),
-    ]
 
 
 class Sheet(Option):
@@ -267,7 +262,9 @@ def _require_saved(layers: Iterable[core.QgsVectorLayer | None]) -> None:
 
 
 def _file_of(layer: core.QgsMapLayer | None, label: str) -> str:
-    """Return the path of a layer's file. Refuse a layer that the core can't open by a path."""
+    """Return the path of a layer's file, or a raster's URL. Refuse a layer that the core can't open so."""
+    if layer is not None and layer.providerType() == "gdal" and _URL.match(layer.source()):
+        return str(layer.source())
     if layer is not None and layer.providerType() in ("gdal", "ogr"):
         parts = core.QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
         path = Path(parts["path"])

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from qgis.core import (
-    QgsContrastEnhancement,
     QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -17,8 +16,8 @@ from qgis.core import (
 )
 
 from .records import record_of
+from .true_colour import show_mosaic_of, show_true_colour
 
-_WHITE_REFLECTANCE = 0.3
 DEMO_LAYERS = {
     "ortho.tif": "Mosaic",
     "leaves.gpkg": "Leaves",
@@ -53,6 +52,8 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
         else:
             layer.loadDefaultStyle()
             layer.setName(_name_of(layer))
+            if record := record_of(layer, "leaves"):
+                show_mosaic_of(record)
         layer.triggerRepaint()
         for listener in listeners:
             listener(layer)
@@ -65,6 +66,8 @@ def _name_of(layer: QgsVectorLayer) -> str:
         return f"{'Residuals' if layer.isSpatial() else 'Ranking'}: {record['settings']['trait']}"
     if not (title := _TITLES.get(record.get("job", ""))):
         return str(layer.name())
+    if record["job"] == "plots" and record["settings"].get("cell_m"):
+        title = "Incidence"
     if layer.source().endswith("layername=lesions"):
         title = "Lesions"
     inputs = record["inputs"] if isinstance(record["inputs"], dict) else {"field": record["inputs"][0]}
@@ -137,23 +140,3 @@ def move_to_top(layer_id: str) -> None:
     if (node := QgsProject.instance().layerTreeRoot().findLayer(layer_id)) is not None:
         node.parent().insertChildNode(0, node.clone())
         node.parent().removeChildNode(node)
-
-
-def show_true_colour(layer: QgsRasterLayer) -> None:
-    """Show a simulated mosaic in its true colours.
-
-    Its bands start with blue, and keep their colours only if all have the same stretch.
-    """
-    renderer = layer.renderer()
-    if renderer.type() == "multibandcolor":
-        renderer.setRedBand(3)
-        renderer.setBlueBand(1)
-        for colour in ("Red", "Green", "Blue"):
-            stretch = QgsContrastEnhancement(layer.dataProvider().dataType(1))
-            stretch.setContrastEnhancementAlgorithm(
-                stretch.ContrastEnhancementAlgorithm.StretchToMinimumMaximum
-            )
-            stretch.setMinimumValue(0)
-            stretch.setMaximumValue(_WHITE_REFLECTANCE)
-            getattr(renderer, f"set{colour}ContrastEnhancement")(stretch)
-        layer.brightnessFilter().setGamma(1.5)

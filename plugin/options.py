@@ -20,6 +20,7 @@ class Run:
     """A run holds the state of one execution of an algorithm.
 
     `names` maps each temporary copy to the name of its layer, and `outputs` each output to its path.
+    `said` has the warnings and the lines of the summaries so far, with whether each is a warning.
     """
 
     algorithm: core.QgsProcessingAlgorithm
@@ -28,10 +29,24 @@ class Run:
     feedback: core.QgsProcessingFeedback
     names: dict[str, str] = field(default_factory=dict)
     outputs: dict[str, str] = field(default_factory=dict)
+    said: dict[str, bool] = field(default_factory=dict)
 
     def get(self, kind: str, name: str) -> Any:
         """Return a parameter's value through QGIS's `parameterAs<kind>`."""
         return getattr(self.algorithm, f"parameterAs{kind}")(self.parameters, name, self.context)
+
+    def warn(self, message: str) -> None:
+        """Log a warning, unless an earlier command of this run has given it."""
+        if message not in self.said:
+            self.said[message] = True
+            self.feedback.pushWarning(message)
+
+    def report(self, text: str) -> None:
+        """Log a command's summary, without the sentences that an earlier one has had."""
+        earlier = "\n".join(self.said).splitlines()
+        lines = [line for line in text.splitlines() if line.startswith(" ") or line not in earlier]
+        self.said["\n".join(lines)] = False
+        self.feedback.pushInfo("\n".join(lines))
 
     def reworded(self, message: str) -> str:
         """Return a message of the core's with labels for its flags, and layer names for temporary copies."""
@@ -71,6 +86,11 @@ class Option:
     def flags(self) -> list[str]:
         """Return the flags that this option stands for."""
         return [self.flag]
+
+    @property
+    def is_folder_output(self) -> bool:
+        """Tell whether the option names a folder to write into."""
+        return False
 
     def definition(self) -> QgsProcessingParameterDefinition:
         """Return the Processing parameter, marked as optional or advanced if it is, ready to add."""
@@ -135,13 +155,15 @@ class Switch(Option):
         return [self.flag] if run.get("Boolean", self.name) else []
 
 
+class Negation(Switch):
+    """This check box turns off a flag that is on by default."""
+
+    def arguments(self, run: Run) -> list[str]:
+        return [f"--no-{flag[2:]}" for flag in super().arguments(run)]
+
+
 class Replace(Switch):
     """This check box lets a command replace files in a folder. The algorithm passes on its flag."""
-
-    @classmethod
-    def labelled(cls, label: str) -> Replace:
-        """Return the check box with this label."""
-        return cls("--overwrite", label, False, name=REPLACE)
 
     def arguments(self, run: Run) -> list[str]:
         return []
@@ -220,6 +242,10 @@ class Output(Option):
     filter: str = ""
     lasting_name: str = ""
 
+    @property
+    def is_folder_output(self) -> bool:
+        return type(self) is Output and not self.filter
+
     def definition(self) -> QgsProcessingParameterDefinition:
         definition = super().definition()
         if self.lasting_name:
@@ -243,6 +269,14 @@ class Output(Option):
         path = self.path(run)
         run.outputs[self.name] = path
         return [path]
+
+
+class Drawings(Output):
+    """This option names a picture's drawing. Those of a folder go into a folder of that name."""
+
+    def path(self, run: Run) -> str:
+        path = super().path(run)
+        return str(Path(path).with_suffix("")) if run.is_given("FOLDER") else path
 
 
 class RasterOutput(Output):

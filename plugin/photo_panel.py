@@ -10,7 +10,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QLabel, QPushButton, QVBoxLayout, QWidget
 
 from .layer_picker import LayerPicker
-from .picture_view import PictureView
+from .picture_view import PictureView, PictureWindow
 
 
 class PhotoPanel(QWidget):
@@ -23,6 +23,7 @@ class PhotoPanel(QWidget):
         self.picker = LayerPicker(("photo_id", "picture", "pixel_mm", "di_pct"))
         self.pick = QPushButton("Click on a point to see its photo")
         self.view = PictureView()
+        self.large = PictureWindow(iface.mainWindow())
         self.note = QLabel()
         self.note.setWordWrap(True)
         self.note.setTextFormat(Qt.TextFormat.PlainText)
@@ -36,12 +37,14 @@ class PhotoPanel(QWidget):
         self._follow()
 
     def stop(self) -> None:
-        """Take the tool off the map."""
+        """Take the tool off the map, and close the photo's window."""
+        self.large.close()
         self._canvas.unsetMapTool(self._tool)
 
     def _select(self, photo: QgsFeature) -> None:
         if self._layer is not None:
             self._layer.selectByIds([photo.id()])
+            self.large.open_with(self.view.pixmap, self.note.text())
 
     def _follow(self) -> None:
         if self._layer is not None:

@@ -7,12 +7,14 @@ from contextlib import closing, suppress
 from typing import Any
 
 from qgis.core import QgsVectorLayer
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QSize, Qt
 from qgis.PyQt.QtGui import QPainter, QPixmap
-from qgis.PyQt.QtWidgets import QSizePolicy, QWidget
+from qgis.PyQt.QtWidgets import QDialog, QLabel, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 
 from .records import file_of
 
+_LEAST_WIDTH_PX = 800
+_SCROLL_BARS = QSize(24, 24)
 _QUERIES = {
     "photo": "SELECT jpeg FROM overlays WHERE photo_id = ?",
     "leaf": "SELECT jpeg FROM pictures WHERE leaf_id = ?",
@@ -46,3 +48,32 @@ class PictureView(QWidget):
             QPainter(self).drawPixmap(
                 (self.width() - scaled.width()) // 2, (self.height() - scaled.height()) // 2, scaled
             )
+
+
+class PictureWindow(QDialog):
+    """This window shows a picture with every pixel, since a young spot is only two or three wide."""
+
+    def __init__(self, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.picture = QLabel()
+        area = QScrollArea()
+        area.setWidget(self.picture)
+        area.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(area)
+
+    def open_with(self, pixmap: QPixmap, title: str) -> None:
+        """Show a picture at its own size, or enlarged if it is small. What the screen can't hold scrolls."""
+        if pixmap.isNull():
+            self.close()
+            return
+        if pixmap.width() < _LEAST_WIDTH_PX:
+            pixmap = pixmap.scaledToWidth(_LEAST_WIDTH_PX, Qt.TransformationMode.SmoothTransformation)
+        self.picture.setPixmap(pixmap)
+        self.picture.adjustSize()
+        self.setWindowTitle(title)
+        if not self.isVisible():
+            self.resize(pixmap.size().boundedTo(0.9 * self.screen().availableSize()) + _SCROLL_BARS)
+        self.show()
+        self.raise_()

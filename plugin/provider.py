@@ -5,9 +5,9 @@ from __future__ import annotations
 from qgis.core import QgsProcessingProvider
 from qgis.PyQt.QtGui import QIcon
 
-from . import commands, core_link, label_commands, rice_commands, spray_commands
+from . import core_link, dialogs
 from .algorithms import CommandAlgorithm, SetUp
-from .chains import MosaicToSpray, PhotosToSpray
+from .chains import ADD_COUNTS, SCOUTS_ROUND, IncidenceMap, MosaicToSpray, PhotosToSpray
 
 
 class Provider(QgsProcessingProvider):
@@ -23,10 +23,9 @@ class Provider(QgsProcessingProvider):
         return QIcon(str(core_link.PLUGIN / "icon.svg"))
 
     def loadAlgorithms(self) -> None:
-        for module in (commands, spray_commands, rice_commands, label_commands):
-            for command in module.COMMANDS:
-                self.addAlgorithm(CommandAlgorithm(command))
-        for kind in (MosaicToSpray, PhotosToSpray, SetUp):
+        for command in (*dialogs.COMMANDS, ADD_COUNTS, SCOUTS_ROUND):
+            self.addAlgorithm(CommandAlgorithm(command))
+        for kind in (IncidenceMap, MosaicToSpray, PhotosToSpray, SetUp):
             self.addAlgorithm(kind(kind.COMMAND))
 
     def supportsNonFileBasedOutput(self) -> bool:

@@ -39,7 +39,7 @@ class ThresholdPanel(QWidget):
         self.apply = QPushButton("Apply and export…")
         self.apply.clicked.connect(self._apply)
         self.picker = LayerPicker(
-            ("decision", "di_pct", "di_high_pct", "area_m2", "threshold_pct", "calibrated")
+            ("decision", "di_pct", "deciding_pct", "area_m2", "threshold_pct", "calibrated")
         )
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.value = QLabel()
@@ -55,7 +55,7 @@ class ThresholdPanel(QWidget):
         for widget in (self.slider, self.on_map, self.apply, self.figures):
             form.addRow(widget)
         self._preview_id = ""
-        self._field = ""
+        self._saved_pct = 0.0
         self._watched: set[str] = set()
         self._record: dict[str, Any] = {}
         self.picker.currentIndexChanged.connect(self._read_map)
@@ -77,13 +77,11 @@ class ThresholdPanel(QWidget):
         if layer.id() not in self._watched:
             self._watched.add(layer.id())
             layer.afterCommitChanges.connect(self._read_map)
-        # Maps of release 0.1 don't store what was held against the threshold.
-        fallback = "di_high_pct" if self._record["settings"]["upper_end"] else "di_pct"
-        self._field = "deciding_pct" if "deciding_pct" in layer.fields().names() else fallback
+        self._saved_pct = self._record["threshold"]["level"]
         self.slider.blockSignals(True)
-        self.slider.setValue(round(self._record["settings"]["threshold_pct"] * _STEPS_PER_PCT))
+        self.slider.setValue(round(self._saved_pct * _STEPS_PER_PCT))
         self.slider.blockSignals(False)
-        self._show_figures(self._record["settings"]["threshold_pct"])
+        self._show_figures(self._saved_pct)
 
     def _follow_slider(self) -> None:
         if self._record:
@@ -106,7 +104,7 @@ class ThresholdPanel(QWidget):
             if results:
                 self._open_dialog("deliver", {"INPUT": layer_id})
 
-        if self.slider.value() == round(self._record["settings"]["threshold_pct"] * _STEPS_PER_PCT):
+        if self.slider.value() == round(self._saved_pct * _STEPS_PER_PCT):
             self._open_dialog("deliver", {"INPUT": layer_id})
             return
         values = {
@@ -125,9 +123,9 @@ class ThresholdPanel(QWidget):
         At another, the figure that the core stored decides. Unknown and edited cells keep their rates.
         """
         as_saved = 'coalesce("rate_l_ha" > 0, FALSE)'
-        if threshold == self._record["settings"]["threshold_pct"]:
+        if threshold == self._saved_pct:
             return as_saved
-        return f'if({_IS_DECIDED} AND NOT {_IS_EDITED}, "{self._field}" >= {threshold}, {as_saved})'
+        return f'if({_IS_DECIDED} AND NOT {_IS_EDITED}, "deciding_pct" >= {threshold}, {as_saved})'
 
     def _cells(self, expression: str) -> list[core.QgsFeature]:
         """Return the cells that an expression selects, but for excluded ground, which is never sprayed."""
@@ -139,7 +137,7 @@ class ThresholdPanel(QWidget):
 
     def _show_figures(self, threshold: float) -> None:
         settings = self._record["settings"]
-        is_preview = threshold != settings["threshold_pct"]
+        is_preview = threshold != self._saved_pct
         measure = core.QgsDistanceArea()
         if (layer := self.picker.layer()) is not None and layer.crs().isValid():
             measure.setSourceCrs(layer.crs(), core.QgsProject.instance().transformContext())
@@ -157,9 +155,7 @@ class ThresholdPanel(QWidget):
         else:
             if settings["buffer_m"] or settings["min_patch_m2"]:
                 lines.append("That is without the map's buffer around foci and its smallest patch.")
-            lines.append(
-                f"This is a preview. The map keeps {settings['threshold_pct']:g} % until you apply it."
-            )
+            lines.append(f"This is a preview. The map keeps {self._saved_pct:g} % until you apply it.")
         self.value.setText(f"{threshold:g} % incidence")
         self.figures.setText("\n\n".join(filter(None, [*lines, self._record["limits"][0]])))
 

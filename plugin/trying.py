@@ -12,6 +12,7 @@ from qgis.PyQt.QtCore import QTimer
 
 from . import remembered
 from .background import Background
+from .likely_layers import is_mosaic
 
 MAX_AREA_M2 = 10
 TILE_PX = 704
@@ -32,11 +33,7 @@ class Trying:
         canvas = self._iface.mapCanvas()
         settings = canvas.mapSettings()
         for layer in canvas.layers():
-            if (
-                isinstance(layer, core.QgsRasterLayer)
-                and layer.providerType() == "gdal"
-                and layer.bandCount() >= 3
-            ):
+            if isinstance(layer, core.QgsRasterLayer) and is_mosaic(layer):
                 seen = settings.mapToLayerCoordinates(layer, canvas.extent()).intersect(layer.extent())
                 if not seen.isEmpty():
                     break

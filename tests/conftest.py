@@ -9,7 +9,7 @@ from filelock import FileLock
 from hypothesis import settings
 from typer.testing import CliRunner
 
-from benchmarks.pictures import DATA
+from evaluation.pictures import DATA
 from phenoscout.cli import simulation_summaries as summaries
 from phenoscout.cli.app import app
 from tests import garden

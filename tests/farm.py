@@ -7,7 +7,8 @@ import shapely
 
 from phenoscout.ground import reprojected
 from phenoscout.leaves.layers import LEAVES, SURVEYED
-from phenoscout.vector.geopackage import GeoPackage, read_rows
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.reading import read_rows
 
 # Map metres are true metres here, and grid north is true north.
 CRS = pyproj.CRS("+proj=tmerc +lon_0=9.9 +lat_0=51.5 +ellps=WGS84 +x_0=0 +y_0=0")

@@ -12,7 +12,7 @@ from affine import Affine
 from rasterio.errors import NotGeoreferencedWarning
 
 import phenoscout
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests.stand_ins import ColourClassifier, ColourDetector
 
 UTM = "EPSG:32632"

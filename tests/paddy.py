@@ -7,7 +7,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from phenoscout.simulation.paddy import paddy_frames
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 
 FIRST = datetime.date(2026, 8, 1)
 HEADING = datetime.date(2026, 8, 8)

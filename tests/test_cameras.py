@@ -13,7 +13,7 @@ from PIL import Image
 import phenoscout
 from phenoscout.cameras.times import time_in_name
 from phenoscout.heading import series
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import farm, paddy
 from tests.paddy import save
 

@@ -7,10 +7,10 @@ from affine import Affine
 from PIL import Image
 
 import phenoscout
-from benchmarks.canopy_heights import height_errors_m
+from evaluation.canopy_heights import height_errors_m
 from phenoscout import PhenoscoutError, PhenoscoutWarning
 from phenoscout.plots import pixel_means
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import garden
 
 TRANSFORM = garden.TRANSFORM @ Affine.scale(8)

@@ -13,7 +13,6 @@ from PIL import Image
 
 import phenoscout
 from phenoscout import errors
-from phenoscout.cameras.boxes import read_boxes
 from phenoscout.heading import agreement_figures, figures
 from phenoscout.heading.agreement import paired_counts
 from phenoscout.heading.flowering import date_flowering
@@ -21,6 +20,7 @@ from phenoscout.heading.layers import Result
 from phenoscout.heading.series import Series
 from phenoscout.heading.sorted_windows import read_patches
 from phenoscout.heading.stations import Station
+from phenoscout.label_formats.boxes import read_boxes
 from tests import paddy
 
 

@@ -10,7 +10,7 @@ import shapely
 
 import phenoscout
 from phenoscout import PhenoscoutError, PhenoscoutWarning
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import garden, labelled
 from tests.labelled import DISCS
 from tests.stand_ins import ColourClassifier, ColourDetector

@@ -34,7 +34,7 @@ from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Box
 from phenoscout.raster.view import View
 from phenoscout.simulation.paddy import paddy_frames
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import paddy
 
 

@@ -10,10 +10,10 @@ from PIL import Image
 from scipy import ndimage
 
 import phenoscout
-from benchmarks import flowers
-from phenoscout.cameras.boxes import read_boxes
+from evaluation import flowers
 from phenoscout.heading.explanation import heat_over
 from phenoscout.heading.scores import score_boxes
+from phenoscout.label_formats.boxes import read_boxes
 from phenoscout.models.card import read_model, starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.progress import ignore_progress

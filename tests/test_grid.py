@@ -7,7 +7,7 @@ from shapely import affinity
 import phenoscout
 from phenoscout import PhenoscoutError
 from phenoscout.ground import reprojected
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import farm, garden
 from tests.farm import box
 

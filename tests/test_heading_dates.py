@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import phenoscout
-from benchmarks.heading_dates import FAULTS, count_series
+from evaluation.heading_dates import FAULTS, count_series
 from phenoscout.heading.flowering import date_flowering
 from phenoscout.heading.rise import date_rise
 from tests import paddy

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit, logit
 
-from benchmarks import decisions
+from evaluation import decisions
 from phenoscout.incidence import estimate, links, pattern, rule, verdict
 from phenoscout.incidence.counting_places import aims_for, cells_to_count
 from phenoscout.incidence.levels import SHARES, Interval, binomial_likelihood

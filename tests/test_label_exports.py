@@ -11,8 +11,8 @@ from PIL import ExifTags, Image, ImageOps
 
 import phenoscout
 from phenoscout import PhenoscoutWarning
-from phenoscout.cameras.boxes import read_boxes
 from phenoscout.errors import LabelError
+from phenoscout.label_formats.boxes import read_boxes
 from tests import garden, labelled, paddy
 from tests.labelled import PIXEL_MM
 from tests.test_labels import assert_the_gardens_leaves, read, rings, run_lengths

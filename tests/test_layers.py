@@ -12,7 +12,7 @@ import phenoscout
 from phenoscout import PhenoscoutWarning
 from phenoscout.errors import LayerError
 from phenoscout.ground import WGS84, reprojected
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import farm
 from tests.farm import box
 

@@ -16,7 +16,7 @@ import pytest
 import phenoscout
 from phenoscout.errors import OutputError
 from phenoscout.outputs import staged
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from plugin import child
 from tests import garden
 

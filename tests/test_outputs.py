@@ -18,7 +18,7 @@ from phenoscout.outputs import staged
 from phenoscout.raster.file import RasterFile
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.writing import class_map
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import farm, garden
 from tests.garden import assert_true_leaves, measure
 

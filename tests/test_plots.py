@@ -12,8 +12,8 @@ from scipy.stats import binomtest
 import phenoscout
 from phenoscout import PhenoscoutError, PhenoscoutWarning
 from phenoscout.incidence.shares import wilson_pct
-from phenoscout.vector import chunks
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector import reading
+from phenoscout.vector.reading import read_rows
 from tests import farm
 from tests.farm import box, crop, leaf
 
@@ -112,7 +112,7 @@ def test_the_sample_is_seeded_fair_and_the_same_in_any_chunks(tmp_path, monkeypa
     shares = [rows[0]["di_pct"] for rows in draws]
     assert len(set(shares)) > 3
     assert np.mean(shares) == pytest.approx(30, abs=4)
-    monkeypatch.setattr(chunks, "_CHUNK", 70)
+    monkeypatch.setattr(reading, "_CHUNK", 70)
     assert plots(tmp_path, leaves, sample=100, seed=3) == draws[3]
     assert plots(tmp_path, leaves)[0]["n_leaves"] == 1000
 

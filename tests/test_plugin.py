@@ -11,9 +11,10 @@ import pytest
 import rasterio
 
 import phenoscout
-from phenoscout.vector.geopackage import read_rows
+from evaluation.qgis_installs import PREFIXES, Qgis, program
+from evaluation.trials import trial
+from phenoscout.vector.reading import read_rows
 from tests import farm, garden, trials
-from tests.qgis_installs import PREFIXES, Qgis, program
 from tests.test_cli import COMMANDS, JOBS
 
 DAY = "2026-07-20"
@@ -190,13 +191,13 @@ def test_the_trial_algorithms_run_with_picked_bands(qgis, field, tmp_path):
     )
     assert farm.column(tmp_path / "s.gpkg", "season", "audpc") == pytest.approx([10 * ndvi for ndvi in named])
     assert "2 plots on 2 dates" in (tmp_path / "r.html").read_text(encoding="utf-8")
-    trials.trial().to_csv(tmp_path / "trial.csv", index=False)
+    trial().to_csv(tmp_path / "trial.csv", index=False)
     files = {"OUTPUT": tmp_path / "ranking.gpkg", "CHARTS": tmp_path / "charts"}
     log = succeeded(
         qgis.process("phenoscout:rank", INPUT=tmp_path / "trial.csv", TRAIT="yield", BEST=0, **files)
     )
     assert ("Heritability" in log, (tmp_path / "charts/field.pdf").exists()) == (True, True)
-    wanted = phenoscout.rank_varieties(trials.trial(), tmp_path / "wanted.gpkg", trait="yield", best="high")
+    wanted = phenoscout.rank_varieties(trial(), tmp_path / "wanted.gpkg", trait="yield", best="high")
     assert farm.column(files["OUTPUT"], "ranking", "variety") == [row["variety"] for row in wanted.ranking]
 
 
@@ -327,7 +328,7 @@ def test_the_proxy_is_passed_on_and_its_password_is_not_reported(qgis):
 @pytest.mark.slow
 def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path):
     (folder := Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path), prefix.name)).mkdir(exist_ok=True)
-    trials.as_layer(trials.trial()).to_file(folder / "trial.gpkg")
+    trials.as_layer(trial()).to_file(folder / "trial.gpkg")
     notes = (
         Qgis(prefix, tmp_path)
         .install(plugin_zip)

@@ -10,6 +10,7 @@ import pypdfium2
 import pytest
 
 import phenoscout
+from evaluation.trials import trial
 from tests import trials
 from tests.test_heading_dates import ROWS
 
@@ -32,7 +33,7 @@ def printed(browser, page):
 
 
 def test_a_long_ranking_prints_every_row_and_column(browser, tmp_path):
-    plots = trials.trial(varieties=80, width=10).replace({"V00": LONG})
+    plots = trial(varieties=80, width=10).replace({"V00": LONG})
     plots.loc[5, "yield"] = np.nan
     summary = phenoscout.rank_varieties(
         plots, tmp_path / "r.gpkg", trait="yield", best="high", checks="V01", report=tmp_path / "r.html"

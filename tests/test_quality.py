@@ -7,13 +7,13 @@ import pytest
 from typer.testing import CliRunner
 
 import phenoscout
-from benchmarks import faults
+from evaluation import faults
 from phenoscout import PhenoscoutError, PhenoscoutWarning
 from phenoscout.cli.app import app
 from phenoscout.leaves.judging import Judge
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.mosaic import Patch
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import farm, garden, photo_field
 
 ALL_FAULTS = faults.EVERYDAY | faults.SEVERE

@@ -12,9 +12,10 @@ import pytest
 from scipy import optimize, stats
 
 import phenoscout
+from evaluation.trials import trial
 from phenoscout import errors
 from phenoscout.cli.trial_summaries import describe_ranking
-from tests.trials import as_layer, trial
+from tests.trials import as_layer
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import shapely
 
 import phenoscout
 from phenoscout.errors import BandError, GeoreferenceError
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from phenoscout.vector.tables import read_table
 from tests import garden
 

@@ -11,7 +11,7 @@ import shapely
 from PIL import Image
 
 import phenoscout
-from benchmarks import composed_frames
+from evaluation import composed_frames
 from phenoscout import errors
 from phenoscout.cli.rice_summaries import describe_heading
 from phenoscout.heading.tracking import track

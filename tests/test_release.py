@@ -18,7 +18,7 @@ import phenoscout
 from phenoscout import errors
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.models.loading import load_detector, load_pixel_classifier
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import garden, labelled
 from tests.test_cli import COMMANDS
 from tools.environment import PROJECT

@@ -7,7 +7,7 @@ import pytest
 import phenoscout
 from phenoscout import PhenoscoutWarning
 from phenoscout.errors import OutputError
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import garden
 from tests.garden import assert_true_leaves, measure
 from tests.stand_ins import ColourClassifier, ColourDetector

@@ -16,13 +16,13 @@ from affine import Affine
 from selenium.webdriver import ActionChains, Keys
 
 import phenoscout
-from benchmarks import review as made_up
+from evaluation import review as made_up
 from phenoscout import errors
 from phenoscout.incidence.error_rates import ErrorRates
 from phenoscout.incidence.estimate import each_by_itself
 from phenoscout.incidence.links import Camera
 from phenoscout.models.card import replace_card, starter_path
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import garden
 from tests.test_cli import run
 from tests.test_photos import canopy, measure, retag, shoot

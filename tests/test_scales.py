@@ -10,7 +10,7 @@ from scipy import ndimage
 
 import phenoscout
 from phenoscout.models.leaf_model import LeafModel
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import garden, labelled
 from tests.stand_ins import ColourClassifier, card, colour_classes
 

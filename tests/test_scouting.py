@@ -8,7 +8,7 @@ import phenoscout
 from phenoscout import PhenoscoutWarning
 from phenoscout.errors import SettingError
 from phenoscout.incidence.clusters import Quadrats
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import garden
 
 SIDE_M = 6

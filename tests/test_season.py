@@ -10,7 +10,7 @@ import phenoscout
 from phenoscout import PhenoscoutError, PhenoscoutWarning
 from phenoscout.season.progress_curves import crossing
 from phenoscout.season.smoothing import smoothed
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import farm
 from tests.farm import box, crop
 

@@ -6,7 +6,7 @@ import shapely
 import phenoscout
 from phenoscout.errors import OutputError, SettingError
 from phenoscout.simulation.field import Field
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 
 
 @pytest.fixture(scope="module")

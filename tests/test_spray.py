@@ -8,7 +8,7 @@ from phenoscout import PhenoscoutError, PhenoscoutWarning
 from phenoscout.cli.decision_summaries import describe_spray
 from phenoscout.crops.crop import Crop
 from phenoscout.spray import thresholds
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import farm
 from tests.farm import box, crop
 

@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import phenoscout
-from benchmarks.spot_photos import write_photo_file
+from evaluation.spot_photos import write_photo_file
 from phenoscout import errors
 from tests import farm
 

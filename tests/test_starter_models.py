@@ -8,16 +8,16 @@ import rasterio
 import shapely
 
 import phenoscout
-from benchmarks import faults, leaf_accuracy, lesion_accuracy, real_pictures, unseen_fields
-from benchmarks.field_photos import FLIGHTS, one_by_one, photos_of
-from benchmarks.pictures import measure
-from benchmarks.verdicts import field_errors
+from evaluation import faults, leaf_accuracy, lesion_accuracy, real_pictures, unseen_fields
+from evaluation.field_photos import FLIGHTS, one_by_one, photos_of
+from evaluation.pictures import measure
+from evaluation.verdicts import field_errors
 from phenoscout.demo.comparison import compare_with_truth
 from phenoscout.models.card import starter_path
 from phenoscout.models.leaf_model import are_plants
 from phenoscout.models.masks import label_leaves
 from phenoscout.models.pixel_model import classes_by_hysteresis
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import garden
 
 

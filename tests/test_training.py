@@ -17,19 +17,19 @@ from phenoscout.models.lesion_network import LesionNetwork
 from phenoscout.models.loading import load_detector, load_pixel_classifier
 from phenoscout.models.torch_engine import weights_of
 from phenoscout.training import loop
-from phenoscout.training.batches import LoaderSettings
-from phenoscout.training.colour_labels import field_classes
-from phenoscout.training.cutouts import cut_out
-from phenoscout.training.decoys import add_decoys
 from phenoscout.training.loop import History, Schedule, optimise
-from phenoscout.training.materials import Materials
-from phenoscout.training.partial_labels import mask_rcnn_losses
-from phenoscout.training.pixel_losses import pixel_losses
-from phenoscout.training.scene import UNLABELLED, Photo, Scene
-from phenoscout.training.starter import starter_card
-from phenoscout.training.starter_leaves import leaf_example, leaf_sources, train_leaf_network
-from phenoscout.training.starter_pixels import pixel_example, pixel_sources, train_pixel_network
-from phenoscout.training.symptoms import add_spots, spots_of
+from recipes.batches import LoaderSettings
+from recipes.colour_labels import field_classes
+from recipes.cutouts import cut_out
+from recipes.decoys import add_decoys
+from recipes.materials import Materials
+from recipes.partial_labels import mask_rcnn_losses
+from recipes.pixel_losses import pixel_losses
+from recipes.scene import UNLABELLED, Photo, Scene
+from recipes.starter import starter_card
+from recipes.starter_leaves import leaf_example, leaf_sources, train_leaf_network
+from recipes.starter_pixels import pixel_example, pixel_sources, train_pixel_network
+from recipes.symptoms import add_spots, spots_of
 from tests import garden
 from tests.stand_ins import colour_classes
 

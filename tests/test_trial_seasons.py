@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 import phenoscout
+from evaluation.trials import trial
 from phenoscout import errors
 from phenoscout.cli.trial_summaries import describe_season
 from tests import trials
@@ -153,7 +154,7 @@ def test_rows_and_columns_are_carried_and_numbers_stay_numbers(season, tmp_path)
 
 
 def test_an_alpha_design_keeps_its_raw_means_over_replicates(tmp_path):
-    plots = trials.trial(row=3).rename(columns={"row": "Block", "rep": "Rep"}).drop(columns="column")
+    plots = trial(row=3).rename(columns={"row": "Block", "rep": "Rep"}).drop(columns="column")
     plots["Block"] = (plots["Block"] - 1) % 3
     flights = [trials.fly(tmp_path, day, [100] * 36, n * plots["yield"]) for n, day in enumerate(DAYS[:2])]
     summary = phenoscout.follow_season(

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from benchmarks import faults
+from evaluation import faults
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.composite import Composite
 from phenoscout.raster.exposure import CROP_LEVEL, crop_level

@@ -15,7 +15,7 @@ from distributed import LocalCluster
 import phenoscout
 from phenoscout import workers
 from phenoscout.errors import SettingError, WorkerError
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from tests import garden, paddy
 
 TILE_PX = 320

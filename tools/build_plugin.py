@@ -1,17 +1,18 @@
 """Write the QGIS plugin, with the installable core inside it, to dist/."""
 
 import argparse
-import ast
 import json
-import runpy
 import sys
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tools.requirements import PROJECT, requirements
+from plugin.systems import LIGHT
+from tools import environment
 
+PROJECT = environment.PROJECT
 TOP = "phenoscout_qgis"
 """This names the zip, and the one folder inside it."""
 UPLOAD_KEYS = ("email", "repository", "tracker", "homepage")
@@ -19,28 +20,11 @@ UPLOAD_KEYS = ("email", "repository", "tracker", "homepage")
 _LARGEST_BYTES = 25_000_000
 
 
-def option_help() -> dict[str, dict[str, str]]:
-    """Return the help of each command's flags, from its function's docstring.
-
-    The core need not be installed.
-    """
-    interface = runpy.run_path(str(PROJECT / "core/phenoscout/interface.py"))
-    docstrings = {
-        node.name: ast.get_docstring(node)
-        for path in (PROJECT / "core").rglob("*.py")
-        for node in ast.parse(path.read_text(encoding="utf-8")).body
-        if isinstance(node, ast.FunctionDef) and node.decorator_list
-    }
-    commands = {}
-    for command, function in interface["COMMANDS"].items():
-        texts = interface["parameter_help"](docstrings[function])
-        flags = {keyword: interface["flag_of"](keyword) for keyword in texts}
-        commands[command] = {flags[key]: interface["renamed"](text, flags) for key, text in texts.items()}
-    return commands
-
-
 def build(folder: Path, upload_keys: dict[str, str]) -> Path:
     """Write the plugin's zip into `folder`, and return its path. `upload_keys` are added to its metadata."""
+    from phenoscout.cli.description import describe_commands
+    from tools.requirements import requirements
+
     metadata = (PROJECT / "metadata.txt").read_text(encoding="utf-8")
     metadata += "".join(f"{key}={value}\n" for key, value in upload_keys.items())
     files = {name: PROJECT / name for name in ("CHANGELOG.md", "LICENSE", "README.md", "pyproject.toml")}
@@ -58,7 +42,7 @@ def build(folder: Path, upload_keys: dict[str, str]) -> Path:
     target = folder / f"{TOP}.zip"
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         archive.writestr(f"{TOP}/metadata.txt", metadata)
-        archive.writestr(f"{TOP}/option_help.json", json.dumps(option_help()))
+        archive.writestr(f"{TOP}/commands.json", json.dumps(describe_commands()))
         archive.writestr(f"{TOP}/requirements.json", json.dumps(requirements()))
         for inner, path in files.items():
             archive.write(path, f"{TOP}/{inner}")
@@ -80,4 +64,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    # The dialogs are derived from the core's functions.
+    if not find_spec("phenoscout"):
+        environment.enter(__file__)
+        environment.install(LIGHT)
     main()

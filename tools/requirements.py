@@ -13,7 +13,7 @@ def requirements() -> dict[str, list[str]]:
     """Return the requirements of the light set-up, and of the light set-up with each extra."""
     project = tomllib.loads((PROJECT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     extras = project["optional-dependencies"]
-    light = [line for line in project["dependencies"] if line not in extras["torch"]]
+    light = project["dependencies"]
 
     def expanded(extra: str) -> list[str]:
         lines = []

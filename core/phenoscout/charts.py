@@ -17,7 +17,7 @@ WIDTH = 10
 
 
 def chart_paths(folder: StrPath | None, names: Iterable[str]) -> list[Path]:
-    """Return the files that `--charts` stands for, or none without a folder."""
+    """Return the files that `charts` stands for, or none without a folder."""
     return [Path(folder, f"{name}.{kind}") for name in names for kind in ("svg", "pdf")] if folder else []
 
 

@@ -5,7 +5,7 @@ import datetime
 from phenoscout.errors import SettingError
 
 
-def parse_day(date: datetime.date | str | None, option: str = "--date") -> datetime.date | None:
+def parse_day(date: datetime.date | str | None, option: str = "`date`") -> datetime.date | None:
     """Return an option's day without any time, or None if the option is not given."""
     if not date:
         return None

@@ -1,4 +1,7 @@
-"""These are the errors and warnings that a user can act on. Each error names its cause and its cure."""
+"""These are the errors and warnings that a user can act on. Each error names its cause and its cure.
+
+A message names an option by its keyword in backticks, such as `cell_m` or `overwrite=True`.
+"""
 
 import inspect
 import traceback
@@ -171,31 +174,20 @@ def require_choice(option: str, value: object, choices: Iterable[object]) -> Non
 
 
 def warn(message: str, category: type[PhenoscoutWarning]) -> None:
-    """Warn the user that the result needs care, in the terms of whoever called the running job.
-
-    The warning points to the line of the user's script.
-    """
+    """Warn the user that the result needs care. The warning points to the line of the user's script."""
     frames = (frame for frame, _ in traceback.walk_stack(inspect.currentframe()))
     own = takewhile(lambda frame: frame.f_globals.get("__name__", "").startswith("phenoscout."), frames)
-    warnings.warn(reworded(message), category, stacklevel=len(list(own)) + 1)
+    warnings.warn(_reword.get()(message), category, stacklevel=len(list(own)) + 1)
 
 
 @contextmanager
 def rewording(reword: Callable[[str], str]) -> Iterator[None]:
-    """Pass every warning through `reword` within this context.
-
-    Messages name options by their flags, which a script doesn't use.
-    """
+    """Pass every warning through `reword` within this context."""
     token = _reword.set(reword)
     try:
         yield
     finally:
         _reword.reset(token)
-
-
-def reworded(message: str) -> str:
-    """Return a message in the terms of whoever called the running job."""
-    return _reword.get()(message)
 
 
 def listed(names: Iterable[object], most: int = 20, separator: str = ", ") -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from phenoscout.errors import GeoreferenceError
 
+ROUNDING_M = 1e-4
 LOCAL_METRES = pyproj.CRS(
     'LOCAL_CS["Local metres",UNIT["metre",1],AXIS["Easting",EAST],AXIS["Northing",NORTH]]'
 )
@@ -113,3 +114,9 @@ def simple_parts(shapes: Shapes) -> NDArray[np.object_]:
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
         parts = shapely.get_parts(parts)
     return np.asarray(parts)
+
+
+def dissolved(shapes_m: NDArray[np.object_]) -> shapely.Geometry:
+    """Merge cells into zones, without the hairline cracks of rounding, or corners along straight edges."""
+    grown = shapely.union_all(shapely.buffer(shapes_m, ROUNDING_M, join_style="mitre"))
+    return polygons_of(grown.buffer(-ROUNDING_M, join_style="mitre").simplify(ROUNDING_M))

@@ -1,12 +1,12 @@
 """This module says how a function becomes a command: its name, its flags and their help.
 
-A function's docstring is the one source of the help in Python, on the command line and in QGIS. The plugin's
-build reads this file by itself, so it imports only from the standard library.
+A function's docstring is the one source of the help in Python, on the command line and in QGIS.
 """
 
 import inspect
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 COMMANDS = {
     "demo": "run_demo",
@@ -38,23 +38,31 @@ COMMANDS = {
 }
 """This maps each command to the function of `phenoscout` that it calls."""
 
-UNITS = {
-    "_per_m2": "PER_M2",
-    "_l_ha": "L_PER_HA",
-    "_mm2": "MM2",
-    "_cm2": "CM2",
-    "_m2": "M2",
-    "_mm": "MM",
-    "_m": "METRES",
-    "_px": "PX",
-    "_pct": "PCT",
-    "_deg": "DEGREES",
-    "_field": "FIELD",
-}
-"""This maps the unit at the end of a keyword to the name that `--help` gives its value.
 
-A flag leaves the unit out.
-"""
+class Unit(NamedTuple):
+    """A unit has the name that `--help` gives a value, and the symbol that a dialog shows."""
+
+    value_name: str
+    symbol: str
+
+
+UNITS = {
+    "_per_m2": Unit("PER_M2", ""),
+    "_l_ha": Unit("L_PER_HA", "l/ha"),
+    "_mm2": Unit("MM2", "mm²"),
+    "_cm2": Unit("CM2", "cm²"),
+    "_m2": Unit("M2", "m²"),
+    "_mm": Unit("MM", "mm"),
+    "_m": Unit("METRES", "m"),
+    "_px": Unit("PX", "pixels"),
+    "_pct": Unit("PCT", "%"),
+    "_deg": Unit("DEGREES", "degrees"),
+    "_field": Unit("FIELD", ""),
+}
+"""A keyword ends in its unit, which its flag leaves out."""
+RASTER_KEYWORDS = ("ortho", "raster", "dsm", "dtm", "dem", "pictures")
+"""These keywords take rasters, each by its path or its URL."""
+KEYWORD_MENTION = re.compile(r"`(?P<keyword>[a-z][a-z0-9_]*)(?:=(?P<value>[^`]+))?`")
 _FLAG_ALIASES = {
     "output": ["-o"],
     "cameras": ["--plots"],
@@ -76,6 +84,16 @@ def flag_of(keyword: str) -> str:
 def flags_of(keyword: str) -> list[str]:
     """Return the flag of a keyword, followed by its aliases."""
     return [flag_of(keyword), *_FLAG_ALIASES.get(keyword, ())]
+
+
+def with_flags(message: str) -> str:
+    """Reword a message for the command line, so that `cell_m=6` becomes --cell 6."""
+
+    def flag(mention: re.Match[str]) -> str:
+        value = (mention["value"] or "True").strip("'")
+        return flag_of(mention["keyword"]) + ("" if value == "True" else f" {value}")
+
+    return KEYWORD_MENTION.sub(flag, message)
 
 
 def summary_of(docstring: str | None) -> str:

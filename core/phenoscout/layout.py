@@ -39,8 +39,8 @@ def trial_plots(
     corners: NDArray[np.float64], crs: pyproj.CRS, rows: int, columns: int, order: Order
 ) -> Layout:
     """Lay out plots between four corners. The first row runs from the first corner to the second."""
-    require_range("--rows", rows, 1, MAX_CELLS)
-    require_range("--columns", columns, 1, MAX_CELLS // rows)
+    require_range("`rows`", rows, 1, MAX_CELLS)
+    require_range("`columns`", columns, 1, MAX_CELLS // rows)
     outline = shapely.Polygon(corners)
     frame = Frame(crs, outline)
     outline = frame.to_metres(outline)
@@ -77,8 +77,8 @@ def trimmed(
     ):
         if size is not None and size > 1.01 * share.min():
             raise SettingError(
-                f"--plot-{name} is {size:g} m, but the corners leave each plot only {share.min():.2f} m. "
-                "Check the corners, --rows and --columns."
+                f"`plot_{name}_m` is {size:g} m, but the corners leave each plot only {share.min():.2f} m. "
+                "Check the corners, `rows` and `columns`."
             )
         left = (share if size is None else np.minimum(size, share)) - 2 * buffer
         if left.min() < 0.01:
@@ -100,9 +100,9 @@ def square_cells(
     Columns run along the bearing `direction_deg`, or else the field's long side, and start at the field's
     left edge.
     """
-    require_range("--cell", cell_m, 0.1, 1000)
+    require_range("`cell_m`", cell_m, 0.1, 1000)
     if direction_deg is not None:
-        require_range("--direction", direction_deg, 0, 360)
+        require_range("`direction_deg`", direction_deg, 0, 360)
     bearing_deg = _longest_side_deg(field, crs) if direction_deg is None else direction_deg
     frame = Frame(crs, field, bearing_deg)
     outline = frame.to_metres(field)
@@ -111,7 +111,7 @@ def square_cells(
     if outline.area / cell_m**2 > MAX_CELLS or rows * columns > 8 * MAX_CELLS:
         raise SettingError(
             f"Cells of {cell_m:g} m over {right - left:,.0f} by {top - bottom:,.0f} m are too many (the "
-            f"limit is {MAX_CELLS:,}). Give a larger --cell, or one field at a time."
+            f"limit is {MAX_CELLS:,}). Give a larger `cell_m`, or one field at a time."
         )
     row, column = np.divmod(np.arange(rows * columns), columns)
     x = left + cell_m * np.arange(columns + 1)

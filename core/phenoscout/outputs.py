@@ -12,6 +12,7 @@ from defusedxml import ElementTree
 
 from phenoscout.errors import OutputError
 from phenoscout.publishing import DRAFT_PREFIX, first_in_use, publish
+from phenoscout.urls import as_path
 
 StrPath = str | os.PathLike[str]
 
@@ -26,8 +27,8 @@ _VRT_SOURCES = ("SourceFilename", "SourceDataset", "SrcDataSource")
 def as_paths(given: StrPath | Sequence[StrPath] | None) -> list[Path]:
     """Return one path, several or none as a list."""
     if isinstance(given, str | os.PathLike):
-        return [Path(given)]
-    return [Path(path) for path in given or ()]
+        return [as_path(given)]
+    return [as_path(path) for path in given or ()]
 
 
 def file_key(path: Path) -> str:
@@ -39,7 +40,10 @@ def file_key(path: Path) -> str:
 def require_suffix(path: Path, *suffixes: str) -> None:
     """Refuse a name that would hide the file's format from other programs."""
     if path.suffix.lower() not in suffixes:
-        raise OutputError(f"{path} must end in {' or '.join(suffixes)}, to name its format.")
+        hint = (
+            " For GeoParquet, give `table` too." if (path.suffix, *suffixes) == (".parquet", ".gpkg") else ""
+        )
+        raise OutputError(f"{path} must end in {' or '.join(suffixes)}, to name its format.{hint}")
 
 
 def check_outputs(outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overwrite: bool) -> None:
@@ -56,7 +60,7 @@ def check_outputs(outputs: Sequence[Path], *, inputs: Sequence[Path] = (), overw
         if output.is_dir():
             raise OutputError(f"{output} is a folder. Give the name of a file.")
         if not overwrite:
-            raise OutputError(f"{output} exists. Choose another name, or replace it with --overwrite.")
+            raise OutputError(f"{output} exists. Choose another name, or replace it with `overwrite=True`.")
     if busy := first_in_use(existing):
         sign = f" ({busy.name}-wal lies beside it)" if Path(f"{busy}-wal").exists() else ""
         raise OutputError(

@@ -8,12 +8,14 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from pickle import PicklingError
 from typing import Any, Generic, TypeVar
 
+import cloudpickle
 import loky
 import psutil
 
@@ -88,17 +90,29 @@ class Workers:
             yield pending.popleft().result()
 
 
-def check_workers(count: int | None, scheduler: str | None, *, can_share: bool = True) -> int | None:
-    """Refuse a wrong choice of workers, and return their count. It is 1 if the job can't be shared."""
+def check_workers(
+    count: int | None, scheduler: str | None, *, own_models: Sequence[object] = ()
+) -> int | None:
+    """Refuse a wrong choice of workers, and return their count, or None to choose it by the job's size.
+
+    Each worker gets a copy of a script's `own_models`. Those may fill a GPU, so by default there is none.
+    """
     if count is not None:
-        require_range("--workers", count, 1, MAX_WORKERS)
+        require_range("`workers`", count, 1, MAX_WORKERS)
         if scheduler:
-            raise SettingError("Give --workers or --scheduler, not both. A cluster has its own workers.")
-    if can_share:
+            raise SettingError("Give `workers` or `scheduler`, not both. A cluster has its own workers.")
+    if not own_models:
         return count
-    if scheduler or (count or 1) > 1:
-        raise SettingError("Workers load models from files. Give files, or leave out the workers.")
-    return 1
+    if not scheduler and (count or 1) == 1:
+        return 1
+    try:
+        cloudpickle.dumps(own_models)
+    except (TypeError, PicklingError) as error:
+        raise SettingError(
+            f"Your own model can't be copied to the workers: {error}. Have it open what it holds at its "
+            "first use, or leave out the workers."
+        ) from error
+    return count
 
 
 @contextmanager
@@ -134,7 +148,7 @@ def _processes(count: int, threads: int) -> Iterator[Workers]:
         yield Workers(executor, count, threads)
     except BrokenExecutor as error:
         raise WorkerError(
-            "A worker was killed, perhaps for lack of memory. Run the command again, with fewer --workers: "
+            "A worker was killed, perhaps for lack of memory. Run the command again, with fewer `workers`: "
             "it goes on from what is finished."
         ) from error
     finally:
@@ -144,7 +158,7 @@ def _processes(count: int, threads: int) -> Iterator[Workers]:
 @contextmanager
 def _cluster(address: str) -> Iterator[Workers]:
     """Connect to a Dask scheduler, and wait until it has a worker."""
-    require_extra("dask", "--scheduler")
+    require_extra("dask", "`scheduler`")
     import distributed
 
     try:

@@ -1,35 +1,30 @@
 """This module holds `public`, the decorator that fits a job for scripts."""
 
 import inspect
-import re
-import typing
+import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial, wraps
 from pathlib import Path
-from typing import Any, Literal, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from phenoscout.api.scratch import Scratch
 from phenoscout.api.types import describe_types, fits, is_collection, item_types, union_members
-from phenoscout.errors import InputTypeError, PhenoscoutError, rewording
-from phenoscout.interface import flags_of
+from phenoscout.errors import InputTypeError, PhenoscoutError, SettingError, rewording
+from phenoscout.interface import RASTER_KEYWORDS
 from phenoscout.raster.file import RasterFile, is_raster
 from phenoscout.raster.flight import Flight
+from phenoscout.urls import as_path, is_url
 from phenoscout.vector.datasets import layers_in
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-_MENTION = re.compile(r"`[^`]*`|(?<![\w/\\-])(?P<flag>--[a-z]+(?:-[a-z]+)*)(?: (?P<value>EPSG:\d+|\w+))?")
-"""This matches a command in backticks, which stays as it is, or a flag with the word after it."""
-
 
 def public(job: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Wrap a job for use in scripts.
 
-    An argument of a wrong type is refused. A layer or table that is in memory becomes a file. Errors and
-    warnings name keywords, where the job names flags. The job itself is written for the command line, which
-    calls it directly.
+    An argument of a wrong type is refused. A layer or table that is in memory becomes a file.
     """
     signature = inspect.signature(job)
 
@@ -42,7 +37,7 @@ def public(job: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
         with ExitStack() as stack:
             any_layer = "value" in signature.parameters
             scratch = Scratch(stack, partial(_crs_of_geometry, bound.arguments), any_layer=any_layer)
-            reword = partial(_reword_for_script, signature=signature, files=scratch.names)
+            reword = partial(_without_scratch_paths, files=scratch.names)
             stack.enter_context(rewording(reword))
             try:
                 for keyword, value in bound.arguments.items():
@@ -70,6 +65,8 @@ def _convert_value(subject: str, keyword: str, value: Any, kinds: list[Any], scr
     """Check and convert an argument, or one item of it. `subject` is what an error calls it."""
     if not fits(value, kinds, is_crs=keyword.endswith("crs")):
         raise InputTypeError(f"{subject} must be {describe_types(kinds)}, not {type(value).__name__}.")
+    if is_url(value) and os.PathLike[str] in kinds and not _takes_url(keyword, scratch):
+        raise SettingError(f"`{keyword}` must be on this computer. Only rasters are read by their URL.")
     if value is None or isinstance(value, str):
         return value
     if keyword.endswith("crs"):
@@ -81,6 +78,11 @@ def _convert_value(subject: str, keyword: str, value: Any, kinds: list[Any], scr
     return scratch.file_for(keyword, value, kinds)
 
 
+def _takes_url(keyword: str, scratch: Scratch) -> bool:
+    """Tell whether a parameter is a raster. The input of a job that takes any layer may be one."""
+    return keyword in RASTER_KEYWORDS or (keyword == "leaves" and scratch.any_layer)
+
+
 def _crs_of_geometry(arguments: Mapping[str, Any], keyword: str) -> Any:
     """Return the CRS that a bare geometry is taken to be in: that of the job's leaves or mosaic.
 
@@ -89,7 +91,7 @@ def _crs_of_geometry(arguments: Mapping[str, Any], keyword: str) -> Any:
     if arguments.get(f"{keyword}_crs"):
         return None
     if "leaves" in arguments:
-        return _crs_of_file(Path(arguments["leaves"]))
+        return _crs_of_file(as_path(arguments["leaves"]))
     ortho = arguments.get("ortho")
     if ortho is None:
         return None
@@ -104,28 +106,11 @@ def _crs_of_file(path: Path) -> Any:
         with closing(RasterFile(path)) as file:
             return file.grid.crs
     with layers_in(path) as layers:
-        return next((entry.crs for entry in layers.values()), None)
+        return next((layer.stated_crs for layer in layers.values()), None)
 
 
-def _reword_for_script(message: str, signature: inspect.Signature, files: Mapping[str, str]) -> str:
-    """Replace a message's flags with keywords, and each scratch file's path with what the script gave."""
-    parameters = {
-        flag: parameter for keyword, parameter in signature.parameters.items() for flag in flags_of(keyword)
-    }
-
-    def keyword_for(mention: re.Match[str]) -> str:
-        parameter = parameters.get(mention["flag"])
-        if not parameter:
-            return mention[0]
-        value = mention["value"] or ""
-        kinds = union_members(parameter.annotation)
-        literals = [kind for kind in kinds if typing.get_origin(kind) is Literal]
-        if value.startswith("EPSG:") or any(value in typing.get_args(kind) for kind in literals):
-            return f'`{parameter.name}="{value}"`'
-        switch = "=True" if parameter.annotation is bool else ""
-        return f"`{parameter.name}{switch}` {value}".rstrip()
-
-    message = _MENTION.sub(keyword_for, message)
+def _without_scratch_paths(message: str, files: Mapping[str, str]) -> str:
+    """Replace each scratch file's path in a message with what the script gave."""
     for path, name in files.items():
         message = message.replace(path, name)
     return message[0].upper() + message[1:] if message.startswith("the ") else message

@@ -6,7 +6,7 @@ from typing import Any
 from phenoscout.api.public import public
 from phenoscout.api.types import GeoDataFrame
 from phenoscout.outputs import StrPath
-from phenoscout.vector import geopackage
+from phenoscout.vector import records
 from phenoscout.vector.frames import read_frame
 
 
@@ -47,4 +47,4 @@ def read_record(path: StrPath) -> dict[str, Any]:
         >>> record["job"], record["models"]["leaves"]["name"]
         ('leaves', 'starter-leaves')
     """
-    return geopackage.read_record(Path(path))
+    return records.read_record(Path(path))

@@ -1,6 +1,5 @@
 """Layers and tables that are in memory are written to files, to be read and checked as files are."""
 
-import json
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -11,9 +10,9 @@ from typing import Any
 from phenoscout.api.types import DataFrame, GeoDataFrame, Geometry, GeoSeries
 from phenoscout.errors import InputTypeError, LayerError
 from phenoscout.outputs import IN_MEMORY_PREFIX, StrPath, check_outputs, file_key
-from phenoscout.vector.chunks import LargeLayer
 from phenoscout.vector.frames import ORIGIN, write_frame
-from phenoscout.vector.geopackage import RECORD_TAG, read_record
+from phenoscout.vector.reading import StoredLayer
+from phenoscout.vector.records import read_record, write_record
 
 
 class Scratch:
@@ -24,7 +23,7 @@ class Scratch:
     """
 
     def __init__(self, stack: ExitStack, default_crs: Callable[[str], Any], *, any_layer: bool) -> None:
-        self._any_layer = any_layer
+        self.any_layer = any_layer
         self._stack = stack
         self._default_crs = default_crs
         self.names: dict[str, str] = {}
@@ -41,7 +40,7 @@ class Scratch:
             return value
         is_layer = Geometry in kinds and isinstance(value, GeoDataFrame | GeoSeries | Geometry)
         is_result = not is_layer and DataFrame not in kinds
-        if self._any_layer and isinstance(value, GeoDataFrame) and GeoDataFrame in kinds and not is_layer:
+        if self.any_layer and isinstance(value, GeoDataFrame) and GeoDataFrame in kinds and not is_layer:
             is_result = ORIGIN in value.attrs or "leaf_id" in value
             is_layer = not is_result
         folder = Path(self._stack.enter_context(TemporaryDirectory(prefix=IN_MEMORY_PREFIX))).resolve()
@@ -101,8 +100,8 @@ def _write_result(path: Path, keyword: str, frame: GeoDataFrame) -> Path:
         )
     if "leaf_id" in frame and frame["leaf_id"].duplicated().any():
         raise LayerError(f"`{keyword}` has some leaves twice, as their `leaf_id` shows. Drop the duplicates.")
-    crs = LargeLayer(source, layer).crs
+    crs = StoredLayer.of(source, layer).crs
     shutil.copyfile(source, path)
-    record = {RECORD_TAG: json.dumps(read_record(source))}
-    write_frame(path, layer, frame if frame.crs == crs else frame.to_crs(crs), record)
+    write_frame(path, layer, frame if frame.crs == crs else frame.to_crs(crs))
+    write_record(path, layer, read_record(source))
     return source

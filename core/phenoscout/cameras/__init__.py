@@ -1,1 +1,1 @@
-"""Reads pictures, their times and their labels."""
+"""Reads pictures, with their times and their tags."""

@@ -103,7 +103,7 @@ def settle_times(
                 reset += 1
             if has_hour and abs(plausible[0] - plausible[-1]) >= datetime.timedelta(hours=1):
                 other_hour += 1
-    choose = "Choose one with --time-source exif or name."
+    choose = "Choose one with `time_source='exif'` or `time_source='name'`."
     differ = times.count("times_differ")
     if 2 * differ > len(times):
         first = times.index("times_differ")

@@ -50,8 +50,8 @@ _JSON = inspect.Parameter(
 
 
 def build_command(name: str) -> Any:
-    """Build the command of this name. It calls the job without `public`, so that messages name flags."""
-    job = inspect.unwrap(getattr(phenoscout, COMMANDS[name]))
+    """Build the command of this name."""
+    job = getattr(phenoscout, COMMANDS[name])
     parameters = dict(inspect.signature(job).parameters)
     takes_progress = parameters.pop("progress", None) is not None
     names = {

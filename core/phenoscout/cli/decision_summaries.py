@@ -21,7 +21,7 @@ def spray_figures(summary: SpraySummary) -> dict[str, str]:
     def in_hectares(hectares: float) -> str:
         return f"{hectares:.4f} ha ({1e4 * hectares:,.1f} m²)" if small else f"{hectares:,.2f} ha"
 
-    rows = {"Threshold": summary.threshold}
+    rows = {"Threshold": summary.decided_by}
     for decision, hectares in summary.decided_ha.items():
         if hectares:
             rows[f"Cells: {decision}"] = in_hectares(hectares)
@@ -32,8 +32,6 @@ def spray_figures(summary: SpraySummary) -> dict[str, str]:
         rows[f"Of that, {reason}"] = f"{in_hectares(hectares)}, where {DOUBTS[reason]}"
     rows["Tank mix"] = f"{summary.litres:,.2f} litres"
     rows["Saving"] = f"{summary.saved_litres:,.2f} litres, {summary.saving_pct:.0f} % of spraying everything"
-    if summary.isoxml_sprayed_ha is not None:
-        rows["Sprayed in the ISOXML grid"] = in_hectares(summary.isoxml_sprayed_ha)
     if summary.interval_width_pct is not None:
         rows["95 % interval of a cell"] = f"{summary.interval_width_pct:.1f} points wide on average"
     return rows
@@ -43,7 +41,7 @@ def describe_spray(summary: SpraySummary) -> str:
     """Give the verdict, and list the files, figures and limits of a spray map."""
     if summary.is_dry_run:
         most = f"{summary.litres:,.0f} litres"
-        return f"The options suit. The threshold is {summary.threshold}, and the field takes up to {most}."
+        return f"The options suit. The threshold is {summary.decided_by}, and the field takes up to {most}."
     files = ", ".join(map(str, [summary.output, *summary.exports]))
     lines = [str(summary.verdict), f"Wrote {files}"]
     if summary.taken_over:

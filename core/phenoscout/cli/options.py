@@ -4,7 +4,6 @@ import datetime
 import inspect
 import os
 import typing
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
@@ -34,7 +33,7 @@ _COMMAND_PANELS = {
     "spray": {
         "From any layer or raster": "value spray_if bands",
         "Several rates": "rates dose label_range",
-        "Exports": "isoxml shapefile preview table",
+        "Exports": "preview table",
         "Deciding": "threshold treatment crop upper_end buffer_m min_patch_m2 unknown",
     },
     "deliver": {
@@ -48,10 +47,7 @@ _COMMAND_PANELS = {
 }
 """These headings belong to one command, and take precedence over `_PANELS`."""
 _NOT_ONLY_PATHS = {"corners": "POINTS|LAYER", "threshold": "PCT|STEPS|FILE", "weights": "coco|imagenet|FILE"}
-"""These keywords take a path or something else, and `--help` gives their values these names.
-
-They are passed on as text, since a path would lose or change some of its characters.
-"""
+"""These keywords take a path or something else, and `--help` gives their values these names."""
 _REPEATED_TEXTS = ("exclude_layer", "exclude_crs")
 """These keywords take text, and their flags may be given more than once."""
 _VALUE_NAMES = {
@@ -59,7 +55,6 @@ _VALUE_NAMES = {
     "layer": "NAME",
     "column": "NAME",
     "bands": "LIST",
-    "isoxml": "FOLDER",
     "round": "FOLDER",
     "charts": "FOLDER",
     "checks": "LIST",
@@ -97,17 +92,16 @@ def _command_line_type(parameter: inspect.Parameter) -> tuple[Any, str | None]:
     """Return a parameter's type on the command line, and what `--help` calls its value."""
     keyword = parameter.name
     kinds = union_members(parameter.annotation)
-    is_level = keyword.endswith("_to")
-    value_name = (
-        "VALUE"
-        if is_level
-        else UNITS.get(unit_suffix(keyword)) or _VALUE_NAMES.get(keyword.rpartition("_")[2])
-    )
+    value_name = _VALUE_NAMES.get(keyword.rpartition("_")[2])
+    if keyword.endswith("_to"):
+        value_name = "VALUE"
+    elif suffix := unit_suffix(keyword):
+        value_name = UNITS[suffix].value_name
     if os.PathLike[str] in kinds:
         if keyword in _NOT_ONLY_PATHS:
             return str, _NOT_ONLY_PATHS[keyword]
         value_name = value_name or ("LAYER" if Geometry in kinds else "PATH")
-        return (list[Path] if item_types(parameter.annotation) else Path), value_name
+        return (list[str] if item_types(parameter.annotation) else str), value_name
     if datetime.date in kinds:
         return str, "YYYY-MM-DD"
     if typing.get_origin(kinds[0]) is Literal:

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 import typer
@@ -16,6 +17,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from phenoscout.errors import MissingExtraError, PhenoscoutError, PhenoscoutWarning
+from phenoscout.interface import with_flags
 from phenoscout.progress import Progress, ProgressCallback
 
 if TYPE_CHECKING:
@@ -41,7 +43,8 @@ def run(
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("always", PhenoscoutWarning)
-        warnings.showwarning = lambda message, *_, **__: _tell("warning", str(message), as_json)
+        warn_once = cache(lambda message: _tell("warning", message, as_json))
+        warnings.showwarning = lambda message, *_, **__: warn_once(str(message))
         try:
             with _json_progress() if as_json else _progress_bar(names_stages) as progress:
                 result = job(progress)
@@ -49,15 +52,17 @@ def run(
             details = {"extra": error.extra} if isinstance(error, MissingExtraError) else {}
             _tell("error", str(error), as_json, **details)
             raise typer.Exit(1) from error
+    text = with_flags(describe(result))
     if as_json:
-        _emit("result", **asdict(result), text=describe(result))
+        _emit("result", **asdict(result), text=text)
     else:
-        print(describe(result))
+        print(text)
     return result
 
 
 def _tell(event: str, message: str, as_json: bool, **details: object) -> None:
     """Print a warning or an error on stderr, and with `as_json` also as an event on stdout."""
+    message = with_flags(message)
     if as_json:
         _emit(event, message=message, **details)
     print(f"{event.capitalize()}: {message}", file=sys.stderr)

@@ -11,7 +11,6 @@ from phenoscout.ranking.analysis import Statistics
 from phenoscout.ranking.job import RankingSummary
 from phenoscout.ranking.layers import decimals_for
 from phenoscout.season.job import SeasonSummary
-from phenoscout.season.ranking import in_adjusted_order
 
 _MEANS = {
     "surveyed_pct": "Surveyed (%)",
@@ -50,23 +49,20 @@ def describe_season(summary: SeasonSummary) -> str:
     """List the files, the top of the ranking, and the agreement with experts."""
     files = " and ".join(str(path) for path in (summary.output, summary.report) if path)
     lines = [f"Wrote {counted(summary.plots, 'plot')} on {counted(len(summary.dates), 'date')} to {files}"]
-    if ranked := [row for row in in_adjusted_order(summary.ranking) if row["rank"]]:
+    if summary.ranking:
         used = ", ".join(f"{column or 'none'} for the {factor}" for factor, column in summary.columns.items())
         lines.append(f"Columns used: {used}")
-        heading = f"Area under the curve of {summary.trait}, with the {summary.best}est first"
-        if summary.statistics:
-            rows = [
-                row
-                | {"rank": row["adjusted_rank"], "mean": row["audpc"]}
-                | {"is_check": row["variety"] in summary.checks}
-                for row in map(dict, ranked)
-                if row["adjusted_rank"]
-            ]
-            lines += [f"{heading}:", *_adjusted_means(rows), *_statistics(summary.statistics)]
-            lines += summary.statistics.cautions
-        else:
-            lines.append(f"{heading}. These are raw means, with their 95 % intervals over blocks:")
-            lines += [table(dict(_raw_row(row) for row in ranked[:_MAX_RANKS])), *_rest(ranked)]
+    if summary.statistics:
+        lines.append(f"Area under the curve of {summary.trait}, with the {summary.best}est first:")
+        lines += _adjusted_means([row for row in summary.ranking if row["rank"]])
+        lines += [*_statistics(summary.statistics), *summary.statistics.cautions]
+    elif means := [row for row in summary.ranking if row["mean"] is not None]:
+        lines.append(f"Area under the curve of {summary.trait}, as raw means with no ranks:")
+        shown = {f"{row['treatment'] or ''} {row['variety']}".strip(): row for row in means[:_MAX_RANKS]}
+        lines.append(
+            table({name: f"{row['mean']:,.1f}  {row['flags'] or ''}".strip() for name, row in shown.items()})
+        )
+        lines += _rest(means)
     elif summary.ranking:
         lines.append("No variety can be ranked.")
     if agreed := [row for row in summary.agreement if row["r2"] is not None]:
@@ -101,7 +97,7 @@ def _adjusted_means(ranked: Sequence[Mapping[str, Any]]) -> list[str]:
             "" if row[name] is None else f"{row[name]:,.{digits}f}"
             for name in ("adjusted_mean", "se", "mean")
         ]
-        notes = (row.get("adjusted_date"), row.get("is_check") and "check", row["flags"])
+        notes = (row.get("adjusted_date"), row["is_check"] and "check", row["flags"])
         rows.append([_label(row), *figures])
         remarks.append("".join(f"  {note}" for note in notes if note))
     lines = [line + remark for line, remark in zip(columns(rows).splitlines(), remarks, strict=True)]
@@ -124,21 +120,11 @@ def _statistics(statistics: Statistics) -> list[str]:
 
 
 def _rest(ranked: Sequence[object], shown: int = _MAX_RANKS) -> list[str]:
-    return [f"  and {len(ranked) - shown:,} more in the layer `ranking`"] if len(ranked) > shown else []
+    return [f"  and {len(ranked) - shown:,} more in the layer 'ranking'"] if len(ranked) > shown else []
 
 
 def _label(row: Mapping[str, Any]) -> str:
     return f"{row['treatment'] or ''} {row['rank']}. {row['variety'] or ''}".strip()
-
-
-def _raw_row(row: Mapping[str, Any]) -> tuple[str, str]:
-    """Return the label of a season's row, and its area under the curve with its interval and flags."""
-    figures = f"{row['audpc']:,.1f}"
-    if row["audpc_low"] is not None:
-        figures += f" ({row['audpc_low']:,.1f} to {row['audpc_high']:,.1f})"
-    if row["flags"]:
-        figures += f"  {row['flags']}"
-    return _label(row), figures
 
 
 def _agreement(row: Mapping[str, Any]) -> str:

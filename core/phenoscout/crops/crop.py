@@ -66,7 +66,7 @@ class Crop:
         except (OSError, ValueError, TypeError, SettingError) as error:
             cause = str(error).rpartition("__init__() ")[2].rstrip(".")
             raise SettingError(
-                f"--crop {path} is no crop's file: {cause}. {SUGAR_BEET} is an example."
+                f"`crop` {path} is no crop's file: {cause}. {SUGAR_BEET} is an example."
             ) from error
 
     @classmethod

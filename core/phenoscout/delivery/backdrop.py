@@ -8,6 +8,7 @@ from phenoscout.errors import PhenoscoutError, SkippedInputWarning, warn
 from phenoscout.raster.flight import Flight
 from phenoscout.raster.overview import Overview, read_overview
 from phenoscout.spray.map_file import SprayMap
+from phenoscout.vector.records import find_described
 
 
 def backdrop(spray_map: SprayMap, ortho: Sequence[Path], bands: str | None) -> Overview | None:
@@ -17,14 +18,14 @@ def backdrop(spray_map: SprayMap, ortho: Sequence[Path], bands: str | None) -> O
     """
     if ortho:
         return _read(Flight(ortho=ortho, bands=bands), spray_map)
-    if not (picture := spray_map.record.get("picture")):
+    if not (picture := spray_map.record["picture"]):
         return None
-    paths = [spray_map.find(file) or Path(file["path"]) for file in picture["ortho"]]
+    paths = [find_described(file, spray_map.path) for file in picture["ortho"]]
     flight = Flight.recorded(picture, paths)
     try:
         return _read(flight, spray_map)
     except PhenoscoutError as error:
-        warn(f"The map has no picture behind it, unless you give --ortho. {error}", SkippedInputWarning)
+        warn(f"The map has no picture behind it, unless you give `ortho`. {error}", SkippedInputWarning)
         return None
 
 

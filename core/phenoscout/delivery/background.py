@@ -12,7 +12,7 @@ from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.raster.overview import Overview
 from phenoscout.raster.writing import add_picture_to_geopackage
 from phenoscout.spray.map_file import SprayMap
-from phenoscout.vector.geopackage import Layer, Row
+from phenoscout.vector.schema import Layer, Row
 from phenoscout.vector.styles import rule_style
 
 BOUNDARY = Layer(

@@ -7,11 +7,10 @@ import shapely
 from numpy.typing import NDArray
 
 from phenoscout.errors import AmbiguousInputWarning, LayerError, SprayMapWarning, listed, warn
-from phenoscout.ground import polygons_of
+from phenoscout.ground import dissolved, polygons_of
 from phenoscout.incidence.shares import Numbers
 from phenoscout.spray.map_file import SprayMap
 from phenoscout.spray.rates import MAX_RATE_L_HA, MIN_RATE_L_HA, MIN_TANK_MIX_L_HA, Label
-from phenoscout.spray.zones import dissolved
 
 Mask = NDArray[np.bool_]
 
@@ -97,14 +96,14 @@ def _check_rates(spray_map: SprayMap, rates: Numbers, is_edited: Mask, label: La
         "Only rate_l_ha drives the sprayer, so edit that.",
     )
     planned = set(spray_map.planned_l_ha.tolist()) | {spray_map.settings["rate_l_ha"]}
-    cure = "Change the rate, or --label-range."
+    cure = "Change the rate, or `label_range`."
     if label and not label.dose and label.water != 1:
-        cure = "Change --water, or give the product's --dose and --label-range."
+        cure = "Change `water_l_ha`, or give the product's `dose` and `label_range`."
     for rate in np.unique(rates[rates > 0]).tolist():
         if label and (breach := label.breach(rate)):
             _refuse(spray_map, rates == rate, f"the rate of {breach}", cure)
         if rate not in planned and (not label or rate < MIN_TANK_MIX_L_HA):
-            doubt = "It looks like a product's dose." if rate < MIN_TANK_MIX_L_HA else "Give --label-range."
+            doubt = "It looks like a product's dose." if rate < MIN_TANK_MIX_L_HA else "Give `label_range`."
             warn(
                 f"The edited rate of {rate:g} l/ha, in {_named(spray_map, is_edited & (rates == rate))}, "
                 f"changes the dose, and low doses breed resistance. {doubt}",

@@ -14,17 +14,16 @@ from phenoscout.delivery.edits import Edit, checked_edits
 from phenoscout.delivery.order import Order
 from phenoscout.delivery.scouts_round import Round, refuse_to_lose_counts, round_files
 from phenoscout.delivery.sheet import write_sheet
+from phenoscout.delivery.stick import Delivered
 from phenoscout.delivery.terminals import Terminal, TerminalFiles, file_stem
-from phenoscout.errors import SettingError, require_choice, require_range
+from phenoscout.errors import GeoreferenceError, SettingError, require_choice, require_range
 from phenoscout.ground import WGS84, reprojected
 from phenoscout.incidence.verdict import Verdict
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.spray.checks import check_for_sprayer
 from phenoscout.spray.exclusions import require_current_exclusions
 from phenoscout.spray.map_file import SprayMap
 from phenoscout.spray.rates import MAX_RATE_L_HA, MIN_RATE_L_HA, Label, check_dose
-from phenoscout.spray.stick import Delivered
 from phenoscout.spray.zones import Zones
 from phenoscout.vector.isoxml import MAX_NAME_LENGTH, USUAL_GRID_TYPE, Names, checked_name
 
@@ -119,37 +118,36 @@ def deliver_map(
         ('usb/Rx/UNCAL_North_20260728.shp', 200)
     """
     _check_request(terminal, to, water_l_ha, has_output=bool(round or pdf or terminal))
-    require_choice("--dose-unit", dose_unit, ("l", "kg"))
-    require_range("--grid-type", grid_type, 1, 2)
+    require_choice("`dose_unit`", dose_unit, ("l", "kg"))
+    require_range("`grid_type`", grid_type, 1, 2)
     if pdf:
         require_suffix(Path(pdf), ".pdf")
     progress(Progress("Reading the map", 0, 1))
     source = SprayMap(Path(spray_map))
     settings = source.settings
     if terminal:
-        accepted = uncalibrated or source.record.get("uncalibrated", False)
-        check_for_sprayer(source.path, source.crs, calibrated=source.record["calibrated"], accepted=accepted)
+        _check_for_sprayer(source, accepts_no_counts=uncalibrated or source.record["uncalibrated"])
     names = Names(
-        field=checked_name("--field-name", field_name) or source.field_name[:MAX_NAME_LENGTH],
+        field=checked_name("`field_name`", field_name) or source.field_name[:MAX_NAME_LENGTH],
         rate_l_ha=water_l_ha or settings["rate_l_ha"],
-        customer=checked_name("--customer", customer),
-        farm=checked_name("--farm", farm),
-        operator=checked_name("--operator", operator),
-        product=checked_name("--product", product),
-        dose=settings.get("dose") if dose is None else dose,
+        customer=checked_name("`customer`", customer),
+        farm=checked_name("`farm`", farm),
+        operator=checked_name("`operator`", operator),
+        product=checked_name("`product`", product),
+        dose=settings["dose"] if dose is None else dose,
         dose_unit=dose_unit,
     )
     check_dose(names.dose, names.rate_l_ha)
     water = names.rate_l_ha / settings["rate_l_ha"]
-    adviser = checked_name("--adviser", adviser)
+    adviser = checked_name("`adviser`", adviser)
     # A range that the map has for its tank mix says nothing of a dose that is given only now.
-    label_dose = names.dose if label_range or settings.get("dose") else None
-    label_range = label_range or settings.get("label_range")
+    label_dose = names.dose if label_range or settings["dose"] else None
+    label_range = label_range or settings["label_range"]
     label = Label.parse(label_range, settings["rate_l_ha"], label_dose)
     label = label and replace(label, water=water)
     edited = checked_edits(source, label)
     for rate_l_ha in set(edited.rates_l_ha.tolist()) - {0}:
-        require_range("With --water, each rate", rate_l_ha * water, MIN_RATE_L_HA, MAX_RATE_L_HA)
+        require_range("With `water_l_ha`, each rate", rate_l_ha * water, MIN_RATE_L_HA, MAX_RATE_L_HA)
     if terminal or pdf:
         require_current_exclusions(source)
     walk = Round.of(source, names.field) if round else None
@@ -208,19 +206,30 @@ def deliver_map(
     )
 
 
+def _check_for_sprayer(spray_map: SprayMap, *, accepts_no_counts: bool) -> None:
+    """Refuse a sprayer's file of a map with no place, or with no counts unless the user accepts that."""
+    if spray_map.crs.is_engineering:
+        raise GeoreferenceError(f"{spray_map.path} has no place on Earth, so no sprayer could follow it.")
+    if not (spray_map.record["calibrated"] or accepts_no_counts):
+        raise SettingError(
+            "What is seen from above is not what a scout would count. For a sprayer's file, add your own "
+            "ground counts to the map, or accept it as it is with `uncalibrated=True`."
+        )
+
+
 def _check_request(
     terminal: Terminal | None, to: StrPath | None, water_l_ha: float | None, *, has_output: bool
 ) -> None:
     """Refuse options that ask for nothing, or for half of something."""
     if bool(terminal) != bool(to):
-        raise SettingError("A sprayer's files need both --terminal and the folder to write them to, --to.")
+        raise SettingError("A sprayer's files need both `terminal` and the folder to write them to, `to`.")
     if not has_output:
-        raise SettingError("Say what to deliver: --round, --terminal or --pdf.")
+        raise SettingError("Say what to deliver: `round`, `terminal` or `pdf`.")
     if terminal:
-        require_choice("--terminal", terminal, typing.get_args(Terminal))
+        require_choice("`terminal`", terminal, typing.get_args(Terminal))
     if water_l_ha is not None:
-        require_range("--water", water_l_ha, MIN_RATE_L_HA, MAX_RATE_L_HA)
+        require_range("`water_l_ha`", water_l_ha, MIN_RATE_L_HA, MAX_RATE_L_HA)
     elif terminal == "agras":
         raise SettingError(
-            "A drone carries far less water than a boom. Give its litres a hectare with --water."
+            "A drone carries far less water than a boom. Give its litres a hectare with `water_l_ha`."
         )

@@ -17,8 +17,9 @@ from phenoscout.ground import WGS84, reprojected
 from phenoscout.incidence.shares import USUAL_LEAVES
 from phenoscout.raster.overview import Overview
 from phenoscout.spray.map_file import MAX_ROUND_POINTS, SprayMap
-from phenoscout.vector.geopackage import GeoPackage, Layer, Row
+from phenoscout.vector.geopackage import GeoPackage
 from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.schema import Layer, Row
 from phenoscout.vector.spreadsheets import write_tables
 from phenoscout.vector.styles import rule_style, with_labels, with_read_only, with_tally_form
 from phenoscout.vector.tables import read_table
@@ -91,7 +92,7 @@ class Round:
         package.append(BOUNDARY, boundary_rows(self.spray_map))
         package.record("deliver", {"date": self.spray_map.flight_day, "field_name": self.name})
         add_background(drafts[".gpkg"], self.spray_map, picture)
-        write_tables([drafts[".xlsx"]], [(layer, rows)])
+        write_tables([drafts[".xlsx"]], [(layer, rows)], self.spray_map.crs)
         waypoints = [Waypoint(str(number), lon, lat, how) for number, (lon, lat) in enumerate(degrees, first)]
         title = f"Scout's round: {self.name}"
         write_gpx(drafts[".gpx"], title, waypoints)
@@ -170,13 +171,13 @@ def refuse_to_lose_counts(files: Mapping[str, Path]) -> None:
             table = (
                 read_table(path, "point")
                 if path.suffix == ".xlsx"
-                else read_features(Source(path, "--round"), "any").as_table()
+                else read_features(Source(path, "round"), "any").as_table()
             )
         except PhenoscoutError as error:
             raise OutputError(f"{path} may hold counts, so it isn't replaced. {error}") from error
         ours = ("point", "leaves", "lon", "lat", "date")
         if any(any(cells) for name, cells in table.columns.items() if name not in ours):
-            raise OutputError(f"{path} holds counts that would be lost. Choose another folder for --round.")
+            raise OutputError(f"{path} holds counts that would be lost. Choose another folder for `round`.")
 
 
 def _spread_out(places: NDArray[np.float64], apart: float) -> list[NDArray[np.float64]]:

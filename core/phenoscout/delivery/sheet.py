@@ -13,11 +13,10 @@ from phenoscout.delivery.order import Order, amount, land_area
 from phenoscout.delivery.paper import BODY, HEIGHT_MM, MARGIN_MM, SMALL, TEXT_WIDTH_MM, TITLE, Paper, Style
 from phenoscout.drawing import draw_picture, draw_shapes, plain_text, save_pdf
 from phenoscout.errors import listed
-from phenoscout.ground import WGS84, polygons_of, reprojected
+from phenoscout.ground import WGS84, dissolved, polygons_of, reprojected
 from phenoscout.raster.overview import Overview
 from phenoscout.spray.checks import UNKNOWN_CAUSES
 from phenoscout.spray.legend import KINDS, kind_of, rate_colours
-from phenoscout.spray.zones import dissolved
 
 MapLayer = tuple[str, shapely.Geometry, dict[str, Any]]
 """A layer of the map is its entry in the legend, its ground and its style."""

@@ -12,10 +12,11 @@ from typing import Literal
 import shapely
 
 from phenoscout.delivery.order import Order
+from phenoscout.delivery.stick import Delivered, TaskFolder
 from phenoscout.errors import PhenoscoutError, SprayMapWarning, warn
 from phenoscout.ground import polygons_of
 from phenoscout.raster.writing import write_plain_geotiff
-from phenoscout.spray.stick import Delivered, TaskFolder, task_name
+from phenoscout.spray.prescription import map_name
 from phenoscout.vector.layers import Source, read_features
 from phenoscout.vector.shapefile import drop_stale_indexes, shapefile_parts, write_shapefile
 
@@ -153,7 +154,7 @@ class TerminalFiles:
             {suffix: drafts[path] for suffix, path in parts.items()} for parts in self._shapefiles(self._stem)
         ]
         if self._tasks:
-            name = task_name(new.day, names.field, is_calibrated=new.is_calibrated)
+            name = map_name(new.day, names.field, is_calibrated=new.is_calibrated)
             task = zones.as_task(zones.as_grid(), name=name, note=note, names=names)
             self._tasks.write(drafts, task, new, grid_type, overwrite=self._overwrite)
         elif raster := self._raster(self._stem):
@@ -191,7 +192,7 @@ class TerminalFiles:
 def _is_our_shapefile(path: Path) -> bool:
     """Return whether a Shapefile has the columns that ours have."""
     with suppress(PhenoscoutError):
-        return {"dose", "operator", "note"} <= read_features(Source(path, "--to")).fields.keys()
+        return {"dose", "operator", "note"} <= read_features(Source(path, "to")).fields.keys()
     return False
 
 

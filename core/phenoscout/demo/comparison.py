@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from phenoscout.vector.geopackage import Row, read_rows
+from phenoscout.vector.reading import read_rows
+from phenoscout.vector.schema import Row
 
 SMALLEST_TRUE_CM2 = 10.0
 """A true leaf that shows less than this area, as through a gap, is not counted as a leaf to find."""

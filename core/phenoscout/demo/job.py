@@ -109,11 +109,17 @@ def run_demo(
         rate_l_ha=200,
         min_leaves=15,
         uncalibrated=True,
-        isoxml=folder,
         preview=folder / "spray.png",
         **shared,
     )
-    delivery = deliver_map(spray.output, pdf=folder / "spray.pdf", field_name="Demo strip", **shared)
+    delivery = deliver_map(
+        spray.output,
+        terminal="isoxml",
+        to=folder,
+        pdf=folder / "spray.pdf",
+        field_name="Demo strip",
+        **shared,
+    )
     spray = replace(spray, exports=[*spray.exports, *delivery.files])
     comparison = compare_with_truth(leaves.output, field.truth)
     from_photos = farm.run_farm_demo(folder, **shared)

@@ -12,7 +12,7 @@ import numpy as np
 from phenoscout.errors import SkippedInputWarning, TableError, warn
 from phenoscout.heading.series import Series
 from phenoscout.heading.tables import read_counts, read_observed
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from phenoscout.vector.tables import DateOrder, id_key
 
 Pairs = list[tuple[datetime.datetime, float, float]]
@@ -38,16 +38,14 @@ def paired_dates(
 ) -> dict[str, DatePair]:
     """Pair the result's heading dates with the observed ones."""
     dates = {_name(row, record): row["heading_date"] for _, row in read_rows(result, "heading")}
-    learned = {(id_key(name), day[:4]) for name, day in record.get("learned", ())}
+    learned = {(id_key(name), day[:4]) for name, day in record["learned"]}
     return {
         name: DatePair(
             observed=day,
             estimated=datetime.date.fromisoformat(str(dates[name])) if dates[name] else None,
             is_learned=(id_key(name), str(day.year)) in learned,
         )
-        for name, day in read_observed(
-            observed, list(dates), order, by_plot=bool(record.get("regions"))
-        ).items()
+        for name, day in read_observed(observed, list(dates), order, by_plot=bool(record["regions"])).items()
     }
 
 
@@ -59,7 +57,7 @@ def paired_counts(
     for _, row in read_rows(result, "frames"):
         if row["count"] is not None:
             ours[_name(row, record)][row["time"][:16]] = row["count"]
-    theirs = read_counts(panicles, column, order, by_plot=bool(record.get("regions")))
+    theirs = read_counts(panicles, column, order, by_plot=bool(record["regions"]))
     names = {id_key(name): name for name in ours}
     if len(ours) == len(theirs) == 1 and theirs[0].name == panicles.stem:
         names = {id_key(panicles.stem): next(iter(ours))}
@@ -89,7 +87,7 @@ def pearson(pairs: Pairs) -> float | None:
 
 def _name(row: Mapping[str, Any], record: Mapping[str, Any]) -> str:
     """Return the name by which a table knows a series: its plot's, unless several cameras show that."""
-    plot = row.get("plot") if record.get("regions") else None
+    plot = row.get("plot") if record["regions"] else None
     if plot and sum(own == plot for _, own in record["regions"]) > 1:
         return Series(row["camera"], plot=plot).label
     return str(plot or row["camera"])

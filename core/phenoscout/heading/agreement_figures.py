@@ -8,7 +8,6 @@ from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from phenoscout.cameras.boxes import BoxedPicture, Boxes
 from phenoscout.cameras.pictures import read_pixels
 from phenoscout.charts import COLOURS, WIDTH
 from phenoscout.errors import listed
@@ -16,6 +15,7 @@ from phenoscout.heading.agreement import DatePair, Pairs
 from phenoscout.heading.figures import add_boxes, date_axis, draw_boxes
 from phenoscout.heading.scores import score_boxes
 from phenoscout.heading.windows import ScaledPicture
+from phenoscout.label_formats.boxes import BoxedPicture, Boxes
 
 _MAX_PICTURES = 6
 _MAX_SERIES = 12

@@ -58,5 +58,5 @@ def open_cache(path: Path | None) -> Iterator[Cache]:
             yield Cache(db)
     except sqlite3.Error as error:
         raise OutputError(
-            f"The cache {path} can't be used: {error}. Delete it, or name another with --cache."
+            f"The cache {path} can't be used: {error}. Delete it, or name another with `cache`."
         ) from error

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from phenoscout.cameras.boxes import Boxes
 from phenoscout.errors import PictureError, WorkerError
 from phenoscout.heading.cache import Cache
 from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.windows import ScaledPicture, SlidingWindow
+from phenoscout.label_formats.boxes import Boxes
 from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.progress import Progress, ProgressCallback
@@ -24,14 +24,14 @@ SKIP_REASONS = {
     "damaged": "damaged or half written",
     "no_time": "with no time in EXIF or the name (such as 201308220804.jpg)",
     "clock_reset": "from a reset clock",
-    "times_differ": "whose EXIF and name give different days (see --time-source)",
+    "times_differ": "whose EXIF and name give different days (see `time_source`)",
     "other_season": "months away from the rest",
     "duplicate": "repeated",
     "thumbnail": "of a thumbnail's size",
     "other_shape": "of another shape, or far smaller",
     "night": "dark, or without colour",
     "blank": "blank",
-    "too_small": "smaller than the window (see --window)",
+    "too_small": "smaller than the window (see `window_px`)",
     "not_covered": "in which the plot is not wholly shown",
     "no_count": "with no count",
 }

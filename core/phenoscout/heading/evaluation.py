@@ -9,7 +9,6 @@ import numpy as np
 
 from phenoscout.api.public import public
 from phenoscout.api.types import TableInput
-from phenoscout.cameras.boxes import BoxedPicture, Boxes, has_boxes, read_boxes, typical_side
 from phenoscout.cameras.pictures import read_pixels
 from phenoscout.charts import chart_paths, save_charts
 from phenoscout.errors import LabelWarning, SettingError, require_range, warn
@@ -18,11 +17,12 @@ from phenoscout.heading.counting import FlowerCounter
 from phenoscout.heading.scores import MIN_INTERSECTION_RATIO, Scores, score_boxes, score_patches
 from phenoscout.heading.sorted_windows import read_patches
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, SMALLEST_WINDOW_PX, ScaledPicture, SlidingWindow
+from phenoscout.label_formats.boxes import BoxedPicture, Boxes, has_boxes, read_boxes, typical_side
 from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.vector.geopackage import read_result
+from phenoscout.results.opening import read_result
 from phenoscout.vector.tables import DateOrder
 
 _WINDOW_FACTORS = (0.6, 0.8, 1, 1.2)
@@ -104,11 +104,11 @@ def evaluate_flowers(
         True
     """
     source = Path(source)
-    require_range("--threshold", threshold, 0.01, 0.999)
+    require_range("`threshold`", threshold, 0.01, 0.999)
     is_result = source.suffix.lower() == ".gpkg"
     if is_result != bool(panicles or observed) or (is_result and (model or search or window_px or stride_px)):
         raise SettingError(
-            "Give patches or boxes to score a model, or a result of `heading` with --panicles or --observed."
+            "Give patches or boxes to score a model, or heading dates with `panicles` or `observed`."
         )
     if report:
         require_suffix(Path(report), ".html", ".htm")
@@ -116,12 +116,14 @@ def evaluate_flowers(
     if not (is_result or are_boxes):
         if search or window_px or stride_px or report or charts:
             raise SettingError(
-                "--search, --window, --stride, --report and --charts need pictures with boxes: "
+                "`search=True`, `window_px`, `stride_px`, `report` and `charts` need pictures with boxes: "
                 "COCO, Pascal VOC or YOLO."
             )
         return _by_patch(source, FlowerModel(Path(model or starter_path("flowers"))), threshold, progress)
     if search and (window_px or stride_px):
-        raise SettingError("--search chooses the window and stride. Leave out --window and --stride.")
+        raise SettingError(
+            "`search=True` chooses the window and stride. Leave out `window_px` and `stride_px`."
+        )
     with staged([*as_paths(report), *chart_paths(charts, _CHARTS)], overwrite=overwrite) as drafts:
         pictures: list[BoxedPicture] = []
         detected: list[Boxes] = []
@@ -133,7 +135,7 @@ def evaluate_flowers(
             pictures = read_boxes(source, label)
             result, detected = _by_box(pictures, flowers, sliding, threshold, progress)
         else:
-            record = read_result(source, "heading")
+            record = read_result(source, "heading").record
             dates = paired_dates(source, record, Path(observed), date_order) if observed else {}
             counts = (
                 paired_counts(source, record, Path(panicles), count_column, date_order) if panicles else {}
@@ -224,7 +226,7 @@ def _check_box_sizes(pictures: Sequence[BoxedPicture], window_px: int) -> None:
     boxes = np.concatenate([picture.boxes for picture in pictures])
     filled = np.minimum(boxes[:, 2:] - boxes[:, :2], window_px).prod(axis=1) / window_px**2
     small = int((filled < MIN_INTERSECTION_RATIO).sum())
-    cure = f"Give --window {round(typical_side(pictures))}, which is their size, or --search."
+    cure = f"Give `window_px={round(typical_side(pictures))}`, which is their size, or `search=True`."
     if small == len(boxes):
         warn(
             f"No box can fill half a window of {window_px} pixels, so no detection counts as right. {cure}",

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.api.public import public
-from phenoscout.cameras.boxes import BoxedPicture, Boxes, write_coco
 from phenoscout.cameras.pictures import Pixels, files_under, read_header, read_pixels
 from phenoscout.errors import OutputError, PictureError, SkippedInputWarning, require_range, warn
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, ScaledPicture, SlidingWindow
+from phenoscout.label_formats.boxes import BoxedPicture, Boxes, write_coco
 from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
@@ -74,7 +74,7 @@ def explain_picture(
         True
     """
     picture = Path(picture)
-    require_range("--threshold", threshold, 0.01, 0.999)
+    require_range("`threshold`", threshold, 0.01, 0.999)
     if coco:
         require_suffix(Path(coco), ".json")
     if picture.is_dir():
@@ -138,7 +138,7 @@ def _drawings(folder: Path, output: Path) -> dict[Path, Path | None]:
     if output.resolve().is_relative_to(folder.resolve()):
         raise OutputError(f"In {output} the drawings would be taken for frames. Choose a folder elsewhere.")
     if output.suffix.lower() == ".png":
-        raise OutputError(f"Each picture of {folder} gets a drawing, so --output must be a folder.")
+        raise OutputError(f"Each picture of {folder} gets a drawing, so `output` must be a folder.")
     paths = files_under(folder)[0]
     drawn = set(np.linspace(0, len(paths) - 1, _MAX_DRAWINGS).round().tolist())
     names = ("-".join(path.relative_to(folder).parts) for path in paths)
@@ -157,7 +157,7 @@ def _windows_of(
     )
     boxes, windows = shrunk.windows(sliding)
     if not windows:
-        raise PictureError(f"{path} is smaller than the window of {sliding.window_px}. Lower --window.")
+        raise PictureError(f"{path} is smaller than the window of {sliding.window_px}. Lower `window_px`.")
     return shrunk, boxes, windows
 
 

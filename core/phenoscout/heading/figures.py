@@ -10,13 +10,13 @@ from matplotlib.dates import AutoDateLocator, DateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from phenoscout.cameras.boxes import Boxes
 from phenoscout.charts import COLOURS, WIDTH
 from phenoscout.errors import PictureError
 from phenoscout.heading.dating import Signal
 from phenoscout.heading.layers import Result
 from phenoscout.heading.windows import ScaledPicture
 from phenoscout.incidence.shares import Numbers
+from phenoscout.label_formats.boxes import Boxes
 
 _BLUE, _ORANGE = COLOURS[:2]
 _BOX = "#ff40ff"

@@ -40,8 +40,8 @@ from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import ProgressCallback, ignore_progress
-from phenoscout.vector.geopackage import describe_file
 from phenoscout.vector.layers import Source
+from phenoscout.vector.records import describe_file
 from phenoscout.vector.spreadsheets import table_paths
 from phenoscout.vector.tables import DateOrder
 from phenoscout.workers import check_workers, open_workers
@@ -124,7 +124,7 @@ def estimate_heading(
         method: Allow for gaps and false detections, or take the paper's plain sum.
         transplanted: The day of transplanting.
         report: Also write a report to this HTML file.
-        table: Also write the dates, days and frames to this CSV or xlsx file.
+        table: Also write the dates, days and frames to this CSV, xlsx or GeoParquet file.
         charts: Also write each chart into this folder, as SVG and PDF.
         cache: The file that keeps each frame's count. The default lies beside the output.
         each_subfolder: Take each subfolder for a camera or plot.
@@ -151,16 +151,16 @@ def estimate_heading(
     """
     sources = Sources(as_paths(pictures), each_subfolder, time_source, dates, bands, regions)
     if bool(sources.paths) == bool(counts):
-        raise SettingError("Give either folders of pictures, or dated mosaics, or a table with --counts.")
+        raise SettingError("Give either folders of pictures, or dated mosaics, or a table with `counts`.")
     check_workers(workers, scheduler)
     if (scheduler or (workers or 1) > 1) and (counts or sources.are_mosaics):
-        raise SettingError("--workers and --scheduler are for folders of pictures. Leave them out.")
-    require_range("--threshold", threshold, 0.01, 0.999)
-    require_choice("--method", method, ("corrected", "paper"))
-    require_choice("--signal", signal or "rise", ("flowering", "rise"))
+        raise SettingError("`workers` and `scheduler` are for folders of pictures. Leave them out.")
+    require_range("`threshold`", threshold, 0.01, 0.999)
+    require_choice("`method`", method, ("corrected", "paper"))
+    require_choice("`signal`", signal or "rise", ("flowering", "rise"))
     output = Path(output)
     page = as_paths(report)
-    day = parse_day(transplanted, "--transplanted")
+    day = parse_day(transplanted, "`transplanted`")
     cache_file = Path(cache or output.with_suffix(".cache"))
     tables = table_paths(table, NAMES)
     require_suffix(output, ".gpkg")
@@ -171,7 +171,7 @@ def estimate_heading(
     stations = Stations()
     if cameras:
         stations = read_stations(
-            Source(Path(cameras), "--cameras", cameras_layer, cameras_crs), id_field, date_order
+            Source(Path(cameras), "cameras", cameras_layer, cameras_crs), id_field, date_order
         )
 
     flowers = None
@@ -180,7 +180,7 @@ def estimate_heading(
     else:
         flowers, signal = _load_model(model, signal, sources.are_mosaics)
     if signal == "rise" and method == "paper":
-        raise SettingError("--method paper sums flowering, and doesn't go with a signal that rises.")
+        raise SettingError("`method='paper'` sums flowering, and doesn't go with a signal that rises.")
 
     with ExitStack() as stack:
         drafts = stack.enter_context(staged([output, *tables, *page], inputs=inputs, overwrite=overwrite))
@@ -268,7 +268,7 @@ def _load_model(path: StrPath | None, signal: Signal | None, are_mosaics: bool) 
     if are_mosaics and own != "rise":
         raise SettingError(
             "Mosaics don't show flowers. Train a model on plots before and after heading, with "
-            "`phenoscout train flowers --observed`, and give it with --model."
+            "`phenoscout train flowers --observed`, and give it with `model`."
         )
     if signal not in (None, own):
         warn(

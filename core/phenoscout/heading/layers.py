@@ -13,7 +13,8 @@ from phenoscout.heading.counting import FlowerCounter
 from phenoscout.heading.dating import Dating
 from phenoscout.heading.series import Series
 from phenoscout.heading.stations import Station, Stations
-from phenoscout.vector.geopackage import GeoPackage, Layer, Row, kept_fields
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.schema import Layer, Row, kept_fields
 from phenoscout.vector.spreadsheets import write_tables
 from phenoscout.vector.styles import date_style
 
@@ -131,7 +132,7 @@ def write_layers(
     for layer, rows in sheets:
         package.append(layer, rows)
     package.record("heading", record)
-    write_tables(tables, sheets)
+    write_tables(tables, sheets, stations.crs)
 
 
 def _place(result: Result, stations: Stations) -> shapely.Geometry | None:

@@ -46,7 +46,7 @@ def read_mosaics(
     That is `resolution_mm`, or if that is 0 the earliest mosaic's.
     """
     if stations.features is None or not shapely.area(stations.features.shapes).all():
-        raise LayerError("Mosaics need a layer of plots, each a polygon. Give it with --plots.")
+        raise LayerError("Mosaics need a layer of plots, each a polygon. Give it with `cameras`.")
     stack.enter_context(bounded_cache())
     all_series = [Series(station.name) for station in stations.by_key.values()]
     for time, path in sorted(zip(_times(paths, dates), paths, strict=True)):
@@ -86,15 +86,15 @@ def _times(paths: Sequence[Path], dates: str | Sequence[str] | None) -> list[dat
     """Return each mosaic's time, from `dates` or else from its name or its folder's."""
     if dates:
         texts = dates.split(",") if isinstance(dates, str) else dates
-        days = [day for text in texts if (day := parse_day(str(text).strip(), "--dates"))]
+        days = [day for text in texts if (day := parse_day(str(text).strip(), "`dates`"))]
         if len(days) != len(paths):
-            raise SettingError(f"--dates has {len(days)} days for {len(paths)} mosaics. Give one for each.")
+            raise SettingError(f"`dates` has {len(days)} days for {len(paths)} mosaics. Give one for each.")
         return [datetime.datetime.combine(day, datetime.time(12)) for day in days]
     times = []
     for path in paths:
         found = time_in_name(f"{path.absolute().parent.name}/{path.name}")
         if not found:
-            raise SettingError(f"{path} has no date such as 2026-08-22 in its name. Give them with --dates.")
+            raise SettingError(f"{path} has no date such as 2026-08-22 in its name. Give them with `dates`.")
         times.append(found[0])
     return times
 

@@ -25,7 +25,7 @@ def stations_of(all_series: Sequence[Series], stations: Stations, path: Path | N
         known = dict.fromkeys(filter(None, (*names, *(series.plot for series in all_series))))
         raise SettingError(
             f"{path} names {listed(stations.by_key, 5)}, and none is one of {listed(known, 5)}. "
-            "Name each camera like its folder, or choose the field with --id."
+            "Name each camera like its folder, or choose the field with `id_field`."
         )
     if path and (unlisted := [name for key, name in keys.items() if key not in stations.by_key]):
         warn(
@@ -67,6 +67,6 @@ def with_transplanting(station: Station, series: Series, default: datetime.date 
     if day and usable and not 0 <= (usable[-1][0].date() - day).days <= 365:
         raise SettingError(
             f"{series.label} can't have been transplanted on {day}: its series ends on "
-            f"{usable[-1][0].date()}. Check --transplanted, or the camera's clock."
+            f"{usable[-1][0].date()}. Check `transplanted`, or the camera's clock."
         )
     return replace(station, transplanted=day)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from phenoscout.cameras.boxes import Boxes, overlap_areas
+from phenoscout.label_formats.boxes import Boxes, overlap_areas
 
 MIN_INTERSECTION_RATIO = 0.5
 """A window is right if at least this share of it lies on one true box."""

@@ -106,7 +106,7 @@ def read_folders(
         parents = folders
         folders = [sub for top in parents for sub in sorted(top.glob("[!.]*")) if sub.is_dir()]
         if not folders:
-            raise PictureError(f"{listed(parents)} has no subfolders. Leave out --each-subfolder.")
+            raise PictureError(f"{listed(parents)} has no subfolders. Leave out `each_subfolder=True`.")
     names = [Path(os.path.abspath(folder)).name for folder in folders]  # noqa: PTH100 (links keep their name)
     if repeated := [name for name, count in Counter(map(id_key, names)).items() if count > 1]:
         raise PictureError(f"Two folders are called {listed(repeated)}. Give each its camera's own name.")

@@ -9,19 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from phenoscout.cameras.patches import patches_under, require_both_kinds
 from phenoscout.cameras.pictures import Pixels
 from phenoscout.errors import LabelError
 from phenoscout.ground import WGS84
-from phenoscout.vector.geopackage import (
-    GeoPackage,
-    Layer,
-    describe_file,
-    find_described,
-    read_result,
-    read_rows,
-    with_relative_path,
-)
+from phenoscout.label_formats.patches import patches_under, require_both_kinds
+from phenoscout.results.opening import read_result
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.reading import read_rows
+from phenoscout.vector.records import describe_file, find_described, with_relative_path
+from phenoscout.vector.schema import Layer
 
 LIST_FILE = "windows.gpkg"
 KINDS = ("flower", "other")
@@ -106,5 +102,5 @@ def read_patches(folder: Path) -> list[Patch]:
 def sorted_by(folder: Path) -> Path | None:
     """Return the user's own model that sorted a folder's windows, if one did and it is still there."""
     path = folder / LIST_FILE
-    described = read_result(path, "sort")["inputs"]["model"] if path.exists() else None
+    described = read_result(path, "sort").record["inputs"]["model"] if path.exists() else None
     return model if described and (model := find_described(described, path)).is_file() else None

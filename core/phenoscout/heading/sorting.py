@@ -99,9 +99,9 @@ def sort_windows(
         (10, 10)
     """
     output = Path(output)
-    require_range("--size", size, 2, MAX_WINDOWS)
-    require_range("--threshold", threshold, 0.01, 0.999)
-    require_range("--seed", seed, 0, 2**31)
+    require_range("`size`", size, 2, MAX_WINDOWS)
+    require_range("`threshold`", threshold, 0.01, 0.999)
+    require_range("`seed`", seed, 0, 2**31)
     sources = Sources(as_paths(pictures), each_subfolder, time_source, None, None, regions)
     if sources.are_mosaics or not sources.paths:
         raise SettingError("Give a folder of pictures for each camera.")

@@ -32,16 +32,16 @@ class Sources:
 
     def __post_init__(self) -> None:
         if self.time_source:
-            require_choice("--time-source", self.time_source, ("exif", "name"))
+            require_choice("`time_source`", self.time_source, ("exif", "name"))
         for path in self.paths:
             if not path.exists():
                 raise PictureError(f"There is no file or folder {path}. Check the path.")
         if self.are_mosaics and any(p.is_dir() or p.suffix.lower() in (".jpg", ".jpeg") for p in self.paths):
             raise SettingError("Give one folder of pictures for each camera, or else only orthomosaics.")
         if (self.dates or self.bands) and not self.are_mosaics:
-            raise SettingError("--dates and --bands are for orthomosaics. Leave them out.")
+            raise SettingError("`dates` and `bands` are for orthomosaics. Leave them out.")
         if self.regions and (self.are_mosaics or not self.paths):
-            raise SettingError("--regions is for folders of pictures. Mosaics take --plots.")
+            raise SettingError("`regions` is for folders of pictures. Mosaics take `cameras`.")
 
     @property
     def are_mosaics(self) -> bool:

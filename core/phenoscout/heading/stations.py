@@ -70,7 +70,9 @@ def read_stations(source: Source, id_field: str | None, order: DateOrder | None)
         shapes = [None if shape.is_empty else shape for shape in features.shapes]
     ids = table.find(*names)
     if not ids:
-        raise TableError(f"{source.path} has no field '{names[0]}'. Give --id one of: {', '.join(fields)}.")
+        raise TableError(
+            f"{source.path} has no field '{names[0]}'. Give `id_field` one of: {', '.join(fields)}."
+        )
     window = table.find(*_WINDOW)
     stride = table.find(*_STRIDE)
     transplanted = table.find(*_TRANSPLANTED)
@@ -84,7 +86,9 @@ def read_stations(source: Source, id_field: str | None, order: DateOrder | None)
     stations = Stations({}, crs, fields, features, lists_cameras=ids == table.find(*NAMES[:3]))
     for row, name in enumerate(table.columns[ids]):
         if not name or id_key(name) in stations.by_key:
-            raise table.error(row, f"{ids} '{name}' is empty or repeated. Give each its own, or another --id")
+            raise table.error(
+                row, f"{ids} '{name}' is empty or repeated. Give each its own, or another `id_field`"
+            )
         window_px, stride_px = (
             None if size is None else round(size) for size in (windows[row], strides[row])
         )
@@ -102,12 +106,12 @@ def _points(table: Table, source: Source) -> tuple[list[shapely.Geometry | None]
         return [None] * len(table.lines), WGS84
     places, in_degrees = found
     if not (in_degrees or source.crs):
-        raise GeoreferenceError(f"{source.path} has x and y. Name their CRS with {source.option}-crs.")
+        raise GeoreferenceError(f"{source.path} has x and y. Name their CRS with `{source.keyword}_crs`.")
     crs = parse_crs(source.crs) if source.crs else WGS84
     known = ~np.isnan(places.sum(axis=1))
     if not all(is_on_earth(crs, *place) for place in places[known]):
         raise GeoreferenceError(
-            f"The places in {source.path} can't be in {crs.name}. Check {source.option}-crs."
+            f"The places in {source.path} can't be in {crs.name}. Check `{source.keyword}_crs`."
         )
     points = [
         shapely.Point(place) if is_known else None for place, is_known in zip(places, known, strict=True)

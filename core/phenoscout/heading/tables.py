@@ -64,7 +64,7 @@ def read_counts(
             raise table.error(
                 row,
                 f"{time} has a second, different count. Give each row its hour, "
-                "or name the column of cameras with --id",
+                "or name the column of cameras with `id_field`",
             )
         frame = Frame(f"line {table.lines[row]}", time, skipped=reason, count=count)
         all_series.setdefault(series_key, Series(name, plot=plots[row] or None)).frames.append(frame)
@@ -128,6 +128,6 @@ def _count_column(table: Table, taken: set[str | None]) -> str:
     if len(others) != 1:
         raise TableError(
             f"It isn't clear which column of {table.path} holds the counts. "
-            f"Give --count-column one of: {listed(others or table.columns)}."
+            f"Give `count_column` one of: {listed(others or table.columns)}."
         )
     return others[0]

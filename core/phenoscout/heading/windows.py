@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from phenoscout.cameras.boxes import Boxes
 from phenoscout.cameras.pictures import Pixels, resized
 from phenoscout.errors import SettingError, require_range
+from phenoscout.label_formats.boxes import Boxes
 
 if TYPE_CHECKING:
     from phenoscout.models.card import Card
@@ -30,9 +30,9 @@ class SlidingWindow:
     stride_px: int
 
     def __post_init__(self) -> None:
-        require_range("--window", self.window_px, SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX)
+        require_range("`window_px`", self.window_px, SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX)
         min_stride_px = -(-self.window_px // 8)  # An eighth, rounded up.
-        require_range("--stride", self.stride_px, min_stride_px, 10 * self.window_px)
+        require_range("`stride_px`", self.stride_px, min_stride_px, 10 * self.window_px)
 
     @classmethod
     def for_model(cls, card: "Card", window_px: int | None, stride_px: int | None) -> "SlidingWindow":
@@ -57,7 +57,7 @@ class SlidingWindow:
         if len(lefts) * len(tops) > _MAX_WINDOWS:
             raise SettingError(
                 f"A picture of {columns} by {rows} pixels would have over {_MAX_WINDOWS:,} windows. "
-                "Raise --stride or --window."
+                "Raise `stride_px` or `window_px`."
             )
         corners = np.stack(np.meshgrid(lefts, tops), axis=-1).reshape(-1, 2)
         return np.hstack([corners, corners + self.window_px]).astype(float)

@@ -11,10 +11,10 @@ import shapely
 from affine import Affine
 from pycocotools import mask as rle
 
-from phenoscout.cameras.exports import MALFORMED, UPRIGHT_KEY, picture_search_root, read_export
 from phenoscout.cameras.pictures import MAX_PIXELS, find_named
 from phenoscout.errors import LabelError, PhenoscoutError
 from phenoscout.ground import polygons_of
+from phenoscout.label_formats.exports import MALFORMED, UPRIGHT_KEY, picture_search_root, read_export
 from phenoscout.labels.areas import MODEL_LABELLED, USER_LABELLED, Area, Label, LabelTask
 from phenoscout.labels.options import SKIP, LabelOptions
 from phenoscout.labels.pictures import picture_area
@@ -59,7 +59,9 @@ def read_coco(path: Path, task: LabelTask, options: LabelOptions, progress: Prog
             area = picture_area(flight, size, labels, crowds, scalars, is_upright=image.get(UPRIGHT_KEY))
             origin = str(image.get(ORIGIN_KEY, USER_LABELLED))
             if MODEL_LABELLED in origin and not options.with_drafts:
-                raise LabelError(f"The labels of {path} are {origin}. To use them so, give --with-drafts.")
+                raise LabelError(
+                    f"The labels of {path} are {origin}. To use them so, give `with_drafts=True`."
+                )
             areas.append(replace(area, origin=origin, group=str(image.get("group", area.group))))
     except PhenoscoutError:
         raise

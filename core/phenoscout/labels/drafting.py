@@ -45,8 +45,10 @@ from phenoscout.raster.mosaic import Encoding
 from phenoscout.raster.outlines import outlines, rasterise_mask
 from phenoscout.raster.view import View
 from phenoscout.vector.boundaries import read_area
-from phenoscout.vector.geopackage import GeoPackage, Row, describe_file
+from phenoscout.vector.geopackage import GeoPackage
 from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.records import describe_file
+from phenoscout.vector.schema import Row
 
 Drafter = Literal["model", "sam"]
 DEFAULT_TILES = 6
@@ -143,12 +145,12 @@ def draft_labels(
     paths = as_paths(ortho)
     output = Path(output)
     require_suffix(output, ".gpkg")
-    require_choice("--method", method, get_args(Drafter))
+    require_choice("`method`", method, get_args(Drafter))
     if tiles is None:
         tiles = 0 if points else DEFAULT_TILES
-    require_range("--tiles", tiles, 0 if points else 1, 100)
-    require_range("--tile", tile_px, 64, 1024)
-    require_range("--seed", seed, 0, 2**31)
+    require_range("`tiles`", tiles, 0 if points else 1, 100)
+    require_range("`tile_px`", tile_px, 64, 1024)
+    require_range("`seed`", seed, 0, 2**31)
     if method == "sam":
         require_sam()
     cards = [card_of(leaf_model, "leaves"), card_of(pixel_model, "pixels")]
@@ -178,16 +180,16 @@ def draft_labels(
         mosaic = rasters.mosaic
         grid = rasters.grid
         files = mosaic.files
-        mosaic.require(leaf_card.bands + pixel_card.bands, "Name three that it has with --composite.")
+        mosaic.require(leaf_card.bands + pixel_card.bands, "Name three that it has with `composite`.")
         check_pixel_size(files, resolution_mm)
         leaf_view = View(mosaic, grid, leaf_card.bands, leaf_card.composite)
         pixel_view = View(mosaic, grid, pixel_card.bands, pixel_card.composite)
         ground = files[0].grid.footprint(files[0].grid.box)
         clicks = (
-            _read_clicks(Source(Path(points), "--points", points_layer, points_crs), grid) if points else []
+            _read_clicks(Source(Path(points), "points", points_layer, points_crs), grid) if points else []
         )
         if area:
-            source = Source(Path(area), "--area", area_layer, area_crs)
+            source = Source(Path(area), "area", area_layer, area_crs)
             ground = polygons_of(ground & read_area(source, grid.crs, "the mosaic"))
             if not ground.area:
                 raise source.misplaced("the mosaic")
@@ -218,7 +220,7 @@ def draft_labels(
         })  # fmt: skip
     if len(boxes) < tiles:
         warn(
-            f"There is room for only {len(boxes)} of the {tiles} tiles. A smaller --tile gives more.",
+            f"There is room for only {len(boxes)} of the {tiles} tiles. A smaller `tile_px` gives more.",
             LabelWarning,
         )
     return DraftSummary(
@@ -254,7 +256,7 @@ class _Draft:
             else:
                 missed.append(number)
         if missed:
-            other = "" if isinstance(self._proposer, SamProposer) else ", or try --method sam"
+            other = "" if isinstance(self._proposer, SamProposer) else ", or try `method='sam'`"
             warn(f"No leaf was found at the points {listed(missed)}. Draw those{other}.", LabelWarning)
         return len(clicks) - len(missed)
 

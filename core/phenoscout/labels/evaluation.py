@@ -256,9 +256,9 @@ def _breakdowns(areas: Sequence[Area], by: str | None) -> list[list[str]]:
 
     Each attribute comes alone, and then all together, as in Table 3 of Barreto et al. (2023).
     """
-    names = [attribute_name(areas, name, "--by") for name in by.split(",")] if by else []
+    names = [attribute_name(areas, name, "`by`") for name in by.split(",")] if by else []
     if names and len({part for area in areas for part in _labels_by_part(area, names)}) > _MAX_PARTS:
-        raise LabelError(f"--by {by} makes over {_MAX_PARTS} parts. Choose attributes with fewer values.")
+        raise LabelError(f"`by` {by} makes over {_MAX_PARTS} parts. Choose attributes with fewer values.")
     breakdowns = [[name] for name in names]
     if len(names) > 1:
         breakdowns.append(names)

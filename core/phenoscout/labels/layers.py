@@ -3,7 +3,7 @@
 from phenoscout.classes import CLASS_COLOURS
 from phenoscout.labels.areas import ACCEPTED, DAMAGED, LEAF, MODEL_LABELLED
 from phenoscout.labels.options import KINDS
-from phenoscout.vector.geopackage import Layer
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.styles import Rule, rule_style, with_choices
 
 _STATUS = {"status": (ACCEPTED, MODEL_LABELLED)}

@@ -66,7 +66,7 @@ def _check_background(values: NDArray[np.int64], coloured: bool, kinds: dict[str
     if len(corners) == 1:
         name = _name(corners.pop(), coloured)
         if kinds[name] != SKIP:
-            raise LabelError(f"The background of {mask} seems to be {name}. Give --classes {name}=skip.")
+            raise LabelError(f"The background of {mask} seems to be {name}. Give `classes='{name}=skip'`.")
 
 
 def _pairs(folder: Path, task: LabelTask) -> Iterator[tuple[Path, Path]]:

@@ -68,7 +68,7 @@ class LabelOptions:
         known = [*KINDS["leaves"], *KINDS["pixels"], SKIP]
         if not all(theirs.strip() and class_key(ours) in known for theirs, _, ours in pairs):
             raise SettingError(
-                f"--classes takes pairs such as 2=diseased,weed=skip. Ours are {listed(known)}."
+                f"`classes` takes pairs such as 2=diseased,weed=skip. Ours are {listed(known)}."
             )
         return {class_key(theirs): class_key(ours) for theirs, _, ours in pairs}
 
@@ -87,7 +87,7 @@ class LabelOptions:
             raise LabelError(
                 f"{origin} has the classes "
                 f"{listed(sorted(class_key(n) or '(empty)' for n in unknown))}. Say what "
-                f"each is with --classes, as in NAME={KINDS[task][1]}. Ours are "
+                f"each is with `classes`, as in NAME={KINDS[task][1]}. Ours are "
                 f"{listed(KINDS[task])} and {SKIP}."
             )
         return kinds

@@ -16,8 +16,9 @@ from phenoscout.labels.layers import AREAS
 from phenoscout.labels.options import SKIP, LabelOptions, class_key
 from phenoscout.outputs import as_paths
 from phenoscout.raster.flight import Flight
-from phenoscout.vector.geopackage import find_record
+from phenoscout.urls import as_path
 from phenoscout.vector.layers import Features, Source, layer_sizes, read_features
+from phenoscout.vector.records import find_record
 
 _CLASS_FIELDS = ("class", "label", "category")
 _ORIGINS = {"simulate": "simulated", "leaves": MODEL_LABELLED}
@@ -37,7 +38,7 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
     with ExitStack() as stack:
         mosaic = flight.open(stack).mosaic
         grid = mosaic.files[0].grid
-    source = Source(path, "--labels", layer, options.labels_crs)
+    source = Source(path, "labels", layer, options.labels_crs)
     footprint = grid.footprint(grid.box)
     features = read_features(source).to_crs(grid.crs, "the mosaic")
     origin = _ORIGINS.get(record.get("job", ""), USER_LABELLED)
@@ -54,7 +55,7 @@ def read_polygons(path: Path, task: LabelTask, options: LabelOptions) -> list[Ar
     if drafts and len(drafts) == len(labels):
         raise LabelError(
             f"Every label of {path} is still {MODEL_LABELLED}. Correct and accept some, and save the edits; "
-            "or use them as they are, with --with-drafts."
+            "or use them as they are, with `with_drafts=True`."
         )
     drafted = set(map(id, drafts))
     labels = [label for label in labels if id(label) not in drafted]
@@ -73,11 +74,11 @@ def _flight(path: Path, record: Mapping[str, Any], options: LabelOptions) -> Fli
     if paths := as_paths(options.ortho):
         return options.flight(paths)
     if record.get("job") != "draft":
-        raise LabelError(f"Name the mosaic that {path} was drawn on, with --ortho.")
-    recorded = [Path(file["path"]) for file in record["inputs"]["ortho"]]
+        raise LabelError(f"Name the mosaic that {path} was drawn on, with `ortho`.")
+    recorded = [as_path(file["path"]) for file in record["inputs"]["ortho"]]
     paths = [file if file.exists() else path.parent / file.name for file in recorded]
     if not all(file.exists() for file in paths):
-        raise LabelError(f"{path} was drafted on {recorded[0]}, which has gone. Name it with --ortho.")
+        raise LabelError(f"{path} was drafted on {recorded[0]}, which has gone. Name it with `ortho`.")
     stated = {name: getattr(options, name) or value for name, value in record["reading"].items()}
     return replace(options.flight(paths), **stated)
 
@@ -126,7 +127,7 @@ def _marked_areas(path: Path, whole: Area, has_areas: bool, options: LabelOption
     if not options.areas and not has_areas:
         raise LabelError(
             f"{path} doesn't say where every leaf is outlined, and a leaf with no label would count as "
-            "ground. Mark those parts with --areas, or give --whole if the whole mosaic is labelled."
+            "ground. Mark those parts with `areas`, or give `whole=True` if the whole mosaic is labelled."
         )
     if options.areas:
         layer = options.areas_layer or None
@@ -134,7 +135,7 @@ def _marked_areas(path: Path, whole: Area, has_areas: bool, options: LabelOption
     else:
         layer = options.areas_layer or AREAS.name
         crs = options.areas_crs or options.labels_crs
-    source = Source(Path(options.areas or path), "--areas", layer, crs)
+    source = Source(Path(options.areas or path), "areas", layer, crs)
     features = read_features(source).whole().to_crs(whole.grid.crs, "the mosaic")
     done = [number for number, row in enumerate(features.rows) if options.with_drafts or not _is_draft(row)]
     if not done:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
-from phenoscout.cameras.exports import export_files
 from phenoscout.cameras.pictures import SUFFIXES
 from phenoscout.errors import LabelError, SkippedInputWarning, listed, warn
+from phenoscout.label_formats.exports import export_files
 from phenoscout.labels.areas import Area, LabelTask
 from phenoscout.labels.coco import read_coco
 from phenoscout.labels.masks import masks_folder, read_masks

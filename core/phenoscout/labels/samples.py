@@ -58,7 +58,7 @@ def check_sizes(areas: Sequence[Area], resolution_mm: float, *, all_at_once: boo
     if all_at_once and sum(sizes) > _MAX_PX:
         raise LabelError(
             f"The labels span over {_MAX_PX // 10**6} megapixels at {resolution_mm:g} mm. "
-            "Use a part, or a coarser --resolution."
+            "Use a part, or a coarser `resolution_mm`."
         )
 
 
@@ -75,7 +75,7 @@ def read_samples(
     labelled_px = 0
     for flight, own in groupby(areas, lambda area: area.flight):
         if card.needs_dsm and not flight.dsm:
-            raise SettingError(f"The model {card.name} reads heights too. Give the flight's --dsm.")
+            raise SettingError(f"The model {card.name} reads heights too. Give the flight's `dsm`.")
         with ExitStack() as stack:
             rasters = flight.open(stack, card.resolution_mm)
             rasters.mosaic.require(card.bands)

@@ -18,9 +18,9 @@ def named_groups(areas: Sequence[Area], field: str | None) -> list[str]:
     """Return each area's own group, or its value of `field` if that is given."""
     if field is None:
         return [area.group for area in areas]
-    name = attribute_name(areas, field, "--group")
+    name = attribute_name(areas, field, "`group`")
     if lacking := [area.name for area in areas if area.attributes.get(name) in (None, "")]:
-        raise LabelError(f"{lacking[0]} has no {name}, which --group needs. Fill it in.")
+        raise LabelError(f"{lacking[0]} has no {name}, which `group` needs. Fill it in.")
     return [str(area.attributes[name]) for area in areas]
 
 
@@ -53,7 +53,7 @@ def hold_out(
         return list(areas), []
     if len(order) == 1:
         if field:
-            raise LabelError(f"The labels make one group by {field}, so none can be held out. Drop --group.")
+            raise LabelError(f"The labels make one group by {field}, so none can be held out. Drop `group`.")
         return _cut(areas, groups == order[0], share)
     shortfall = np.abs(np.cumsum(leaves[order])[:-1] - share * leaves.sum())
     held = np.isin(groups, order[: shortfall.argmin() + 1])

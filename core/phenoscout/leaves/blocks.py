@@ -17,7 +17,7 @@ from phenoscout.leaves.classification import Classed
 from phenoscout.leaves.quality import Quality
 from phenoscout.models.protocols import Sighting
 from phenoscout.raster.grid import Box
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 NOT_CLASSED = 254
 """This value marks a pixel that was seen, but lies too far from any leaf to need a class."""

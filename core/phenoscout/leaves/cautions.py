@@ -7,7 +7,7 @@ from phenoscout.leaves.summary import LeafSummary
 
 _NOTABLE_SHARE_WITHOUT_SLOPE = 0.05
 _UNREADABLE_ADVICE = (
-    "Incidence may be far too low, and `spray` won't skip such ground. "
+    "Incidence may be far too low, and no spray map will skip such ground. "
     "`phenoscout inspect` says how low to fly."
 )
 
@@ -25,7 +25,7 @@ def warn_of_result(summary: LeafSummary, judge: Judge, *, has_dsm: bool) -> None
     """Warn of a survey that found no leaves, few slopes, or much ground that it couldn't read."""
     if not summary.leaves:
         warn(
-            "No leaves were found. If the mosaic shows some, check --bands, and look at a --preview.",
+            "No leaves were found. If the mosaic shows some, check `bands`, and look at a `preview`.",
             NoLeavesWarning,
         )
     without_slope = summary.leaves - summary.with_slope

@@ -1,6 +1,7 @@
 """All pixel classification goes through this module, and so does the verdict on each leaf."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import cv2
 import numpy as np
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.leaves.traits import keep_lesions
-from phenoscout.models.lesion_model import LesionModel
-from phenoscout.models.protocols import PixelClassifier
+from phenoscout.models.answers import checked_classes
+from phenoscout.models.protocols import LeafJudge, PixelClassifier
 from phenoscout.raster.dsm import Dsm
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
@@ -72,10 +73,9 @@ def classify_patch(classifier: PixelClassifier, patch: Patch) -> Classed:
     """
     if not patch.valid.any():
         return Classed.without_evidence(np.full(patch.box.shape, NOT_SURVEYED, np.uint8))
-    if isinstance(classifier, LesionModel):
-        return Classed(*classifier.examine(patch))
-    classes = np.where(patch.valid, classifier.classify(patch), np.uint8(NOT_SURVEYED))
-    return Classed.without_evidence(classes.astype(np.uint8))
+    if classifier.card.judges_leaves:
+        return Classed(*cast(LeafJudge, classifier).examine(patch))
+    return Classed.without_evidence(checked_classes(classifier.classify(patch), patch, classifier.card))
 
 
 def judge_leaf(
@@ -87,7 +87,7 @@ def judge_leaf(
     that only classes pixels, or for an outline that holds no leaf tissue.
     """
     classes = pixels.classes
-    if not isinstance(classifier, LesionModel):
+    if not classifier.card.judges_leaves:
         return None, classes
     own = classes[mask]
     diseased_px = int(np.count_nonzero(own == PixelClass.DISEASED.value))
@@ -96,7 +96,7 @@ def judge_leaf(
         return None, classes
     # A leaf that is dead all over has no spot that stands out, and no speck or glint is that large.
     dead_share = diseased_px / max(tissue_px, _LEAST_TISSUE_SHARE * len(own))
-    spot_chance = classifier.disease_chance(pixels.evidence[mask], 1000 * pixel_area_m2**0.5)
+    spot_chance = cast(LeafJudge, classifier).disease_chance(pixels.evidence[mask], 1000 * pixel_area_m2**0.5)
     chance = round(max(spot_chance, dead_share), 4)
     spots = mask & (classes == PixelClass.DISEASED.value)
     if chance < DISEASED_FROM:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from phenoscout.errors import GeoreferenceError, SettingError
 from phenoscout.ground import polygons_of
 from phenoscout.layout import clipped, square_cells
+from phenoscout.leaves.given_outlines import Outlines
 from phenoscout.leaves.scouting import Sampling
 from phenoscout.raster.grid import Grid
 from phenoscout.vector.boundaries import read_area
@@ -24,34 +25,38 @@ class Ground:
     area: shapely.Geometry | None
     cells: Sequence[shapely.Geometry]
     sampling: Sampling | None
+    outlines: Outlines | None
 
 
 @dataclass(frozen=True)
 class Coverage:
-    """These arguments of `measure_leaves` say which ground it covers, and whether it only samples it."""
+    """These arguments of `measure_leaves` say which ground it covers, and which leaves on it."""
 
     area: Source | None
     plots: Source | None
     cell_m: float | None
     direction_deg: float | None
     sampling: Sampling | None
+    outlines: Source | None
 
     @property
     def inputs(self) -> list[Path]:
-        """Return the files of the area and of the plots."""
-        return [source.path for source in (self.area, self.plots) if source]
+        """Return the files of the area, the plots and the outlines."""
+        return [source.path for source in (self.area, self.plots, self.outlines) if source]
 
     def check(self, *, class_map: bool) -> None:
         """Refuse options that don't go together, before anything is read."""
         has_cells = self.cell_m is not None
         if not self.sampling and (self.plots or has_cells):
-            raise SettingError("--plots and --cell are for sampling. Give --sample too, or use --area.")
+            raise SettingError("`plots` and `cell_m` are for sampling. Give `sample` too, or use `area`.")
         if self.sampling and bool(self.plots) == has_cells:
-            raise SettingError("--sample needs either the --plots to sample, or a --cell size.")
+            raise SettingError("`sample` needs either the `plots` to sample, or a `cell_m` size.")
         if self.direction_deg is not None and not has_cells:
-            raise SettingError("--direction turns the cells of --cell. Give that too, or leave it out.")
+            raise SettingError("`direction_deg` turns the cells of `cell_m`. Give that too, or leave it out.")
+        if self.sampling and self.outlines:
+            raise SettingError("Every one of the `outlines` is measured. Leave out `sample`.")
         if self.sampling and class_map:
-            raise SettingError("--classes needs the whole mosaic to be read. Leave out it or --sample.")
+            raise SettingError("`classes` needs the whole mosaic to be read. Leave out it or `sample`.")
 
     def on(self, grid: Grid) -> Ground:
         """Read the layers, and lay them on the mosaic's grid."""
@@ -61,7 +66,8 @@ class Coverage:
             cells = list(_plots_to_scout(self.plots, grid, area))
         elif self.cell_m is not None:
             cells = list(_cells_to_scout(grid, area, self.cell_m, self.direction_deg))
-        return Ground(area, cells, self.sampling)
+        outlines = Outlines.read(self.outlines, grid, area) if self.outlines else None
+        return Ground(area, cells, self.sampling, outlines)
 
     def require_surveyed(self, surveyed_m2: float) -> None:
         """Refuse an area or plots of which nothing was seen."""

@@ -14,7 +14,6 @@ from phenoscout.errors import (
     PhenoscoutWarning,
     PictureQualityWarning,
     require_range,
-    reworded,
     warn,
 )
 from phenoscout.leaves.judging import Judge
@@ -107,7 +106,7 @@ def inspect_raster(
         (True, True, ['blue', 'green', 'red'])
     """
     if height_m is not None:
-        require_range("--height", height_m, 0.1, 1000)
+        require_range("`height_m`", height_m, 0.1, 1000)
     card = read_card(Path(leaf_model or starter_path("leaves")), "leaves")
     with bounded_cache(), ExitStack() as stack:
         files = Flight(ortho=raster, crs=crs, pixel_size_mm=pixel_size_mm).open_files(stack)
@@ -193,7 +192,7 @@ def _collecting_problems(report: RasterReport) -> Iterator[None]:
         try:
             yield
         except PhenoscoutError as error:
-            report.problems.append(reworded(str(error)))
+            report.problems.append(str(error))
     report.cautions += [
         str(warning.message) for warning in caught if issubclass(warning.category, PhenoscoutWarning)
     ]

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput
 from phenoscout.days import parse_day
+from phenoscout.errors import SettingError
 from phenoscout.leaves.cautions import warn_of_result
 from phenoscout.leaves.coverage import Coverage
 from phenoscout.leaves.journal import open_journal
@@ -38,6 +39,7 @@ def measure_leaves(
     dsm: StrPath | None = None,
     bands: str | Sequence[str] | None = None,
     area: LayerInput | None = None,
+    outlines: LayerInput | None = None,
     resolution_mm: float | None = None,
     confidence: float = LeafSettings.confidence,
     leaf_model: StrPath | LeafDetector | None = None,
@@ -45,6 +47,7 @@ def measure_leaves(
     date: datetime.date | str | None = None,
     classes: StrPath | None = None,
     preview: StrPath | None = None,
+    table: StrPath | None = None,
     min_lesion_mm2: float = LeafSettings.min_lesion_mm2,
     tile_px: int = LeafSettings.tile_px,
     overlap_px: int = LeafSettings.overlap_px,
@@ -54,6 +57,8 @@ def measure_leaves(
     dsm_unit: HeightUnit | None = None,
     area_layer: str | None = None,
     area_crs: str | None = None,
+    outlines_layer: str | None = None,
+    outlines_crs: str | None = None,
     sample: int | None = None,
     plots: LayerInput | None = None,
     cell_m: float | None = None,
@@ -72,12 +77,13 @@ def measure_leaves(
     It writes the layers `leaves`, `lesions` and `surveyed`. Memory does not grow with the size of the mosaic.
 
     Args:
-        ortho: The orthomosaic, or one file for each band.
+        ortho: The orthomosaic, or one file for each band. A raster may be given by its URL.
         output: The GeoPackage to write.
         dsm: A surface model, for slopes and true leaf areas.
         bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
             sequoia or rgb.
         area: Measure only inside these polygons.
+        outlines: Measure these polygons as the leaves, in place of the leaf model's. Their columns are kept.
         resolution_mm: One pixel size for both outlines and lesions. By default each gets its own.
         confidence: The least confidence of a leaf.
         leaf_model: A leaf model to use instead of the starter.
@@ -85,6 +91,7 @@ def measure_leaves(
         date: The day of the flight.
         classes: Also write the class of each pixel to this GeoTIFF.
         preview: Also draw outlines over the mosaic into this PNG file.
+        table: Also write the leaves to this CSV or GeoParquet file.
         min_lesion_mm2: The area of the smallest lesion.
         tile_px: The side of a tile.
         overlap_px: How far neighbouring tiles overlap.
@@ -94,6 +101,8 @@ def measure_leaves(
         dsm_unit: The unit of the heights.
         area_layer: Which layer of `area` to read, if the file has several.
         area_crs: The true CRS of `area`.
+        outlines_layer: Which layer of `outlines` to read, if the file has several.
+        outlines_crs: The true CRS of `outlines`.
         sample: Read only enough of the mosaic for this many leaves in each plot or cell.
         plots: The polygons of the plots to sample.
         cell_m: Or sample square cells of this side, which `area` is cut into.
@@ -115,7 +124,7 @@ def measure_leaves(
         >>> round(found.surveyed_m2), 0 < found.with_lesions < found.leaves
         (6, True)
     """
-    outputs = LeafOutputs.checked(output, classes, preview)
+    outputs = LeafOutputs.checked(output, classes, preview, table)
     flight = Flight(
         ortho=ortho,
         dsm=dsm,
@@ -125,6 +134,8 @@ def measure_leaves(
         encoding=encoding,
         dsm_unit=dsm_unit,
     )
+    if outlines and leaf_model:
+        raise SettingError("`outlines` take the place of a leaf model's. Leave out `leaf_model`.")
     models = ModelChoice(leaf_model, pixel_model, engine)
     method = Method.of(
         models,
@@ -135,15 +146,16 @@ def measure_leaves(
         overlap_px=overlap_px,
     )
     coverage = Coverage(
-        area=Source.of(area, "--area", area_layer, area_crs),
-        plots=Source.of(plots, "--plots", plots_layer, plots_crs),
+        area=Source.of(area, "area", area_layer, area_crs),
+        plots=Source.of(plots, "plots", plots_layer, plots_crs),
         cell_m=cell_m,
         direction_deg=direction_deg,
         sampling=None if sample is None else Sampling(sample, seed, seeks_foci=cell_m is not None),
+        outlines=Source.of(outlines, "outlines", outlines_layer, outlines_crs),
     )
     coverage.check(class_map=bool(classes))
     day = parse_day(date)
-    workers = check_workers(workers, scheduler, can_share=models.can_load_in_workers)
+    workers = check_workers(workers, scheduler, own_models=models.own_objects)
     inputs = [*flight.inputs, *coverage.inputs, *filter(None, models.files)]
 
     # The journal is entered into `outer`, so that it is removed only when the drafts are in place.
@@ -164,7 +176,9 @@ def measure_leaves(
         tile_long_strips(
             rasters.files, 1.5 * tile_px * rasters.pixel_mm / 1000, drafts.package.parent, progress
         )
-        survey = method.open_survey(rasters, ground.area, class_map=bool(classes))
+        survey = method.open_survey(
+            rasters, ground.area, class_map=bool(classes), outlines_leaves=not outlines
+        )
         journal.begin(run_identity(survey, method, flight, ground))
         schedule = Schedule(survey, SurveyFactory.of(survey, flight, models), pool, journal)
 
@@ -172,6 +186,10 @@ def measure_leaves(
         if ground.sampling:
             total = len(ground.cells)
             measured = schedule.scout(ground.cells, ground.sampling)
+        elif ground.outlines:
+            tiles = survey.tiles()
+            total = len(tiles)
+            measured = schedule.measure_outlines(ground.outlines.tasks(survey, tiles))
         else:
             tiles = survey.tiles()
             total = len(tiles)
@@ -187,7 +205,8 @@ def measure_leaves(
             lesion_resolution_mm=rasters.pixel_mm,
         )
         record = survey_record(survey, method, coverage, ground, day)
-        write_blocks(drafts, schedule.all_blocks(measured, total, progress), survey, summary, day, record)
+        blocks = schedule.all_blocks(measured, total, progress)
+        write_blocks(drafts, blocks, survey, ground.outlines, summary, day, record)
         coverage.require_surveyed(summary.surveyed_m2)
         warn_of_result(summary, survey.judge, has_dsm=bool(rasters.dsm))
     outputs.style_class_map()

@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 
 from phenoscout.leaves.quality import GOOD
 from phenoscout.leaves.traits import Traits
-from phenoscout.vector.geopackage import Layer
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.styles import SEVERITY_STYLE, rule_style
 
 TRAITS = tuple(trait.name for trait in fields(Traits))

@@ -10,7 +10,6 @@ from phenoscout.leaves.cautions import warn_if_coarse
 from phenoscout.leaves.scales import lesion_pixel_mm, outline_pixel_mm
 from phenoscout.leaves.settings import LeafSettings, check_pixel_model, check_pixel_size
 from phenoscout.leaves.survey import Survey
-from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.loading import ModelChoice
 from phenoscout.raster.flight import Flight, Rasters
 
@@ -33,12 +32,11 @@ class Method:
         """Return the method for these models and settings.
 
         It chooses the scales unless the user gives a resolution, the models have fixed ones, or the detector
-        is a script's own, which can't be told to look at other pixels than it is given.
+        can't be told to look at other pixels than it is given.
         """
         leaf_card, pixel_card = models.cards
-        is_network = models.leaf_model is None or models.files[0] or isinstance(models.leaf_model, LeafModel)
         chooses_scales = bool(
-            resolution_mm is None and is_network and (leaf_card.leaf_px or pixel_card.finest_mm)
+            resolution_mm is None and leaf_card.rescales and (leaf_card.leaf_px or pixel_card.finest_mm)
         )
         if resolution_mm is None:
             resolution_mm = leaf_card.resolution_mm
@@ -64,12 +62,14 @@ class Method:
                 )
         return rasters
 
-    def open_survey(self, rasters: Rasters, area: shapely.Geometry | None, *, class_map: bool) -> Survey:
+    def open_survey(
+        self, rasters: Rasters, area: shapely.Geometry | None, *, class_map: bool, outlines_leaves: bool
+    ) -> Survey:
         """Load the models, and find the pixel size in which this crop's leaves are best outlined."""
         models = self.models.load()
         survey = Survey(rasters, models, self.settings, area=area, class_map=class_map)
         warn_if_coarse(survey.judge)
-        if not (self.chooses_scales and isinstance(models.detector, LeafModel)):
+        if not (self.chooses_scales and outlines_leaves):
             return survey
         outline_mm = outline_pixel_mm(models.detector, survey.view, rasters.pixel_mm)
         settings = replace(self.settings, resolution_mm=outline_mm)

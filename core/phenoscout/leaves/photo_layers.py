@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from phenoscout.leaves.layers import LEAVES, SURVEYED
 from phenoscout.leaves.quality import FAULTS
-from phenoscout.vector.geopackage import Layer
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.styles import graduated_style
 
 PHOTO_FAULTS = {

@@ -13,7 +13,7 @@ from phenoscout.leaves.layers import LEAVES, LESIONS
 from phenoscout.leaves.survey import Survey
 from phenoscout.raster.grid import Box
 from phenoscout.raster.outlines import rasterise_mask
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 
 _SIDE_PX = 700
 _OUTLINE_COLOURS = ("#00e5ff", "#ffffff", "#ffe600", "#ff8a00", "#7aa5ff", "#b3ffcc")

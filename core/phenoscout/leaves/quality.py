@@ -22,7 +22,7 @@ FAULTS = {
     "noisy": "the picture is too dark or too noisy",
     "burnt": "the leaves are overexposed",
     "hazy": "haze or glare has washed out the colours",
-    "odd_colours": "the colours are not those of a crop on soil, as with a strong cast or wrong --bands",
+    "odd_colours": "the colours are not those of a crop on soil, as with a strong cast or wrong `bands`",
     "bands_apart": "the bands are too far apart to be registered",
 }
 """This gives the meaning of each flag that marks ground as unreadable."""

@@ -2,6 +2,7 @@
 
 import datetime
 import hashlib
+from collections.abc import Iterable
 from dataclasses import asdict
 from importlib.metadata import version
 
@@ -12,8 +13,8 @@ from phenoscout.leaves.layers import leaf_layers
 from phenoscout.leaves.opening import Method
 from phenoscout.leaves.survey import Survey
 from phenoscout.raster.flight import Flight
-from phenoscout.vector.geopackage import describe_file
 from phenoscout.vector.layers import Source
+from phenoscout.vector.records import describe_file
 
 
 def survey_record(
@@ -22,6 +23,9 @@ def survey_record(
     """Return the record of a survey's inputs, settings and models, which `read_record` gives back."""
     dsm = survey.rasters.dsm
     layout = {"cell_m": coverage.cell_m, "direction_deg": coverage.direction_deg, "cells": len(ground.cells)}
+    models = {m.card.task: asdict(m.card) | {"fingerprint": m.fingerprint} for m in survey.models}
+    if ground.outlines:
+        del models["leaves"]
     return {
         "date": day,
         "inputs": {
@@ -29,13 +33,11 @@ def survey_record(
             "dsm": dsm and describe_file(dsm.file.path) | {"unit_m": dsm.unit_m},
             "area": _described(coverage.area),
             "plots": _described(coverage.plots),
+            "outlines": _described(coverage.outlines),
         },
         "settings": _settings(survey, method),
         "scouting": ground.sampling and asdict(ground.sampling) | layout,
-        "models": {
-            model.card.task: asdict(model.card) | {"fingerprint": model.fingerprint}
-            for model in survey.models
-        },
+        "models": models,
     }
 
 
@@ -52,13 +54,18 @@ def worker_identity(survey: Survey) -> dict[str, object]:
 def run_identity(survey: Survey, method: Method, flight: Flight, ground: Ground) -> dict[str, object]:
     """Return what must be the same for a run to resume an interrupted one."""
     reading = [flight.crs, flight.pixel_size_mm, flight.dsm_unit]
-    shapes = shapely.GeometryCollection([ground.area, *ground.cells])
+    outlines = ground.outlines and [list(ground.outlines.kept), _digest(ground.outlines.shapes)]
     return worker_identity(survey) | {
         "layers": [layer.name for layer in leaf_layers(scouted=False)],
         "rasters": [file.stamps() for file in survey.rasters.files],
         "settings": [_settings(survey, method), *reading, survey.class_map, ground.sampling],
-        "area or cells": hashlib.sha256(shapes.wkb).hexdigest(),
+        "area or cells": _digest([ground.area, *ground.cells]),
+        "outlines": outlines,
     }
+
+
+def _digest(shapes: Iterable[shapely.Geometry | None]) -> str:
+    return hashlib.sha256(shapely.GeometryCollection(list(shapes)).wkb).hexdigest()
 
 
 def _settings(survey: Survey, method: Method) -> dict[str, object]:

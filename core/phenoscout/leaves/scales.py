@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from phenoscout.leaves.segmentation import Segmenter
 from phenoscout.models.card import Card
-from phenoscout.models.leaf_model import LeafModel
+from phenoscout.models.protocols import LeafDetector
 from phenoscout.raster.exposure import greenness
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Mosaic
@@ -37,7 +38,7 @@ def lesion_pixel_mm(card: Card, mosaic: Mosaic) -> float:
     return round(source_mm, 2) if source_mm > 0.8 * card.finest_mm else card.finest_mm
 
 
-def outline_pixel_mm(detector: LeafModel, view: View, pixel_mm: float, probes: int = _PROBES) -> float:
+def outline_pixel_mm(detector: LeafDetector, view: View, pixel_mm: float, probes: int = _PROBES) -> float:
     """Return the pixel size in which leaves are outlined.
 
     It is the step at which the leaves of a few green places come nearest to the size that the model likes. It
@@ -56,7 +57,7 @@ def outline_pixel_mm(detector: LeafModel, view: View, pixel_mm: float, probes: i
     tried = set()
     while outline_mm not in tried:
         tried.add(outline_mm)
-        sightings = [detector.detect(patch, _PROBE_CONFIDENCE, outline_mm / pixel_mm) for patch in patches]
+        sightings = map(Segmenter(detector, _PROBE_CONFIDENCE, outline_mm / pixel_mm).detect, patches)
         sizes_px = np.concatenate([np.bincount(found.labels.ravel())[1:] for found in sightings])
         if sizes_px.any():
             # The median is weighted by area, so that many seedlings don't outvote a plant.

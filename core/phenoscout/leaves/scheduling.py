@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import product
+from itertools import islice, product
 from pathlib import Path
 
 import shapely
@@ -11,6 +11,7 @@ import shapely
 from phenoscout.errors import PhenoscoutError, WorkerError, listed
 from phenoscout.leaves.blocks import Block
 from phenoscout.leaves.coverage import Ground
+from phenoscout.leaves.given_outlines import Task, measure_outlines
 from phenoscout.leaves.journal import Journal
 from phenoscout.leaves.record import worker_identity
 from phenoscout.leaves.scouting import Sampling, scout_cell
@@ -139,6 +140,10 @@ class Schedule:
         tasks = ((number, cells[number], sampling) for number in range(self.finished, len(cells)))
         return self._workers.map(_scout, self._context, tasks)
 
+    def measure_outlines(self, tasks: Iterable[Task]) -> Iterator[bytes]:
+        """Classify and measure a user's own outlines, and yield a block for each tile."""
+        return self._workers.map(_measure_outlines, self._context, islice(tasks, self.finished, None))
+
     def all_blocks(self, fresh: Iterable[bytes], total: int, progress: ProgressCallback) -> Iterator[Block]:
         """Yield the blocks that an earlier run finished, and then the new ones, each stored first."""
         for number in range(self.finished):
@@ -160,6 +165,10 @@ def _predict(survey: Survey, tile: Tile) -> tuple[Tile, bytes]:
 def _measure(survey: Survey, neighbourhood: Neighbourhood) -> tuple[Tile, bytes]:
     tile, predictions = neighbourhood
     return tile, survey.measure(tile, predictions).to_bytes()
+
+
+def _measure_outlines(survey: Survey, task: Task) -> bytes:
+    return measure_outlines(survey, *task).to_bytes()
 
 
 def _scout(survey: Survey, task: tuple[int, shapely.Geometry, Sampling]) -> bytes:

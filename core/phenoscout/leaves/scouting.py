@@ -21,7 +21,7 @@ from phenoscout.leaves.survey import Survey
 from phenoscout.leaves.surveyed import surveyed_rows
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 MAX_LEAVES = 10_000
 _PLAINLY_DISEASED_SHARE = 0.3
@@ -44,8 +44,8 @@ class Sampling:
     seeks_foci: bool = False
 
     def __post_init__(self) -> None:
-        require_range("--sample", self.leaves, 1, MAX_LEAVES)
-        require_range("--seed", self.seed, 0, 2**31)
+        require_range("`sample`", self.leaves, 1, MAX_LEAVES)
+        require_range("`seed`", self.seed, 0, 2**31)
 
     @property
     def max_quadrats(self) -> int:

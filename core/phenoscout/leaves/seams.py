@@ -19,11 +19,12 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from phenoscout.leaves.tiling import Tile, Tiling
+from phenoscout.models.answers import MAX_LABEL
 from phenoscout.models.protocols import Sighting
 from phenoscout.raster.grid import Box
 
 _SAME_LEAF_IOU = 0.5
-IDS_PER_TILE = 100_000
+IDS_PER_TILE = MAX_LABEL + 1
 
 Piece = tuple[Tile, int]
 """A piece is what one tile saw of a leaf, given as the tile and a label in its sighting."""

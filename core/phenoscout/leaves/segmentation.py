@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from phenoscout.leaves.seams import LeafMask, Seams
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.leaves.tiling import Tiling
-from phenoscout.models.leaf_model import LeafModel
+from phenoscout.models.answers import checked_sighting
 from phenoscout.models.protocols import LeafDetector, Sighting
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.outlines import polygonise_masks
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,8 @@ class Segmenter:
         """Return the leaves in one tile. The detector isn't run on a tile that has no data."""
         if not tile.valid.any():
             return Sighting.nothing(tile.box.shape)
-        if isinstance(self.detector, LeafModel):
-            return self.detector.detect(tile, self.confidence, self.ratio)
-        return self.detector.detect(tile, self.confidence)
+        answer = self.detector.detect(replace(tile, ratio=self.ratio), self.confidence)
+        return checked_sighting(answer, tile, self.detector.card)
 
     def leaves_in(self, patch: Patch) -> list[LeafMask]:
         """Return the leaves in a patch of any size, by cutting it into tiles and settling their seams."""

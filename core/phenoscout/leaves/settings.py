@@ -26,11 +26,11 @@ class LeafSettings:
     overlap_px: int = 96
 
     def __post_init__(self) -> None:
-        require_range("--resolution", self.resolution_mm, FINEST_MM, COARSEST_MM)
-        require_range("--confidence", self.confidence, 0.01, 1)
-        require_range("--min-lesion", self.min_lesion_mm2, 0, 10_000)
-        require_range("--tile", self.tile_px, 96, 2048)
-        require_range("--overlap", self.overlap_px, 16, self.tile_px // 3)
+        require_range("`resolution_mm`", self.resolution_mm, FINEST_MM, COARSEST_MM)
+        require_range("`confidence`", self.confidence, 0.01, 1)
+        require_range("`min_lesion_mm2`", self.min_lesion_mm2, 0, 10_000)
+        require_range("`tile_px`", self.tile_px, 96, 2048)
+        require_range("`overlap_px`", self.overlap_px, 16, self.tile_px // 3)
 
 
 def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
@@ -45,7 +45,7 @@ def check_pixel_size(files: Sequence[RasterFile], resolution_mm: float) -> None:
     if min(sides_mm) < resolution_mm / 50:
         raise RasterError(
             f"{files[0].path} claims pixels of {min(sides_mm):.2g} mm, which no drone gives. "
-            "Its CRS is probably wrong: name the true one with --crs."
+            "Its CRS is probably wrong: name the true one with `crs`."
         )
 
 
@@ -55,10 +55,10 @@ def check_pixel_model(card: Card, resolution_mm: float, *, has_dsm: bool) -> Non
     PLS-DA and an SVM learn at one resolution, and may have learned heights.
     """
     if card.needs_dsm and not has_dsm:
-        raise SettingError(f"The pixel model {card.name} reads heights too. Give the flight's --dsm.")
+        raise SettingError(f"The pixel model {card.name} reads heights too. Give the flight's `dsm`.")
     if card.architecture in FEATURE_METHODS and not 0.8 <= resolution_mm / card.resolution_mm <= 1.25:
         warn(
             f"The pixel model learned at {card.resolution_mm:g} mm a pixel, and this run is at "
-            f"{resolution_mm:g}. Train it again with --resolution {resolution_mm:g}.",
+            f"{resolution_mm:g}. Train it again with `resolution_mm={resolution_mm:g}`.",
             ModelWarning,
         )

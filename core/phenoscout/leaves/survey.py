@@ -26,7 +26,7 @@ from phenoscout.raster.flight import Rasters
 from phenoscout.raster.grid import Box
 from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.raster.view import View
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 _LEAF_REACH_M = 0.3
 _CACHED_TILES = 12
@@ -124,8 +124,9 @@ class Survey:
         seen = classes[core.within(box)] != NOT_SURVEYED
         qualities = self._prediction(tile).qualities
         ground = surveyed_rows(self.grid, core, seen, qualities, self.judge.source_mm, self.area)
-        shown = self._for_class_map(classes, box)[core.within(box)] if self.class_map else classes[:0]
-        return Block(core, rows, ground, shown, lesion_rows(spots, self.grid))
+        return Block(
+            core, rows, ground, self.for_class_map(classes, box, core), lesion_rows(spots, self.grid)
+        )
 
     def traits(
         self, leaves: Sequence[LeafMask], box: Box, classed: Classed
@@ -186,8 +187,13 @@ class Survey:
         reach_px = int(_LEAF_REACH_M / min(self._pixel_m))
         return self.area is None or bool(self.area.intersects(self.grid.footprint(box.padded(reach_px))))
 
-    def _for_class_map(self, classes: Classes, box: Box) -> Classes:
-        """Return the classes for the class map: clipped to the area, without specks that are no lesions."""
+    def for_class_map(self, classes: Classes, box: Box, core: Box) -> Classes:
+        """Return the `core` of the classes over `box`, if a class map is wanted.
+
+        They are clipped to the area, and have no specks that are no lesions.
+        """
+        if not self.class_map:
+            return classes[:0]
         spotted = classes == PixelClass.DISEASED
         lesions, _ = keep_lesions(spotted, self._pixel_m2, self.settings.min_lesion_mm2)
         shown = classes.copy()
@@ -197,4 +203,4 @@ class Survey:
                 self.area & self.grid.footprint(box), box.shape, self.grid.transform_of(box)
             )
             shown[~inside] = NOT_SURVEYED
-        return shown
+        return shown[core.within(box)]

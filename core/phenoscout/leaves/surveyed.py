@@ -10,7 +10,7 @@ from phenoscout.ground import polygons_of
 from phenoscout.leaves.quality import Quality, median_mm
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.outlines import outlines
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 
 def surveyed_rows(

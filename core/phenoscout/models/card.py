@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from phenoscout.errors import InputTypeError, ModelError
-from phenoscout.models.architectures import ARCHITECTURES
+from phenoscout.models.architectures import ARCHITECTURES, LEAF_LAYOUTS
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.composite import Composite
 
@@ -56,6 +56,16 @@ class Card:
         None means a fixed scale.
         """
         return self.settings.get("leaf_px")
+
+    @property
+    def rescales(self) -> bool:
+        """Tell whether a leaf detector follows a patch's `ratio`, and so may be given finer pixels."""
+        return bool(self.leaf_px) or self.architecture in LEAF_LAYOUTS
+
+    @property
+    def judges_leaves(self) -> bool:
+        """Tell whether a pixel model also gives each leaf a chance of disease, as a `LeafJudge`."""
+        return "chance_slope" in self.settings
 
     @property
     def finest_mm(self) -> float | None:

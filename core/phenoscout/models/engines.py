@@ -37,16 +37,16 @@ def choose_engine(engine: Engine) -> Engine:
     `half` is refused without a CUDA device that works. Loading torch takes seconds, so for `auto` it is asked
     about a GPU only if there is a driver.
     """
-    require_choice("--engine", engine, get_args(Engine))
+    require_choice("`engine`", engine, get_args(Engine))
     if engine in ("float", "half"):
-        require_extra("torch", f"--engine {engine}")
+        require_extra("torch", f"`engine='{engine}'`")
     if engine == "half" or (engine == "auto" and shutil.which("nvidia-smi") and has_extra("torch")):
         from phenoscout.models.devices import best_device
 
         if best_device().type == "cuda":
             return "half"
         if engine == "half":
-            raise SettingError("--engine half needs a CUDA device that PyTorch can run on. Leave it out.")
+            raise SettingError("`engine='half'` needs a CUDA device that PyTorch can run on. Leave it out.")
     return "int8" if engine == "auto" else engine
 
 
@@ -61,7 +61,7 @@ def open_stages(file: ModelFile, engine: Engine, threads: int) -> Stages:
     try:
         stages = {name: OnnxStage(graph, threads) for name, graph in file.graphs.items()}
     except (runtime_errors.Fail, runtime_errors.InvalidGraph, runtime_errors.NotImplemented) as error:
-        raise ModelError(f"ONNX Runtime couldn't load {file.path}: {error} Try --engine float.") from error
+        raise ModelError(f"ONNX Runtime couldn't load {file.path}: {error} Try `engine='float'`.") from error
     in_float = [name for name, stage in stages.items() if not stage.is_quantised]
     exception = f", with float {' and '.join(sorted(in_float))}" if in_float else ""
     return Stages(stages, f"int8{exception}")

@@ -47,12 +47,12 @@ class LeafModel:
         self._stages = stages.run
         self._layout = LEAF_LAYOUTS[card.architecture]
 
-    def detect(self, patch: Patch, confidence: float, ratio: float = 1) -> Sighting:
+    def detect(self, patch: Patch, confidence: float) -> Sighting:
         """Outline every leaf in `patch` whose confidence is above this.
 
-        The network sees pixels `ratio` times as wide as the patch's. The masks are drawn in the patch's.
+        The network sees wider pixels by the patch's `ratio`. The masks are drawn in the patch's own.
         """
-        picture = _rescaled(patch.pixels, ratio)
+        picture = _rescaled(patch.pixels, patch.ratio)
         rim_px = _RIM_PX * (max(picture.shape[1:]) < _SMALL_PX)
         framed = np.pad(picture, [(0, 0), (rim_px, rim_px), (rim_px, rim_px)], "wrap") if rim_px else picture
         boxes, scores, masks = self.find_masks(framed, confidence)

@@ -54,11 +54,10 @@ class ModelChoice:
         return [Path(model) if isinstance(model, str | os.PathLike) else None for model in models]
 
     @property
-    def can_load_in_workers(self) -> bool:
-        """Tell whether both models are files or starters, which another process could load."""
-        return isinstance(self.leaf_model, _FILE_OR_STARTER) and isinstance(
-            self.pixel_model, _FILE_OR_STARTER
-        )
+    def own_objects(self) -> list[object]:
+        """Return the models that are a script's own objects, and no files."""
+        models = (self.leaf_model, self.pixel_model)
+        return [model for model in models if not isinstance(model, _FILE_OR_STARTER)]
 
     @property
     def is_on_gpu(self) -> bool:
@@ -71,9 +70,11 @@ class ModelChoice:
         return list(dict.fromkeys(card.limits for card in self.cards if card.limits))
 
     def absolute(self) -> "ModelChoice":
-        """Return the same files by their absolute paths, with the engine that this machine has chosen."""
+        """Return the same models for a worker: by absolute paths, and in this machine's engine."""
         leaf_file, pixel_file = (file and file.absolute() for file in self.files)
-        return ModelChoice(leaf_file, pixel_file, choose_engine(self.engine))
+        return ModelChoice(
+            leaf_file or self.leaf_model, pixel_file or self.pixel_model, choose_engine(self.engine)
+        )
 
     def load(self, threads: int = 0) -> Models:
         """Load both models. With `threads` 0 they use every core."""

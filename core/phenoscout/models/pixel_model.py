@@ -1,12 +1,14 @@
 """This module runs the pixel network on a patch, and turns its probabilities into classes."""
 
+from typing import cast
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
-from phenoscout.models.architectures import UNET_CONTEXT_PX, UNET_STRIDE_PX
+from phenoscout.models.architectures import UNET, UNET_CONTEXT_PX, UNET_STRIDE_PX
 from phenoscout.models.card import ModelFile
 from phenoscout.models.engines import Engine, Floats, open_stages
 from phenoscout.models.protocols import PixelClassifier
@@ -91,7 +93,9 @@ def for_pixel_size(classifier: PixelClassifier, pixel_mm: float) -> PixelClassif
     """Return the classifier to run on pixels of this size. One of a fixed scale is returned as it is."""
     card = classifier.card
     is_fine = card.finest_mm and pixel_mm <= _FINE_SHARE * card.resolution_mm
-    return FinePixelModel(classifier) if is_fine and isinstance(classifier, PixelModel) else classifier
+    if is_fine and card.architecture == UNET:
+        return FinePixelModel(cast(PixelModel, classifier))
+    return classifier
 
 
 def softmax(scores: Floats) -> Floats:

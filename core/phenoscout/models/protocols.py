@@ -58,3 +58,13 @@ class PixelClassifier(Protocol):
 
     def classify(self, patch: Patch) -> NDArray[np.uint8]:
         """Return the class of each pixel of a patch that covers a `context` box."""
+
+
+class LeafJudge(PixelClassifier, Protocol):
+    """A pixel classifier whose card `judges_leaves` also weighs the evidence of disease on a whole leaf."""
+
+    def examine(self, patch: Patch) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+        """Return the class and the evidence of each pixel of a patch that covers a `context` box."""
+
+    def disease_chance(self, evidence: NDArray[np.uint8], pixel_mm: float) -> float:
+        """Return the chance that a leaf is diseased, from the evidence of all its pixels."""

@@ -13,20 +13,20 @@ from phenoscout.leaves.quality import FAULTS, GOOD_JPEG_PIXEL_MM
 from phenoscout.photos.judging import flag_counts
 from phenoscout.photos.photo import Photo
 from phenoscout.photos.sorting import SET_ASIDE
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 _CURES = {
-    "untagged": "Give a table of --places.",
-    "no_height": "Give --height. A recorded height may be missing, or under the crop where the ground falls.",
-    "no_lens": "Give --focal-length or --pixel-size.",
-    "small_leaves": "If the ground falls away there, give --dem. If they are that small, give --height.",
+    "untagged": "Give a table of `places`.",
+    "no_height": "Give `height_m`. A recorded one may be missing, or under the crop where the ground falls.",
+    "no_lens": "Give `focal_length_mm` or `pixel_size_mm`.",
+    "small_leaves": "If the ground falls away there, give `dem`. If they are that small, give `height_m`.",
     "blurred": "Hover for each photo, with the shutter that `phenoscout plan` gives.",
 }
 _FLOWN_TOO_HIGH = ("too_high", "blurred_colour")
 _DOUBTS = {
-    "laser": "the laser's range and the height disagree, and the larger is taken. On a slope, give --dem",
+    "laser": "the laser's range and the height disagree, and the larger is taken. On a slope, give `dem`",
     "lens": "the tags allow two focal lengths, as after a digital zoom, and the shorter is taken. "
-    "If you know better, give --focal-length",
+    "If you know better, give `focal_length_mm`",
     "record": "the recorded height is far above the one that you gave, which is taken. "
     "Check that, since a scale that is too fine hides the spots",
 }
@@ -85,5 +85,5 @@ def scale_note(leaf_cm2: float | None, crop: Crop) -> list[str]:
         f"The typical leaf measures {leaf_cm2:,.0f} cm², where {crop.name} has {least:g} to {most:g}. "
         f"The photos may have been taken {risk}."
     )
-    warn(f"{note} Check --height, --crop-height and the terrain.", HeightWarning)
+    warn(f"{note} Check `height_m`, `crop_height_m` and the terrain.", HeightWarning)
     return [note]

@@ -31,8 +31,10 @@ from phenoscout.photos.sorting import keep_one_flight, set_twins_aside
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.dsm import HeightUnit
-from phenoscout.vector.geopackage import GeoPackage, describe_file, with_relative_path
+from phenoscout.urls import as_path
+from phenoscout.vector.geopackage import GeoPackage
 from phenoscout.vector.layers import Source
+from phenoscout.vector.records import describe_file, with_relative_path
 from phenoscout.workers import WorkerContext, check_workers, open_workers
 
 MAX_PHOTOS = 20_000
@@ -142,15 +144,15 @@ def measure_photos(
     folder = Path(folder)
     output = Path(output)
     require_suffix(output, ".gpkg")
-    require_range("--sample", sample, 1, MAX_SAMPLE)
+    require_range("`sample`", sample, 1, MAX_SAMPLE)
     rig = Rig(
         crop=Crop.read(crop),
         height_m=height_m,
         crop_height_m=crop_height_m,
         focal_length_mm=focal_length_mm,
         pixel_size_mm=pixel_size_mm,
-        places=Source.of(places, "--places", places_layer, places_crs),
-        dem=Path(dem) if dem else None,
+        places=Source.of(places, "places", places_layer, places_crs),
+        dem=as_path(dem) if dem else None,
         dem_unit=dem_unit,
         take_off_m=take_off_m,
     )
@@ -158,7 +160,7 @@ def measure_photos(
     _check_models(choice)
     wanted = Method.of(choice, resolution_mm, confidence=confidence, min_lesion_mm2=min_lesion_mm2)
     day = parse_day(date)
-    workers = check_workers(workers, scheduler, can_share=choice.can_load_in_workers)
+    workers = check_workers(workers, scheduler, own_models=choice.own_objects)
     inputs = [*as_paths(dem), *as_paths(places), *filter(None, choice.files)]
 
     # The journal is entered into `outer`, so that it is removed only when the draft is in place.
@@ -219,7 +221,7 @@ def measure_photos(
                     "folder": with_relative_path({"path": str(folder.absolute())}, output),
                     "dsm": None,
                     **{
-                        name: describe_file(Path(path)) if path else None
+                        name: describe_file(as_path(path)) if path else None
                         for name, path in (("dem", dem), ("places", places))
                     },
                 },
@@ -303,8 +305,8 @@ def _write_leaves(
     counts = []
     overlays = []
     with (
-        package.in_bulk(PHOTO_LEAVES, date=day) as add_leaves,
-        package.in_bulk(PHOTO_SURVEYED, date=day) as add_ground,
+        package.buffered(PHOTO_LEAVES, date=day) as add_leaves,
+        package.buffered(PHOTO_SURVEYED, date=day) as add_ground,
     ):
         for photo, measured in zip(photos, results, strict=True):
             add_leaves(measured.leaves)

@@ -16,7 +16,7 @@ from phenoscout.leaves.quality import MAX_UNREADABLE_PCT, faults_among, main_fau
 from phenoscout.photos.measuring import Measured
 from phenoscout.photos.photo import Photo
 from phenoscout.photos.sorting import SET_ASIDE, field_numbers
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 MIN_LEAVES = 20
 _QUADRAT_M = 0.32

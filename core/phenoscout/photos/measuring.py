@@ -17,11 +17,10 @@ from phenoscout.leaves.scouting import leaves_in
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.leaves.survey import Survey
 from phenoscout.leaves.surveyed import surveyed_rows
-from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.loading import ModelChoice, Models
 from phenoscout.photos.photo import Photo
 from phenoscout.raster.grid import Box
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 MAX_SAMPLE = 2000
 IDS_PER_PHOTO = 100_000
@@ -70,7 +69,7 @@ class PhotoMethod:
         """Return the method with the pixel size in which the leaves of these few photos are best outlined."""
         chosen_mm = []
         for photo in photos:
-            if isinstance(models.detector, LeafModel) and (survey := self._survey(models, photo)):
+            if models.detector.card.rescales and (survey := self._survey(models, photo)):
                 chosen_mm.append(
                     outline_pixel_mm(models.detector, survey.view, survey.rasters.pixel_mm, probes=2)
                 )

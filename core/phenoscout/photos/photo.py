@@ -61,7 +61,7 @@ def utm_crs(photos: Sequence[Photo]) -> pyproj.CRS:
     if not len(places):
         raise PictureError(
             f"None of the {len(photos):,} photos has a place in its tags. Turn on the camera's GPS, copy the "
-            "photos without a messenger app, or give a table of --places."
+            "photos without a messenger app, or give a table of `places`."
         )
     longitude, latitude = np.median(places, axis=0)
     return pyproj.CRS((32600 if latitude >= 0 else 32700) + int((longitude + 180) // 6) % 60 + 1)

@@ -53,18 +53,20 @@ class Rig:
 
     def __post_init__(self) -> None:
         for option, value, least, most in (
-            ("--height", self.height_m, _MIN_HEIGHT_M, 500),
-            ("--crop-height", self.crop_height_m, 0, 10),
-            ("--focal-length", self.focal_length_mm, 8, 2000),
-            ("--pixel-size", self.pixel_size_mm, 0.05, 100),
-            ("--take-off", self.take_off_m, -1500, 30_000),
+            ("`height_m`", self.height_m, _MIN_HEIGHT_M, 500),
+            ("`crop_height_m`", self.crop_height_m, 0, 10),
+            ("`focal_length_mm`", self.focal_length_mm, 8, 2000),
+            ("`pixel_size_mm`", self.pixel_size_mm, 0.05, 100),
+            ("`take_off_m`", self.take_off_m, -1500, 30_000),
         ):
             if value is not None:
                 require_range(option, value, least, most)
         if sum(map(bool, (self.height_m, self.pixel_size_mm, self.dem))) > 1:
-            raise SettingError("Each of --height, --dem and --pixel-size sets the scale. Give one of them.")
+            raise SettingError(
+                "Each of `height_m`, `dem` and `pixel_size_mm` sets the scale. Give one of them."
+            )
         if self.take_off_m is not None and not self.dem:
-            raise SettingError("--take-off is a level in the terrain model. Give --dem.")
+            raise SettingError("`take_off_m` is a level in the terrain model. Give `dem`.")
 
     def place(self, folder: Path, paths: Sequence[Path]) -> list[Photo]:
         """Read every photo's tags, and place and scale it."""
@@ -79,9 +81,9 @@ class Rig:
         by_table = [photo for photo in photos if photo.number in listed_heights_m and photo.pixel_mm]
         if by_table and not self.pixel_size_mm and all("too_high" in photo.flags for photo in by_table):
             raise TableError(
-                f"The column '{column}' of --places puts the camera {min(listed_heights_m.values()):g} m or "
+                f"The column '{column}' of `places` puts the camera {min(listed_heights_m.values()):g} m or "
                 "more above the crop, from where no photo counts. If it is an altitude, rename it, and give "
-                "--height."
+                "`height_m`."
             )
         return photos
 
@@ -147,7 +149,7 @@ class Rig:
         take_off_m = next(iter(known_m.values()))
         warn(
             f"The drone is taken to have started at {take_off_m:.1f} m, the level under its first photo. "
-            "If it didn't, give its level in the terrain model as --take-off.",
+            "If it didn't, give its level in the terrain model as `take_off_m`.",
             HeightWarning,
         )
         return {number: level - take_off_m for number, level in known_m.items()}

@@ -28,8 +28,10 @@ from phenoscout.photos.job import MAX_PHOTOS
 from phenoscout.plots.photo_points import MAX_REACH_M
 from phenoscout.vector.boundaries import read_boundary
 from phenoscout.vector.field_ground import Ground
-from phenoscout.vector.geopackage import GeoPackage, Layer, describe_file
+from phenoscout.vector.geopackage import GeoPackage
 from phenoscout.vector.layers import Source, sources
+from phenoscout.vector.records import describe_file
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.spreadsheets import write_tables
 from phenoscout.vector.styles import rule_style, with_labels
 from phenoscout.vector.waypoints import Waypoint, write_kml
@@ -130,29 +132,29 @@ def plan_flight(
     """
     output = Path(output)
     require_suffix(output, ".gpkg")
-    require_range("--spacing", spacing_m, 2, 1000)
-    require_range("--pixel-size", pixel_size_mm, 0.1, COARSEST_DETAIL_MM)
-    require_range("--speed", speed, 0.1, 30)
+    require_range("`spacing_m`", spacing_m, 2, 1000)
+    require_range("`pixel_size_mm`", pixel_size_mm, 0.1, COARSEST_DETAIL_MM)
+    require_range("`speed`", speed, 0.1, 30)
     lens_px, camera = _camera(photo, focal_length_mm, image_width_px)
     files = [output, output.with_suffix(".kml"), output.with_suffix(".csv")]
     inputs = [Path(field), *as_paths(exclude), *as_paths(photo)]
     with staged(files, inputs=inputs, overwrite=overwrite) as drafts:
-        boundary = read_boundary(Source(Path(field), "--field", field_layer, field_crs))
+        boundary = read_boundary(Source(Path(field), "field", field_layer, field_crs))
         if boundary.crs.is_engineering:
             raise GeoreferenceError(f"{field} has no place on Earth, so no drone could find its points.")
-        excluded = sources(as_paths(exclude), "--exclude", exclude_layer, exclude_crs)
+        excluded = sources(as_paths(exclude), "exclude", exclude_layer, exclude_crs)
         ground = Ground(boundary.crs, boundary.shapes[0]).excluding(excluded, exclude_buffer_m)
         area_m2 = ground.area_m2
         if area_m2 / spacing_m**2 > MAX_PHOTOS:
             raise SettingError(
                 f"{area_m2 / 1e4:,.1f} ha would need over the limit of {MAX_PHOTOS:,} photos. Give a larger "
-                "--spacing."
+                "`spacing_m`."
             )
         layout = square_cells(ground.field, ground.crs, spacing_m, direction_deg)
         points_m = photo_points(layout, layout.frame.to_metres(ground.field - ground.excluded), spacing_m)
         if not len(points_m):
             raise LayerError(
-                f"No point fits into {field}, clear of its edge and exclusions. Give a smaller --spacing."
+                f"No point fits into {field}, clear of its edge and exclusions. Give a smaller `spacing_m`."
             )
         points = layout.frame.to_map(points_m)
         degrees = shapely.get_coordinates(reprojected(points, ground.crs, WGS84)).round(8).tolist()
@@ -172,7 +174,7 @@ def plan_flight(
         package.record("plan", {"inputs": [describe_file(path) for path in inputs], "settings": settings})
         waypoints = [Waypoint(str(number), lon, lat, "") for number, (lon, lat) in enumerate(degrees, 1)]
         write_kml(drafts[files[1]], "Photo points, to be checked before flying", waypoints)
-        write_tables([drafts[files[2]]], [(_PLAN, rows)])
+        write_tables([drafts[files[2]]], [(_PLAN, rows)], ground.crs)
 
     _warn_of_risks(height_m, spacing_m, pixel_size_mm)
     route_m = float(shapely.distance(points_m, np.roll(points_m, 1)).sum())
@@ -197,9 +199,9 @@ def plan_flight(
 def _camera(photo: StrPath | None, focal_length_mm: float | None, width_px: int | None) -> tuple[float, str]:
     """Return the focal length in pixels, and the camera in words."""
     if focal_length_mm is not None:
-        require_range("--focal-length", focal_length_mm, 8, 2000)
+        require_range("`focal_length_mm`", focal_length_mm, 8, 2000)
     if width_px is not None:
-        require_range("--image-width", width_px, 500, 20_000)
+        require_range("`image_width_px`", width_px, 500, 20_000)
     if not photo:
         lens_mm = focal_length_mm or _USUAL_LENS_MM
         columns = width_px or _USUAL_WIDTH_PX
@@ -208,11 +210,11 @@ def _camera(photo: StrPath | None, focal_length_mm: float | None, width_px: int 
             lens_mm, columns, 3 * columns // 4
         ), f"{lens_mm:g} mm lens, {columns:,} pixels wide{assumed}"
     if width_px:
-        raise SettingError("--photo has its own width. Leave out --image-width.")
+        raise SettingError("`photo` has its own width. Leave out `image_width_px`.")
     optics = read_optics(Path(photo))
     per_mm = focal_px(1, optics.columns, optics.rows)
     if not (lens_px := focal_length_mm * per_mm if focal_length_mm else optics.focal_px):
-        raise PictureError(f"{photo} doesn't record its lens. Give --focal-length too.")
+        raise PictureError(f"{photo} doesn't record its lens. Give `focal_length_mm` too.")
     return lens_px, f"{lens_px / per_mm:.0f} mm lens, {max(optics.columns, optics.rows):,} pixels wide"
 
 
@@ -227,7 +229,7 @@ def _warn_of_risks(height_m: float, spacing_m: float, pixel_mm: float) -> None:
     if spacing_m / sqrt(2) > MAX_REACH_M:
         warn(
             f"Ground over {MAX_REACH_M} m from a photo is unknown on the spray map, and is sprayed. "
-            f"Keep --spacing under {MAX_REACH_M * sqrt(2):.0f}.",
+            f"Keep `spacing_m` under {MAX_REACH_M * sqrt(2):.0f}.",
             FlightWarning,
         )
     if pixel_mm > 1.25 * GOOD_JPEG_PIXEL_MM:

@@ -59,7 +59,7 @@ def keep_one_flight(photos: Sequence[Photo], day: datetime.date | None) -> datet
     real = [own for own, count in usable.items() if count >= min(max(usable.values()), 2)]
     days = listed(f"{own} ({len(flight):,})" for own, flight in flights.items())
     if day and day not in flights and len(real) > 1:
-        raise PictureError(f"No photo is of {day}. Give --date as the day of one of these flights: {days}.")
+        raise PictureError(f"No photo is of {day}. Give `date` as the day of one of these flights: {days}.")
     chosen = day if day and day in flights else real[-1]
     flown = list(flights[chosen])
     for own, flight in reversed(flights.items()):
@@ -73,7 +73,7 @@ def keep_one_flight(photos: Sequence[Photo], day: datetime.date | None) -> datet
     if others := sum("other_day" in photo.flags for photo in photos):
         warn(
             f"The photos are of {len(flights)} flights: {days}. That of {chosen} is measured, and {others:,} "
-            "photos are set aside (other_day). For another flight, give its --date.",
+            "photos are set aside (other_day). For another flight, give its `date`.",
             SkippedInputWarning,
         )
     return day or chosen

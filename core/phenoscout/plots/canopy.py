@@ -11,6 +11,7 @@ from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput
 from phenoscout.cameras.times import days_in_name
 from phenoscout.charts import PREVIEW_SUFFIXES
+from phenoscout.crops.canopy_loss import MIN_COVER_PCT
 from phenoscout.days import parse_day
 from phenoscout.errors import BandError, HeightWarning, SettingError, require_range, warn
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
@@ -24,8 +25,9 @@ from phenoscout.raster.file import bounded_cache, tile_long_strips
 from phenoscout.raster.flight import Flight
 from phenoscout.raster.indices import PLANT_ABOVE, indices_for
 from phenoscout.raster.mosaic import Encoding, Mosaic
-from phenoscout.vector.geopackage import Layer, describe_file, with_relative_path
-from phenoscout.vector.layers import Source
+from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.records import describe_file, with_relative_path
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.styles import GREENS, graduated_style
 
 _LIMITS = (
@@ -38,7 +40,6 @@ _PERCENTILES = {f"height_p{percentile}_m": ("height_m", percentile) for percenti
 _HEIGHTS = ("height_m", "plant_height_m")
 _LOWEST_M = -0.1
 _TALLEST_M = 6
-MIN_COVER_PCT = 1
 """A plot with less cover is bare."""
 
 
@@ -81,7 +82,7 @@ def measure_canopy(
         bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
             sequoia or rgb.
         date: The day of the flight. The default is the day in the mosaic's name, such as 20260720.
-        table: Also write the attributes to this CSV or xlsx file.
+        table: Also write the result to this CSV, xlsx or GeoParquet file.
         preview: Also draw the plots over the mosaic and over the plant mask, to this PNG, SVG or PDF file.
         mask: Also write the plant mask to this GeoTIFF, with 1 for plant and 0 for soil.
         plant_above: A pixel is plant above this value of its index. The default is an ExG of 0.1, or without
@@ -111,9 +112,9 @@ def measure_canopy(
         require_suffix(Path(preview), *PREVIEW_SUFFIXES)
     if mask:
         require_suffix(Path(mask), ".tif", ".tiff")
-    require_range("--min-surveyed", min_surveyed_pct, 0, 100)
+    require_range("`min_surveyed_pct`", min_surveyed_pct, 0, 100)
     if dtm and not dsm:
-        raise SettingError("Height is the DSM minus the DTM, so --dtm needs --dsm.")
+        raise SettingError("Height is the DSM minus the DTM, so `dtm` needs `dsm`.")
     inputs = [*flight.inputs, Path(plots)]
     results = plot_outputs(output, table)
     with (
@@ -126,8 +127,8 @@ def measure_canopy(
         mosaic = rasters.mosaic
         plant_index, plant_threshold = _plant_rule(mosaic, plant_above)
         canopy = Canopy(mosaic, rasters.dsm, rasters.dtm, plant_index, plant_threshold, mask_soil)
-        source = Source(Path(plots), "--plots", plots_layer, plots_crs)
-        layer = PlotLayer(source, id_field, grid.crs, "the mosaic")
+        source = Source(Path(plots), "plots", plots_layer, plots_crs)
+        layer = PlotLayer(read_features(source).to_crs(grid.crs, "the mosaic"), id_field)
         tile_long_strips(
             rasters.files, WINDOW_PX * max(grid.pixel_sides_m()), drafts[Path(output)].parent, progress
         )
@@ -149,7 +150,7 @@ def measure_canopy(
         means["ds_cover_pct"][means["cover_pct"] < MIN_COVER_PCT] = np.nan
         if dsm and not dtm:
             warn(
-                "height_m is NULL, as the ground's level is unknown. Give a --dtm, such as a bare-soil DSM.",
+                "height_m is NULL, as the ground's level is unknown. Give a `dtm`, such as a bare-soil DSM.",
                 HeightWarning,
             )
         fields = dict.fromkeys([*_MEASURES, *canopy.indices, *_PERCENTILES], "float")
@@ -201,8 +202,8 @@ def _plant_rule(mosaic: Mosaic, above: float | None) -> tuple[str, float]:
     possible = indices_for(mosaic.bands)
     usable = [name for name in PLANT_ABOVE if name in possible]
     if not usable or "ngrdi" not in possible:
-        raise BandError(f"{mosaic.name} needs red and green bands, and blue or NIR. Check --bands.")
+        raise BandError(f"{mosaic.name} needs red and green bands, and blue or NIR. Check `bands`.")
     if above is None:
         above = PLANT_ABOVE[usable[0]]
-    require_range("--plant-above", above, -1, 1)
+    require_range("`plant_above`", above, -1, 1)
     return usable[0], above

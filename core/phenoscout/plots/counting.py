@@ -39,17 +39,17 @@ class Counting:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_choice("--rule", self.rule, _TRAIT_OF_RULE)
+        require_choice("`rule`", self.rule, _TRAIT_OF_RULE)
         if self.rule == "lesions":
-            require_range("--at-least", self.at_least, 1, 1000)
+            require_range("`at_least`", self.at_least, 1, 1000)
         else:
-            require_range("--at-least", self.at_least, 0.001, 100)
-        require_range("--min-leaf", self.min_leaf_cm2, 0, 10_000)
-        require_range("--min-leaves", self.min_leaves, 1, 1e6)
-        require_range("--min-surveyed", self.min_surveyed_pct, 0, 100)
-        require_range("--seed", self.seed, 0, 2**31)
+            require_range("`at_least`", self.at_least, 0.001, 100)
+        require_range("`min_leaf_cm2`", self.min_leaf_cm2, 0, 10_000)
+        require_range("`min_leaves`", self.min_leaves, 1, 1e6)
+        require_range("`min_surveyed_pct`", self.min_surveyed_pct, 0, 100)
+        require_range("`seed`", self.seed, 0, 2**31)
         if self.sample is not None:
-            require_range("--sample", self.sample, 1, 1e6)
+            require_range("`sample`", self.sample, 1, 1e6)
 
     @property
     def definition(self) -> str:

@@ -17,14 +17,15 @@ from phenoscout.api.types import LayerInput
 from phenoscout.charts import PREVIEW_SUFFIXES
 from phenoscout.errors import GeoreferenceError, LayerError, SettingError, require_choice, require_range
 from phenoscout.ground import is_on_earth, parse_crs, polygons_of
-from phenoscout.interface import flag_of
 from phenoscout.layout import SLIVER_M2, Layout, Order, square_cells, trial_plots, trimmed
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.raster.flight import Flight
 from phenoscout.vector.boundaries import read_boundary
-from phenoscout.vector.geopackage import GeoPackage, Layer, describe_file
+from phenoscout.vector.geopackage import GeoPackage
 from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.records import describe_file
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.styles import OUTLINE_STYLE, with_ids
 
 Corners: TypeAlias = LayerInput | Sequence[tuple[float, float]]
@@ -117,14 +118,14 @@ def lay_out_grid(
         (8, 25)
     """
     require_suffix(Path(output), ".gpkg")
-    require_choice("--order", order, get_args(Order))
-    require_range("--buffer", buffer_m, 0, 100)
-    require_range("--first-id", first_id, 0, 1e9)
+    require_choice("`order`", order, get_args(Order))
+    require_range("`buffer_m`", buffer_m, 0, 100)
+    require_range("`first_id`", first_id, 0, 1e9)
     inputs = [Path(path) for path in (corners, field) if isinstance(path, str | Path) and _is_path(path)]
     if preview:
         require_suffix(Path(preview), *PREVIEW_SUFFIXES)
     elif ortho:
-        raise SettingError("--ortho is only drawn behind the plots, so it needs --preview.")
+        raise SettingError("`ortho` is only drawn behind the plots, so it needs `preview`.")
     sizes = {
         "plot_length_m": plot_length_m,
         "plot_width_m": plot_width_m,
@@ -133,7 +134,7 @@ def lay_out_grid(
     }
     given = [name for name, size in sizes.items() if size is not None]
     for name in given:
-        require_range(flag_of(name), sizes[name] or 0, 0, 1000)
+        require_range(f"`{name}`", sizes[name] or 0, 0, 1000)
     with staged(
         [Path(output), *as_paths(preview)], inputs=[*inputs, *as_paths(ortho)], overwrite=overwrite
     ) as drafts:
@@ -147,12 +148,12 @@ def lay_out_grid(
                 layout = trimmed(layout, (plot_length_m, plot_width_m), (ends_m, sides_m))
         elif field and cell_m is not None and corners is None and not (rows or columns):
             if given:
-                raise SettingError(f"{flag_of(given[0])} is for trial plots. Square cells take --buffer.")
-            boundary = read_boundary(Source(Path(field), "--field", field_layer, field_crs or crs))
+                raise SettingError(f"`{given[0]}` is for trial plots. Square cells take `buffer_m`.")
+            boundary = read_boundary(Source(Path(field), "field", field_layer, field_crs or crs))
             system = boundary.crs
             layout = square_cells(boundary.shapes[0], system, cell_m, direction_deg)
         else:
-            raise SettingError("Give either --corners, --rows and --columns, or --field and --cell.")
+            raise SettingError("Give either `corners`, `rows` and `columns`, or `field` and `cell_m`.")
         progress(Progress("Writing plots", 0, 1))
         layout = layout if given else _shrunk(layout, buffer_m)
         areas_m2 = shapely.area(layout.shapes)
@@ -185,7 +186,7 @@ def _numbers(count: int, first_id: int, block_size: int | None) -> NDArray[np.in
     """Number the plots in their order. Blocks of 100 plots or more are numbered in thousands."""
     if block_size is None:
         return first_id + np.arange(count)
-    require_range("--block-size", block_size, 1, count)
+    require_range("`block_size`", block_size, 1, count)
     step = max(100, 10 ** len(str(block_size)))
     block, place = np.divmod(np.arange(count), block_size)
     return np.asarray((step + 1 if first_id == 1 else first_id) + step * block + place)
@@ -199,7 +200,7 @@ def _shrunk(layout: Layout, buffer_m: float) -> Layout:
     kept = shapely.area(shapes) > SLIVER_M2
     if not kept.any():
         raise SettingError(
-            f"A buffer of {buffer_m:g} m leaves nothing of the plots. Give a smaller --buffer."
+            f"A buffer of {buffer_m:g} m leaves nothing of the plots. Give a smaller `buffer_m`."
         )
     return replace(layout, shapes=shapes[kept], rows=layout.rows[kept], columns=layout.columns[kept])
 
@@ -214,7 +215,7 @@ def _is_path(corners: object) -> bool:
 def _corners(corners: Corners, layer: str | None, crs: str | None) -> tuple[NDArray[np.float64], pyproj.CRS]:
     """Return the four corners and their CRS, from a layer or from coordinates."""
     if isinstance(corners, str | Path) and _is_path(corners):
-        features = read_features(Source(Path(corners), "--corners", layer, crs), "any", with_columns=False)
+        features = read_features(Source(Path(corners), "corners", layer, crs), "any", with_columns=False)
         points = np.array(list(dict.fromkeys(map(tuple, shapely.get_coordinates(features.shapes)))))
         if len(points) != 4:
             raise LayerError(
@@ -225,10 +226,10 @@ def _corners(corners: Corners, layer: str | None, crs: str | None) -> tuple[NDAr
         numbers = re.split(r"[\s,;]+", corners.strip()) if isinstance(corners, str) else corners
         points = np.array(numbers, float).reshape(4, 2)
     except ValueError as error:
-        raise SettingError('--corners must be four points, as "X,Y X,Y X,Y X,Y", or a layer.') from error
+        raise SettingError('`corners` must be four points, as "X,Y X,Y X,Y X,Y", or a layer.') from error
     if crs is None:
-        raise GeoreferenceError("The corners have no CRS. Name it, as in --crs EPSG:32632.")
+        raise GeoreferenceError("The corners have no CRS. Name it, as in `crs='EPSG:32632'`.")
     system = parse_crs(crs).to_2d()
     if not np.isfinite(points).all() or not all(is_on_earth(system, x, y) for x, y in points):
-        raise GeoreferenceError(f"The corners can't be in {system.name}. Name their true CRS with --crs.")
+        raise GeoreferenceError(f"The corners can't be in {system.name}. Name their true CRS with `crs`.")
     return points, system

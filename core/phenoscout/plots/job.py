@@ -5,15 +5,17 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput, ResultInput
 from phenoscout.days import parse_day
-from phenoscout.errors import DateWarning, warn
+from phenoscout.errors import DateWarning, LayerError, SettingError, warn
 from phenoscout.incidence.error_rates import ErrorRates
 from phenoscout.incidence.estimate import each_by_itself
 from phenoscout.incidence.links import Camera
 from phenoscout.incidence.shares import Numbers
+from phenoscout.layout import square_cells
 from phenoscout.leaves.layers import TRAITS
 from phenoscout.outputs import StrPath, as_paths, staged
 from phenoscout.plots import review_file
@@ -23,8 +25,9 @@ from phenoscout.plots.plot_layer import PlotLayer, PlotSummary, plot_outputs
 from phenoscout.plots.review_file import Review
 from phenoscout.plots.tally import surveyed_pct, tally
 from phenoscout.progress import ProgressCallback, ignore_progress
-from phenoscout.vector.geopackage import Layer, describe_file, with_relative_path
-from phenoscout.vector.layers import Source
+from phenoscout.vector.layers import Features, Source, read_features
+from phenoscout.vector.records import describe_file, with_relative_path
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.styles import graduated_style
 
 INCIDENCE_FIELDS = {
@@ -38,6 +41,7 @@ INCIDENCE_FIELDS = {
 }
 QUADRAT_FIELDS = {"n_quadrats": "int", "represented_pct": "float"}
 """A result has these fields too if its leaves were scouted."""
+_CELL_ID = "cell_id"
 
 
 @public
@@ -45,8 +49,9 @@ def summarise_plots(
     leaves: ResultInput,
     output: StrPath,
     *,
-    plots: LayerInput,
-    id_field: str,
+    plots: LayerInput | None = None,
+    id_field: str | None = None,
+    cell_m: float | None = None,
     date: datetime.date | str | None = None,
     table: StrPath | None = None,
     review: StrPath | None = None,
@@ -63,7 +68,7 @@ def summarise_plots(
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> PlotSummary:
-    """Give each plot its leaves' mean traits and its disease incidence.
+    """Give each plot, or each square cell, its leaves' mean traits and its disease incidence.
 
     It writes the layer `plots`, from the output of `measure_leaves`.
 
@@ -72,8 +77,9 @@ def summarise_plots(
         output: The GeoPackage to write.
         plots: The polygons of the plots.
         id_field: The field that names each plot.
+        cell_m: Or square cells of this side, which cover all the surveyed ground.
         date: The day of the flight, if the leaves have none.
-        table: Also write the attributes to this CSV or xlsx file.
+        table: Also write the result to this CSV, xlsx or GeoParquet file.
         review: A review of these leaves, by which incidence is corrected for the model's errors.
         rule: A leaf is diseased by its number of lesions, or by its severity.
         at_least: The least number of lesions, or percent severity, for `rule`.
@@ -97,6 +103,8 @@ def summarise_plots(
         >>> summary.plots == len(plots), 0 < summary.means["di_pct"] < 100
         (True, True)
     """
+    if not (bool(plots) == bool(id_field) == (cell_m is None)):
+        raise SettingError("Give either `plots` and `id_field`, or `cell_m`.")
     counting = Counting(
         rule=rule,
         at_least=at_least,
@@ -108,17 +116,20 @@ def summarise_plots(
     )
     with staged(
         plot_outputs(output, table),
-        inputs=[Path(leaves), Path(plots), *as_paths(review)],
+        inputs=[Path(leaves), *as_paths(plots), *as_paths(review)],
         overwrite=overwrite,
     ) as drafts:
         file = LeafFile(Path(leaves))
         day = parse_day(date) or file.day
         if file.day not in (None, day):
-            warn(f"{leaves} is dated {file.day}, but the plots get the --date {day}.", DateWarning)
-        source = Source(Path(plots), "--plots", plots_layer, plots_crs)
-        layer = PlotLayer(source, id_field, file.crs, str(leaves))
-        if not surveyed_pct(file, layer.shapes).any():
-            raise source.misplaced(f"the ground surveyed in {leaves}")
+            warn(f"{leaves} is dated {file.day}, but the plots get the `date` {day}.", DateWarning)
+        if plots and id_field:
+            source = Source(Path(plots), "plots", plots_layer, plots_crs)
+            layer = PlotLayer(read_features(source).to_crs(file.crs, str(leaves)), id_field)
+            if not surveyed_pct(file, layer.shapes).any():
+                raise source.misplaced(f"the ground surveyed in {leaves}")
+        else:
+            layer = PlotLayer(_cells_over(file, cell_m or 0), _CELL_ID, are_cells=True)
         judged = Review(Path(review)) if review else None
         rates = judged.rates_for(file, counting) if judged else None
         columns = tally(file, layer.shapes, counting, progress)
@@ -141,7 +152,11 @@ def summarise_plots(
             "flags": "str",
         }
         result = Layer(
-            "plots", "MultiPolygon", fields, graduated_style("di_pct", (5, 15, 45)), " ".join(notes)
+            "plots",
+            "MultiPolygon",
+            fields,
+            graduated_style("di_pct", (5, 15, 45), heeds_flags=True),
+            " ".join(notes),
         )
         method = file.method | {"diseased leaf": counting.definition, "min_leaf_cm2": min_leaf_cm2}
         if judged:
@@ -152,11 +167,30 @@ def summarise_plots(
                 "leaves": with_relative_path(describe_file(file.path), Path(output)),
                 "review": judged and describe_file(judged.path),
             },
-            "settings": asdict(counting),
+            "settings": asdict(counting) | {"cell_m": cell_m},
             "models": file.models,
             "method": method,
             "limits": notes,
         })  # fmt: skip
+
+
+def _cells_over(file: LeafFile, cell_m: float) -> Features:
+    """Cut the surveyed ground into square cells, along its long side."""
+    if file.is_sample:
+        raise SettingError(
+            f"{file.path} is a sample, which stands only for whole plots. Give those as `plots`, or map it "
+            "with `phenoscout spray`."
+        )
+    # Each piece's hull stands for it, or the cells would follow the mosaic's edge pixel by pixel.
+    pieces = [shapely.union_all(shapely.convex_hull(shapes)) for shapes, _, _ in file.ground_chunks()]
+    if not pieces:
+        raise LayerError(f"{file.path} has no surveyed ground. Make it again.")
+    layout = square_cells(shapely.union_all(pieces), file.crs, cell_m, None)
+    cells = layout.frame.to_map(layout.shapes)
+    cells = cells[surveyed_pct(file, cells) > 0]
+    numbers = list(range(1, len(cells) + 1))
+    rows = [{_CELL_ID: number} for number in numbers]
+    return Features(Source(file.path, "leaves"), file.crs, cells, {_CELL_ID: "int64"}, rows, numbers)
 
 
 def _corrected(columns: dict[str, Numbers], rates: ErrorRates, file: LeafFile) -> dict[str, Numbers]:

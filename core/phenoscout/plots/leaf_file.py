@@ -1,30 +1,42 @@
 """Later jobs read the output of the leaf job through this module."""
 
 import datetime
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from phenoscout.days import parse_day
 from phenoscout.errors import LayerError, ModelWarning, warn
+from phenoscout.incidence.shares import Numbers
 from phenoscout.leaves.layers import LEAVES, SCOUTED_FIELDS, SURVEYED, TRAITS
 from phenoscout.models.card import Card
 from phenoscout.models.loading import card_of
 from phenoscout.plots.photo_points import PhotoPoints
 from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.composite import Composite
-from phenoscout.vector.chunks import LargeLayer
-from phenoscout.vector.geopackage import read_result, read_rows
+from phenoscout.results.opening import read_result
+from phenoscout.vector.reading import StoredLayer
 
 _REQUIRED = ("leaf_id", "plan_area_cm2", "area_cm2", "ds_cover_pct", "lesions")
-"""Incidence is counted from these fields. Any other trait may be absent, as a new one is in an older file."""
+"""Incidence is counted from these fields. Any other trait may have been deleted."""
 _UNKNOWN_MISSES_PCT = 45
 """A model whose card gives no misses is taken to have about this many."""
 NOT_JUDGED = (
     "The pictures of these leaves weren't judged, so blur or JPEG may have hidden young spots. "
     "Run `phenoscout leaves` again to judge them."
 )
+
+
+class Chunk(NamedTuple):
+    """A chunk holds the outlines and the numbers of consecutive leaves, with NaN for NULL."""
+
+    shapes: NDArray[np.object_]
+    columns: dict[str, Numbers]
 
 
 class LeafFile:
@@ -35,16 +47,17 @@ class LeafFile:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.record = read_result(path, "leaves", "photos", or_copy=True)
-        names = LargeLayer(path, LEAVES.name).all_fields
+        self.record = read_result(path, "leaves", "photos", or_copy=True).record
+        names = StoredLayer.of(path, LEAVES.name).field_names
         has_quadrats = "quadrat" in names
         self.photos = PhotoPoints(path) if "photo_id" in names else None
         self.scouted = bool(self.record.get("scouting") if self.record else has_quadrats)
         extra = list(SCOUTED_FIELDS) if self.scouted else []
         extra += ["photo_id"] * bool(self.photos)
-        self.leaves = LargeLayer(path, LEAVES.name, [*_REQUIRED, *extra], optional=TRAITS)
-        self.surveyed = LargeLayer(path, SURVEYED.name, extra, texts=["quality"])
-        self.judged = "quality" in self.surveyed.all_fields
+        self._numbers = list(dict.fromkeys([*_REQUIRED, *extra, *TRAITS]))
+        self.leaves = StoredLayer.of(path, LEAVES.name, [*_REQUIRED, *extra])
+        self.surveyed = StoredLayer.of(path, SURVEYED.name, extra)
+        self.judged = "quality" in self.surveyed.field_names
         self.crs = self.leaves.crs
         if self.surveyed.crs != self.crs:
             raise LayerError(f"The layers leaves and surveyed of {path} differ in CRS. Reproject both alike.")
@@ -55,12 +68,22 @@ class LeafFile:
                 ModelWarning,
             )
 
+    def leaf_chunks(self) -> Iterator[Chunk]:
+        """Yield the leaves a part at a time. A trait that the file lacks is NaN."""
+        for chunk in self.leaves.chunks(self._numbers):
+            yield Chunk(chunk.shapes, {name: chunk.numbers(name) for name in self._numbers})
+
+    def ground_chunks(self) -> Iterator[tuple[NDArray[np.object_], Numbers, NDArray[np.str_]]]:
+        """Yield the shapes, weights and qualities of the surveyed ground. An unjudged quality is empty."""
+        for chunk in self.surveyed.chunks(["weight", "quality"]):
+            qualities = chunk.arrays.get("quality", np.full(len(chunk.shapes), ""))
+            yield chunk.shapes, chunk.numbers("weight"), qualities.astype(str)
+
     @property
     def day(self) -> datetime.date | None:
         """Return the day of the flight, if it is known. The leaves' own wins, as a user may have set it."""
-        first = next(read_rows(self.path, LEAVES.name), (None, {}))[1]
         # pandas stores a day as its midnight.
-        own = str(first.get("date") or "").partition("T")[0]
+        own = str(self.leaves.first("date") or "").partition("T")[0]
         return parse_day(own or self.record.get("date"))
 
     @property
@@ -133,6 +156,6 @@ class LeafFile:
             },
             "DSM": "used" if self.record["inputs"]["dsm"] else "none",
             # Scales that were chosen to suit each flight are one method.
-            "resolution_mm": "chosen" if settings.get("scales_chosen") else settings["resolution_mm"],
+            "resolution_mm": "chosen" if settings["scales_chosen"] else settings["resolution_mm"],
             **{name: settings[name] for name in ("confidence", "min_lesion_mm2")},
         }

@@ -13,7 +13,7 @@ from phenoscout.ground import Frame
 from phenoscout.incidence.shares import Numbers, ratio
 from phenoscout.leaves.photo_layers import PHOTOS
 from phenoscout.leaves.quality import FAULTS
-from phenoscout.vector.chunks import LargeLayer
+from phenoscout.vector.reading import StoredLayer
 
 MAX_REACH_M = 35
 """No photo or count speaks for ground further away than this, however sparse they are."""
@@ -34,15 +34,14 @@ class PhotoPoints:
     """
 
     def __init__(self, path: Path) -> None:
-        layer = LargeLayer(path, PHOTOS.name, ["photo_id", "site", "n_leaves", "area_m2"], texts=["flags"])
-        chunks = list(layer)
-        if not chunks:
+        numbers = ["photo_id", "site", "n_leaves", "area_m2"]
+        layer = StoredLayer.of(path, PHOTOS.name, [*numbers, "flags"])
+        if not layer.count:
             raise LayerError(f"The layer photos of {path} is empty.")
-        columns = {
-            name: np.concatenate([chunk.columns[name] for chunk in chunks]) for name in chunks[0].columns
-        }
-        points = np.concatenate([chunk.shapes for chunk in chunks])
-        flags = np.concatenate([chunk.texts["flags"] for chunk in chunks])
+        stored = layer.read()
+        columns = {name: stored.numbers(name) for name in numbers}
+        points = stored.shapes
+        flags = stored.arrays["flags"]
         kept = np.flatnonzero(np.isfinite(columns["site"]) & shapely.is_valid(points))
         if not len(kept):
             raise LayerError(f"No photo in {path} has a place.")

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import pyproj
-
 from phenoscout.errors import FlaggedPlotWarning, LayerError, listed, warn
 from phenoscout.ground import polygons_of
 from phenoscout.leaves.quality import FAULTS
 from phenoscout.outputs import StrPath, require_suffix
-from phenoscout.vector.geopackage import GeoPackage, Layer, describe_file, kept_fields
-from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.layers import Features
+from phenoscout.vector.records import describe_file
+from phenoscout.vector.schema import Layer, kept_fields
 from phenoscout.vector.spreadsheets import table_paths, write_tables
 from phenoscout.vector.styles import with_ids
 from phenoscout.vector.tables import id_key
@@ -43,15 +43,12 @@ def plot_outputs(output: StrPath, table: StrPath | None) -> list[Path]:
 
 
 class PlotLayer:
-    """A plot layer holds plots with distinct ids, reprojected to `crs`.
+    """A plot layer holds plots with distinct ids. If they `are_cells` of ours, those ids mean nothing."""
 
-    `other` names, for messages, the input whose CRS that is.
-    """
-
-    def __init__(self, source: Source, id_field: str, crs: pyproj.CRS, other: str) -> None:
-        self.source = source
-        self._crs = crs
-        features = read_features(source).to_crs(crs, other)
+    def __init__(self, features: Features, id_field: str, *, are_cells: bool = False) -> None:
+        self.source = source = features.source
+        self._crs = features.crs
+        self._are_cells = are_cells
         self.shapes = features.shapes
         self._fields = features.fields
         self._rows = features.rows
@@ -61,7 +58,7 @@ class PlotLayer:
             if id_field.casefold() != "fid":
                 raise LayerError(
                     f"{source.path} has no field '{id_field}'. "
-                    f"Give --id one of: {listed([*self._fields, 'fid'])}."
+                    f"Give `id_field` one of: {listed([*self._fields, 'fid'])}."
                 )
             features = features.with_feature_ids(id_field)
             self._fields = features.fields
@@ -70,12 +67,12 @@ class PlotLayer:
         if blank := self.ids.count(""):
             raise LayerError(
                 f"{self._id} is empty in {blank} of the plots of {source.path}. "
-                "Fill it in, or choose another --id."
+                "Fill it in, or choose another `id_field`."
             )
         if repeated := [key for key, count in Counter(self.ids).items() if count > 1]:
             raise LayerError(
                 f"{source.path} repeats the {self._id} {listed(repeated)}. Give each plot its own, merge the "
-                "parts of a plot into one feature, or choose another --id."
+                "parts of a plot into one feature, or choose another `id_field`."
             )
 
     def write(
@@ -87,7 +84,7 @@ class PlotLayer:
     ) -> PlotSummary:
         """Write a row of `values` for each plot to the drafts of `plot_outputs`."""
         kept = kept_fields(self._fields, layer.fields, self.source.path)
-        style = with_ids(layer.style, kept[self._id][0])
+        style = layer.style if self._are_cells else with_ids(layer.style, kept[self._id][0])
         whole = replace(layer, fields=dict(kept.values()) | dict(layer.fields), style=style)
         rows = [
             (polygons_of(shape), {kept[name][0]: value for name, value in own.items()} | dict(ours))
@@ -99,11 +96,11 @@ class PlotLayer:
         plots = describe_file(self.source.path) | {"layer": self.source.layer, "crs": self.source.crs}
         package.record(layer.name, {
             **record,
-            "inputs": record["inputs"] | {"plots": plots},
+            "inputs": record["inputs"] | {"plots": None if self._are_cells else plots},
             "id_field": kept[self._id][0],
             "measures": list(layer.fields),
         })  # fmt: skip
-        write_tables([drafts[table] for table in tables], [(whole, rows)])
+        write_tables([drafts[table] for table in tables], [(whole, rows)], self._crs)
 
         flagged: dict[str, list[str]] = {}
         for key, ours in zip(self.ids, values, strict=True):
@@ -111,7 +108,12 @@ class PlotLayer:
                 flagged.setdefault(flag, []).append(key)
         for flag, keys in flagged.items():
             meaning = f" Young spots may be hidden: {FAULTS[flag]}." if flag in FAULTS else ""
-            warn(f"Flagged {flag}: {self._id} {listed(keys, 10)}.{meaning}", FlaggedPlotWarning)
+            which = (
+                f"{len(keys):,} of {len(rows):,} cells"
+                if self._are_cells
+                else f"{self._id} {listed(keys, 10)}"
+            )
+            warn(f"Flagged {flag}: {which}.{meaning}", FlaggedPlotWarning)
         means = {}
         valued = {}
         for name in (name for name, kind in layer.fields.items() if kind == "float"):

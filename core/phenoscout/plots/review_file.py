@@ -12,8 +12,9 @@ from phenoscout.errors import LayerError, ReviewWarning, SettingError, listed, w
 from phenoscout.incidence.error_rates import VERDICTS, ErrorRates, Rate
 from phenoscout.plots.counting import Counting
 from phenoscout.plots.leaf_file import LeafFile
-from phenoscout.vector.chunks import LargeLayer
-from phenoscout.vector.geopackage import find_described, read_result, read_rows
+from phenoscout.results.opening import read_result
+from phenoscout.vector.reading import StoredLayer, read_rows
+from phenoscout.vector.records import find_described
 
 STRATA = {"one_lesion": True, "more_lesions": True, "near_flagged": False, "far_from_flagged": False}
 """This says of each stratum whether the model has flagged its leaves."""
@@ -32,7 +33,7 @@ class Review:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.record = read_result(path, "review")
+        self.record = read_result(path, "review").record
         self.sample: dict[int, dict[str, Any]] = {leaf["leaf_id"]: leaf for leaf in self.record["sample"]}
         self.verdicts: dict[int, str] = {}
         for _, row in read_rows(path, "review"):
@@ -81,7 +82,7 @@ class Review:
         ):
             cautions.append(
                 f"The misses may be anything from {misses.low_pct:.0f} to {misses.high_pct:.0f} %. To narrow "
-                f"that, run the review again with --size {3 * len(self.sample)}, and judge the new leaves."
+                f"that, run the review again with `size={3 * len(self.sample)}`, and judge the new leaves."
             )
         if (unsure := list(self.verdicts.values()).count("unsure")) > _MOST_UNSURE_SHARE * len(self.verdicts):
             cautions.append(
@@ -110,7 +111,7 @@ class Review:
     @property
     def crs(self) -> pyproj.CRS:
         """Return the CRS of the review's outlines."""
-        return LargeLayer(self.path, "review").crs
+        return StoredLayer.of(self.path, "review").crs
 
     def leaves(self) -> LeafFile:
         """Open the leaves that the review was drawn from, and refuse them if they have changed."""
@@ -135,8 +136,8 @@ class Review:
             )
         if counting.definition != Counting().definition or counting.min_leaf_cm2:
             raise SettingError(
-                "A review judges whether any leaf has any lesion. Leave out --rule, --at-least and "
-                "--min-leaf."
+                "A review judges whether any leaf has any lesion. Leave out `rule`, `at_least` and "
+                "`min_leaf_cm2`."
             )
         rates = self.usable_rates()
         for caution in self.cautions:

@@ -14,9 +14,8 @@ from phenoscout.incidence.shares import Numbers, ratio, wilson_pct
 from phenoscout.leaves.layers import TRAITS
 from phenoscout.leaves.quality import FAULTS, faults_among
 from phenoscout.plots.counting import VARIANTS, Counting
-from phenoscout.plots.leaf_file import LeafFile
+from phenoscout.plots.leaf_file import Chunk, LeafFile
 from phenoscout.progress import Progress, ProgressCallback
-from phenoscout.vector.chunks import Chunk
 
 Members = tuple[NDArray[np.int_], dict[str, Numbers]]
 """Members give, for each leaf in a shape, the shape's index and the leaf's fields."""
@@ -51,12 +50,12 @@ def _areas_by_quality(file: LeafFile, shapes: NDArray[np.object_], *, weighted: 
     """Return, for each verdict on the picture, the surveyed area of each shape that has it."""
     tree = shapely.STRtree(shapes)
     seen: dict[str, Numbers] = defaultdict(lambda: np.zeros(len(shapes)))
-    for chunk in file.surveyed:
-        piece, shape = tree.query(chunk.shapes)
-        areas = shapely.area(shapely.intersection(chunk.shapes[piece], shapes[shape]))
+    for pieces, weights, own in file.ground_chunks():
+        piece, shape = tree.query(pieces)
+        areas = shapely.area(shapely.intersection(pieces[piece], shapes[shape]))
         if weighted:
-            areas = areas * chunk.columns["weight"][piece]
-        qualities = chunk.texts.get("quality", np.full(len(chunk.shapes), "")).astype(str)[piece]
+            areas = areas * weights[piece]
+        qualities = own[piece]
         for quality in np.unique(qualities).tolist():
             np.add.at(seen[quality], shape[qualities == quality], areas[qualities == quality])
     return seen
@@ -115,7 +114,7 @@ def counted_leaves(
     A leaf without a severity is neither healthy nor diseased, and doesn't.
     """
     done = 0
-    for chunk in file.leaves:
+    for chunk in file.leaf_chunks():
         progress(Progress("Counting leaves", done, file.leaves.count))
         done += len(chunk.shapes)
         is_small = chunk.columns["area_cm2"] < counting.min_leaf_cm2

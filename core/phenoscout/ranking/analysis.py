@@ -1,7 +1,7 @@
 """One trait of a trial is analysed: adjusted means and ranks, tests, the LSD and heritability."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -16,6 +16,8 @@ from phenoscout.ranking.design import Levels, Model, codes_of
 from phenoscout.ranking.reml import ErrorContrasts, MixedFit, estimate_variances, indicators
 
 Best = Literal["high", "low"]
+Entry = tuple[str | None, str | None]
+"""An entry is a variety, and the treatment that it was grown under."""
 
 OUTLIER_RESIDUAL = 3
 """A plot is an outlier if its residual is over this many of its own standard errors."""
@@ -69,13 +71,12 @@ class Analysis:
 
 def analyse(trial: Trial, best: Best) -> Analysis:
     """Fit the trial's design, or raise a `DesignError` that says why it can't be fitted."""
-    members = _members(trial)
-    barred = {entry: {trial.barred[plot] for plot in plots} - {None} for entry, plots in members.items()}
     used = sorted(
         plot
-        for entry, plots in members.items()
+        for plots in entries_of(trial).values()
+        if not any(trial.barred[plot] for plot in plots)
         for plot in plots
-        if not barred[entry] and np.isfinite(trial.values[plot])
+        if np.isfinite(trial.values[plot])
     )
     values = trial.values[used]
     if not used:
@@ -91,21 +92,7 @@ def analyse(trial: Trial, best: Best) -> Analysis:
         by_treatment[treatment].append(number)
 
     fitted = _entry_rows(model, fit, by_treatment, trial.checks, best, has_error)
-    ranking = []
-    for (variety, treatment), plots in members.items():
-        known = [value for value in trial.values[plots] if np.isfinite(value)]
-        row = fitted.get((variety, treatment), {})
-        flags = flag_list(
-            **dict.fromkeys(sorted(map(str, barred[variety, treatment])), True),
-            missing_plots=len(known) < len(plots),
-            not_randomised=not model.is_randomised,
-        )
-        ranking.append({
-            "variety": variety, "treatment": treatment, **dict.fromkeys(_FITTED), **row,
-            "mean": float(np.mean(known)) if row else None, "n_plots": len(known),
-            "is_check": variety in trial.checks, "flags": flags,
-        })  # fmt: skip
-    ranking.sort(key=lambda row: (row["treatment"] or "", row["rank"] or np.inf, row["variety"]))
+    ranking = ranking_rows(trial, fitted, is_randomised=model.is_randomised)
 
     plot_rows = [dict.fromkeys(("trend", "residual", "standardised_residual")) for _ in trial.ids]
     trend = fit.random_effects + model.replicates @ fit.effects[len(model.entries) :]
@@ -129,16 +116,38 @@ def analyse(trial: Trial, best: Best) -> Analysis:
     return Analysis(ranking, plot_rows, statistics)
 
 
+def ranking_rows(
+    trial: Trial, fitted: Mapping[Entry, dict[str, Any]], *, is_randomised: bool = True
+) -> list[dict[str, Any]]:
+    """Return a row for each entry, with the best first. One that isn't `fitted` has no rank and no mean."""
+    ranking = []
+    for entry, plots in entries_of(trial).items():
+        variety, treatment = entry
+        known = [value for value in trial.values[plots] if np.isfinite(value)]
+        bars = sorted(set(filter(None, (trial.barred[plot] for plot in plots))))
+        flags = flag_list(
+            **dict.fromkeys(bars, True),
+            missing_plots=len(known) < len(plots),
+            not_randomised=not is_randomised,
+        )
+        ranking.append({
+            "variety": variety, "treatment": treatment, **dict.fromkeys(_FITTED), **fitted.get(entry, {}),
+            "mean": float(np.mean(known)) if known and not bars else None, "n_plots": len(known),
+            "is_check": variety in trial.checks, "flags": flags,
+        })  # fmt: skip
+    return sorted(ranking, key=lambda row: (row["treatment"] or "", row["rank"] or np.inf, row["variety"]))
+
+
 def is_outlier(plot: dict[str, Any]) -> bool:
     """Return whether a row of `Analysis.plots` is far from what the model expects."""
     return bool(abs(plot["standardised_residual"] or 0) > OUTLIER_RESIDUAL)
 
 
-def _members(trial: Trial) -> dict[tuple[str, str | None], list[int]]:
+def entries_of(trial: Trial) -> dict[Entry, list[int]]:
     """Return the plots of each variety and treatment, without those whose block is unknown."""
     needed = [trial.levels[f] for f in ("variety", "treatment", "rep", "block") if f in trial.levels]
     treatments = trial.levels.get("treatment") or [None] * len(trial.ids)
-    members = defaultdict(list)
+    members: dict[Entry, list[int]] = defaultdict(list)
     for plot, (variety, treatment) in enumerate(zip(trial.levels["variety"], treatments, strict=True)):
         if variety and all(levels[plot] for levels in needed):
             members[variety, treatment].append(plot)
@@ -152,7 +161,7 @@ def _entry_rows(
     checks: Collection[str],
     best: Best,
     has_error: bool,
-) -> dict[tuple[str | None, str | None], dict[str, Any]]:
+) -> dict[Entry, dict[str, Any]]:
     """Return the values of `_FITTED` for each entry. Entries whose means are equal share a rank."""
     rows = {}
     covariance = fit.covariance

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from phenoscout.errors import TableError
-from phenoscout.vector.geopackage import free_name
+from phenoscout.vector.schema import free_name
 from phenoscout.vector.tables import DateOrder, Table, id_key, is_missing, read_table
 
 PLOT_HEADINGS = (
@@ -171,7 +171,7 @@ def _by_heading(table: Table, factor: str, taken: Collection[str | None]) -> str
         for other in found[1:]:
             if not groups_alike(table, found[0], other):
                 raise TableError(
-                    f"{table.path} has both {found[0]} and {other}. Choose with --{factor}-column."
+                    f"{table.path} has both {found[0]} and {other}. Choose with `{factor}_column`."
                 )
         if found:
             return found[0]

@@ -202,7 +202,7 @@ class Model:
                 raise DesignError(
                     f"Variety is confounded with the {_PLURALS[factor]}: nothing that was grown with "
                     f"{listed(first, 3)} was also grown with {listed(second, 3)}, so they can't be compared. "
-                    f"Check --{factor}-column, or rank each group by itself."
+                    f"Check `{factor}_column`, or rank each group by itself."
                 )
 
 

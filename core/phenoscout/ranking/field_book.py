@@ -21,7 +21,7 @@ from phenoscout.ranking.book_formats import (
     plot_table,
     widened,
 )
-from phenoscout.vector.geopackage import free_name
+from phenoscout.vector.schema import free_name
 from phenoscout.vector.tables import DateOrder, Table, id_key
 
 _REPEATED = 1.5
@@ -72,7 +72,7 @@ def read_book(
     if path is None:
         return Book(plots, id_field, [True] * len(plots.lines), [], [])
     if id_field is None:
-        raise TableError(f"{plots.path} has no column of plots to match {path} by. Name it with --id-column.")
+        raise TableError(f"{plots.path} has no column of plots to match {path} by. Name it with `id_column`.")
     names = plots.columns[id_field]
     keys = [id_key(name) for name in names]
     known = set(keys)
@@ -84,7 +84,7 @@ def read_book(
     if len(unmatched_plots) == len(keys):
         raise TableError(
             f"No {ids} in {path} ({listed(unmatched_rows, 5)}) is a plot's {id_field} "
-            f"({listed(unmatched_plots, 5)}). Name the right column with --id-column."
+            f"({listed(unmatched_plots, 5)}). Name the right column with `id_column`."
         )
     if unmatched_rows:
         warn(f"These rows of {path} match no plot: {ids} {listed(unmatched_rows)}.", SkippedInputWarning)
@@ -160,7 +160,7 @@ def read_design(book: Book, named: Mapping[str, str | None], checks: str | Seque
     entries = [(variety, block) for _, variety, block in plots if variety and block]
     if "treatment" not in levels and entries and len(entries) >= _REPEATED * len(set(entries)):
         warn(
-            "Varieties repeat within blocks, and are pooled. If treatments differ, give --treatment-column.",
+            "Varieties repeat within blocks, and are pooled. If treatments differ, give `treatment_column`.",
             AmbiguousInputWarning,
         )
     return replace(design, checks=_checks(table, varieties, checks))
@@ -173,7 +173,7 @@ def _checks(table: Table, varieties: Sequence[str | None], given: str | Sequence
         checks = list(dict.fromkeys(variety for variety, is_check in marked if variety and is_check))
         if checks and set(checks) == set(filter(None, varieties)):
             warn(
-                "Every variety seems marked as a check, so none is taken. Give --checks.",
+                "Every variety seems marked as a check, so none is taken. Give `checks`.",
                 AmbiguousInputWarning,
             )
             return []
@@ -183,7 +183,7 @@ def _checks(table: Table, varieties: Sequence[str | None], given: str | Sequence
     names = [" ".join(name.split()) for name in given]
     if unknown := [name for name in names if name not in varieties]:
         raise SettingError(
-            f"--checks names {listed(unknown)}, which the trial doesn't have. "
+            f"`checks` names {listed(unknown)}, which the trial doesn't have. "
             f"Its varieties are {listed(dict.fromkeys(filter(None, varieties)), 10)}."
         )
     return names

@@ -12,20 +12,22 @@ import numpy as np
 from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.charts import chart_paths, save_charts
+from phenoscout.crops import canopy_loss
 from phenoscout.days import parse_day
 from phenoscout.errors import FlaggedPlotWarning, SettingError, TableError, listed, require_choice, warn
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.plots.canopy import without_disease
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.ranking import canopy_loss, reading
+from phenoscout.ranking import reading
 from phenoscout.ranking.analysis import Analysis, Best, Statistics, Trial, analyse
 from phenoscout.ranking.book_formats import HEADINGS
 from phenoscout.ranking.field_book import Design, completed, plot_names, read_book, read_design
 from phenoscout.ranking.figures import CHARTS, charts_of
 from phenoscout.ranking.layers import TABLE_NAMES, decimals_for, ranking_sheets
 from phenoscout.vector.aliases import label_of
-from phenoscout.vector.geopackage import GeoPackage, describe_file
+from phenoscout.vector.geopackage import GeoPackage
 from phenoscout.vector.layers import Source
+from phenoscout.vector.records import describe_file
 from phenoscout.vector.spreadsheets import table_paths, write_tables
 from phenoscout.vector.tables import DateOrder
 
@@ -90,7 +92,7 @@ def rank_varieties(
         checks: The standard varieties, with commas between, unless a column marks them.
         lost_as_disease: Count a plot that lost its canopy as 100 % diseased.
         report: Also write a report to this HTML file.
-        table: Also write the layers to this CSV or xlsx file.
+        table: Also write the result to this CSV, xlsx or GeoParquet file.
         charts: Also write each chart into this folder, as SVG and PDF.
         id_column: The heading of the column that names the plots.
         variety_column: The heading of the column that names the varieties.
@@ -116,7 +118,7 @@ def rank_varieties(
         >>> [(row["variety"], round(row["adjusted_mean"], 1)) for row in ranked.ranking]
         [('B', 6.4), ('A', 5.3), ('C', 4.5)]
     """
-    require_choice("--best", best, get_args(Best))
+    require_choice("`best`", best, get_args(Best))
     require_suffix(Path(output), ".gpkg")
     if report:
         require_suffix(Path(report), ".html", ".htm")
@@ -127,7 +129,7 @@ def rank_varieties(
     headings = (variety_column, treatment_column, rep_column, block_column, row_column, column_column)
     named = dict(zip(HEADINGS, headings, strict=True))
     with staged(outputs, inputs=inputs, overwrite=overwrite) as drafts:
-        source = Source(Path(plots), "--plots", plots_layer, plots_crs)
+        source = Source(Path(plots), "plots", plots_layer, plots_crs)
         read = reading.read_plots(source, trait, id_column, day, date_order)
         book = read_book(
             Path(field_book) if field_book else None, read.table, read.ids, id_column, date_order
@@ -146,8 +148,8 @@ def rank_varieties(
         design = read_design(book, named, checks or read.record.get("checks"))
         if "variety" not in design.ranked_levels:
             raise TableError(
-                f"No column of {book.table.path} is known to name the varieties. Give --variety-column one "
-                f"of {listed(book.table.columns)}, or give a --field-book."
+                f"No column of {book.table.path} is known to name the varieties. Give `variety_column` one "
+                f"of {listed(book.table.columns)}, or give a `field_book`."
             )
         reading.require_one_site(book.table, design)
         read, trial = _by_plot(read, design, trait, values, barred)
@@ -183,7 +185,10 @@ def rank_varieties(
             "limits": summary.limits,
         })  # fmt: skip
         write_tables(
-            [drafts[path] for path in tables], sheets, number_fields=("plot_id", *list(HEADINGS)[2:])
+            [drafts[path] for path in tables],
+            sheets,
+            read.crs,
+            number_fields=("plot_id", *list(HEADINGS)[2:]),
         )
         if report or charts:
             from phenoscout.drawing import plain_text
@@ -213,7 +218,7 @@ def rank_varieties(
 def _require_countable(trait: str, record: dict[str, Any]) -> None:
     if record.get("job") == "season" and not canopy_loss.is_disease(trait):
         raise SettingError(
-            f"For {trait}, give --lost-as-disease to `phenoscout season`, and rank its result."
+            f"For {trait}, give `lost_as_disease=True` to `phenoscout season`, and rank its result."
         )
     canopy_loss.require_countable(trait)
 
@@ -256,7 +261,7 @@ def _warn_of_barred(trial: Trial, record: dict[str, Any]) -> None:
             " to `phenoscout season`" if record.get("job") == "season" and "audpc" in trial.trait else ""
         )
         can_count = command or canopy_loss.is_disease(trial.trait)
-        cure = f"If disease killed them, give --lost-as-disease{command}. " if can_count else ""
+        cure = f"If disease killed them, give `lost_as_disease=True`{command}. " if can_count else ""
         canopy_loss.warn_of_loss(plots, varieties, cure)
     plots, varieties = under(reading.NO_DATE)
     if plots:

@@ -11,11 +11,16 @@ from numpy.typing import NDArray
 from phenoscout.ground import polygons_of
 from phenoscout.plots.counting import flag_list
 from phenoscout.ranking.analysis import Analysis, Trial, is_outlier
-from phenoscout.vector.geopackage import Layer
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.spreadsheets import Sheet
 from phenoscout.vector.styles import residual_style, with_ids
 
 TABLE_NAMES = ("ranking", "plots", "tests")
+RANKING_FIELDS = {
+    "variety": "str", "treatment": "str", "rank": "int", "adjusted_mean": "float", "se": "float",
+    "mean": "float", "n_plots": "int", "is_check": "bool", "vs_checks": "float", "vs_checks_se": "float",
+    "flags": "str",
+}  # fmt: skip
 FIT_FIELDS = dict.fromkeys(("trend", "residual", "standardised_residual"), "float")
 _TESTS = Layer(
     "tests", "None", {"term": "str", "value": "float", "df": "int", "error_df": "float", "p": "float"}
@@ -26,7 +31,7 @@ def ranking_sheets(
     trial: Trial, analysis: Analysis, shapes: NDArray[np.object_] | None, year_start: datetime.date | None
 ) -> list[Sheet]:
     """Return the layers of `TABLE_NAMES` with their rows. Values of dates are days after `year_start`."""
-    fields = {"variety": "str", "treatment": "str", "rank": "int", "adjusted_mean": "float", "se": "float"}
+    fields = dict(RANKING_FIELDS)
     ranking = analysis.ranking
     if year_start:
         fields["adjusted_date"] = "date"
@@ -35,8 +40,6 @@ def ranking_sheets(
             | {"adjusted_date": row["rank"] and year_start + datetime.timedelta(round(row["adjusted_mean"]))}
             for row in ranking
         ]
-    fields |= {"mean": "float", "n_plots": "int", "is_check": "bool", "vs_checks": "float"}
-    fields |= {"vs_checks_se": "float", "flags": "str"}
     statistics = analysis.statistics
 
     plot_fields = dict.fromkeys(("plot_id", *trial.levels), "str") | {

@@ -11,15 +11,17 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
+from phenoscout.crops import canopy_loss
+from phenoscout.crops.canopy_loss import LOST, UNRANKABLE
 from phenoscout.errors import AmbiguousInputWarning, LayerError, SettingError, TableError, listed, warn
 from phenoscout.ground import WGS84
 from phenoscout.incidence.shares import Numbers
-from phenoscout.ranking import canopy_loss
 from phenoscout.ranking.book_formats import PLOT_HEADINGS, TIME_HEADINGS, widened, with_rows
-from phenoscout.ranking.canopy_loss import LOST, UNRANKABLE
 from phenoscout.ranking.field_book import Design
-from phenoscout.vector.geopackage import job_of, read_result, read_rows
-from phenoscout.vector.layers import Source, layer_sizes, read_features
+from phenoscout.results.opening import read_result
+from phenoscout.vector.layers import Features, Source, layer_sizes, read_features
+from phenoscout.vector.reading import read_rows
+from phenoscout.vector.records import job_of
 from phenoscout.vector.tables import TABLE_SUFFIXES, DateOrder, Table, id_key, read_table, table_of
 
 NO_DATE = "no_date"
@@ -62,7 +64,7 @@ def read_plots(
     elif job_of(path):
         plots = _read_result(source, trait)
     else:
-        plots = _read_layer(source, {})
+        plots = _plots_of(read_features(source, "any"), {})
     known = (id_column, plots.record.get("id_field"), *PLOT_HEADINGS, "camera")
     ids = plots.table.find(*filter(None, known))
     plots = replace(plots, ids=ids)
@@ -82,8 +84,8 @@ def trait_column(tables: Sequence[Table], trait: str, day: datetime.date | None)
         return table, column
     columns = dict.fromkeys(column for table in tables for column in table.columns)
     if dated := [column for column in columns if column.casefold().startswith(f"{trait.casefold()} 2")]:
-        raise SettingError(f"There are several dates: {listed(dated)}. Choose one with --date.")
-    raise SettingError(f"There is no column '{trait}'. Give --trait one of: {listed(columns, 40)}.")
+        raise SettingError(f"There are several dates: {listed(dated)}. Choose one with `date`.")
+    raise SettingError(f"There is no column '{trait}'. Give `trait` one of: {listed(columns, 40)}.")
 
 
 def read_values(table: Table, column: str, order: DateOrder | None) -> tuple[Numbers, datetime.date | None]:
@@ -135,7 +137,7 @@ def require_one_site(table: Table, design: Design) -> None:
         if 1 < len(sites) <= len(table.lines) / 4 and column not in design.columns.values():
             raise TableError(
                 f"{table.path} holds several trials: its {column} is {listed(sites, 5)}. Rank one at a time, "
-                f"or give --treatment-column {column} to rank within each."
+                f"or give `treatment_column='{column}'` to rank within each."
             )
 
 
@@ -167,8 +169,7 @@ def rows_of_each_plot(plots: Plots, design: Design) -> list[list[int]]:
     return list(groups.values())
 
 
-def _read_layer(source: Source, record: dict[str, Any]) -> Plots:
-    features = read_features(source, "any")
+def _plots_of(features: Features, record: dict[str, Any]) -> Plots:
     has_polygons = shapely.area(features.shapes).any()
     return Plots(features.as_table(), None, features.shapes if has_polygons else None, features.crs, record)
 
@@ -179,16 +180,17 @@ def _read_result(source: Source, trait: str) -> Plots:
     job = job_of(path) or ""
     if job in ("leaves", "photos"):
         raise LayerError(f"{path} holds leaves. Sum them up with `phenoscout plots`, and rank that.")
-    record = read_result(path, job)
+    result = read_result(path, job)
+    record = result.record
     layer = source.layer or _LAYERS.get(job)
     if layer and job == "heading" and layer not in layer_sizes(path):
         return Plots(table_of(path, [row for _, row in read_rows(path, layer)]), None, None, WGS84, record)
     if job != "season":
-        return _read_layer(replace(source, layer=layer), record)
-    season, dates = (_read_layer(replace(source, layer=name), record) for name in ("season", "observations"))
+        return _plots_of(read_features(replace(source, layer=layer), "any"), record)
+    season, dates = (_plots_of(result.features(name, "plots"), record) for name in ("season", "observations"))
     keys = [id_key(text) for text in season.table.columns["plot_id"]]
     if season.table.find(trait) or not dates.table.find(trait):
-        return _with_losses(season, keys, dates.table)
+        return season
     rows = {key: row for row, key in enumerate(keys)}
     book = with_rows(season.table, [rows[id_key(text)] for text in dates.table.columns["plot_id"]])
     table = dates.table
@@ -196,22 +198,6 @@ def _read_result(source: Source, trait: str) -> Plots:
         dates,
         table=replace(table, columns=book.columns | table.columns, headings=book.headings | table.headings),
     )
-
-
-def _with_losses(season: Plots, keys: list[str], dates: Table) -> Plots:
-    """Flag the lost plots of a season from release 0.1, which did not flag them itself."""
-    settings = season.record["settings"]
-    if "lost_as_disease" in settings:
-        return season
-    seen = defaultdict(list)
-    for text, amounts in zip(dates.columns["plot_id"], _amounts(dates), strict=True):
-        seen[id_key(text)].append(amounts)
-    added = f",{LOST},{UNRANKABLE}" if canopy_loss.is_disease(settings["trait"]) else f",{LOST}"
-    flags = [
-        own + added * bool(canopy_loss.lost_on_each_date(seen[key]).any())
-        for key, own in zip(keys, season.table.columns["flags"], strict=True)
-    ]
-    return replace(season, table=replace(season.table, columns=season.table.columns | {"flags": flags}))
 
 
 def _with_losses_by_date(plots: Plots, order: DateOrder | None) -> Plots:
@@ -257,5 +243,5 @@ def _of_one_day(plots: Plots, trait: str, day: datetime.date | None, order: Date
         return plots.with_rows([row for row, own in enumerate(days) if own == day])
     # The day may be meant for a trait of the field book.
     if len(known) > 1 or (day and table.find(trait)):
-        raise SettingError(f"{table.path} has the dates {listed(known)}. Choose one of them with --date.")
+        raise SettingError(f"{table.path} has the dates {listed(known)}. Choose one of them with `date`.")
     return plots

@@ -33,10 +33,10 @@ _LETTERS = {"r": "red", "g": "green", "b": "blue", "re": "rededge"}
 
 
 def composite_bands(text: str) -> tuple[str, ...]:
-    """Parse `--composite` into the three bands that a model is to see as red, green and blue."""
+    """Parse `composite` into the three bands that a model is to see as red, green and blue."""
     bands = tuple(name.strip().lower() for name in text.split(","))
     if len(bands) != 3 or len(set(bands) & set(LIGHT)) != 3:
-        raise BandError(f"--composite takes three of {', '.join(LIGHT)}, with commas between.")
+        raise BandError(f"`composite` takes three of {', '.join(LIGHT)}, with commas between.")
     return bands
 
 
@@ -51,7 +51,7 @@ def band_roles(files: Sequence[RasterFile], given: str | Sequence[str] | None) -
         roles = [_roles_in_file(files[0], stated, preset=bool(preset))]
     else:
         if stated and len(stated) != len(files):
-            raise BandError(f"--bands names {len(stated)} bands, but there are {len(files)} files.")
+            raise BandError(f"`bands` names {len(stated)} bands, but there are {len(files)} files.")
         roles = [_role_of_file(file, stated[i] if stated else None) for i, file in enumerate(files)]
     if stated:
         _check_against_files(files, roles, preset)
@@ -59,7 +59,7 @@ def band_roles(files: Sequence[RasterFile], given: str | Sequence[str] | None) -
     for role in named:
         if named.count(role) > 1:
             raise BandError(
-                f"Two bands are called {role}. Name each once with --bands, and the others 'skip'."
+                f"Two bands are called {role}. Name each once with `bands`, and the others 'skip'."
             )
     return roles
 
@@ -79,24 +79,24 @@ def _check_against_files(
         stated = [own[0] for own in roles]
     pairs = [(name, role) for name, role in zip(names, stated, strict=True) if role not in ("skip", "alpha")]
     if any(name not in (None, role) for name, role in pairs):
-        option = f"--bands {preset}" if preset else "--bands"
+        option = f"`bands='{preset}'`" if preset else "`bands`"
         conflict = (
             f"The bands of {files[0].path} are named {', '.join(name or 'nothing' for name in names)}, but "
             f"{option} says {', '.join(stated)}."
         )
         if preset:
-            raise BandError(f"{conflict} Leave out --bands, or list the bands if the names are wrong.")
+            raise BandError(f"{conflict} Leave out `bands`, or list the bands if the names are wrong.")
         warn(f"{conflict} Your list is used.", AmbiguousInputWarning)
     count = sum(role != "alpha" for role in stated)
     if preset and count > _MAX_BANDS[preset] and not all(name for name, _ in pairs):
         raise BandError(
-            f"{files[0].path} has {count} bands, and --bands {preset} is for {len(PRESETS[preset])}. "
+            f"{files[0].path} has {count} bands, and `bands='{preset}'` is for {len(PRESETS[preset])}. "
             "List them in order, using 'skip' for those you don't need."
         )
 
 
 def _parse(given: str | Sequence[str] | None) -> list[str]:
-    """Turn `--bands`, a preset or a list of names, into roles."""
+    """Turn `bands`, a preset or a list of names, into roles."""
     if given is None:
         return []
     if isinstance(given, str):
@@ -105,7 +105,7 @@ def _parse(given: str | Sequence[str] | None) -> list[str]:
     for name, role in zip(given, roles, strict=True):
         if role is None:
             raise BandError(
-                f"--bands has the unknown name '{name}'. Use {', '.join(ROLES)}; "
+                f"`bands` has the unknown name '{name}'. Use {', '.join(ROLES)}; "
                 f"or one preset: {', '.join(PRESETS)}."
             )
     return [role for role in roles if role]
@@ -138,7 +138,7 @@ def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[st
         return stated + ["skip"] * (spectral - len(stated)) + alpha
     if stated:
         raise BandError(
-            f"--bands names {len(stated)} bands, but {file.path} has {spectral}"
+            f"`bands` names {len(stated)} bands, but {file.path} has {spectral}"
             f"{and_alpha}. Name each one, using 'skip' for those you don't need."
         )
     if sum(role not in (None, "alpha") for role in described) >= 3:
@@ -161,7 +161,7 @@ def _roles_in_file(file: RasterFile, stated: list[str], preset: bool) -> list[st
     raise BandError(
         f"{file.path} has {spectral} bands{and_alpha}, and doesn't name them. Their "
         "order depends on the software. "
-        f"List them in order with --bands{or_preset}."
+        f"List them in order with `bands`{or_preset}."
     )
 
 
@@ -176,6 +176,6 @@ def _role_of_file(file: RasterFile, stated: str | None) -> list[str]:
     role = stated or _role_named(file.dataset.descriptions[0]) or _role_named(file.path.stem)
     if role is None:
         raise BandError(
-            f"The name of {file.path} doesn't say which band it is. List the files' bands with --bands."
+            f"The name of {file.path} doesn't say which band it is. List the files' bands with `bands`."
         )
     return [role, "alpha"][:count]

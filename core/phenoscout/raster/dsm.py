@@ -74,7 +74,7 @@ class Dsm:
     def _unit_m(self, unit: HeightUnit | None) -> float:
         """Return the height unit in metres, from `unit`, else the band's own unit, else the CRS."""
         if unit not in (None, "m", "ft"):
-            raise SettingError(f"--dsm-unit must be m or ft, not '{unit}'.")
+            raise SettingError(f"`dsm_unit` must be m or ft, not '{unit}'.")
         dataset = self.file.dataset
         if (name := unit or (dataset.units[0] or "").lower()) in _UNITS_M:
             return _UNITS_M[name]
@@ -86,5 +86,5 @@ class Dsm:
             return 1.0
         raise RasterError(
             f"The DSM {self.file.path} is mapped in {crs.axis_info[0].unit_name} and doesn't say whether "
-            "its heights are feet or metres. Give --dsm-unit ft or --dsm-unit m."
+            "its heights are feet or metres. Give `dsm_unit='ft'` or `dsm_unit='m'`."
         )

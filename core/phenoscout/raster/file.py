@@ -25,6 +25,7 @@ from phenoscout.raster.grid import MAX_PIXELS, Box, Grid
 from phenoscout.raster.resampling import resample
 from phenoscout.raster.void import SPECK_PX, edge_samples, is_white, marked_void, without_specks
 from phenoscout.raster.writing import gdal_writing
+from phenoscout.urls import Url, is_url
 
 _CACHE_BYTES = 48 << 20
 _LARGEST_READ_PX = 1536
@@ -43,12 +44,21 @@ def bounded_cache() -> rasterio.Env:
     return rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES)
 
 
+def _opened(path: Path | Url) -> rasterio.DatasetReader:
+    """Open a file in any format, or a URL as a GeoTIFF. Other formats could name further files to fetch."""
+    return (
+        rasterio.open(path.for_gdal, driver="GTiff")
+        if isinstance(path, Url)
+        else rasterio.open(path.absolute())
+    )
+
+
 def is_raster(path: Path) -> bool:
     """Return whether GDAL opens a file as a raster with bands."""
     with (
         suppress(RasterioError),
         warnings.catch_warnings(action="ignore"),
-        rasterio.open(path.absolute()) as dataset,
+        _opened(path) as dataset,
     ):
         return bool(dataset.count)
     return False
@@ -64,7 +74,7 @@ class RasterFile:
         self.path = path
         self._crs = crs
         self._pixel_size_mm = pixel_size_mm
-        if not path.is_file():
+        if not (is_url(path) or path.is_file()):
             raise RasterError(f"There is no file {path}. Check the path.")
         self.dataset = self._open(path)
         self.tiled_copy: Path | None = None
@@ -90,22 +100,22 @@ class RasterFile:
             if self._pixel_size_mm is None:
                 raise GeoreferenceError(
                     f"{self.path} has no CRS and no place on the map. Export it again with its "
-                    "georeferencing, or give --pixel-size MM to measure it in local coordinates."
+                    "georeferencing, or give `pixel_size_mm` to measure it in local coordinates."
                 )
-            require_range("--pixel-size", self._pixel_size_mm, 0.01, 1000)
+            require_range("`pixel_size_mm`", self._pixel_size_mm, 0.01, 1000)
             step = self._pixel_size_mm / 1000
             return Grid(LOCAL_METRES, Affine(step, 0, 0, 0, -step, box.bottom * step), box)
         if self._pixel_size_mm is not None:
-            raise GeoreferenceError(f"{self.path} has a pixel size of its own. Leave out --pixel-size.")
+            raise GeoreferenceError(f"{self.path} has a pixel size of its own. Leave out `pixel_size_mm`.")
         if not self._crs and not self.dataset.crs:
             raise GeoreferenceError(
-                f"{self.path} has coordinates but no CRS. Name it, as in --crs EPSG:32632."
+                f"{self.path} has coordinates but no CRS. Name it, as in `crs='EPSG:32632'`."
             )
         crs = parse_crs(self._crs or self.dataset.crs.to_wkt())
         if not is_on_earth(crs, transform.c, transform.f):
             raise GeoreferenceError(
                 f"{self.path} has coordinates ({transform.c:.0f}, {transform.f:.0f}) that can't be in "
-                f"{crs.name}. Name its true CRS with --crs."
+                f"{crs.name}. Name its true CRS with `crs`."
             )
         return Grid(crs.to_2d(), transform, box)
 
@@ -167,7 +177,8 @@ class RasterFile:
         """Return strings that change when the raster does: its own file, a sidecar, or a source of a VRT."""
         # QGIS writes statistics to an .aux.xml just for showing a layer. What else it may hold is read here.
         with closing(self._open(self.path)) as dataset:
-            paths = [Path(name) for name in dataset.files if not name.endswith((".aux.xml", ".ovr"))]
+            names = [name for name in dataset.files if not name.endswith((".aux.xml", ".ovr"))]
+            paths = [self.path] if is_url(self.path) else list(map(Path, names))
             reading = f"{dataset.profile} {dataset.scales} {dataset.offsets} {dataset.units}"
         return [reading, *(file_key(path) for path in paths if path.exists())]
 
@@ -324,7 +335,7 @@ class RasterFile:
     def _open(self, path: Path) -> rasterio.DatasetReader:
         with self._reading(), warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
-            return rasterio.open(path.absolute())
+            return _opened(path)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -332,6 +343,11 @@ class RasterFile:
         try:
             yield
         except RasterioError as error:
+            if is_url(self.path):
+                # GDAL's own message would repeat a signed address.
+                raise RasterError(
+                    f"{self.path} is no whole GeoTIFF, or its server stopped sending it. Try again."
+                ) from None
             raise RasterError(
                 f"{self.path} is not a raster, or is damaged or cut short. "
                 f"Copy or export it again. (GDAL: {error.__cause__ or error})"

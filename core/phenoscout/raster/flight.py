@@ -12,6 +12,7 @@ from phenoscout.raster.dsm import Dsm, HeightUnit
 from phenoscout.raster.file import RasterFile
 from phenoscout.raster.grid import Grid
 from phenoscout.raster.mosaic import Encoding, Mosaic
+from phenoscout.urls import as_path
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Flight:
 
     def absolute(self) -> "Flight":
         """Return the same flight with absolute paths, for a worker that has another working folder."""
-        dsm, dtm = (Path(path).absolute() if path else None for path in (self.dsm, self.dtm))
+        dsm, dtm = (as_path(path).absolute() if path else None for path in (self.dsm, self.dtm))
         return replace(self, ortho=[path.absolute() for path in self.paths], dsm=dsm, dtm=dtm)
 
     def open(self, stack: ExitStack, pixel_mm: float | Callable[[Mosaic], float] | None = None) -> Rasters:
@@ -82,7 +83,7 @@ class Flight:
         else:
             grid = grid.resampled(pixel_mm)
         dsm, dtm = (
-            Dsm(_close_with(stack, RasterFile(Path(path))), grid, self.dsm_unit) if path else None
+            Dsm(_close_with(stack, RasterFile(as_path(path))), grid, self.dsm_unit) if path else None
             for path in (self.dsm, self.dtm)
         )
         return Rasters(mosaic, grid, pixel_mm, dsm, dtm)

@@ -144,7 +144,7 @@ class Grid:
         if rows * columns > MAX_PIXELS:
             raise RasterError(
                 f"At {pixel_mm:g} mm a pixel the mosaic has {rows * columns / 1e9:,.0f} gigapixels, and the "
-                f"limit is {MAX_PIXELS / 1e9:g}. Cut it into fields, or check its CRS and --resolution."
+                f"limit is {MAX_PIXELS / 1e9:g}. Cut it into fields, or check its CRS and `resolution_mm`."
             )
         transform = Affine(step_x, 0, west, 0, -step_y, north)
         box = Box(0, 0, max(rows, 1), max(columns, 1))

@@ -21,7 +21,7 @@ class Patch:
 
     `pixels` is the composite (3, rows, columns), and is 0 where not `valid`. A pixel model may ask for more
     bands, and for heights, which come in pixel widths. `stored` has the same bands before they were made a
-    composite.
+    composite. A detector whose card `rescales` is to look at pixels `ratio` times as wide as these.
     """
 
     box: Box
@@ -29,6 +29,7 @@ class Patch:
     valid: NDArray[np.bool_]
     heights_px: NDArray[np.float32] | None = None
     stored: NDArray[np.float32] | None = None
+    ratio: float = 1
 
     def part(self, box: Box) -> "Patch":
         """Return a view of the pixels in `box`, which must lie in the patch."""
@@ -49,7 +50,7 @@ class Mosaic:
         encoding: Encoding | None = None,
     ) -> None:
         if encoding not in (None, "linear", "gamma"):
-            raise SettingError(f"--encoding must be linear or gamma, not '{encoding}'.")
+            raise SettingError(f"`encoding` must be linear or gamma, not '{encoding}'.")
         self.files = files
         self.roles = band_roles(files, bands)
         # Cameras that see only red, green and blue give gamma-coded pictures; the others, reflectance.

@@ -34,12 +34,12 @@ class RasterValues:
         elif key in INDICES and count > 2:
             self._mosaic = Mosaic([file], bands=bands)
             if missing := [role for role in INDICES[key] if role not in self._mosaic.bands]:
-                raise BandError(f"{key} needs a {missing[0]} band, and {file.path} has none. Check --bands.")
+                raise BandError(f"{key} needs a {missing[0]} band, and {file.path} has none. Check `bands`.")
         else:
             choices = [text or str(number) for number, text in enumerate(descriptions, 1)]
             indices = f", or an index: {listed(INDICES)}" if count > 2 else ""
             raise BandError(
-                f"{file.path} has no band '{wanted}'. Give --value one of {listed(choices)}{indices}."
+                f"{file.path} has no band '{wanted}'. Give `value` one of {listed(choices)}{indices}."
             )
         if self._mosaic is None:
             self._check_band(is_named=bool(names[self._band - 1]))
@@ -53,7 +53,7 @@ class RasterValues:
         if is_colour and not is_named:
             raise BandError(
                 f"{self.file.path} is a coloured picture, and its bands hold no measure. Export the values "
-                "without a colour ramp, or for a photo give --value an index such as gli."
+                "without a colour ramp, or for a photo give `value` an index such as gli."
             )
 
     @property

@@ -22,14 +22,9 @@ from phenoscout.progress import Progress, ProgressCallback, ignore_progress
 from phenoscout.review.page import is_page_of, with_verdicts_of, write_review_page
 from phenoscout.review.pictures import LeafPictures, leaves_by_id
 from phenoscout.review.sampling import Sample, draw_sample
-from phenoscout.vector.geopackage import (
-    GeoPackage,
-    Layer,
-    describe_file,
-    find_described,
-    job_of,
-    with_relative_path,
-)
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.records import describe_file, find_described, job_of, with_relative_path
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.styles import rule_style, with_choices
 
 MAX_SIZE = 2000
@@ -115,14 +110,14 @@ def review_leaves(
     if page:
         require_suffix(Path(page), ".html")
     if size is not None:
-        require_range("--size", size, MIN_JUDGED, MAX_SIZE)
-    require_range("--seed", seed, 0, 2**31)
+        require_range("`size`", size, MIN_JUDGED, MAX_SIZE)
+    require_range("`seed`", seed, 0, 2**31)
     is_review = job_of(source) == "review"
     earlier = Review(source) if is_review else _review_to_take_up(output, LeafFile(source), seed)
     judged = earlier.verdicts if earlier else {}
     if verdicts:
         if earlier is None:
-            raise LayerError(f"--verdicts belong to an earlier review, and {output} is none of these leaves.")
+            raise LayerError(f"`verdicts` belong to an earlier review, and {output} is none of these leaves.")
         judged = with_verdicts_of(Path(verdicts), earlier, overwrite=overwrite)
     is_taken_up = bool(earlier and output.exists() and output.samefile(earlier.path))
     grows = not earlier or (size or 0) > len(earlier.sample)
@@ -167,9 +162,7 @@ def _opened(
         return GeoPackage(draft, LeafFile(leaves).crs, [REVIEW, _PICTURES]), {"seed": seed}
     described = earlier.record["inputs"]["leaves"]
     found = described | {"path": str(find_described(described, earlier.path))}
-    return GeoPackage.copy_of(earlier.path, draft, REVIEW.name), earlier.record | {
-        "inputs": {"leaves": found}
-    }
+    return GeoPackage.copy_of(earlier.path, draft, REVIEW), earlier.record | {"inputs": {"leaves": found}}
 
 
 def _add_leaves(

@@ -8,7 +8,7 @@ from pathlib import Path
 from phenoscout.errors import ReviewWarning, TableError, listed, warn
 from phenoscout.pages import write_page
 from phenoscout.plots.review_file import Review, as_verdict
-from phenoscout.vector.geopackage import read_rows
+from phenoscout.vector.reading import read_rows
 from phenoscout.vector.tables import id_key, read_table
 
 _PLAIN_NAME = re.compile(r"\w[\w .,+()-]*")
@@ -65,7 +65,7 @@ def with_verdicts_of(path: Path, review: Review, *, overwrite: bool) -> dict[int
     ]:
         warn(
             f"{path} differs from {review.path} on the leaves numbered {listed(numbers, 10)}, and may be an "
-            "older download. The review keeps its own. To take the table's, give --overwrite.",
+            "older download. The review keeps its own. To take the table's, give `overwrite=True`.",
             ReviewWarning,
         )
     return judged
@@ -76,5 +76,5 @@ def _sample_key(review: Review) -> str:
 
 
 def _store_key(review: Review) -> str:
-    """Return the name under which a browser keeps the verdicts. A review of release 0.2 has no id."""
-    return f"review-{review.record.get('id', review.record['key'])}"
+    """Return the name under which a browser keeps the verdicts."""
+    return f"review-{review.record['id']}"

@@ -22,7 +22,9 @@ from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.raster.view import View
-from phenoscout.vector.geopackage import Row, find_described, read_rows
+from phenoscout.vector.reading import read_rows
+from phenoscout.vector.records import find_described
+from phenoscout.vector.schema import Row
 
 _MARGIN_PX = 48
 """This much is read around a leaf, and the pixel network hardly feels what lies further out."""
@@ -100,19 +102,18 @@ class LeafPictures:
         if gone:
             raise RasterError(
                 f"The leaves of {file.path} are shown from {gone[0]}, which isn't there. Give it as "
-                "--pictures."
+                "`pictures`."
             )
         roles = picture["bands"]
-        settings = file.record.get("settings", {})
         has_place = not file.crs.is_engineering
         flight = Flight(
             ortho=paths,
             bands=roles and (roles[0] if len(roles) == 1 else [own[0] for own in roles]),
             encoding=picture["encoding"],
             crs=picture.get("crs") if has_place else None,
-            pixel_size_mm=None if has_place else next(read_rows(file.path, "surveyed"))[1].get("pixel_mm"),
+            pixel_size_mm=None if has_place else file.surveyed.first("pixel_mm"),
         )
-        rasters = flight.open(stack, settings.get("lesion_resolution_mm", settings.get("resolution_mm")))
+        rasters = flight.open(stack, file.record["settings"]["lesion_resolution_mm"] if file.record else None)
         rasters.mosaic.require(card.bands)
         self._view = View(rasters.mosaic, rasters.grid, card.bands, card.composite)
 
@@ -126,7 +127,7 @@ class LeafPictures:
         mask = rasterise_mask(shape, box.shape, grid.transform_of(box)) & patch.valid
         if not mask.any():
             raise GeoreferenceError(
-                f"{view.mosaic.name} doesn't show the leaves of {self._file.path}. Give their own --pictures."
+                f"{view.mosaic.name} doesn't show the leaves of {self._file.path}. Give their own `pictures`."
             )
         return LeafPicture(patch, mask, 1000 * grid.pixel_sides_m()[0])
 
@@ -137,7 +138,7 @@ class LeafPictures:
         if not path.is_file():
             raise PictureError(
                 f"The leaves of {self._file.path} are shown from {path}, which isn't there. Give its folder "
-                "as --pictures."
+                "as `pictures`."
             )
         rasters, pixels = photo_rasters(path, photo["pixel_mm"], self._card)
         view = View(

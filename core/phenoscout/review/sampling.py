@@ -94,8 +94,8 @@ def _candidates(file: LeafFile, rng: np.random.Generator, progress: ProgressCall
     """Return the id, lesions, weight, x and y of the leaves that count, on ground that can be read."""
     faulty = [
         shape
-        for chunk in (() if file.photos else file.surveyed)
-        for shape, quality in zip(chunk.shapes, chunk.texts.get("quality", ()), strict=False)
+        for shapes, _, qualities in (() if file.photos else file.ground_chunks())
+        for shape, quality in zip(shapes, qualities, strict=True)
         if faults_among(quality)
     ]
     unreadable = shapely.STRtree(faulty)

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from phenoscout.crops.canopy_loss import DAMAGE
 from phenoscout.incidence.shares import Numbers, ratio
-from phenoscout.ranking.canopy_loss import DAMAGE
 from phenoscout.season.flights import Flights
 
 _MIN_SURVEYED_PCT = 50

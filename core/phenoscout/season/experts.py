@@ -14,7 +14,7 @@ from phenoscout.incidence.shares import Numbers
 from phenoscout.plots.counting import VARIANTS
 from phenoscout.ranking.book_formats import TIME_HEADINGS, long_columns, plot_table, with_rows
 from phenoscout.season.flights import Flights
-from phenoscout.vector.geopackage import Layer
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.tables import DateOrder, Table, heading_key, id_key
 
 Scores = dict[str, dict[tuple[str, datetime.date], float]]
@@ -122,7 +122,7 @@ def _values(table: Table, column: str, kind: str, scale: ScoreScale | None) -> l
     if kind == SEVERITY and is_classes and not scale and not table.says_percent(column):
         warn(
             f"Every {column} in {table.path} is from 1 to 9, and is taken as percent. "
-            "If they are scores, give --score-scale 1-9.",
+            "If they are scores, give `score_scale='1-9'`.",
             AmbiguousInputWarning,
         )
     return values

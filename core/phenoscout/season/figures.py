@@ -16,11 +16,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from phenoscout.charts import COLOURS, WIDTH
+from phenoscout.crops.canopy_loss import DAMAGE, is_disease
 from phenoscout.drawing import draw_shapes, label_shapes
 from phenoscout.ground import Frame
 from phenoscout.incidence.shares import Numbers
 from phenoscout.plots.counting import VARIANTS
-from phenoscout.ranking.canopy_loss import DAMAGE, is_disease
 from phenoscout.season.experts import COMPARED, INCIDENCE, LOW_SEVERITY_PCT, SCORE, SEVERITY, paired
 from phenoscout.season.progress_curves import series
 from phenoscout.season.results import Season
@@ -172,28 +172,6 @@ def incidence_variants(season: Season) -> Figure | None:
     return figure
 
 
-def raw_means(season: Season) -> Figure | None:
-    """Draw each entry's raw mean with its interval, unless there are adjusted means or too many entries."""
-    rows = [row for row in season.ranking if row["rank"]]
-    if season.analysis or not 0 < len(rows) <= _MAX_BARS:
-        return None
-    figure = Figure(figsize=(WIDTH, 0.27 * len(rows) + 0.8), layout="constrained")
-    axes = figure.subplots()
-    colours = dict(zip(_grouped(rows, "treatment", len(COLOURS)), COLOURS, strict=False))
-    for place, row in enumerate(rows):
-        colour = colours.get(row["treatment"], COLOURS[0])
-        axes.plot(
-            [row["audpc_low"], row["audpc_high"]], [place, place], row["audpc"], place, "o", color=colour
-        )
-    names = [", ".join(filter(None, (row["treatment"], row["variety"])))[:40] for row in rows]
-    axes.set_yticks(range(len(rows)), names)
-    axes.set(
-        ylim=(len(rows) - 0.5, -0.5), xlabel=f"Area under the curve of {label_of(season.settings.trait)}"
-    )
-    axes.grid(axis="x", alpha=0.3)
-    return figure
-
-
 def against_experts(season: Season) -> Figure | None:
     """Draw the measures against the experts' scores, or return None if there are no pairs.
 
@@ -231,12 +209,13 @@ def against_experts(season: Season) -> Figure | None:
 
 
 def _best_first(season: Season) -> list[str]:
-    """Return the ranked varieties by their mean rank over the treatments, adjusted if that is known."""
-    ranks = defaultdict(list)
+    """Return the varieties with the best first, by their ranks or else their means, over the treatments."""
+    sign = -1 if season.settings.best == "high" else 1
+    scores = defaultdict(list)
     for row in season.ranking:
-        if row["variety"] and row["rank"]:
-            ranks[row["variety"]].append(row["adjusted_rank"] or row["rank"])
-    return sorted(ranks, key=lambda name: np.mean(ranks[name]))
+        if row["mean"] is not None:
+            scores[row["variety"]].append(row["rank"] or sign * row["mean"])
+    return sorted(scores, key=lambda name: np.mean(scores[name]))
 
 
 def _picked_varieties(season: Season) -> dict[str, str]:

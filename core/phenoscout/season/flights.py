@@ -14,8 +14,9 @@ from phenoscout.errors import LayerError, PictureQualityWarning, SeasonWarning, 
 from phenoscout.ground import polygons_of
 from phenoscout.leaves.quality import MAX_UNREADABLE_PCT, faults_among
 from phenoscout.progress import Progress, ProgressCallback
-from phenoscout.vector.geopackage import kept_fields, read_result
+from phenoscout.results.opening import read_result
 from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.schema import kept_fields
 from phenoscout.vector.tables import Table, id_key, table_of
 
 _MIN_OVERLAP = 0.2
@@ -69,12 +70,12 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
 
     Plots are matched by their id, and keep the outline of the first file that has them.
     """
-    records = [read_result(path, "plots", "canopy") for path in paths]
+    records = [read_result(path, "plots", "canopy").record for path in paths]
     mixed = _method_differences(paths, records)
     flights = None
     for done, (path, record) in enumerate(zip(paths, records, strict=True)):
         progress(Progress("Reading dates", done, len(paths)))
-        features = read_features(Source(path, "PLOTS", record["job"]))
+        features = read_features(Source(path, "plots", record["job"]))
         flights = flights or Flights(features.crs, record["id_field"], mixed=mixed)
         if lost := {record["id_field"], *record["measures"]} - features.fields.keys():
             raise LayerError(f"{path} has lost the fields {listed(sorted(lost))}. Make it again.")
@@ -99,7 +100,7 @@ def read_flights(paths: Sequence[Path], allow_mixed: bool, progress: ProgressCal
     if mixed and not allow_mixed:
         raise SettingError(
             f"The dates were not measured alike, so a curve would show the change. {' '.join(mixed)} "
-            "Measure them again in one way, leave a date out, or give --allow-mixed."
+            "Measure them again in one way, leave a date out, or give `allow_mixed=True`."
         )
     for difference in mixed:
         warn(f"The dates were not measured alike. {difference}", SeasonWarning)
@@ -168,7 +169,7 @@ def _method_differences(paths: Sequence[Path], records: Sequence[dict[str, Any]]
     other = [path for path, record in zip(paths, records, strict=True) if record["job"] != records[0]["job"]]
     if other:
         raise SettingError(
-            f"{paths[0]} and {other[0]} come from `plots` and `canopy`, which measure different things. "
+            f"{paths[0]} and {other[0]} sum up leaves and canopy, which measure different things. "
             "Give results of one kind."
         )
     differences = []

@@ -11,17 +11,17 @@ import numpy as np
 import pyproj
 import shapely
 
+from phenoscout.crops.canopy_loss import LOST
 from phenoscout.errors import GeoreferenceError, PhenoscoutError
 from phenoscout.ground import Frame
 from phenoscout.pages import embedded_photo
 from phenoscout.plots.leaf_file import LeafFile
 from phenoscout.progress import Progress, ProgressCallback
-from phenoscout.ranking.canopy_loss import LOST
 from phenoscout.raster.flight import Flight
 from phenoscout.raster.mosaic import Mosaic
 from phenoscout.raster.overview import read_overview
 from phenoscout.season.results import Season
-from phenoscout.vector.geopackage import find_described
+from phenoscout.vector.records import find_described
 
 MAX_PICTURES = 1500
 _SIDE_PX = 200

@@ -11,6 +11,7 @@ from typing import Any, get_args
 from phenoscout.api.public import public
 from phenoscout.api.types import ResultInput, TableInput
 from phenoscout.charts import chart_paths
+from phenoscout.crops import canopy_loss
 from phenoscout.errors import (
     AmbiguousInputWarning,
     DesignWarning,
@@ -24,18 +25,18 @@ from phenoscout.errors import (
 )
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.ranking import canopy_loss
 from phenoscout.ranking.analysis import Best, Statistics
 from phenoscout.ranking.book_formats import HEADINGS
 from phenoscout.ranking.field_book import PLACES, completed, read_book, read_design
 from phenoscout.season.damage import add_damage
 from phenoscout.season.experts import AGREEMENT, ScoreScale, read_scores
 from phenoscout.season.flights import read_flights
-from phenoscout.season.ranking import RANKING
 from phenoscout.season.report import CHARTS, present
-from phenoscout.season.results import TABLE_NAMES, Season
+from phenoscout.season.results import RANKING, TABLE_NAMES, Season
 from phenoscout.season.settings import SeasonSettings
-from phenoscout.vector.geopackage import GeoPackage, describe_file, stored
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.records import describe_file
+from phenoscout.vector.schema import stored
 from phenoscout.vector.spreadsheets import table_paths, write_tables
 from phenoscout.vector.tables import DateOrder
 
@@ -62,7 +63,6 @@ class SeasonSummary:
     statistics: Statistics | None = None
     """These are of the model behind the adjusted means, if one could be fitted."""
     best: str = "low"
-    checks: Sequence[str] = ()
 
 
 @public
@@ -106,7 +106,7 @@ def follow_season(
         field_book: A table with each plot's variety, treatment and block.
         scores: A table with experts' severity or incidence, by plot and date.
         report: Also write a report to this HTML file.
-        table: Also write the attributes to this CSV or xlsx file.
+        table: Also write the result to this CSV, xlsx or GeoParquet file.
         charts: Also write each chart into this folder, as SVG and PDF.
         trait: The trait whose curve is ranked.
         best: Whether a high or a low area under the curve is best. The default is low.
@@ -140,16 +140,16 @@ def follow_season(
     """
     paths = as_paths(plots)
     tables = table_paths(table, TABLE_NAMES)
-    require_range("--threshold", threshold_pct, 0.01, 100)
+    require_range("`threshold_pct`", threshold_pct, 0.01, 100)
     require_suffix(Path(output), ".gpkg")
     if report:
         require_suffix(Path(report), ".html", ".htm")
-    require_choice("--best", best or "low", get_args(Best))
-    require_choice("--score-scale", score_scale or "percent", get_args(ScoreScale))
-    for option, level in (("--rises-to", rises_to), ("--falls-to", falls_to)):
+    require_choice("`best`", best or "low", get_args(Best))
+    require_choice("`score_scale`", score_scale or "percent", get_args(ScoreScale))
+    for option, level in (("`rises_to`", rises_to), ("`falls_to`", falls_to)):
         require_range(option, level or 0, -1e9, 1e9)
     if rises_to is not None and falls_to is not None:
-        raise SettingError("Give --rises-to or --falls-to, not both.")
+        raise SettingError("Give `rises_to` or `falls_to`, not both.")
     if lost_as_disease:
         canopy_loss.require_countable(trait)
     settings = SeasonSettings(
@@ -168,7 +168,7 @@ def follow_season(
     with staged(outputs, inputs=inputs, overwrite=overwrite) as drafts:
         flights = read_flights(paths, allow_mixed, progress)
         add_damage(flights)
-        require_choice("--trait", trait, (name for name, kind in flights.measures.items() if kind == "float"))
+        require_choice("`trait`", trait, (name for name, kind in flights.measures.items() if kind == "float"))
         own = flights.as_table()
         book = read_book(
             Path(field_book) if field_book else None, own, flights.id_field, id_column, date_order
@@ -178,7 +178,7 @@ def follow_season(
         if field_book and "variety" not in design.ranked_levels:
             warn(
                 f"There is no ranking: name the varieties among {listed(book.table.columns)} "
-                "with --variety-column.",
+                "with `variety_column`.",
                 AmbiguousInputWarning,
             )
         experts = read_scores(Path(scores), flights, id_column, date_order, score_scale) if scores else {}
@@ -204,7 +204,7 @@ def follow_season(
             "mixed_methods": flights.mixed,
             "limits": season.limits,
         })  # fmt: skip
-        write_tables([drafts[path] for path in tables], sheets, season.number_fields)
+        write_tables([drafts[path] for path in tables], sheets, flights.crs, season.number_fields)
         if report or charts:
             present(season, book, flagged, drafts, report=report, charts=charts, progress=progress)
     ranking, agreement = (
@@ -226,7 +226,6 @@ def follow_season(
         limits=season.limits,
         statistics=statistics,
         best=settings.best,
-        checks=season.checks,
     )
 
 
@@ -237,13 +236,13 @@ def _warn_of_curves(season: Season, flagged: Counter[str]) -> None:
     elif lacking := sum(math.isnan(c["audpc"]) and not c["lost_date"] for c in season.curves):
         warn(
             f"Plots with no {season.settings.trait} on the first or last date, and so no audpc: {lacking}. "
-            "Leave out a date on which they had no plants, or choose another --trait.",
+            "Leave out a date on which they had no plants, or choose another `trait`.",
             FlaggedPlotWarning,
         )
     if flagged["falls"] and not season.settings.until_peak:
         warn(
             f"Curves that fall: {flagged['falls']}. If new leaves hide dead ones, the sickest plots "
-            "look better than they are: rank with --until-peak, or by --trait damage_pct.",
+            "look better than they are: rank with `until_peak=True`, or by `trait='damage_pct'`.",
             FlaggedPlotWarning,
         )
 
@@ -254,16 +253,16 @@ def _warn_of_ranking(season: Season, *, is_best_given: bool) -> None:
     if lost := [curve for curve in season.curves if canopy_loss.UNRANKABLE in (curve["flags"] or "")]:
         cure = "Leave out the dates after ripening"
         if settings.is_disease and settings.trait.endswith("_pct"):
-            cure += ", or if disease killed them, give --lost-as-disease"
+            cure += ", or if disease killed them, give `lost_as_disease=True`"
         varieties = [curve["variety"] for curve in lost if curve["variety"]]
         canopy_loss.warn_of_loss([curve["plot_id"] for curve in lost], varieties, f"{cure}. ")
     if settings.trait == canopy_loss.DAMAGE and not settings.is_disease:
         warn(
             "Damage counts all canopy that was lost, to ripening, drought or hail too. "
-            "If disease took it, give --lost-as-disease.",
+            "If disease took it, give `lost_as_disease=True`.",
             SeasonWarning,
         )
-    elif season.ranking and not settings.is_disease and not is_best_given:
-        warn(f"Rank 1 has the least {settings.trait}. If more is better, give --best high.", DesignWarning)
+    elif season.analysis and not settings.is_disease and not is_best_given:
+        warn(f"Rank 1 has the least {settings.trait}. If more is better, give `best='high'`.", DesignWarning)
     if season.obstacle:
-        warn(f"There are no adjusted means, and the raw ranks may mislead. {season.obstacle}", DesignWarning)
+        warn(f"The varieties have raw means, and no ranks. {season.obstacle}", DesignWarning)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from phenoscout.crops.canopy_loss import LOST, UNRANKABLE, lost_on_each_date
 from phenoscout.incidence.shares import Numbers
 from phenoscout.plots.counting import flag_list
-from phenoscout.ranking.canopy_loss import LOST, UNRANKABLE, lost_on_each_date
 from phenoscout.season.flights import Plot
 from phenoscout.season.settings import SeasonSettings
 

@@ -15,7 +15,6 @@ from phenoscout.ranking.field_book import Book
 from phenoscout.season import figures, smoothing
 from phenoscout.season.gallery import plot_gallery
 from phenoscout.season.progress_curves import series
-from phenoscout.season.ranking import in_adjusted_order
 from phenoscout.season.results import Season
 from phenoscout.vector.aliases import label_of
 
@@ -24,7 +23,6 @@ _DRAWINGS = {
     "curves": figures.curves,
     "varieties": figures.variety_panels,
     "incidence-variants": figures.incidence_variants,
-    "raw-means": figures.raw_means,
     "against-experts": figures.against_experts,
 }
 CHARTS = (*_DRAWINGS, *of_the_model.CHARTS)
@@ -59,7 +57,6 @@ def present(
             season=season,
             settings=season.settings,
             book=book,
-            ranking=in_adjusted_order(season.ranking),
             flagged=flagged,
             pictures={name: embedded(figure) for name, figure in drawn.items()},
             gallery=plot_gallery(season, progress),

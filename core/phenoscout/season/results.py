@@ -4,23 +4,25 @@ from typing import Any
 
 import numpy as np
 
+from phenoscout.crops.canopy_loss import LOST, UNRANKABLE
 from phenoscout.errors import DesignError
 from phenoscout.plots.canopy import without_disease
 from phenoscout.plots.counting import flag_list
-from phenoscout.ranking.analysis import Analysis, Trial, analyse
-from phenoscout.ranking.canopy_loss import LOST, UNRANKABLE
+from phenoscout.ranking.analysis import Analysis, Trial, analyse, entries_of, ranking_rows
 from phenoscout.ranking.field_book import PLACES, Book, Design
-from phenoscout.ranking.layers import FIT_FIELDS
+from phenoscout.ranking.layers import FIT_FIELDS, RANKING_FIELDS
 from phenoscout.season.experts import AGREEMENT, Scores, agreement
 from phenoscout.season.flights import Flights
 from phenoscout.season.progress_curves import CURVE_FIELDS, describe_curve
-from phenoscout.season.ranking import RANKING, rank
 from phenoscout.season.settings import SeasonSettings
-from phenoscout.vector.geopackage import Layer, free_name, kept_fields
+from phenoscout.vector.schema import Layer, free_name, kept_fields
 from phenoscout.vector.spreadsheets import Sheet
 from phenoscout.vector.styles import GREENS, OUTLINE_STYLE, graduated_style, with_ids
 
 TABLE_NAMES = ("observations", "season", "ranking", "agreement")
+_AREAS = ("audpc", "leaf_area_cm2_days")
+RANKING = Layer("ranking", "None", RANKING_FIELDS | dict.fromkeys(_AREAS, "float"))
+_DOUBTS = ("falls", "flagged_dates", "mixed_methods")
 _ID = "plot_id"
 _FACTORS = ("variety", "treatment", "block")
 
@@ -123,13 +125,9 @@ class Season:
             self._own_id = _ID
 
     def _rank(self, design: Design) -> None:
-        """Rank the varieties by their raw means, and by the model of the design if it can be fitted."""
+        """Rank the varieties as `rank_varieties` does, or only list them if the design can't be fitted."""
         score = self.settings.score
-        is_alpha = {"rep", "block"} <= design.levels.keys()
-        over_reps = is_alpha and ("rep" in design.named or "block" not in design.named)
-        blocks = design.levels["rep"] if over_reps else [curve["block"] for curve in self.curves]
-        plots = [curve | {"block": block} for curve, block in zip(self.curves, blocks, strict=True)]
-        self.ranking = rank(plots, score, self.settings.best)
+        self.ranking: list[dict[str, Any]] = []
         self.analysis: Analysis | None = None
         self.obstacle: str | None = None
         self.trial = Trial(
@@ -141,18 +139,27 @@ class Season:
             checks=design.checks,
             named=design.named,
         )
-        if not any(row["rank"] for row in self.ranking):
+        if "variety" not in self.trial.levels or len(self.days) < 2:
             return
         try:
             self.analysis = analyse(self.trial, self.settings.best)
         except DesignError as error:
             self.obstacle = str(error)
-            return
-        ranks_treatments = "treatment" in design.levels and "treatment" not in self.trial.levels
-        adjusted = {(row["variety"], row["treatment"]): row for row in self.analysis.ranking}
-        for row in self.ranking:
-            entry = (row["treatment"], None) if ranks_treatments else (row["variety"], row["treatment"])
-            if own := adjusted.get(entry):
-                row |= {"adjusted_mean": own["adjusted_mean"], "se": own["se"], "adjusted_rank": own["rank"]}
-        for curve, fit in zip(self.curves, self.analysis.plots, strict=True):
-            curve |= fit
+        else:
+            for curve, fit in zip(self.curves, self.analysis.plots, strict=True):
+                curve |= fit
+        entries = entries_of(self.trial)
+        for row in self.analysis.ranking if self.analysis else ranking_rows(self.trial, {}):
+            curves = [self.curves[plot] for plot in entries[row["variety"], row["treatment"]]]
+            self.ranking.append(_with_curves(row, curves))
+
+
+def _with_curves(row: dict[str, Any], curves: list[dict[str, Any]]) -> dict[str, Any]:
+    """Add to an entry's row the means of its plots' areas, and the doubts about their curves."""
+    means = {}
+    for name in _AREAS:
+        known = [curve[name] for curve in curves if np.isfinite(curve[name])]
+        means[name] = float(np.mean(known)) if known else None
+    raised = {flag for curve in curves for flag in (curve["flags"] or "").split(",")}
+    flags = [row["flags"], *(flag for flag in _DOUBTS if flag in raised)]
+    return row | means | {"flags": ",".join(filter(None, flags)) or None}

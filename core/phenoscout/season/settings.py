@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from phenoscout.ranking import canopy_loss
+from phenoscout.crops import canopy_loss
 from phenoscout.ranking.analysis import Best
 from phenoscout.vector.aliases import label_of
 

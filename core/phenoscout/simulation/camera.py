@@ -99,12 +99,12 @@ class Camera:
         faults = {}
         for part in text.split(","):
             name, _, value = (word.strip().lower() for word in part.partition("="))
-            require_choice("Each fault of --camera", name, [field.name for field in fields(cls)][:-1])
+            require_choice("Each fault of `camera`", name, [field.name for field in fields(cls)][:-1])
             try:
                 faults[name] = float(value)
             except ValueError:
                 raise SettingError(
-                    f"--camera takes faults such as jpeg=90,shift=0.5, not '{part}'."
+                    f"`camera` takes faults such as jpeg=90,shift=0.5, not '{part}'."
                 ) from None
         return cls(**faults, seed=seed)
 

@@ -52,19 +52,19 @@ class Field:
     sun_elevation_deg: float | None = None
 
     def __post_init__(self) -> None:
-        require_range("--width", self.width_m, 0.25, 200)
-        require_range("--length", self.length_m, 0.25, 200)
+        require_range("`width_m`", self.width_m, 0.25, 200)
+        require_range("`length_m`", self.length_m, 0.25, 200)
         require_range("The field's area in square metres", self.width_m * self.length_m, 0, _LARGEST_M2)
-        require_range("--growth", self.growth, 0, 1)
-        require_range("--severity", self.severity_pct, 0, 100)
-        require_range("--focus-radius", self.focus_radius_m, 0.05, 10_000)
-        require_range("--weeds", self.weeds_per_m2, 0, 200)
-        require_range("--straws", self.straws_per_m2, 0, 500)
-        require_range("--seed", self.seed, 0, 2**31)
-        require_range("--foci", self.foci, 1, 100)
-        require_choice("--sky", self.sky, ("sun", "cloud"))
+        require_range("`growth`", self.growth, 0, 1)
+        require_range("`severity_pct`", self.severity_pct, 0, 100)
+        require_range("`focus_radius_m`", self.focus_radius_m, 0.05, 10_000)
+        require_range("`weeds_per_m2`", self.weeds_per_m2, 0, 200)
+        require_range("`straws_per_m2`", self.straws_per_m2, 0, 500)
+        require_range("`seed`", self.seed, 0, 2**31)
+        require_range("`foci`", self.foci, 1, 100)
+        require_choice("`sky`", self.sky, ("sun", "cloud"))
         if self.sun_elevation_deg is not None:
-            require_range("--sun-elevation", self.sun_elevation_deg, 30, 90)
+            require_range("`sun_elevation_deg`", self.sun_elevation_deg, 30, 90)
 
     @cached_property
     def foci_mm(self) -> list[tuple[float, float]]:

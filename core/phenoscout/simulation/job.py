@@ -27,7 +27,8 @@ from phenoscout.simulation.spot_photos import Farm
 from phenoscout.simulation.texture import Floats
 from phenoscout.simulation.trial import PLOT_MM, entry
 from phenoscout.simulation.truth import PLOTS, TRUE_LEAVES, TRUE_LESIONS, Truth
-from phenoscout.vector.geopackage import GeoPackage, Layer, Row
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.schema import Layer, Row
 from phenoscout.vector.spreadsheets import write_tables
 
 BANDS = ("blue", "green", "red", "rededge", "nir")
@@ -131,7 +132,7 @@ def simulate_field(
         trial=trial,
         sun_elevation_deg=sun_elevation_deg,
     )
-    require_range("--resolution", resolution_mm, 0.5, 30)
+    require_range("`resolution_mm`", resolution_mm, 0.5, 30)
     faults = Camera.parse(camera, seed) if camera else None
     if photos_m is not None:
         peak_pct = min(4 * severity_pct, 95)
@@ -191,7 +192,7 @@ def simulate_field(
         plots = list(_plots(field))
         package.append(PLOTS, plots)
         if book:
-            write_tables([drafts[book]], [(_FIELD_BOOK, plots)])
+            write_tables([drafts[book]], [(_FIELD_BOOK, plots)], grid.crs)
         settings = asdict(field) | {"resolution_mm": resolution_mm, "camera": faults and asdict(faults)}
         package.record("simulate", {"settings": settings, "foci": [_TO_MAP @ at for at in field.foci_mm]})
         progress(Progress("Simulating", len(boxes), len(boxes)))

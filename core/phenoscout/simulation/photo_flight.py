@@ -20,7 +20,8 @@ from phenoscout.simulation.spot_photos import (
     save_photo,
     tagged_places,
 )
-from phenoscout.vector.geopackage import GeoPackage, Layer
+from phenoscout.vector.geopackage import GeoPackage
+from phenoscout.vector.schema import Layer
 from phenoscout.vector.styles import OUTLINE_STYLE, graduated_style
 
 CRS = pyproj.CRS("EPSG:32632")

@@ -60,8 +60,8 @@ class Farm:
     seed: int
 
     def __post_init__(self) -> None:
-        require_range("--width", self.width_m, 5, 2000)
-        require_range("--length", self.length_m, 5, 2000)
+        require_range("`width_m`", self.width_m, 5, 2000)
+        require_range("`length_m`", self.length_m, 5, 2000)
 
     @cached_property
     def centres_and_radii_m(self) -> NDArray[np.float64]:
@@ -87,7 +87,7 @@ class Farm:
         self, crs: pyproj.CRS, corner: tuple[float, float], spacing_m: float
     ) -> NDArray[np.float64]:
         """Return the true place of each photo in flying order, for the field with this corner on the map."""
-        require_range("--photos", spacing_m, 2, 1000)
+        require_range("`photos_m`", spacing_m, 2, 1000)
         require_range("The number of photos", self.width_m * self.length_m / spacing_m**2, 0, MAX_PHOTOS)
         outline = shapely.box(*corner, corner[0] + self.width_m, corner[1] + self.length_m)
         layout = square_cells(outline, crs, spacing_m, None)

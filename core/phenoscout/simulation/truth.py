@@ -13,7 +13,7 @@ from phenoscout.classes import PixelClass
 from phenoscout.raster.outlines import outlines
 from phenoscout.simulation.blade import Leaf
 from phenoscout.simulation.canvas import Canvas
-from phenoscout.vector.geopackage import Layer, Row
+from phenoscout.vector.schema import Layer, Row
 from phenoscout.vector.styles import OUTLINE_STYLE, SEVERITY_STYLE, rule_style
 
 TRUE_LEAVES = Layer(

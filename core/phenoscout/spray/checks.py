@@ -3,16 +3,13 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-import pyproj
 
 from phenoscout.crops.crop import Crop
 from phenoscout.errors import (
     CalibrationWarning,
     DateWarning,
-    GeoreferenceError,
     PictureQualityWarning,
     SettingError,
     SprayMapWarning,
@@ -25,7 +22,7 @@ from phenoscout.spray.assessment import Calibration
 from phenoscout.spray.counts import STALE_DAYS, CellCounts
 from phenoscout.spray.readings import Readings
 from phenoscout.spray.thresholds import Threshold
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 _LARGEST_INDEX = 2
 _LARGE_ERROR_PCT = 10
@@ -38,17 +35,6 @@ UNKNOWN_CAUSES = {
     "far_from_points": "no point is near",
 }
 """This gives the meaning of each flag that makes a cell unknown."""
-
-
-def check_for_sprayer(path: Path, crs: pyproj.CRS, *, calibrated: bool, accepted: bool) -> None:
-    """Refuse a sprayer's file of a map with no place, or with no counts unless that is `accepted`."""
-    if crs.is_engineering:
-        raise GeoreferenceError(f"{path} has no place on Earth, so no sprayer could follow its map.")
-    if not (calibrated or accepted):
-        raise SettingError(
-            "What is seen from above is not what a scout would count. For a sprayer file, make the map with "
-            "your own ground counts and --calibrate, or accept that with --uncalibrated."
-        )
 
 
 def caution_stale(day: datetime.date | None, flight_day: datetime.date | None) -> None:
@@ -114,7 +100,7 @@ def with_range_note(readings: Readings, threshold: Threshold) -> Readings:
     most = np.nanmax(values)
     note = f"In the field, {threshold.value} runs from {least:.3g} to {most:.3g}."
     if threshold.value.lower() in INDICES and max(-least, most) > _LARGEST_INDEX >= abs(threshold.level):
-        raise SettingError(f"{note} So it is stored scaled, and --threshold must be on that scale too.")
+        raise SettingError(f"{note} So it is stored scaled, and `threshold` must be on that scale too.")
     if not least <= threshold.level <= most:
         warn(f"{note} The threshold of {threshold.level:g} is outside that: check its unit.", SprayMapWarning)
     return replace(readings, notes=[note, *readings.notes])

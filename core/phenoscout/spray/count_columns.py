@@ -62,7 +62,7 @@ def read_counts(table: Table, crop: Crop) -> CountedRows:
     if not candidates:
         raise TableError(
             f"{table.path} holds no counts of {first[1]}. Fill in {first[0]} and leaves, or counted_pct. For "
-            f"another crop than {crop.name}, give --crop."
+            f"another crop than {crop.name}, give `crop`."
         )
     column = candidates[0]
     is_percent = table.says_percent(column) or column in _filled_columns(table, *in_percent)
@@ -137,7 +137,7 @@ def _check_crop(table: Table, crop: Crop) -> None:
     for row, name in enumerate(table.columns.get(table.find(*_CROP) or "", [])):
         if heading_key(name) not in ours:
             raise table.error(
-                row, f"the crop is '{name}', but the thresholds are for {crop.name}. Give --crop"
+                row, f"the crop is '{name}', but the thresholds are for {crop.name}. Give `crop`"
             )
 
 
@@ -155,7 +155,7 @@ def _refuse_unknown_counts(table: Table, crop: Crop, read: list[str | None]) -> 
         names = listed([*(disease.column for disease in crop.diseases), "other"])
         raise TableError(
             f"{table.path} has numbers under {listed(counts)}, which is no disease of {crop.name} that we "
-            f"know. If they are diseased leaves, call the column one of {names}, or give another --crop. If "
+            f"know. If they are diseased leaves, call the column one of {names}, or give another `crop`. If "
             "not, start its heading with 'note'."
         )
     if others := [name for name, cells in unread.items() if cells]:

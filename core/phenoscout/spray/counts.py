@@ -18,8 +18,8 @@ from phenoscout.incidence.pattern import Tally
 from phenoscout.incidence.shares import Indices, Mask, Numbers, ratio
 from phenoscout.spray.count_columns import CELL, DAY, count_headings, find_column, read_counts
 from phenoscout.spray.ground import Cells
-from phenoscout.vector.geopackage import describe_file
 from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.records import describe_file
 from phenoscout.vector.tables import EAST, LONGITUDE, TABLE_SUFFIXES, DateOrder, Table, id_key, read_table
 
 STALE_DAYS = 7
@@ -121,7 +121,7 @@ class CountFile:
         if is_stray.sum() == is_used.sum():
             raise TableError(
                 f"No count in {table.path} lies in the field. Check its places, or name their CRS with "
-                f"{self.source.option}-crs."
+                f"`{self.source.keyword}_crs`."
             )
         for row in np.flatnonzero(is_stray & is_high).tolist():
             raise table.error(
@@ -145,7 +145,7 @@ class CountFile:
         stated = sorted({day for day, is_so in zip(days, is_counted, strict=True) if day and is_so})
         if stated and not flight:
             warn(
-                f"The counts are of {listed(stated)}, but the flight has no date to check. Give --date.",
+                f"The counts are of {listed(stated)}, but the flight has no date to check. Give `date`.",
                 DateWarning,
             )
         days_off = np.array([abs((day - flight).days) if day and flight else 0 for day in days])

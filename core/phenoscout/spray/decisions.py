@@ -34,9 +34,9 @@ class Policy:
     unknown: Unknown = "spray"
 
     def __post_init__(self) -> None:
-        require_range("--buffer", self.buffer_m, 0, 1000)
-        require_range("--min-patch", self.min_patch_m2, 0, 1e6)
-        require_choice("--unknown", self.unknown, ("spray", "skip"))
+        require_range("`buffer_m`", self.buffer_m, 0, 1000)
+        require_range("`min_patch_m2`", self.min_patch_m2, 0, 1e6)
+        require_choice("`unknown`", self.unknown, ("spray", "skip"))
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from phenoscout.errors import LayerError, PhenoscoutError, SprayMapWarning, listed, warn
+from phenoscout.errors import LayerError, PhenoscoutError, listed
 from phenoscout.ground import Frame
 from phenoscout.spray.map_file import SprayMap
 from phenoscout.vector.field_ground import FarFromField, Ground
-from phenoscout.vector.geopackage import describe_file, find_described, with_relative_path
 from phenoscout.vector.layers import Source
+from phenoscout.vector.records import describe_file, find_described, with_relative_path
 
 _NOTABLE_M2 = 0.1
 
@@ -27,9 +27,9 @@ class Exclusion:
     def all_of(cls, spray_map: SprayMap) -> list["Exclusion"]:
         """Return those of a map's exclusions whose files are still there."""
         found = []
-        for entry in spray_map.record.get("exclusions", []):
+        for entry in spray_map.record["exclusions"]:
             if (path := find_described(entry, spray_map.path)).exists():
-                source = Source(path.resolve(), "--exclude", entry["layer"], entry["crs"])
+                source = Source(path.resolve(), "exclude", entry["layer"], entry["crs"])
                 found.append(cls(source, entry["buffer_m"]))
         return found
 
@@ -48,7 +48,7 @@ class Exclusion:
         except PhenoscoutError as error:
             raise LayerError(
                 f"An exclusion of the map can't be read again. {error} Mend it, or make the map with "
-                "--drop-exclusions, and give those that still hold."
+                "`drop_exclusions=True`, and give those that still hold."
             ) from error
 
 
@@ -57,8 +57,6 @@ def with_exclusions_of(earlier: SprayMap, ground: Ground) -> Ground:
     ground = replace(ground, excluded=ground.excluded | earlier.ground.to_crs(ground.crs).excluded)
     for exclusion in Exclusion.all_of(earlier):
         ground = exclusion.read_again(ground)
-    if "exclusions" not in earlier.record and not earlier.ground.excluded.is_empty:
-        _warn_of_changed_inputs(earlier)
     return ground
 
 
@@ -81,15 +79,3 @@ def recorded(exclusions: Sequence[Exclusion], output: Path) -> list[dict[str, An
     """Return the record of these exclusions, with each one once. Data in memory can't be read again."""
     entries = [exclusion.to_record(output) for exclusion in exclusions]
     return [entry for n, entry in enumerate(entries) if entry["path"] and entry not in entries[:n]]
-
-
-def _warn_of_changed_inputs(earlier: SprayMap) -> None:
-    """Maps of releases 0.1 and 0.2 list their inputs, but don't say which of them were exclusions."""
-    for described in earlier.record["inputs"][1:]:
-        path = earlier.find(described)
-        if path and path.stat().st_size != described["bytes"]:
-            warn(
-                f"{path} has changed since {earlier.path} was made. If it holds exclusions, make the map "
-                "again with it as --exclude.",
-                SprayMapWarning,
-            )

@@ -22,8 +22,8 @@ from phenoscout.spray.lessons import Lesson, kind_of
 from phenoscout.spray.map_file import SprayMap
 from phenoscout.spray.rounds import Rounds
 from phenoscout.spray.sources import MapSource
-from phenoscout.vector.geopackage import describe_file, find_described, with_relative_path
 from phenoscout.vector.layers import Source
+from phenoscout.vector.records import describe_file, find_described, with_relative_path
 from phenoscout.vector.tables import DateOrder
 
 
@@ -60,9 +60,9 @@ class Flight:
         """Return the review of the flight's leaves, if there is one."""
         if self.given_review:
             if not self.source.leaves:
-                raise SettingError(f"--review corrects measured leaves, and {self.source.path} has none.")
+                raise SettingError(f"`review` corrects measured leaves, and {self.source.path} has none.")
             return Review(self.given_review)
-        if self.source.leaves and self.same and (described := self.same.record.get("review")):
+        if self.source.leaves and self.same and (described := self.same.record["review"]):
             return Review(find_described(described, self.same.path))
         return None
 
@@ -90,7 +90,7 @@ class Flight:
         return bool(self.source.counts or self.given_counts or self.has_earlier_counts)
 
     def counts(self, cells: Cells, threshold_pct: float) -> CellCounts:
-        """Return the counts of the earlier map, of the source and of `--calibrate`, together."""
+        """Return the counts of the earlier map, of the source and of `calibrate`, together."""
         counts = CellCounts.none(len(cells.open))
         if self.same and self.has_earlier_counts:
             counts = _counts_of(self.same, cells, self.source)
@@ -104,7 +104,7 @@ class Flight:
         if not self.earlier:
             return None
         record = self.earlier.record
-        lesson = Lesson.from_record((not self.same and record.get("teaches")) or record.get("was_taught"))
+        lesson = Lesson.from_record((not self.same and record["teaches"]) or record["was_taught"])
         return lesson if lesson and lesson.holds_for(kind_of(self.source, counting), self.day) else None
 
     def own_value(self, *, has_threshold: bool) -> str | None:
@@ -138,7 +138,7 @@ def _counts_of(spray_map: SprayMap, cells: Cells, source: MapSource) -> CellCoun
     pct, other_pct, leaves = map(spray_map.numbers, ("counted_pct", "other_pct", "counted_leaves"))
     if ((pct < 0) | (pct > 100) | (other_pct < 0) | (other_pct > 100)).any():
         raise LayerError(f"In {spray_map.path}, counted_pct and other_pct must be from 0 to 100.")
-    files = spray_map.record.get("count_files", {})
+    files = spray_map.record["count_files"]
     rows = CellCounts(
         pct,
         other_pct,

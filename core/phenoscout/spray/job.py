@@ -15,7 +15,7 @@ from phenoscout.errors import GeoreferenceError, SettingError
 from phenoscout.outputs import StrPath, as_paths, check_outputs, staged
 from phenoscout.plots.counting import Rule
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.spray.checks import caution_stale, caution_unknown, check_for_sprayer, with_range_note
+from phenoscout.spray.checks import caution_stale, caution_unknown, with_range_note
 from phenoscout.spray.decisions import Unknown
 from phenoscout.spray.exclusions import Exclusion, recorded, with_exclusions_of
 from phenoscout.spray.flight import Flight
@@ -31,9 +31,10 @@ from phenoscout.spray.sources import MapSource, NotOnField
 from phenoscout.spray.summary import SpraySummary, add_up, sample_note, status, verdict_note
 from phenoscout.spray.thresholds import Side, Threshold, threshold_file, threshold_on
 from phenoscout.spray.typed_counts import counts_among, refuse_to_lose_counts
-from phenoscout.vector.geopackage import describe_file, job_of
+from phenoscout.urls import as_path
 from phenoscout.vector.isoxml import checked_name
 from phenoscout.vector.layers import Source, sources
+from phenoscout.vector.records import describe_file, job_of
 from phenoscout.vector.tables import DateOrder
 
 
@@ -62,8 +63,6 @@ def prescribe_spray(
     rates: str | None = None,
     dose: float | None = None,
     label_range: str | None = None,
-    isoxml: StrPath | None = None,
-    shapefile: StrPath | None = None,
     preview: StrPath | None = None,
     table: StrPath | None = None,
     threshold: float | TableInput | None = None,
@@ -115,7 +114,7 @@ def prescribe_spray(
         drop_exclusions: Don't keep the exclusions of the earlier map, or of the one that is replaced.
         always: Cells that reach into these shapes are sprayed, whatever they show, unless they are excluded.
         calibrate: Your ground counts: the scout's round, or any table or layer.
-        uncalibrated: Write files for a sprayer even without ground counts.
+        uncalibrated: Use no ground counts, not even the earlier map's, and let the map go to a sprayer so.
         review: A review of the leaves, which tells the model's errors on this flight.
         value: Decide on this field, band or vegetation index of the input, such as ndre.
         spray_if: The side of your own threshold on which `value` is sprayed. An index is sprayed below it.
@@ -124,10 +123,8 @@ def prescribe_spray(
         dose: The litres or kilograms of product that a hectare gets at `rate_l_ha`.
         label_range: The least and the most that the label allows, as in 0.8-1.2. It is of the product if
             `dose` is given, and else of the tank mix.
-        isoxml: Write TASKDATA for an ISOBUS terminal into this folder.
-        shapefile: Write the rates, in WGS 84, to this Shapefile.
         preview: Draw the map into this PNG file.
-        table: Also write the attributes to this CSV or xlsx file.
+        table: Also write the result to this CSV, xlsx or GeoParquet file.
         threshold: The incidence from which a cell is sprayed: a number, steps such as 07-31:5,08-15:15,45, or
             a table. The default is the crop's. Without counts, `value` needs a number in its own unit.
         treatment: Which of the season's treatments this is, for the crop's thresholds. The default is 1.
@@ -177,12 +174,12 @@ def prescribe_spray(
     if table_of_thresholds := threshold_file(threshold):
         given["threshold"] = str(table_of_thresholds.absolute())
     if calibrate and uncalibrated:
-        raise SettingError("Give --calibrate or --uncalibrated, not both.")
-    outputs = MapOutputs.named(output, isoxml, shapefile, preview, table)
+        raise SettingError("Give `calibrate` or `uncalibrated=True`, not both.")
+    outputs = MapOutputs.named(output, preview, table)
     if not (like or field) and job_of(Path(leaves)) != "spray" and job_of(outputs.map) == "spray":
         like = outputs.map
     start = Start.of(
-        Source(Path(leaves), "--value", value_layer, value_crs), value, bands, Path(like) if like else None
+        Source(as_path(leaves), "value", value_layer, value_crs), value, bands, Path(like) if like else None
     )
     earlier = start.earlier
     inputs = [
@@ -193,18 +190,12 @@ def prescribe_spray(
         *as_paths(calibrate),
     ]
     inputs += [*as_paths(table_of_thresholds), *as_paths(review), *as_paths(crop)]
-    boundary = Source.of(field, "--field", field_layer, field_crs)
+    boundary = Source.of(field, "field", field_layer, field_crs)
     if dry_run:
-        check_outputs(
-            [path for path in outputs.paths if path not in outputs.amended],
-            inputs=inputs,
-            overwrite=overwrite,
-        )
+        check_outputs(outputs.paths, inputs=inputs, overwrite=overwrite)
 
     with (
-        staged(
-            [] if dry_run else outputs.paths, inputs=inputs, amends=outputs.amended, overwrite=overwrite
-        ) as drafts,
+        staged([] if dry_run else outputs.paths, inputs=inputs, overwrite=overwrite) as drafts,
         ExitStack() as stack,
     ):
         grown = earlier.crop if earlier and not crop else Crop.read(crop)
@@ -219,12 +210,10 @@ def prescribe_spray(
             same=start.of_this_flight(source, parse_day(date)),
             given_day=parse_day(date),
             given_review=Path(review) if review and not dry_run else None,
-            given_counts=Source.of(calibrate, "--calibrate", calibrate_layer, calibrate_crs),
+            given_counts=Source.of(calibrate, "calibrate", calibrate_layer, calibrate_crs),
             keeps_counts=not uncalibrated,
             date_order=date_order,
         )
-        if outputs.are_for_sprayer:
-            check_for_sprayer(source.path, source.crs, calibrated=flight.has_counts, accepted=uncalibrated)
         own_value = flight.own_value(has_threshold=threshold is not None)
         same_scale = bool(earlier and earlier.threshold.value == own_value)
         settings = SpraySettings.merged(given, earlier.settings if earlier else {}, same_scale=same_scale)
@@ -240,10 +229,10 @@ def prescribe_spray(
         for excluding in excluding_maps:
             ground = with_exclusions_of(excluding, ground)
             exclusions += Exclusion.all_of(excluding)
-        layers = sources(as_paths(exclude), "--exclude", exclude_layer, exclude_crs)
+        layers = sources(as_paths(exclude), "exclude", exclude_layer, exclude_crs)
         exclusions += [Exclusion(layer, settings.exclude_buffer_m) for layer in layers]
         ground = ground.excluding(layers, settings.exclude_buffer_m if exclude else exclude_buffer_m or 0)
-        ground = ground.always_spraying(Source.of(always, "--always", always_layer, always_crs))
+        ground = ground.always_spraying(Source.of(always, "always", always_layer, always_crs))
         cells = cut_cells(ground, settings.cell_m, settings.direction_deg)
         try:
             readings = source.read(cells, settings.counting, progress)
@@ -251,7 +240,7 @@ def prescribe_spray(
             if boundary:
                 raise boundary.misplaced(f"the ground surveyed in {source.path}") from None
             raise GeoreferenceError(
-                f"{source.path} shows another field than the earlier map. Give --field."
+                f"{source.path} shows another field than the earlier map. Give `field`."
             ) from None
         plan = plan_cells(
             flight,
@@ -291,10 +280,10 @@ def prescribe_spray(
             **flight.to_record(outputs.map),
             **plan.record,
             "made": datetime.datetime.now().astimezone().isoformat(timespec="minutes"),
-            "field_name": checked_name("--field-name", field_name) or start.field_name(boundary),
+            "field_name": checked_name("`field_name`", field_name) or start.field_name(boundary),
             "inputs": [describe_file(path) for path in inputs if path.exists()],
             "source": start.described(outputs.map),
-            "settings": asdict(settings) | {"threshold_pct": verdict.threshold_pct},
+            "settings": asdict(settings),
             "threshold": asdict(level),
             "uncalibrated": uncalibrated,
             "counts": typed,
@@ -303,21 +292,14 @@ def prescribe_spray(
             "ground": ground.to_record(),
             "exclusions": recorded(exclusions, outputs.map),
         }
-        grid_ha = (
-            None
-            if dry_run
-            else outputs.write(drafts, layer, rows, record, ground, cells, overwrite=overwrite)
-        )
-
-    if not dry_run:
-        outputs.tidy()
+        if not dry_run:
+            outputs.write(drafts, layer, rows, record, ground)
     return SpraySummary(
         output=outputs.map,
         verdict=verdict,
         threshold_pct=verdict.threshold_pct,
-        threshold=level.words,
+        decided_by=level.words,
         calibration=None if source.counts else calibration,
-        isoxml_sprayed_ha=grid_ha,
         left_out_error=plan.left_out_error,
         exports=[] if dry_run else outputs.exports,
         is_dry_run=dry_run,
@@ -334,7 +316,7 @@ def _threshold(settings: SpraySettings, value: str | None, flight: Flight) -> Th
         return Threshold.of_value(value, settings.threshold, settings.spray_if)
     if settings.spray_if:
         raise SettingError(
-            "--spray-if is for a --value without counts. Incidence is sprayed above its threshold."
+            "`spray_if` is for a `value` without counts. Incidence is sprayed above its threshold."
         )
     level = threshold_on(
         flight.map_day, settings.threshold, settings.treatment, flight.date_order, flight.crop

@@ -15,31 +15,27 @@ from phenoscout.errors import LayerError, listed
 from phenoscout.ground import Frame
 from phenoscout.incidence.shares import Numbers
 from phenoscout.incidence.verdict import Verdict
+from phenoscout.results.opening import read_result
 from phenoscout.spray.thresholds import Threshold
 from phenoscout.spray.walking import walking_order
-from phenoscout.spray.zones import dissolved
 from phenoscout.vector.field_ground import Ground
-from phenoscout.vector.geopackage import find_described, job_of, read_result
-from phenoscout.vector.layers import Source, read_features
+from phenoscout.vector.records import find_described, job_of
 
 MAX_ROUND_POINTS = 200
-_REQUIRED = ("cell_id", "area_m2", "decision", "reason", "rate_l_ha", "flags", "to_count")
+_REQUIRED = ("cell_id", "area_m2", "decision", "reason", "rate_l_ha", "planned_l_ha", "flags", "to_count")
 _RESHAPED_M2 = 0.01
 """A cell has been reshaped if its area has changed by this much."""
 
 
 class SprayMap:
-    """A spray map gives the layer `prescription` as it is now, and the record of how it was made.
-
-    What a map of release 0.1 doesn't record is worked out from its cells.
-    """
+    """A spray map gives the layer `prescription` as it is now, and the record of how it was made."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.record = read_result(path, "spray")
-        self.record.setdefault("calibrated", bool(self.record["calibration"]))
-        self.features = read_features(Source(path, "the spray map", "prescription"))
-        if missing := [name for name in _REQUIRED if name not in self.features.fields]:
+        result = read_result(path, "spray")
+        self.record = result.record
+        self.features = result.features("prescription", "spray_map")
+        if missing := [name for name in _REQUIRED if not any(name in row for row in self.features.rows)]:
             raise LayerError(f"{path} has lost its fields {listed(missing)}. Make the map again.")
         self.crs = self.features.crs
         self.rows = self.features.rows
@@ -52,31 +48,27 @@ class SprayMap:
     @property
     def settings(self) -> dict[str, Any]:
         """Return the options that the map was made with."""
-        settings = self.record["settings"]
-        # A map without a verdict was decided by a laxer rule, which a new one must not take over.
-        return {"threshold": settings["threshold_pct"], **settings} | (
-            {} if self.verdict else {"upper_end": True}
-        )
+        return dict(self.record["settings"])
 
     @property
     def threshold(self) -> Threshold:
         """Return the threshold that decided the map."""
-        return Threshold(**self.record.get("threshold", {"level": self.settings["threshold_pct"]}))
+        return Threshold(**self.record["threshold"])
 
     @property
     def verdict(self) -> Verdict | None:
         """Return the verdict on the whole field, if the map has one."""
-        return Verdict(**self.record["verdict"]) if "verdict" in self.record else None
+        return Verdict(**self.record["verdict"]) if self.record["verdict"] else None
 
     @property
     def crop(self) -> Crop:
         """Return the crop that the map was made for."""
-        return Crop.of(self.record["crop"]) if "crop" in self.record else Crop.read()
+        return Crop.of(self.record["crop"])
 
     @property
     def first_point(self) -> int:
         """Return the number of the round's first point. The lower ones are of the flight's earlier rounds."""
-        return int(self.record.get("first_point", 1))
+        return int(self.record["first_point"])
 
     @property
     def day(self) -> datetime.date | None:
@@ -86,17 +78,17 @@ class SprayMap:
     @property
     def flight_day(self) -> datetime.date | None:
         """Return the day of the flight, if it was recorded."""
-        return parse_day(self.record.get("flight_date"))
+        return parse_day(self.record["flight_date"])
 
     @property
     def field_name(self) -> str:
         """Return the name of the boundary's file, or else of the map's."""
-        return str(self.record.get("field_name") or self.path.stem)
+        return str(self.record["field_name"] or self.path.stem)
 
     @property
     def source(self) -> dict[str, Any]:
         """Return the path and size of what the map was made from, and how that was read."""
-        return dict(self.record.get("source") or self.record["inputs"][0])
+        return dict(self.record["source"])
 
     def find(self, described: dict[str, Any]) -> Path | None:
         """Return a file that the record describes, or None if it is gone. It may have moved with the map."""
@@ -106,13 +98,7 @@ class SprayMap:
     @cached_property
     def ground(self) -> Ground:
         """Return the field and its exclusions, as they were when the map was made."""
-        if "ground" in self.record:
-            return Ground.from_record(self.record["ground"]).to_crs(self.crs)
-        frame = Frame(self.crs, self.features.shapes)
-        shapes = frame.to_metres(self.features.shapes)
-
-        is_excluded = self.texts("decision") == "excluded"
-        return Ground(self.crs, *(frame.to_map(dissolved(parts)) for parts in (shapes, shapes[is_excluded])))
+        return Ground.from_record(self.record["ground"]).to_crs(self.crs)
 
     @cached_property
     def frame(self) -> Frame:
@@ -138,10 +124,7 @@ class SprayMap:
     @cached_property
     def planned_l_ha(self) -> Numbers:
         """Return the rate that Phenoscout gave each row. It is NaN for one that was drawn since."""
-        if "planned_l_ha" in self.features.fields:
-            return self.numbers("planned_l_ha")
-        planned = np.where(self.texts("reason") == "", 0, self.settings["rate_l_ha"])
-        return np.where(np.isnan(self.numbers("cell_id")), np.nan, planned)
+        return self.numbers("planned_l_ha")
 
     @property
     def is_reshaped(self) -> NDArray[np.bool_]:
@@ -151,7 +134,7 @@ class SprayMap:
     @property
     def n_edited(self) -> int:
         """Return the number of cells whose rate or shape has been changed, or that have been deleted."""
-        deleted = max(self.record.get("n_features", 0) - len(self.rows), 0)
+        deleted = max(self.record["n_features"] - len(self.rows), 0)
         return int((self.is_reshaped | (self.numbers("rate_l_ha") != self.planned_l_ha)).sum()) + deleted
 
     @property

@@ -14,9 +14,10 @@ from phenoscout.spray.points import PhotoSource, counts_source
 from phenoscout.spray.second_run import Start
 from phenoscout.spray.sources import LeafSource, MapSource
 from phenoscout.spray.values import LayerSource, open_raster
-from phenoscout.vector.geopackage import job_of
+from phenoscout.urls import is_url
 from phenoscout.vector.layers import layer_sizes, read_features
 from phenoscout.vector.points import read_points
+from phenoscout.vector.records import job_of
 from phenoscout.vector.tables import EAST, LONGITUDE, TABLE_SUFFIXES, DateOrder, heading_key
 
 
@@ -25,16 +26,16 @@ def open_source(
 ) -> MapSource:
     """Open leaves, counts, or what has the value. It may use `scratch` until `stack` closes.
 
-    Counts at points are read as counts, even if `--value` names their column.
+    Counts at points are read as counts, even if `value` names their column.
     """
     source = start.source
     path = source.path
     if start.bands and not start.value:
-        raise SettingError("--bands says how an index is read. Give --value.")
+        raise SettingError("`bands` says how an index is read. Give `value`.")
     headings = count_headings(crop)
-    if path.suffix.lower() in TABLE_SUFFIXES:
+    if path.suffix.lower() in TABLE_SUFFIXES and not is_url(path):
         features = read_points(source, *([start.value] if start.value else [*headings, *LONGITUDE, *EAST]))
-    elif is_raster(path):
+    elif is_url(path) or is_raster(path):
         if not start.value:
             raise _nothing_to_map(path)
         return open_raster(source, start.value, start.bands, scratch, stack)
@@ -54,6 +55,6 @@ def open_source(
 def _nothing_to_map(path: Path) -> LayerError:
     return LayerError(
         f"{path} holds no measured leaves, and no counts. Give the output of `phenoscout leaves` or "
-        "`phenoscout photos`, or name the field, band or index to decide on with --value. For counts of "
-        "another crop, give --crop."
+        "`phenoscout photos`, or name the field, band or index to decide on with `value`. For counts of "
+        "another crop, give `crop`."
     )

@@ -20,7 +20,7 @@ from phenoscout.spray.legend import KINDS, rate_colours
 from phenoscout.spray.rates import Rates
 from phenoscout.spray.readings import Readings
 from phenoscout.spray.thresholds import Threshold
-from phenoscout.vector.geopackage import Layer, Row
+from phenoscout.vector.schema import Layer, Row
 from phenoscout.vector.styles import rule_style, with_labels, with_read_only
 
 _INCIDENCE_FIELDS = dict.fromkeys(
@@ -161,3 +161,9 @@ def _in_degrees(shapes: NDArray[np.object_], crs: pyproj.CRS) -> Numbers:
 
 def _as_text(colour: tuple[int, ...]) -> str:
     return ",".join(map(str, (*colour, 200)))
+
+
+def map_name(day: object, field_name: str, *, is_calibrated: bool) -> str:
+    """Return what a map is called. One that is uncalibrated says so first, where no terminal cuts it off."""
+    words = (None if is_calibrated else "UNCALIBRATED", day, field_name)
+    return " ".join(str(word) for word in words if word)

@@ -15,7 +15,7 @@ from phenoscout.drawing import draw_shapes, plain_text
 from phenoscout.ground import Frame
 from phenoscout.spray.legend import KINDS, kind_of
 from phenoscout.spray.thresholds import Threshold
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 
 @plain_text()

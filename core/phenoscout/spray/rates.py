@@ -40,7 +40,7 @@ class Label:
             return None
         found = _RANGE.fullmatch(text.strip().replace(",", "."))
         if not found or not 0 < float(found[1]) <= float(found[2] or found[1]):
-            raise SettingError(f"--label-range must be the least and the most, as in 0.8-1.2, not '{text}'.")
+            raise SettingError(f"`label_range` must be the least and the most, as in 0.8-1.2, not '{text}'.")
         return cls(float(found[1]), float(found[2] or found[1]), rate_l_ha, dose)
 
     def breach(self, rate_l_ha: float) -> str | None:
@@ -56,7 +56,7 @@ class Label:
     def check(self, rates_l_ha: Iterable[float]) -> None:
         """Refuse the first of these rates that breaks the label."""
         for breach in filter(None, map(self.breach, rates_l_ha)):
-            unit = "" if self.dose else " If --label-range is of the product, give its --dose too."
+            unit = "" if self.dose else " If `label_range` is of the product, give its `dose` too."
             raise SettingError(f"The rate of {breach}.{unit}")
 
 
@@ -78,21 +78,21 @@ class Rates:
         check_dose(dose, base_l_ha)
         rates = cls(base_l_ha, _parse_classes(classes) if classes else ())
         for option, rate in [
-            ("--rate", base_l_ha),
-            *(("Each of --rates", rate) for _, rate in rates.classes),
+            ("`rate_l_ha`", base_l_ha),
+            *(("Each of `rates`", rate) for _, rate in rates.classes),
         ]:
             require_range(option, rate, MIN_RATE_L_HA, MAX_RATE_L_HA)
         if (least := min(rates.all_l_ha)) < MIN_TANK_MIX_L_HA:
             warn(
-                f"{least:g} l/ha looks like a product's dose. --rate is the tank mix, water included.",
+                f"{least:g} l/ha looks like a product's dose. `rate_l_ha` is the tank mix, water included.",
                 AmbiguousInputWarning,
             )
         if label := Label.parse(label_range, base_l_ha, dose):
             label.check(rates.all_l_ha)
         elif rates.classes:
             raise SettingError(
-                "Several --rates from one tank give several doses, and low doses breed resistance. "
-                "Give the product's --dose and --label-range, to have them checked."
+                "Several `rates` from one tank give several doses, and low doses breed resistance. "
+                "Give the product's `dose` and `label_range`, to have them checked."
             )
         return rates
 
@@ -106,10 +106,10 @@ class Rates:
         rates = np.full(len(readings), float(self.base_l_ha))
         for start, rate in sorted(self.classes, key=lambda pair: threshold.sign * pair[0]):
             if not threshold.value:
-                require_range("The incidence at which each of --rates starts", start, 0, 100)
+                require_range("The incidence at which each of `rates` starts", start, 0, 100)
             if threshold.sign * start < threshold.sign * threshold.level:
                 warn(
-                    f"A class of --rates starts at {start:g}, but cells are sprayed only from the threshold "
+                    f"A class of `rates` starts at {start:g}, but cells are sprayed only from the threshold "
                     f"of {threshold.words}.",
                     AmbiguousInputWarning,
                 )
@@ -120,7 +120,7 @@ class Rates:
 def check_dose(dose: float | None, rate_l_ha: float) -> None:
     """Refuse a dose that is impossible, or doesn't fit in the tank mix that is to hold it."""
     if dose is not None:
-        require_range("--dose", dose, 0.001, 1000)
+        require_range("`dose`", dose, 0.001, 1000)
         if dose > rate_l_ha > 0:
             raise SettingError(f"A dose of {dose:g} is more product than the {rate_l_ha:g} l/ha of tank mix.")
 
@@ -131,9 +131,9 @@ def _parse_classes(text: str) -> tuple[tuple[float, float], ...]:
         classes = tuple((float(start.strip().removesuffix("%")), float(rate)) for start, rate in pairs)
     except ValueError as error:
         raise SettingError(
-            f"--rates must pair the start of each class with its rate, as in 15:250,45:300, not '{text}'."
+            f"`rates` must pair the start of each class with its rate, as in 15:250,45:300, not '{text}'."
         ) from error
     starts = {start for start, _ in classes}
     if len(starts) < len(classes) or len(classes) > MAX_CLASSES or not np.isfinite(list(starts)).all():
-        raise SettingError(f"--rates takes up to {MAX_CLASSES} classes, each with a start of its own.")
+        raise SettingError(f"`rates` takes up to {MAX_CLASSES} classes, each with a start of its own.")
     return classes

@@ -25,7 +25,7 @@ class Rounds:
         """Return the rounds of an earlier map of this flight."""
         if not earlier or earlier.crs != crs:
             return cls({})
-        before = {number: shapely.Point(xy) for number, xy in earlier.record.get("points", {}).items()}
+        before = {number: shapely.Point(xy) for number, xy in earlier.record["points"].items()}
         latest = shapely.point_on_surface(earlier.features.shapes[earlier.round_rows])
         first = earlier.first_point
         return cls(before | {str(number): point for number, point in enumerate(latest, first)}, first)

@@ -13,12 +13,14 @@ import shapely
 
 from phenoscout.errors import LayerError, OutputError, SettingError, SprayMapWarning, warn
 from phenoscout.ground import WGS84
+from phenoscout.outputs import file_key
 from phenoscout.spray.map_file import SprayMap
 from phenoscout.spray.sources import MapSource
+from phenoscout.urls import is_url
 from phenoscout.vector.boundaries import read_boundary, read_field
 from phenoscout.vector.field_ground import Ground
-from phenoscout.vector.geopackage import describe_file, with_relative_path
 from phenoscout.vector.layers import Source
+from phenoscout.vector.records import describe_file, with_relative_path
 
 _DIGEST_PIECES = 64
 _PIECE_BYTES = 1 << 16
@@ -44,17 +46,17 @@ class Start:
         if earlier is None:
             return cls(given, value, bands, SprayMap(like) if like else None)
         if like and like != given.path:
-            raise SettingError(f"{given.path} is a spray map already. Leave out --like.")
+            raise SettingError(f"{given.path} is a spray map already. Leave out `like`.")
         described = earlier.source
         if not (path := earlier.find(described)):
             raise LayerError(
                 f"{given.path} was made from {described['path'] or 'data in memory'}, which is gone. "
-                "Give that as the input, and the map as --like."
+                "Give that as the input, and the map as `like`."
             )
         if _has_changed(path, described):
             warn(f"{path} has changed since {given.path} was made from it.", SprayMapWarning)
-        source = Source(path, given.option, described.get("layer"), described.get("crs"))
-        return cls(source, described.get("value"), described.get("bands"), earlier, is_remake=True)
+        source = Source(path, given.keyword, described["layer"], described["crs"])
+        return cls(source, described["value"], described["bands"], earlier, is_remake=True)
 
     def described(self, output: Path) -> dict[str, Any]:
         """Return the source as the map in `output` records it, for the next run."""
@@ -65,7 +67,11 @@ class Start:
             "bands": self.bands,
         }
         path = self.source.path
-        described = describe_file(path) | {"digest": _digest(path)} if path.exists() else {"path": None}
+        described = (
+            describe_file(path) | {"digest": _digest(path)}
+            if path.exists()
+            else {"path": None, "digest": None}
+        )
         return with_relative_path(described, output) | reading
 
     def of_this_flight(self, source: MapSource, day: datetime.date | None) -> SprayMap | None:
@@ -79,7 +85,7 @@ class Start:
         if source.day and earlier.flight_day:
             return earlier if source.day == earlier.flight_day else None
         path = earlier.find(earlier.source)
-        is_same_file = path and path.samefile(source.path) and not _has_changed(path, earlier.source)
+        is_same_file = path and _is_same(path, source.path) and not _has_changed(path, earlier.source)
         is_same_day = self.is_remake or not (day and earlier.flight_day) or day == earlier.flight_day
         return earlier if is_same_file and is_same_day else None
 
@@ -117,17 +123,17 @@ class Start:
                 return replace(ground, always=self.earlier.ground.to_crs(crs).always)
             return ground
         if self.earlier is None:
-            raise SettingError("Give --field, or an earlier spray map to take it from with --like.")
+            raise SettingError("Give `field`, or an earlier spray map to take it from with `like`.")
         return replace(self.earlier.ground.to_crs(crs), excluded=shapely.Polygon())
 
     def excluding_maps(self, output: Path) -> list[SprayMap]:
         """Return the maps whose exclusions hold for this run: the earlier one, and one that it replaces."""
         maps = {found.path.resolve(): found for found in (SprayMap.at(output), self.earlier) if found}
-        return [own for own in maps.values() if own.record.get("exclusions") or own.ground.excluded.area]
+        return [own for own in maps.values() if own.record["exclusions"] or own.ground.excluded.area]
 
     def mind_edits(self, output: Path) -> None:
         """Refuse to replace a map that was edited, and warn that a new one lacks an earlier one's edits."""
-        cure = "To keep ground sprayed or unsprayed in every run, give it as --always or --exclude."
+        cure = "To keep ground sprayed or unsprayed in every run, give it as `always` or `exclude`."
         is_replaced = bool(self.earlier and output.exists() and output.samefile(self.earlier.path))
         replaced = self.earlier if is_replaced else SprayMap.at(output)
         if replaced and replaced.n_edited:
@@ -146,6 +152,8 @@ def _digest(path: Path) -> str | None:
     """Return a hash of a small file, or of pieces from all over a large one."""
     if not path.is_file():
         return None
+    if is_url(path):
+        return file_key(path)
     digest = hashlib.sha256()
     size = path.stat().st_size
     with path.open("rb") as file:
@@ -155,7 +163,9 @@ def _digest(path: Path) -> str | None:
     return digest.hexdigest()
 
 
+def _is_same(path: Path, other: Path) -> bool:
+    return str(path) == str(other) if is_url(path) or is_url(other) else path.samefile(other)
+
+
 def _has_changed(path: Path, described: dict[str, Any]) -> bool:
-    return bool(
-        path.stat().st_size != described["bytes"] or described.get("digest") not in (None, _digest(path))
-    )
+    return bool(path.stat().st_size != described["bytes"] or described["digest"] not in (None, _digest(path)))

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from phenoscout.errors import AmbiguousInputWarning, SettingError, listed, warn
-from phenoscout.interface import flag_of
 from phenoscout.plots.counting import Counting, Rule
 from phenoscout.spray.decisions import Policy, Unknown
 from phenoscout.spray.thresholds import Side
@@ -54,19 +53,19 @@ class SpraySettings:
             left_behind.add("at_least")
         names = {field.name for field in fields(cls)} - left_behind
         merged = {name: earlier[name] for name in names & earlier.keys()} | chosen
-        if missing := [flag_of(name) for name in _REQUIRED if name not in merged]:
+        if missing := [f"`{name}`" for name in _REQUIRED if name not in merged]:
             raise SettingError(
-                f"Give {listed(missing)}, or an earlier spray map to take them from with --like."
+                f"Give {listed(missing)}, or an earlier spray map to take them from with `like`."
             )
         if earlier.get("rates") and "rates" not in chosen:
             if not same_scale:
                 warn(
-                    "The earlier map's --rates are in another unit, and are left out.", AmbiguousInputWarning
+                    "The earlier map's `rates` are in another unit, and are left out.", AmbiguousInputWarning
                 )
             elif merged["rate_l_ha"] != earlier["rate_l_ha"]:
                 warn(
-                    f"--rate has changed, but the classes keep their --rates of {earlier['rates']}. So their "
-                    "doses have changed.",
+                    f"`rate_l_ha` has changed, but the classes keep their `rates` of {earlier['rates']}. "
+                    "So their doses have changed.",
                     AmbiguousInputWarning,
                 )
         return cls(**merged)

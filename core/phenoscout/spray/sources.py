@@ -74,7 +74,7 @@ class LeafSource(MapSource):
         if thin := sum("few_quadrats" in (flag or "") for flag in flags):
             warn(
                 f"{thin:,} cells hold too few quadrats with leaves. If they aren't bare or cut by an "
-                "exclusion, give the field, --cell and --direction that the leaves were sampled with.",
+                "exclusion, give the field, `cell_m` and `direction_deg` that the leaves were sampled with.",
                 SprayMapWarning,
             )
         progress(Progress("Estimating incidence", 0, 1))

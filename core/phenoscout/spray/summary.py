@@ -16,7 +16,7 @@ from phenoscout.spray.counts import CellCounts
 from phenoscout.spray.lessons import Lesson
 from phenoscout.spray.sources import MapSource
 from phenoscout.spray.thresholds import Threshold
-from phenoscout.vector.geopackage import Row
+from phenoscout.vector.schema import Row
 
 DOUBTS = {
     "doubt": "the threshold can't be ruled out",
@@ -42,7 +42,6 @@ class SpraySummary:
     saved_litres: float
     saving_pct: float
     calibration: Calibration | None
-    isoxml_sprayed_ha: float | None
     exports: list[Path]
     limits: list[str]
     verdict: Verdict
@@ -51,8 +50,8 @@ class SpraySummary:
     """This is the mean width of the known cells' 95 % intervals, in points of incidence."""
     doubt_ha: dict[str, float] = field(default_factory=dict)
     """This gives, by `reason`, the sprayed hectares that read under the threshold but may not be."""
-    threshold: str = ""
-    """This is the threshold in words."""
+    decided_by: str = ""
+    """This says in words what a cell is sprayed by, such as "ndre 0.3 or less"."""
     rates_ha: dict[float, float] = field(default_factory=dict)
     """This gives the hectares that are sprayed at each rate."""
     taken_over: dict[str, Any] = field(default_factory=dict)

@@ -60,16 +60,16 @@ class Threshold:
             number = float(str(level).removesuffix("%"))
         except ValueError:
             raise SettingError(
-                f"No table of thresholds holds for --value {value}. Give ground counts with --calibrate, or "
-                f"as --threshold one number of your own, in the unit of {value}."
+                f"No table of thresholds holds for `value='{value}'`. Give ground counts with `calibrate`, "
+                f"or as `threshold` one number of your own, in the unit of {value}."
             ) from None
-        require_range("--threshold", number, -1e15, 1e15)
+        require_range("`threshold`", number, -1e15, 1e15)
         if side is not None:
-            require_choice("--spray-if", side, ("above", "below"))
+            require_choice("`spray_if`", side, ("above", "below"))
         elif not (_FALLS_WITH_DISEASE.fullmatch(value) or _RISES_WITH_DISEASE.fullmatch(value)):
             raise SettingError(
                 f"Disease may raise {value} or lower it. Say which side of the threshold is sprayed, with "
-                "--spray-if above or --spray-if below."
+                "`spray_if='above'` or `spray_if='below'`."
             )
         return cls(number, value, side == "below" if side else bool(_FALLS_WITH_DISEASE.fullmatch(value)))
 
@@ -87,7 +87,7 @@ class Threshold:
 
 
 def threshold_file(threshold: float | StrPath | None) -> Path | None:
-    """Return the file that `--threshold` names, if it names one."""
+    """Return the file that `threshold` names, if it names one."""
     if threshold is None or isinstance(threshold, int | float):
         return None
     return Path(threshold) if Path(threshold).suffix.lower() in TABLE_SUFFIXES else None
@@ -101,13 +101,13 @@ def threshold_on(
     crop: Crop,
 ) -> float:
     """Return the threshold that holds on `day`, from a number, steps in text, a table, or else the crop."""
-    require_range("--treatment", treatment, 1, 20)
+    require_range("`treatment`", treatment, 1, 20)
     if threshold is None:
         return _percent_on(_parse(crop.thresholds[:treatment][-1], None), day)
     if treatment != 1:
-        raise SettingError("--treatment chooses among the crop's thresholds. Leave it out, or --threshold.")
+        raise SettingError("`treatment` chooses among the crop's thresholds. Leave it out, or `threshold`.")
     if order is not None:
-        require_choice("--date-order", order, ("dmy", "mdy"))
+        require_choice("`date_order`", order, ("dmy", "mdy"))
     readings = _readings(threshold, day, order)
     steps = readings.pop(order if order in readings else "mdy")
     percent = _percent_on(steps, day)
@@ -117,8 +117,9 @@ def threshold_on(
     other = _percent_on(other_steps, day)
     if other != percent:
         doubt = (
-            f"On {day}, --threshold is {percent:g} % with the {'day' if order == 'dmy' else 'month'} first, "
-            f"and {other:g} % the other way round. Say which comes first with --date-order dmy or mdy."
+            f"On {day}, `threshold` is {percent:g} % with the {'day' if order == 'dmy' else 'month'} first, "
+            f"and {other:g} % the other way round. Say which comes first with "
+            "`date_order='dmy'` or `date_order='mdy'`."
         )
         if _days_away(steps, day) > max(_days_away(other_steps, day), _SEASON_DAYS) and order != "mdy":
             raise SettingError(doubt)
@@ -156,17 +157,17 @@ def _percent_on(steps: Steps, day: datetime.date | None) -> float:
     ends = [end for end, _ in steps]
     if ends != sorted(set(ends)):
         raise SettingError(
-            "The days in --threshold must rise through one year, and only the last may be open. "
-            "If they are written day first, give --date-order dmy."
+            "The days in `threshold` must rise through one year, and only the last may be open. "
+            "If they are written day first, give `date_order='dmy'`."
         )
     for _, percent in steps:
         if percent is not None:
-            require_range("--threshold", percent, 0.01, 100)
+            require_range("`threshold`", percent, 0.01, 100)
     if day is None and ends != [_YEAR_END]:
-        raise SettingError("The threshold depends on the day. Give --date YYYY-MM-DD.")
+        raise SettingError("The threshold depends on the day. Give `date` as YYYY-MM-DD.")
     percent = next((percent for end, percent in steps if not day or (day.month, day.day) <= end), None)
     if percent is None:
-        raise SettingError(f"--threshold has no value for {day}. Add a step that holds on that day.")
+        raise SettingError(f"`threshold` has no value for {day}. Add a step that holds on that day.")
     return float(percent)
 
 
@@ -188,8 +189,8 @@ def _parse(text: str, order: DateOrder | None) -> Steps:
         ]
     except ValueError as error:
         raise SettingError(
-            "--threshold must be a number such as 7.5, steps such as 07-31:5,08-15:15,45 (month first, or "
-            f"give --date-order dmy), or a CSV or xlsx file, not '{text}'."
+            "`threshold` must be a number such as 7.5, steps such as 07-31:5,08-15:15,45 (month first, or "
+            f"give `date_order='dmy'`), or a CSV or xlsx file, not '{text}'."
         ) from error
 
 
@@ -234,7 +235,7 @@ def _month_days(table: Table, column: str, order: DateOrder | None) -> list[Mont
     except ValueError as error:
         raise TableError(
             f"{table.path} has the days {', '.join(filter(None, texts))}. Write them month first, as in "
-            "07-31, or say which is first with --date-order dmy or mdy."
+            "07-31, or say which is first with `date_order='dmy'` or `date_order='mdy'`."
         ) from error
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from phenoscout.crops.crop import Crop
-from phenoscout.errors import LayerError, OutputError, TableError
+from phenoscout.errors import OutputError, TableError
 from phenoscout.spray.count_columns import count_headings
-from phenoscout.vector.geopackage import find_record, read_rows
+from phenoscout.spray.map_file import SprayMap
 from phenoscout.vector.tables import id_key, read_table
 
 
@@ -28,22 +28,16 @@ def refuse_to_lose_counts(output: Path, table: Path | None, new: Mapping[str, fl
         typed = [cell for cell, pct in counts.items() if pct not in (new.get(cell), recorded.get(cell))]
         if typed:
             raise OutputError(
-                f"{path} holds {len(typed):,} counts that would be lost. Give it to --calibrate, and choose "
+                f"{path} holds {len(typed):,} counts that would be lost. Give it to `calibrate`, and choose "
                 "another name for the new file."
             )
 
 
 def _counts_of_map(path: Path) -> tuple[dict[str, float], dict[str, float]]:
     """Return the counts that are in an earlier map now, and those that it was made with."""
-    try:
-        record = find_record(path)
-    except LayerError:
+    if not (earlier := SprayMap.at(path)):
         return {}, {}
-    if record.get("job") != "spray":
-        return {}, {}
-    counts = counts_among(values for _, values in read_rows(path, "prescription"))
-    # Release 0.1 didn't record them.
-    return counts, record.get("counts", counts if record["calibration"] else {})
+    return counts_among(earlier.rows), earlier.record["counts"]
 
 
 def _counts_of_table(path: Path, headings: list[str]) -> dict[str, object]:

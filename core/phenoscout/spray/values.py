@@ -24,8 +24,8 @@ from phenoscout.spray.ground import Cells
 from phenoscout.spray.points import near_points, with_left_out_error
 from phenoscout.spray.readings import Readings
 from phenoscout.spray.sources import MapSource, NotOnField
-from phenoscout.vector.geopackage import find_record, job_of
 from phenoscout.vector.layers import Features, Source
+from phenoscout.vector.records import find_record, job_of
 
 _FIELDS = {"surveyed_pct": "float", "value": "float", "value_low": "float", "value_high": "float"}
 _UNTRUSTED = ("not_surveyed", "partly_surveyed", "few_leaves", "few_quadrats", *FAULTS)
@@ -86,19 +86,19 @@ class LayerSource(MapSource):
         # A Shapefile cuts names to ten characters.
         if not (column := table.find(value, value[:10])):
             raise LayerError(
-                f"{source.path} has no field '{value}'. Give --value one of: {listed(table.columns)}."
+                f"{source.path} has no field '{value}'. Give `value` one of: {listed(table.columns)}."
             )
         values = np.array(table.numbers(column, -_LARGEST, _LARGEST), float)
         kept = np.isfinite(values) & ~np.isin(values, _NODATA) & ~shapely.is_empty(features.shapes)
         if not kept.any():
             raise LayerError(
-                f"The field {column} of {source.path} is empty. Fill it in, or give another --value."
+                f"The field {column} of {source.path} is empty. Fill it in, or give another `value`."
             )
         self._shapes = features.shapes[kept]
         self._values = values[kept]
         self._flags = np.array(table.columns.get("flags", [""] * len(kept)))[kept]
         if set(shapely.get_dimensions(self._shapes)) not in ({0}, {2}):
-            raise LayerError(f"{source.path} has lines or mixed shapes. --value takes points, or polygons.")
+            raise LayerError(f"{source.path} has lines or mixed shapes. `value` takes points, or polygons.")
         are_points = not shapely.area(self._shapes).any()
         record = find_record(source.path) if job_of(source.path) else {}
         days = {str(row.get("date") or "")[:10] for row in features.rows} - {""}

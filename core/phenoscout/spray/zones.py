@@ -12,7 +12,7 @@ from affine import Affine
 from numpy.typing import NDArray
 
 from phenoscout.errors import SprayMapWarning, warn
-from phenoscout.ground import WGS84, Frame, metres_per_unit, polygons_of, reprojected
+from phenoscout.ground import ROUNDING_M, WGS84, Frame, dissolved, metres_per_unit, polygons_of, reprojected
 from phenoscout.incidence.shares import Numbers
 from phenoscout.layout import SLIVER_M2
 from phenoscout.raster.outlines import rasterise_mask
@@ -30,7 +30,6 @@ _MIN_SQUARES = 200
 """A grid aims for at least this many squares along a square field, so that the edge costs little."""
 MAX_SQUARES = 2000
 """A grid has at most this many squares along a square field, so that the file stays small."""
-_ROUNDING_M = 1e-4
 
 
 @dataclass(frozen=True)
@@ -113,7 +112,7 @@ class Zones:
             for rate, zone in (*self.by_rate.items(), (0.0, unsprayed))
             for part in self.in_degrees(np.array(_without_holes(zone), object))
         ]
-        write_shapefile(paths, {"rate_l_ha": "float:12.2", **dict.fromkeys(texts, f"str:{text_bytes}")}, rows)
+        write_shapefile(paths, {"rate_l_ha": "float:10.2", **dict.fromkeys(texts, f"str:{text_bytes}")}, rows)
         return len(rows)
 
     def as_task(self, grid: RateGrid, *, name: str, note: str, names: Names) -> Task:
@@ -150,7 +149,7 @@ class Zones:
             rates_l_ha[rasterise_mask(self.in_degrees(zone), size, transform)] = rate
         forbidden = shapely.buffer(self.field.envelope, _COLLAR_M + 4 * step_m) - self.allowed
         rates_l_ha[
-            rasterise_mask(self.in_degrees(forbidden.buffer(_ROUNDING_M)), size, transform, touched=True)
+            rasterise_mask(self.in_degrees(forbidden.buffer(ROUNDING_M)), size, transform, touched=True)
         ] = 0
         grid = RateGrid(rates_l_ha, transform, float(np.prod(degree_m * (step_x, step_y))))
         wanted_m2 = 1e4 * sum(self.rates_ha.values())
@@ -168,12 +167,6 @@ class Zones:
         # A long edge that is straight in one CRS is bent in another.
         on_map = self.frame.to_map(shapely.segmentize(shapes, _LONGEST_EDGE_M))
         return reprojected(on_map, self.crs, WGS84)
-
-
-def dissolved(shapes_m: NDArray[np.object_]) -> shapely.Geometry:
-    """Merge cells into zones, without the hairline cracks of rounding, or corners along straight edges."""
-    grown = shapely.union_all(shapely.buffer(shapes_m, _ROUNDING_M, join_style="mitre"))
-    return polygons_of(grown.buffer(-_ROUNDING_M, join_style="mitre").simplify(_ROUNDING_M))
 
 
 def _without_holes(zone: shapely.Geometry) -> list[shapely.Polygon]:

@@ -1,1 +1,1 @@
-"""Trains leaf, pixel and flower models: the user's own, and the starters that ship."""
+"""Trains a user's own leaf, pixel and flower models."""

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from phenoscout.cameras.boxes import BoxedPicture, overlap_areas
 from phenoscout.cameras.pictures import Pixels, read_pixels, resized
 from phenoscout.errors import PictureError, SkippedInputWarning, warn
 from phenoscout.heading.counting import skip_reason
 from phenoscout.heading.series import Series
 from phenoscout.heading.sorted_windows import Patch
 from phenoscout.heading.windows import ScaledPicture, SlidingWindow
+from phenoscout.label_formats.boxes import BoxedPicture, overlap_areas
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.training.flower_fitting import Example
 

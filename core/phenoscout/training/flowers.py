@@ -11,7 +11,6 @@ import numpy as np
 
 from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput, TableInput
-from phenoscout.cameras.boxes import has_boxes, read_boxes, typical_side
 from phenoscout.cameras.pictures import read_header
 from phenoscout.cameras.times import TimeSource
 from phenoscout.errors import (
@@ -32,6 +31,7 @@ from phenoscout.heading.sources import Sources
 from phenoscout.heading.stations import Stations, read_stations
 from phenoscout.heading.tables import read_observed
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, LARGEST_WINDOW_PX, SMALLEST_WINDOW_PX
+from phenoscout.label_formats.boxes import has_boxes, read_boxes, typical_side
 from phenoscout.models.architectures import PAPER_RESNET
 from phenoscout.models.card import Card, read_model, replace_card, save_model, starter_path
 from phenoscout.models.flower_model import FlowerModel
@@ -144,15 +144,15 @@ def train_flowers(
     paths = as_paths(examples)
     output = Path(output)
     require_suffix(output, ".safetensors")
-    require_choice("--preset", preset, ("compact", "paper"))
-    require_range("--epochs", 1 if epochs is None else epochs, 1, 1000)
-    require_range("--validation", validation_pct, 0, 50)
-    require_range("--seed", seed, 0, 2**31)
+    require_choice("`preset`", preset, ("compact", "paper"))
+    require_range("`epochs`", 1 if epochs is None else epochs, 1, 1000)
+    require_range("`validation_pct`", validation_pct, 0, 50)
+    require_range("`seed`", seed, 0, 2**31)
     if window_px is not None:
-        require_range("--window", window_px, SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX)
+        require_range("`window_px`", window_px, SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX)
     are_boxes = not observed and any(map(has_boxes, paths))
     if not paths or (are_boxes and len(paths) > 1) or (not observed and (plots or each_subfolder)):
-        raise SettingError("Give folders of patches, or one export of boxes. Dated series need --observed.")
+        raise SettingError("Give folders of patches, or one export of boxes. Dated series need `observed`.")
     if preset == "compact" and not (start or observed or are_boxes):
         start = sorted_by(paths[-1])
     require_extra("torch", "Training a flower model")
@@ -175,7 +175,7 @@ def train_flowers(
             window_px = window_px or RISE_WINDOW_PX
             if plots:
                 stations = read_stations(
-                    Source(Path(plots), "--plots", plots_layer, plots_crs), id_field, date_order
+                    Source(Path(plots), "plots", plots_layer, plots_crs), id_field, date_order
                 )
             sources = Sources(paths, each_subfolder, time_source, dates, bands)
             cache = stack.enter_context(open_cache(None))
@@ -262,7 +262,7 @@ def _split(
     if min(flowers, len(learned) - flowers) < _FEWEST:
         raise LabelError(
             f"There are {flowers:,} windows with flowers, or after heading, and {len(learned) - flowers:,} "
-            f"others to learn from. Each kind needs {_FEWEST} at the least: add some, or lower --window."
+            f"others to learn from. Each kind needs {_FEWEST} at the least: add some, or lower `window_px`."
         )
     if held_pct and not held:
         warn(
@@ -285,6 +285,6 @@ def _initial_network(preset: Preset, start: StrPath | None) -> tuple["FlowerNetw
     file = read_model(path, "flowers")
     if (file.card.architecture == PAPER_RESNET) != (preset == "paper"):
         raise ModelError(
-            f"{path} is a {file.card.architecture}. Choose the --preset that it was trained with."
+            f"{path} is a {file.card.architecture}. Choose the `preset` that it was trained with."
         )
     return load_network(file), file.card

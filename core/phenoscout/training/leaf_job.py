@@ -176,7 +176,7 @@ def train_leaves(
     require_suffix(output, ".safetensors")
     chart = Path(curves or output.with_name(f"{output.stem}-curves.png"))
     require_suffix(chart, ".png")
-    require_range("--validation", validation_pct, 0, 50)
+    require_range("`validation_pct`", validation_pct, 0, 50)
     plan = make_plan(
         preset,
         strategy=strategy,
@@ -274,10 +274,10 @@ def _initial_card(
     white: White | None,
 ) -> tuple[Path | None, Card]:
     """Return the model file to start from, or None for other weights, and the card that follows from it."""
-    require_choice("--backbone", backbone or "compact", get_args(Backbone))
-    require_choice("--white", white or "mosaic", get_args(White))
+    require_choice("`backbone`", backbone or "compact", get_args(Backbone))
+    require_choice("`white`", white or "mosaic", get_args(White))
     if start and weights:
-        raise SettingError("Give --start for a Phenoscout model or --weights for other weights, not both.")
+        raise SettingError("Give `start` for a Phenoscout model or `weights` for other weights, not both.")
     if not backbone and not start:
         backbone = "resnet101" if plan.paper else "compact"
     origin = None
@@ -288,12 +288,12 @@ def _initial_card(
     if origin:
         card = card_of(origin, "leaves")
         if backbone and card.architecture != f"maskrcnn-{backbone}":
-            raise ModelError(f"{origin} is a {card.architecture}. Leave out --backbone.")
+            raise ModelError(f"{origin} is a {card.architecture}. Leave out `backbone`.")
     else:
         card = Card("", "leaves", f"maskrcnn-{backbone}", VISIBLE, Composite(), PAPER_MM)
     card = card.reading(composite_bands(composite) if composite else card.bands)
     if white == "crop" and card.bands != VISIBLE:
-        raise SettingError("--white crop needs the bands red, green and blue. Give --white mosaic.")
+        raise SettingError("`white='crop'` needs the bands red, green and blue. Give `white='mosaic'`.")
     if not white:
         white = "pixel" if plan.paper and not start else card.composite.white
     # The new model learns at one pixel size, and so keeps to it.

@@ -52,14 +52,14 @@ class Plan:
     paper: bool = False
 
     def __post_init__(self) -> None:
-        require_choice("--strategy", self.strategy, get_args(Strategy))
-        require_range("--size", self.size, 1, 10**7)
-        require_range("--seed", self.seed, 0, 2**31)
-        require_range("--minutes", 1 if self.minutes is None else self.minutes, 0.01, 100_000)
-        require_range("--steps", 1 if self.steps is None else self.steps, 1, 10**7)
-        require_range("--patience", self.patience, 0, 10)
-        require_range("--learning-rate", self.learning_rate, 1e-7, 1)
-        require_range("--batch", self.batch, 1, 64)
+        require_choice("`strategy`", self.strategy, get_args(Strategy))
+        require_range("`size`", self.size, 1, 10**7)
+        require_range("`seed`", self.seed, 0, 2**31)
+        require_range("`minutes`", 1 if self.minutes is None else self.minutes, 0.01, 100_000)
+        require_range("`steps`", 1 if self.steps is None else self.steps, 1, 10**7)
+        require_range("`patience`", self.patience, 0, 10)
+        require_range("`learning_rate`", self.learning_rate, 1e-7, 1)
+        require_range("`batch`", self.batch, 1, 64)
 
 
 PAPER = Plan(patience=0, learning_rate=1e-3, batch=8, side_px=512, rois=256, anchors=512, paper=True)
@@ -69,7 +69,7 @@ PAPER_MM = 2.5
 
 def make_plan(preset: Preset, **given: object) -> Plan:
     """Return the preset's plan, changed by each given option that isn't None."""
-    require_choice("--preset", preset, get_args(Preset))
+    require_choice("`preset`", preset, get_args(Preset))
     stated = {name: value for name, value in given.items() if value is not None}
     plan = replace(PAPER if preset == "paper" else Plan(), **stated)  # type: ignore[arg-type]
     if plan.minutes or plan.steps:

@@ -148,7 +148,7 @@ class _Run:
         self.optimiser.zero_grad()
         torch.stack(list(parts.values())).sum().backward()
         if not nn.utils.clip_grad_norm_(self.weights, 5.0).isfinite():
-            raise ModelError(f"Training broke down at step {history.step}. Lower --learning-rate.")
+            raise ModelError(f"Training broke down at step {history.step}. Lower `learning_rate`.")
         self.optimiser.step()
         self.average.update_parameters(self.network)
         for name, loss in parts.items():

@@ -137,9 +137,9 @@ def train_pixels(
     paths = as_paths(labels)
     output = Path(output)
     require_suffix(output, ".safetensors")
-    require_choice("--method", method, FEATURE_METHODS)
-    require_range("--folds", folds, 2, 20)
-    require_range("--seed", seed, 0, 2**31)
+    require_choice("`method`", method, FEATURE_METHODS)
+    require_range("`folds`", folds, 2, 20)
+    require_range("`seed`", seed, 0, 2**31)
     if resolution_mm is None:
         resolution_mm = card_of(None, "leaves").resolution_mm
     resolution_mm = LeafSettings(resolution_mm).resolution_mm
@@ -200,9 +200,9 @@ def _features(given: str | None, has_dsm: bool) -> list[str]:
     else:
         names = [name for name in FEATURES if name != "dsm" or has_dsm]
     for name in names:
-        require_choice("Each of --features", name, FEATURES)
+        require_choice("Each of `features`", name, FEATURES)
     if "dsm" in names and not has_dsm:
-        raise SettingError("The dsm features need the flight's --dsm.")
+        raise SettingError("The dsm features need the flight's `dsm`.")
     return [name for name in FEATURES if name in names]
 
 
@@ -215,7 +215,7 @@ def _shared_bands(areas: Sequence[Area], features: Sequence[str]) -> tuple[str, 
             bands = [role for role in bands if role in mosaic.bands]
     if len(bands) < 3 or (list(features) == ["indices"] and not indices_for(bands)):
         raise BandError(
-            f"The pictures share only the bands {listed(bands)}, which is too few. Check --bands."
+            f"The pictures share only the bands {listed(bands)}, which is too few. Check `bands`."
         )
     return tuple(bands)
 
@@ -250,6 +250,6 @@ def _warn_of_false_lesions(scores: PixelScores, alarms: FalseAlarms) -> None:
         warn(
             f"Some healthy pixels were taken for diseased: {alarms.pct:g} % of healthy leaves of "
             f"{LEAF_MM2 // 100} cm² would get a lesion. Incidence by lesion count will be too high: raise "
-            "--min-lesion in `leaves`, or use --rule severity.",
+            "`min_lesion_mm2` when you measure, or use `rule='severity'`.",
             ModelWarning,
         )

@@ -32,12 +32,12 @@ def load_start(network: nn.Module, backbone: str, weights: str) -> dict[str, str
         load_published(body, name)
         return {"name": name, "labels": f"{weights} weights to start from", "licence": "Apache-2.0"}
     if weights == "coco":
-        raise ModelError("There are no COCO weights for the compact backbone. Give --weights imagenet.")
+        raise ModelError("There are no COCO weights for the compact backbone. Give `weights='imagenet'`.")
     try:
         tensors = load_file(weights)
     except (OSError, SafetensorError) as error:
         raise ModelError(
-            f"--weights takes coco, imagenet or a safetensors file, and {weights} is none."
+            f"`weights` takes coco, imagenet or a safetensors file, and {weights} is none."
         ) from error
     _load_body(body, tensors, weights)
     own = network.state_dict()
@@ -61,5 +61,5 @@ def _load_body(body: nn.Module, tensors: dict[str, Tensor], origin: str) -> None
     own = body.state_dict()
     wanted = [key for key in own if not key.endswith("num_batches_tracked")]
     if not all(prefix + key in tensors and tensors[prefix + key].shape == own[key].shape for key in wanted):
-        raise ModelError(f"{origin} doesn't hold this ResNet under torchvision's names. Check --backbone.")
+        raise ModelError(f"{origin} doesn't hold this ResNet under torchvision's names. Check `backbone`.")
     body.load_state_dict(own | {key: tensors[prefix + key] for key in wanted})

@@ -102,11 +102,11 @@ def train_on_review(
     """
     output = Path(output)
     require_suffix(output, ".safetensors")
-    require_range("--steps", steps, 1, 100_000)
-    require_range("--seed", seed, 0, 2**31)
+    require_range("`steps`", steps, 1, 100_000)
+    require_range("`seed`", seed, 0, 2**31)
     first = read_model(Path(start or starter_path("pixels")), "pixels")
     if first.card.architecture != LESION_UNET:
-        raise ModelError(f"{first.path} judges no leaves, so verdicts can't teach it. Leave out --start.")
+        raise ModelError(f"{first.path} judges no leaves, so verdicts can't teach it. Leave out `start`.")
     require_extra("torch", "Training")
     with (
         staged([output], inputs=[Path(review), first.path], overwrite=overwrite) as drafts,

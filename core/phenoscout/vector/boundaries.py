@@ -84,7 +84,7 @@ def read_field(source: Source, name: str | None) -> Features:
     are_plots = _PLOT_IDS & set(map(str.lower, features.fields)) or shapely.area(shapes_m).max() < _PLOT_M2
     if telling and not are_plots:
         raise LayerError(
-            f"{source.path} has several fields: {names}. Choose one with --field-name. If they are parts of "
+            f"{source.path} has several fields: {names}. Choose one with `field_name`. If they are parts of "
             "one, merge them into one feature."
         )
     are_near = len(simple_parts(shapely.union_all(shapely.buffer(shapes_m[outer], _PART_GAP_M / 2)))) == 1

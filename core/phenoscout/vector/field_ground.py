@@ -67,16 +67,17 @@ class Ground:
             return self
         if crs.is_engineering or self.crs.is_engineering:
             raise GeoreferenceError(
-                "Only one of the earlier map and this flight has a place. Give --field and --drop-exclusions."
+                "Only one of the earlier map and this flight has a place. "
+                "Give `field` and `drop_exclusions=True`."
             )
         shapes = reprojected(np.array([self.field, self.excluded, self.always]), self.crs, crs)
         return Ground(crs, *shapes)
 
     def excluding(self, sources: Sequence[Source], buffer_m: float) -> "Ground":
         """Return the ground with these layers excluded too, and all that is within `buffer_m` of them."""
-        require_range("--exclude-buffer", buffer_m, 0, 1000)
+        require_range("`exclude_buffer_m`", buffer_m, 0, 1000)
         if buffer_m and not sources:
-            raise SettingError("--exclude-buffer is kept from the layers of this run. Give --exclude.")
+            raise SettingError("`exclude_buffer_m` is kept from the layers of this run. Give `exclude`.")
         frame = Frame(self.crs, self.field)
         outline = frame.to_metres(self.field)
         zones = [self.excluded]
@@ -84,7 +85,8 @@ class Ground:
             parts = self._parts_near(source, frame)
             if not buffer_m and not shapely.area(parts).all():
                 raise LayerError(
-                    f"{source.path} has lines or points, which have no width. Give one with --exclude-buffer."
+                    f"{source.path} has lines or points, which have no width. "
+                    "Give one with `exclude_buffer_m`."
                 )
             # A buffer's arcs are chords: widen it so that they, too, keep the full distance.
             reach_m = buffer_m / np.cos(np.pi / 4 / _ARC_STEPS)
@@ -130,7 +132,7 @@ def _inside_lines(
     inside = enclosed(parts, reach_m, field)
     if area_m2 := (inside & field).area:
         warn(
-            f"Lines of {source.path} enclose {area_m2:,.0f} m², which {source.option} takes in too.",
+            f"Lines of {source.path} enclose {area_m2:,.0f} m², which `{source.keyword}` takes in too.",
             AmbiguousInputWarning,
         )
     return inside

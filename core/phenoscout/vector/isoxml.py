@@ -112,7 +112,7 @@ def add_task(data: TaskData, task: Task, grid_name: str, grid_type: int) -> byte
     if grid_type == 1:
         rates, codes = np.unique(grid, return_inverse=True)
         if first_code + len(rates) > _ZONE_CODES:
-            raise SettingError(f"The map has {len(rates):,} rates, which is too many for --grid-type 1.")
+            raise SettingError(f"The map has {len(rates):,} rates, which is too many for `grid_type=1`.")
         zones |= {f"{rate / _UNITS_PER_L_HA:.10g} l/ha": rate for rate in rates.tolist()}
         grid = (first_code + codes).astype(np.uint8).reshape(grid.shape)
     else:

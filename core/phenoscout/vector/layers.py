@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from phenoscout.errors import GeoreferenceError, LayerError, SettingError, SkippedInputWarning, listed, warn
 from phenoscout.ground import is_on_earth, parse_crs, polygons_of_each, reprojected, simple_parts
 from phenoscout.outputs import StrPath
-from phenoscout.vector.datasets import LayerEntry, RawLayer, layers_in
+from phenoscout.vector.datasets import layers_in
+from phenoscout.vector.reading import Columns, StoredLayer
 from phenoscout.vector.tables import Table, table_of
 
 Kind = Literal["polygon", "point", "any"]
 
+MAX_FEATURES = 500_000
 _DIMENSIONS = {"polygon": (2,), "point": (0,), "any": (0, 1, 2)}
 _TYPE_DIMENSIONS = {"Point": 0, "Line": 1, "Polygon": 2}
 _OUTLINES = {"verdict": "prescription", "boundary": "round"}
@@ -26,31 +28,31 @@ _OUTLINES = {"verdict": "prescription", "boundary": "round"}
 
 @dataclass(frozen=True)
 class Source:
-    """A source names a user's layer, and the option that it was given with.
+    """A source names a user's layer, and the keyword that it was given with.
 
-    Messages send the user to `option`-layer and `option`-crs, which set `layer` and `crs`.
+    Messages send the user to that keyword with _layer and _crs, which set `layer` and `crs`.
     """
 
     path: Path
-    option: str
+    keyword: str
     layer: str | None = None
     crs: str | None = None
 
     @classmethod
-    def of(cls, path: StrPath | None, option: str, layer: str | None, crs: str | None) -> "Source | None":
+    def of(cls, path: StrPath | None, keyword: str, layer: str | None, crs: str | None) -> "Source | None":
         """Return the source that an option names, or None if the option was left out."""
-        return cls(Path(path), option, layer, crs) if path else None
+        return cls(Path(path), keyword, layer, crs) if path else None
 
     def misplaced(self, other: str) -> GeoreferenceError:
         """Return the error for a layer that isn't where `other` is."""
         return GeoreferenceError(
             f"{self.path} lies somewhere else than {other}. Check that they are of one field, "
-            f"or name the layer's true CRS with {self.option}-crs."
+            f"or name the layer's true CRS with `{self.keyword}_crs`."
         )
 
 
 def sources(
-    paths: Sequence[Path], option: str, layers: str | Sequence[str] | None, crss: str | Sequence[str] | None
+    paths: Sequence[Path], keyword: str, layers: str | Sequence[str] | None, crss: str | Sequence[str] | None
 ) -> list[Source]:
     """Return the sources of a repeated option.
 
@@ -63,11 +65,13 @@ def sources(
     lengths = {len(paths), len(names), len(systems)}
     count = max(lengths)
     if lengths - {1, count}:
-        raise SettingError(f"Give {option}-layer and {option}-crs once for all, or once for each {option}.")
+        raise SettingError(
+            f"Give `{keyword}_layer` and `{keyword}_crs` once for all, or once for each `{keyword}`."
+        )
     return [
         Source(
             paths[n % len(paths)],
-            option,
+            keyword,
             layer=names[n % len(names)] or None,
             crs=systems[n % len(systems)] or None,
         )
@@ -97,7 +101,7 @@ class Features:
         """
         if lost := [n for n, shape in zip(self.feature_ids, self.shapes, strict=True) if shape.is_empty]:
             raise LayerError(
-                f"These features of {self.source.path} have no shape that {self.source.option} can use: "
+                f"These features of {self.source.path} have no shape that `{self.source.keyword}` can use: "
                 f"{listed(lost)}. If the file is damaged, copy it again; else draw or delete them."
             )
         return self
@@ -132,10 +136,11 @@ def read_features(
     """
     path = source.path
     with layers_in(path) as layers:
-        raw = _choose_layer(layers, source, kind).read(with_columns)
-    stated = source.crs or raw.crs
+        layer = _choose_layer(layers, source, kind)
+        raw = _read(layer, with_columns=with_columns)
+    stated = source.crs or layer.stated_crs
     if not stated:
-        raise GeoreferenceError(f"{path} has no CRS. Name it, as in {source.option}-crs EPSG:32632.")
+        raise GeoreferenceError(f"{path} has no CRS. Name it, as in `{source.keyword}_crs='EPSG:32632'`.")
     parts: list[tuple[int, shapely.Geometry]] = []
     for row, shape in enumerate(_finite_shapes(raw, source)):
         if parts_apart and not shape.is_empty:
@@ -154,9 +159,10 @@ def read_features(
     if not is_on_earth(crs, *corner):
         raise GeoreferenceError(
             f"{path} has coordinates ({corner[0]:.0f}, {corner[1]:.0f}) that can't be in {crs.name}. "
-            f"Name its true CRS with {source.option}-crs."
+            f"Name its true CRS with `{source.keyword}_crs`."
         )
-    rows = [{name: values[row] for name, values in raw.columns.items()} for row, _ in parts]
+    stored = raw.rows()
+    rows = [dict(stored[row][1]) for row, _ in parts]
     feature_ids = [raw.feature_ids[row] for row, _ in parts]
     return Features(source, crs, shapes, raw.fields, rows, feature_ids)
 
@@ -167,7 +173,16 @@ def layer_sizes(path: Path) -> dict[str, int]:
         return {name: entry.count for name, entry in layers.items()}
 
 
-def _finite_shapes(raw: RawLayer, source: Source) -> NDArray[np.object_]:
+def _read(layer: StoredLayer, *, with_columns: bool) -> Columns:
+    if layer.count > MAX_FEATURES:
+        raise LayerError(
+            f"{layer.path} has {layer.count:,} features, and the limit is {MAX_FEATURES:,}. "
+            "Export those of one field."
+        )
+    return layer.read(None if with_columns else [])
+
+
+def _finite_shapes(raw: Columns, source: Source) -> NDArray[np.object_]:
     """Return the shapes, with an empty one where there is none, and refuse coordinates that aren't finite."""
     shapes = np.where(shapely.is_missing(raw.shapes), shapely.Polygon(), raw.shapes)
     coordinates, rows = shapely.get_coordinates(shapes, return_index=True)
@@ -181,7 +196,7 @@ def _finite_shapes(raw: RawLayer, source: Source) -> NDArray[np.object_]:
 
 
 def _without_points_and_lines(
-    parts: list[tuple[int, shapely.Geometry]], raw: RawLayer, source: Source, *, drop: bool
+    parts: list[tuple[int, shapely.Geometry]], raw: Columns, source: Source, *, drop: bool
 ) -> list[tuple[int, shapely.Geometry]]:
     """Warn of points and lines among polygons, such as a pin on a field in KML.
 
@@ -199,7 +214,7 @@ def _without_points_and_lines(
             if flagged
         )
         warn(
-            f"{source.option} takes only polygons, so the points and lines in {source.path} are left out: "
+            f"`{source.keyword}` takes only polygons, so the points and lines in {source.path} are left out: "
             f"features {listed(ids)}.",
             SkippedInputWarning,
         )
@@ -214,7 +229,7 @@ def _valid(shapes: NDArray[np.object_]) -> NDArray[np.object_]:
     return np.asarray(shapely.make_valid(shapes, method="structure"))
 
 
-def _choose_layer(layers: Mapping[str, LayerEntry], source: Source, kind: Kind) -> LayerEntry:
+def _choose_layer(layers: Mapping[str, StoredLayer], source: Source, kind: Kind) -> StoredLayer:
     """Return the layer that was named, or else the only one that may hold this kind of shape."""
     if source.layer is not None and source.layer in layers:
         return layers[source.layer]
@@ -224,18 +239,20 @@ def _choose_layer(layers: Mapping[str, LayerEntry], source: Source, kind: Kind) 
     names = [name for name in names if _OUTLINES.get(name) not in names]
     if source.layer is None and len(names) == 1:
         return layers[names[0]]
-    raise LayerError(f"{source.path} has the layers {listed(names)}. Choose one with {source.option}-layer.")
+    raise LayerError(
+        f"{source.path} has the layers {listed(names)}. Choose one with `{source.keyword}_layer`."
+    )
 
 
-def _may_hold(entry: LayerEntry, kind: Kind, *, is_alone: bool) -> bool:
+def _may_hold(entry: StoredLayer, kind: Kind, *, is_alone: bool) -> bool:
     """Return whether a layer may hold this kind of shape.
 
     One of several layers that doesn't state its kind, such as a folder of KML, is read to find out.
     """
-    stated = [dimension for word, dimension in _TYPE_DIMENSIONS.items() if word in entry.geometry_type]
+    stated = [dimension for word, dimension in _TYPE_DIMENSIONS.items() if word in str(entry.geometry_type)]
     if not stated and is_alone:
         return True
-    held = stated or shapely.get_dimensions(entry.read(False).shapes)
+    held = stated or shapely.get_dimensions(_read(entry, with_columns=False).shapes)
     return bool(np.isin(held, _DIMENSIONS[kind]).any())
 
 

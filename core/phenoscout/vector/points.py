@@ -16,7 +16,9 @@ def read_points(source: Source, *headings: str) -> Features:
         raise TableError(f"{source.path} must say where each row is: by lon and lat, or x and y.")
     places, in_degrees = found
     if not (source.crs or in_degrees):
-        raise GeoreferenceError(f"{source.path} has no CRS. Name it, as in {source.option}-crs EPSG:32632.")
+        raise GeoreferenceError(
+            f"{source.path} has no CRS. Name it, as in `{source.keyword}_crs='EPSG:32632'`."
+        )
     points = np.where(np.isfinite(places).all(axis=1), shapely.points(places), np.array([shapely.Point()]))
     rows = [
         dict(zip(table.columns, cells, strict=True)) for cells in zip(*table.columns.values(), strict=True)

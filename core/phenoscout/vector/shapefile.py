@@ -4,12 +4,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import fiona
-
+from phenoscout.ground import WGS84
 from phenoscout.outputs import require_suffix
-from phenoscout.vector.geopackage import Row, feature, writing
+from phenoscout.vector.schema import Layer, Row
+from phenoscout.vector.writing import write_layer
 
-MAX_TEXT_BYTES = 254
 _PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 _INDEXES = (".qix", ".sbn", ".sbx")
 
@@ -23,9 +22,8 @@ def shapefile_parts(path: Path) -> dict[str, Path]:
 def write_shapefile(parts: Mapping[str, Path], fields: Mapping[str, str], rows: Iterable[Row]) -> None:
     """Write a Shapefile, and move each of its files to the path that `parts` gives for its suffix."""
     main = parts[".shp"]
-    schema = {"geometry": "Polygon", "properties": dict(fields)}
-    with writing(), fiona.open(main, "w", "ESRI Shapefile", schema, "EPSG:4326", "utf-8") as layer:
-        layer.writerecords(feature((shape, _fitted(values, fields)), fields) for shape, values in rows)
+    fitted = ((shape, _fitted(values, fields)) for shape, values in rows)
+    write_layer(main, Layer(main.stem, "Polygon", fields), WGS84, fitted)
     for suffix, path in parts.items():
         main.with_suffix(suffix).replace(path)
 

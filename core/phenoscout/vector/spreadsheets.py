@@ -1,29 +1,34 @@
-"""Writes the attributes of layers as CSV or xlsx. No text becomes a formula."""
+"""Layers are exported as tables: CSV, xlsx, or with their shapes GeoParquet. No text becomes a formula."""
 
 import csv
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pyproj
+
 from phenoscout.outputs import StrPath, require_suffix
-from phenoscout.vector.geopackage import Layer, Row, stored
+from phenoscout.vector.schema import Layer, Row, stored
 from phenoscout.vector.tables import plain_numbers
+from phenoscout.vector.writing import write_layer
 
 Sheet = tuple[Layer, Sequence[Row]]
 
 
 def table_paths(table: StrPath | None, names: Sequence[str]) -> list[Path]:
-    """Return the files that `--table` stands for: one workbook, or a CSV for each of the named layers."""
+    """Return the files that `table` stands for: one workbook, or else a file for each of the named layers."""
     if table is None:
         return []
     path = Path(table)
-    require_suffix(path, ".csv", ".xlsx")
-    others = names[1:] if path.suffix.lower() == ".csv" else ()
+    require_suffix(path, ".csv", ".xlsx", ".parquet")
+    others = names[1:] if path.suffix.lower() != ".xlsx" else ()
     return [path, *(path.with_stem(f"{path.stem}-{name}") for name in others)]
 
 
-def write_tables(paths: Sequence[Path], sheets: Sequence[Sheet], number_fields: Collection[str] = ()) -> None:
+def write_tables(
+    paths: Sequence[Path], sheets: Sequence[Sheet], crs: pyproj.CRS, number_fields: Collection[str] = ()
+) -> None:
     """Write the sheets to the files from `table_paths`.
 
     `number_fields` hold text that came from a user's table. Each that holds only numbers is written as such.
@@ -33,10 +38,18 @@ def write_tables(paths: Sequence[Path], sheets: Sequence[Sheet], number_fields: 
     if paths and paths[0].suffix.lower() == ".xlsx":
         _write_workbook(paths[0], sheets)
         return
-    for path, sheet in zip(paths, sheets, strict=False):
-        # Excel needs the byte order mark to take the file for UTF-8.
-        with path.open("w", encoding="utf-8-sig", newline="") as file:
-            csv.writer(file).writerows([_escape_formula(value) for value in row] for row in _cells(*sheet))
+    for path, (layer, rows) in zip(paths, sheets, strict=False):
+        write_table(path, layer, rows, crs)
+
+
+def write_table(path: Path, layer: Layer, rows: Iterable[Row], crs: pyproj.CRS) -> None:
+    """Write one layer as CSV or GeoParquet. Memory doesn't grow with its rows."""
+    if path.suffix.lower() == ".parquet":
+        write_layer(path, layer, crs, rows)
+        return
+    # Excel needs the byte order mark to take the file for UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        csv.writer(file).writerows([_escape_formula(value) for value in row] for row in _cells(layer, rows))
 
 
 def _with_numbers(layer: Layer, rows: Sequence[Row], fields: Collection[str]) -> Sheet:
@@ -73,7 +86,7 @@ def _write_workbook(path: Path, sheets: Sequence[Sheet]) -> None:
     workbook.save(path)
 
 
-def _cells(layer: Layer, rows: Sequence[Row]) -> Iterator[list[Any]]:
+def _cells(layer: Layer, rows: Iterable[Row]) -> Iterator[list[Any]]:
     """Yield the row of headings, and then each feature's values."""
     # A workbook has no cell type for bytes or for a time zone.
     kinds: Mapping[str, str] = {

@@ -31,6 +31,7 @@ _DECIMALS = {
 }
 """A measure whose name has one of these endings is shown with so many decimals."""
 _CLOSE_UP_SCALE = 40
+_GREY = "160,160,160,200"
 _REDS = ("255,255,204,220", "254,204,92,220", "253,141,60,220", "227,26,28,220", "110,0,60,220")
 
 
@@ -237,9 +238,17 @@ SEVERITY_STYLE = _as_outlines_close_up(
 
 
 def graduated_style(
-    field: str, limits: Sequence[float], ramp: Sequence[str] = _REDS, *, points: bool = False
+    field: str,
+    limits: Sequence[float],
+    ramp: Sequence[str] = _REDS,
+    *,
+    points: bool = False,
+    heeds_flags: bool = False,
 ) -> str:
-    """Return a graduated style for a percentage, pale to dark, in one class more than there are `limits`."""
+    """Return a graduated style for a percentage, pale to dark, in one class more than there are `limits`.
+
+    If it `heeds_flags`, a flagged feature is grey, so that a poor picture doesn't pass for a healthy crop.
+    """
     measure = ALIASES.get(field, field).removesuffix(" (%)")
     labels = [
         f"{measure} under {limits[0]:g} %",
@@ -248,7 +257,11 @@ def graduated_style(
     ]
     bands = zip(labels, pairwise([0, *limits, 101]), ramp, strict=False)
     rules = [(label, f'"{field}" >= {a} AND "{field}" < {b}', colour) for label, (a, b), colour in bands]
-    return rule_style([*rules, ("Unknown", f'"{field}" IS NULL', "160,160,160,200")], points=points)
+    unknown = ("Unknown", f'"{field}" IS NULL', _GREY)
+    if heeds_flags:
+        rules = [(label, f'{rule} AND "flags" IS NULL', colour) for label, rule, colour in rules]
+        unknown = ("Unknown, or flagged", f'{unknown[1]} OR "flags" IS NOT NULL', _GREY)
+    return rule_style([*rules, unknown], points=points)
 
 
 def residual_style() -> str:

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.errors import TableError, listed, require_choice
-from phenoscout.vector.geopackage import free_name
+from phenoscout.vector.schema import free_name
 
 DateOrder = Literal["dmy", "mdy"]
 Lines = list[tuple[int, list[str]]]
@@ -169,7 +169,7 @@ class Table:
         Where day and month could be swapped, the whole column or `order` must settle it.
         """
         if order is not None:
-            require_choice("--date-order", order, _ORDERED_DATES)
+            require_choice("`date_order`", order, _ORDERED_DATES)
         texts = [
             _TIME.sub("", text) if text.casefold() not in _MISSING else ""
             for text in self._half_width(column)
@@ -187,7 +187,8 @@ class Table:
         for row, (first, last) in enumerate(zip(whole[0], whole[-1], strict=True)):
             if first != last:
                 raise self.error(
-                    row, f"'{texts[row]}' may be {first} or {last}. Give --date-order dmy or mdy"
+                    row,
+                    f"'{texts[row]}' may be {first} or {last}. Give `date_order='dmy'` or `date_order='mdy'`",
                 )
         return whole[0]
 

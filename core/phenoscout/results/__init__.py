@@ -1,0 +1,1 @@
+"""Jobs read earlier results through this package, in today's format whichever release wrote them."""

@@ -1,0 +1,1 @@
+"""The tests and the benchmarks share these data sets, made-up cases, scores and QGIS installations."""
