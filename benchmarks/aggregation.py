@@ -64,7 +64,6 @@ def main() -> None:
                 "plots --sample 100": ("plots", "--plots", plots, "--id", "plot_id", "--sample", 100),
                 "spray": ("spray", "--field", plots, "--cell", 3, "--rate", 200, "--threshold", 5),
             }
-            jobs["spray"] += ("--uncalibrated", "--isoxml", name, "--shapefile", Path(name, "rates.shp"))
             for label, arguments in jobs.items():
                 seconds, (peak_mb, *_) = watch_phenoscout(*arguments, leaves, "-o", output)
                 print(f"  {label}: {seconds:.1f} s, {peak_mb:.0f} MB", flush=True)

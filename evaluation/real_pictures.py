@@ -166,7 +166,7 @@ def outlines_of(name: str) -> dict:
     }
     if (layer := DATA / f"beet/{name}_leaves.gpkg").exists():
         labels = rasterise_labels(
-            [shape for shape, _ in read_rows(layer, None)], green.shape, picture.transform
+            [shape for shape, _ in read_rows(layer, "leaves")], green.shape, picture.transform
         )
         shared = shared_areas(ours, labels, len(result.shapes))
         own = shared.sum(axis=1)[1:, None]

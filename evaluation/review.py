@@ -47,6 +47,7 @@ def write_flight(path: Path, true_pct: float, seed: int) -> tuple[np.ndarray, np
         geometry_type="MultiPolygon", append=True,
     )  # fmt: skip
     settings = {"resolution_mm": 10, "confidence": 0.5, "min_lesion_mm2": 3}
+    settings |= {"lesion_resolution_mm": 10, "scales_chosen": False}
     package.record("leaves", {"date": "2026-07-20", "inputs": {"dsm": None}, "settings": settings})
     return places[:, 0], is_diseased, is_flagged
 

@@ -38,5 +38,6 @@ def write_photo_file(path, crs, places, leaves, diseased, **columns):
         geometry_type="MultiPolygon", append=True,
     )  # fmt: skip
     settings = {"sample": 100, "resolution_mm": 2.5, "confidence": 0.5, "min_lesion_mm2": 3}
+    settings |= {"lesion_resolution_mm": 2.5, "scales_chosen": False}
     package.record("photos", {"date": "2026-07-28", "inputs": {"dsm": None}, "settings": settings})
     return path

@@ -13,6 +13,8 @@ from phenoscout.vector.reading import read_rows
 # Map metres are true metres here, and grid north is true north.
 CRS = pyproj.CRS("+proj=tmerc +lon_0=9.9 +lat_0=51.5 +ellps=WGS84 +x_0=0 +y_0=0")
 box = shapely.box
+SETTINGS = dict.fromkeys(["resolution_mm", "lesion_resolution_mm"], 2.5)
+SETTINGS |= {"scales_chosen": False, "confidence": 0.5, "min_lesion_mm2": 3}
 
 
 def leaf(x, y, lesions=0, **fields):
@@ -50,7 +52,7 @@ def write_leaves(
     package.record("leaves", {
         "date": date,
         "inputs": {"dsm": dsm},
-        "settings": {"resolution_mm": 2.5, "confidence": 0.5, "min_lesion_mm2": 3},
+        "settings": SETTINGS,
         "models": {"leaves": card, "pixels": card | {"scores": {"false_alarm_pct": false_alarm_pct}}},
     })  # fmt: skip
     return path

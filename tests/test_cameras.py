@@ -129,7 +129,7 @@ def test_a_damaged_answer_in_the_cache_is_worked_out_again(tmp_path):
 
 def test_exif_against_the_name_needs_a_choice(tmp_path):
     save(tmp_path / "a/202608081100.jpg", taken="2026:07:08 11:00:00")
-    with pytest.raises(phenoscout.PhenoscoutError, match='`time_source="exif"` or name'):
+    with pytest.raises(phenoscout.PhenoscoutError, match="`time_source='exif'` or `time_source='name'`"):
         frames_of(tmp_path / "a")
     times = [frames_of(tmp_path / "a", time_source=s)["202608081100.jpg"]["time"] for s in ("exif", "name")]
     assert times == ["2026-07-08 11:00:00", "2026-08-08 11:00:00"]

@@ -126,7 +126,9 @@ def test_counts_are_drawn_by_day_with_their_changes(camera, tmp_path):
     frames = phenoscout.read_layer(summary.output, "frames")
     assert summary.cameras[0]["first_flower_date"].day == 1 + (frames["count"] > 0).idxmax()
     frames.assign(count=2 * frames["count"] + 1)[["time", "count"]].to_csv(tmp_path / "c.csv", index=False)
-    paired = paired_counts(summary.output, {}, tmp_path / "c.csv", None, None)
+    paired = paired_counts(
+        summary.output, phenoscout.read_record(summary.output), tmp_path / "c.csv", None, None
+    )
     detected, counted = agreement_figures.counts(paired, changes=True).axes[0].lines[1:]
     assert (
         counted.get_ydata().tolist()

@@ -128,7 +128,7 @@ def test_a_users_own_crop_sets_the_headings_the_threshold_and_the_round(tmp_path
     (crop := tmp_path / "wheat.toml").write_text(WHEAT)
     table(Septoria=0, Braunrost=120, crop="Wheat").to_csv(tmp_path / "c.csv", index=False)
     summary = spray(tmp_path / "c.csv", tmp_path, crop=crop)
-    assert (summary.threshold, summary.verdict.verdict) == ("30 % incidence (our own thresholds)", "spray")
+    assert (summary.decided_by, summary.verdict.verdict) == ("30 % incidence (our own thresholds)", "spray")
     assert summary.saving_pct == 0
     crop.unlink()
     later = phenoscout.prescribe_spray(summary.output, tmp_path / "later.gpkg", treatment=2)

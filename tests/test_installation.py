@@ -171,11 +171,13 @@ def test_a_macs_older_versions_find_the_same_leaves_here(name, demo, tmp_path, d
             "--preview=p.png",
         ],
         ["plots", "leaves.gpkg", "--plots", *plots],
-        ["spray", "leaves.gpkg", "--field", *field, "--uncalibrated", "--isoxml=."],
+        ["spray", "leaves.gpkg", "--field", *field],
         ["heading", paddy.camera(tmp_path / "camera"), "--report=report.html"],
     ):
         arguments = [command, *options, f"--output={command}.gpkg"]
         subprocess.run([python, "-m", "phenoscout", *arguments], cwd=tmp_path, check=True)
+    delivering = ["deliver", "spray.gpkg", "--uncalibrated", "--terminal=isoxml", "--to=stick"]
+    subprocess.run([python, "-m", "phenoscout", *delivering], cwd=tmp_path, check=True)
     for file, layer, column, tolerance in (
         ("plots.gpkg", "plots", "n_leaves", 0.03),
         ("plots.gpkg", "plots", "ds_cover_pct", 0.05),

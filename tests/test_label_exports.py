@@ -157,5 +157,5 @@ def test_boxes_come_from_labelme_and_cvat_too(tmp_path):
 def test_boxes_too_small_for_the_window_are_named_as_the_cause(tmp_path):
     paddy.save(tmp_path / "a.jpg")
     path = saved(tmp_path / "b.json", coco([{"bbox": [22, 22, 96, 96]}], (840, 560), "a.jpg"))
-    with pytest.warns(PhenoscoutWarning, match="No box can fill half a window of 140 pixels.*`window_px` 96"):
+    with pytest.warns(PhenoscoutWarning, match="No box can fill half a window of 140 pixels.*`window_px=96`"):
         phenoscout.evaluate_flowers(path)

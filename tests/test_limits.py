@@ -13,7 +13,7 @@ import rasterio
 
 from phenoscout.errors import LayerError
 from phenoscout.models.card import starter_path
-from phenoscout.vector import datasets
+from phenoscout.vector import layers
 from tests import garden, labelled, paddy
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Needs Linux's caps.")
@@ -129,6 +129,6 @@ def test_it_is_refused_with_the_limit(answers, command):
 
 
 def test_a_layer_with_too_many_features_is_refused(tmp_path, ortho, monkeypatch):
-    monkeypatch.setattr(datasets, "MAX_FEATURES", 2)
+    monkeypatch.setattr(layers, "MAX_FEATURES", 2)
     with pytest.raises(LayerError, match="has 3 features, and the limit is 2"):
         garden.measure(ortho, area=garden.write_layer(tmp_path / "a.gpkg", labelled.DISCS))

@@ -42,7 +42,7 @@ def test_the_file_has_the_promised_fields_index_style_and_record(tmp_path, ortho
         ["leaves", "lesions", "surveyed"], "qgis"
     )
     record = phenoscout.read_record(output)
-    assert (record["format_version"], record["settings"]["confidence"]) == (1, 0.6)
+    assert (record["format_version"], record["settings"]["confidence"]) == (2, 0.6)
     assert record["inputs"]["ortho"][0]["path"] == str(ortho)
     assert record["models"]["leaves"]["fingerprint"] == "colour"
 

@@ -133,7 +133,7 @@ def test_checks_link_the_blocks_of_an_unreplicated_trial(rank):
         (lambda plots: plots.assign(**{"yield": 7}), "yield doesn't vary: it is 7"),
         (lambda plots: plots.assign(**{"yield": None}), "No variety .* has a value"),
         (lambda plots: plots[plots["variety"] == "V01"], "Only one variety"),
-        (lambda plots: plots.assign(location=plots["rep"]), "several trials.*`treatment_column`"),
+        (lambda plots: plots.assign(location=plots["rep"]), "several trials.*`treatment_column='location'`"),
         (lambda plots: plots.assign(studyName=plots["variety"] < "V06"), "several trials"),
         (lambda plots: plots.assign(**{"yield": ["28.05", "01.06"] * 18}), "looks like days and months"),
         (lambda plots: plots.rename(columns={"variety": "Nom"}), "`variety_column` one of plot, Nom"),

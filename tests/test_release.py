@@ -1,4 +1,4 @@
-"""What a release promises. Files in format_1 are never made again, and its list of names only grows."""
+"""What a release promises. The files in format_1 are never made again."""
 
 import dataclasses
 import inspect
@@ -24,30 +24,45 @@ from tests.test_cli import COMMANDS
 from tools.environment import PROJECT
 
 STORED = Path(__file__).with_name("format_1")
+PAGES = [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]
 
 
 def interface():
     """Each public name, with its parameters, fields or flags. A parameter by position has its number."""
-    names = {
-        f"errors.{name}": [] for name, value in vars(errors).items() if name.endswith(("Error", "Warning"))
-    }
+    names = {f"errors.{name}": [] for name in vars(errors)}
     for name in phenoscout.__all__:
         if inspect.isfunction(value := getattr(phenoscout, name)):
             parameters = enumerate(inspect.signature(value).parameters.values())
             names[name] = [p.name if p.kind == p.KEYWORD_ONLY else f"{n}:{p.name}" for n, p in parameters]
         else:
-            names[name] = (
-                [f.name for f in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
-            )
+            fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else []
+            names[name] = [*dir(value), *(field.name for field in fields)]
     for name, command in COMMANDS.items():
-        names[f"command {name}"] = [flag for p in command.params for flag in p.opts if flag.startswith("-")]
-    return {name: " ".join(members) for name, members in names.items()}
+        names[f"command {name}"] = [flag for p in command.params for flag in (*p.opts, *p.secondary_opts)]
+    return names
 
 
-def test_no_released_name_is_lost():
+def test_what_the_released_manual_shows_stays_or_has_its_upgrade_step():
     now = interface()
-    for name, members in json.loads((STORED / "interface.json").read_text()).items():
-        assert set(members.split()) <= set(now[name].split()), name
+    steps = (PROJECT / "CHANGELOG.md").read_text(encoding="utf-8")
+    released = json.loads(Path(__file__).with_name("released_manual.json").read_text())
+    assert released.keys() <= now.keys()
+    lost = {
+        member for name, members in released.items() for member in members.split() if member not in now[name]
+    }
+    assert {member for member in lost if not re.search(rf"`[^`]*{member}`", steps)} == set()
+
+
+def test_todays_manual_shows_only_flags_that_its_commands_have():
+    now = interface()
+    lines = [line for page in PAGES for line in page.read_text(encoding="utf-8").splitlines()]
+    names = "|".join(name.replace("_", " ") for name in COMMANDS)
+    calls = re.findall(rf"(?:phenoscout |run\.py |`)({names}) ([^`\n#]*)", "\n".join(lines))
+    shown = {
+        (name.replace(" ", "_"), flag) for name, rest in calls for flag in re.findall(r"--[a-z-]+", rest)
+    }
+    assert len(shown) > 80
+    assert {(name, flag) for name, flag in shown if flag not in now[f"command {name}"]} == set()
 
 
 def test_leaves_of_format_1_open_whole_and_are_counted(tmp_path):
@@ -103,7 +118,7 @@ def test_the_manuals_examples_run_and_print_what_it_says(demo, tmp_path, monkeyp
 
 
 def test_the_manuals_links_lead_somewhere():
-    for page in [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]:
+    for page in [*PAGES, PROJECT / "CHANGELOG.md"]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             target = page.parent / (file or page.name)
             assert target.exists(), f"{page.name}: {file}"

@@ -9,6 +9,7 @@ from affine import Affine
 from scipy import ndimage
 
 import phenoscout
+from phenoscout.models.architectures import COMPACT_MASK_RCNN
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.vector.reading import read_rows
 from tests import garden, labelled
@@ -21,7 +22,7 @@ class DiscFinder(LeafModel):
     fingerprint = "discs"
 
     def __init__(self, **settings):
-        self.card = replace(card("leaves"), settings=settings)
+        self.card = replace(card("leaves"), architecture=COMPACT_MASK_RCNN, settings=settings)
         self.widths = []
 
     def find_masks(self, picture, confidence):

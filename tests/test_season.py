@@ -79,7 +79,7 @@ def test_a_curve_that_ends_unseen_has_not_been_shown_to_stay_under():
     assert crossing(np.array([0.0, 10]), np.array([np.nan, 9]), 5) == (None, None)
 
 
-def test_the_ranking_has_t_intervals_over_blocks(tmp_path, flights):
+def test_the_ranking_goes_by_the_area_or_by_that_until_the_peak(tmp_path, flights):
     with pytest.warns(PhenoscoutWarning, match="fall: 2.*`until_peak=True`"):
         ranking = season(tmp_path, flights, until_peak=False).ranking
     assert [(row["rank"], row["variety"], row["audpc"], row["flags"]) for row in ranking] == [
@@ -87,8 +87,9 @@ def test_the_ranking_has_t_intervals_over_blocks(tmp_path, flights):
         (2, "=1+1", 550, None),
         (3, "$Müller$", 920, "falls"),
     ]
-    assert ranking[0]["audpc_high"] == pytest.approx(85 + 12.7062 * 15, abs=0.01)
-    assert season(tmp_path, flights).ranking[2]["audpc"] == 1300
+    assert [row["adjusted_mean"] for row in ranking] == pytest.approx([85, 550, 920])
+    held = season(tmp_path, flights).ranking[2]
+    assert (held["adjusted_mean"], held["audpc"]) == pytest.approx((1300, 920))
 
 
 def test_varieties_are_ranked_within_each_treatment_and_a_blocks_plots_count_once(tmp_path, flights):

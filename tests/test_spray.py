@@ -89,7 +89,7 @@ def test_a_users_table(tmp_path, text):
 
 @pytest.mark.parametrize("text", ["7,5", "31-07:5,45", "08-01:5,07-01:9,45", "06-01:5", "nan", "500", ""])
 def test_a_doubtful_threshold_is_refused(text):
-    with pytest.raises(PhenoscoutError, match="--threshold"):
+    with pytest.raises(PhenoscoutError, match="`threshold`"):
         threshold_on(datetime.date(2026, 7, 20), text, 1, None)
 
 
@@ -116,10 +116,10 @@ def test_days_as_people_type_them(tmp_path, text, order, wanted):
 @pytest.mark.parametrize(
     ("text", "order", "words"),
     [
-        ("until,threshold\n01-08,5\n01-09,15\n,45", None, "--date-order"),
+        ("until,threshold\n01-08,5\n01-09,15\n,45", None, "`date_order='dmy'`"),
         ("01-08:5,01-09:15,45", None, "45 % with the month first, and 5 %"),
         ("08-01:5,45", "dmy", "45 % with the day first, and 5 %"),
-        ("until,threshold\n01/08,5\n,45", None, "--date-order"),
+        ("until,threshold\n01/08,5\n,45", None, "`date_order='dmy'`"),
         ("date,threshold\n2026-06-01,5\n2026-08-01,15\n2026-08-16,45", None, "'until' or to 'from'"),
         ("from,threshold\n2026-08-01,15", None, "no value for 2026-07-20"),
     ],
@@ -131,7 +131,7 @@ def test_days_that_could_be_misread_are_refused(tmp_path, text, order, words):
 
 
 def test_a_day_that_fits_the_season_both_ways_is_warned_of():
-    with pytest.warns(PhenoscoutWarning, match="--date-order"):
+    with pytest.warns(PhenoscoutWarning, match="`date_order='dmy'`"):
         assert threshold_on(datetime.date(2026, 7, 20), "07-08:5,45", 1, None) == 45
 
 
@@ -144,7 +144,7 @@ def test_decisions_and_totals(tmp_path):
     assert (drawn(tmp_path), set(column(tmp_path, "calibrated"))) == ("...###..", {False})
     totals = (summary.sprayed_ha, summary.litres, summary.saved_litres, summary.saving_pct)
     assert totals == pytest.approx((0.03, 6, 10, 62.5), rel=1e-4)
-    assert summary.threshold == "5 % incidence (German thresholds for sugar beet)"
+    assert summary.decided_by == "5 % incidence (German thresholds for sugar beet)"
     assert summary.doubt_ha == {"doubt": pytest.approx(0.01, rel=1e-3)}
     assert "UNCALIBRATED" in summary.limits[0]
     assert "Not validated." in summary.limits
@@ -248,8 +248,6 @@ def test_excluded_ground_wins_over_every_option(tmp_path):
     ("options", "words"),
     [
         ({"crop": "absent.toml"}, "is no crop's file"),
-        ({"isoxml": "stick"}, "`uncalibrated=True`"),
-        ({"shapefile": "rates.shp"}, "`uncalibrated=True`"),
         ({"calibrate": "c.csv", "uncalibrated": True}, "not both"),
         ({"exclude": "line.gpkg"}, "`exclude_buffer_m`"),
         ({"exclude": "far.gpkg"}, "somewhere else.*`exclude_crs"),

@@ -95,7 +95,8 @@ def test_a_scouts_counts_alone_give_a_map_of_every_disease(tmp_path):
         crs=farm.CRS,
     )
     counts.to_file(tmp_path / "c.gpkg")
-    summary, cells = spray(tmp_path / "c.gpkg", tmp_path, isoxml=tmp_path)
+    summary, cells = spray(tmp_path / "c.gpkg", tmp_path)
+    phenoscout.deliver_map(summary.output, terminal="isoxml", to=tmp_path)
     true_pct = truth_pct(cells.centroid.get_coordinates().to_numpy())
     assert (cells.rate_l_ha[true_pct >= 5] == 200).all()
     assert summary.verdict.di_low_pct < true_pct.mean() < summary.verdict.di_high_pct

@@ -219,7 +219,6 @@ def test_a_map_made_again_from_a_changed_raster_leaves_its_counts_behind(tmp_pat
         ({"threshold": "07-31:5,45"}, "No table of thresholds holds"),
         ({"value": "1"}, "may raise band 1 or lower it"),
         ({"value": "3"}, "no band '3'"),
-        ({"isoxml": "usb"}, "`uncalibrated=True`"),
         ({"field": box(5000, 0, 5100, 10)}, "somewhere else"),
         ({"rates": "0.3:250"}, "low doses breed resistance"),
         ({"rates": "0.3:100", "dose": 1, "label_range": "0,8-1,2"}, "100 l/ha gives a dose of 0.5"),

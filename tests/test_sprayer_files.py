@@ -49,11 +49,10 @@ def folder(request, tmp_path_factory):
         min_leaves=10,
         exclude=farm.write_layer(folder / "pond.gpkg", [POND]),
         exclude_buffer_m=1,
-        uncalibrated=True,
-        isoxml=folder,
-        shapefile=folder / "rates.shp",
         preview=folder / "map.png",
     )
+    for terminal in ("isoxml", "deere"):
+        phenoscout.deliver_map(folder / "s.gpkg", terminal=terminal, to=folder, uncalibrated=True)
     return folder
 
 
@@ -89,7 +88,7 @@ def test_isoxml_has_the_right_rate_at_the_right_place(folder):
 
 
 def test_the_shapefile_has_the_right_rate_everywhere_and_no_holes(folder):
-    meta, _, shapes, (rates, notes) = pyogrio.raw.read(folder / "rates.shp")
+    meta, _, shapes, (rates, notes) = pyogrio.raw.read(next(folder.glob("Rx/*.shp")))
     assert (meta["crs"], list(meta["fields"]), set(rates)) == ("EPSG:4326", ["rate_l_ha", "note"], {0, 200})
     shapes = reprojected(shapely.from_wkb(shapes), WGS84, farm.CRS)
     assert not shapely.get_num_interior_rings(shapes).any()

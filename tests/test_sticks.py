@@ -84,12 +84,6 @@ def test_a_map_replaces_one_that_went_by_the_maps_own_name(deliver, tmp_path):
     assert held(tmp_path) == {("By the w", "27")}
 
 
-def test_spray_adds_its_task_too(deliver, maps, tmp_path):
-    deliver("south")
-    phenoscout.prescribe_spray(maps["new"], tmp_path / "s.gpkg", isoxml=tmp_path, uncalibrated=True)
-    assert held(tmp_path) == {("North", "27"), ("South", "20")}
-
-
 def test_other_programs_tasks_and_a_started_one_stay(deliver, tmp_path, data):
     (main := tmp_path / "TASKDATA/TASKDATA.XML").parent.mkdir()
     main.write_text(FOREIGN)

@@ -60,7 +60,7 @@ def test_a_variety_is_never_ranked_on_its_survivors(season, flights):
         errors.FlaggedPlotWarning, match="lost their canopy: 106, 108.*not ranked: A.*`lost_as_disease"
     ):
         summary = season(3)
-    assert ranks(summary) == ranks(summary, "adjusted_rank") == {"B": 1, "C": 2, "A": None}
+    assert ranks(summary) == {"B": 1, "C": 2, "A": None}
     plots = phenoscout.read_layer(summary.output, "season")
     assert plots["lost_date"].dropna().dt.day.to_dict() == {5: 21, 7: 21}
     for path, trait, options in (
@@ -87,10 +87,10 @@ def test_a_loss_counts_as_disease_only_if_the_user_says_so(season, flights):
 
 
 def test_cover_is_no_disease_and_its_fall_gives_maturity(season, tmp_path):
-    with pytest.warns(errors.DesignWarning, match='`best="high"`'):
+    with pytest.warns(errors.DesignWarning, match="`best='high'`"):
         assert ranks(season(3, trait="cover_pct"))["A"] == 1
     summary = season(3, trait="cover_pct", best="high", falls_to=40, report=tmp_path / "r.html")
-    assert ranks(summary) == ranks(summary, "adjusted_rank") == {"B": 1, "C": 2, "A": 3}
+    assert ranks(summary) == {"B": 1, "C": 2, "A": 3}
     words = describe_season(summary) + re.sub(r'"data:[^"]*"', "", summary.report.read_text(encoding="utf-8"))
     assert not re.search("disease|AUDPC|incidence", words.replace(str(tmp_path), ""), re.IGNORECASE)
     plots = phenoscout.read_layer(summary.output, "season")
@@ -153,7 +153,7 @@ def test_rows_and_columns_are_carried_and_numbers_stay_numbers(season, tmp_path)
     assert rank(summary.output, "kg").ranking[-1]["mean"] == pytest.approx((4.5 + 4 + 6) / 3)
 
 
-def test_an_alpha_design_keeps_its_raw_means_over_replicates(tmp_path):
+def test_an_alpha_design_is_ranked_as_rank_would(tmp_path):
     plots = trial(row=3).rename(columns={"row": "Block", "rep": "Rep"}).drop(columns="column")
     plots["Block"] = (plots["Block"] - 1) % 3
     flights = [trials.fly(tmp_path, day, [100] * 36, n * plots["yield"]) for n, day in enumerate(DAYS[:2])]
@@ -161,7 +161,7 @@ def test_an_alpha_design_keeps_its_raw_means_over_replicates(tmp_path):
         flights, tmp_path / "s.gpkg", field_book=plots, charts=tmp_path, checks=["V05"]
     )
     assert summary.statistics.model == "audpc ~ variety + rep + (1|rep:block)"
-    assert {(row["n_blocks"], row["flags"]) for row in summary.ranking} == {(3, None)}
+    assert {(row["n_plots"], row["flags"]) for row in summary.ranking} == {(3, None)}
     assert re.findall(r"(V\d\d) .*  check$", describe_season(summary), re.MULTILINE) == ["V05"]
     wanted = ranks(
         phenoscout.rank_varieties(plots, tmp_path / "r.gpkg", trait="yield", best="low"), "adjusted_mean"

@@ -151,7 +151,6 @@ def test_a_scheduler_that_is_gone_is_named(tmp_path, ortho, monkeypatch):
     [
         ({"workers": 0}, "`workers`"),
         ({"workers": 2, "scheduler": "127.0.0.1:1"}, "not both"),
-        ({"workers": 2}, "Workers load models from files"),
     ],
 )
 def test_options_that_cannot_be_met_are_refused(ortho, options, message):

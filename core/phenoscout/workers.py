@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from pickle import PicklingError
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -107,7 +106,7 @@ def check_workers(
         return 1
     try:
         cloudpickle.dumps(own_models)
-    except (TypeError, PicklingError) as error:
+    except Exception as error:  # Each library refuses in its own way.
         raise SettingError(
             f"Your own model can't be copied to the workers: {error}. Have it open what it holds at its "
             "first use, or leave out the workers."

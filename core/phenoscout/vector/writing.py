@@ -35,6 +35,7 @@ def write_layer(
         options |= {"geometry_name": shapes, "geometry_type": layer.geometry, "crs": crs and crs.to_wkt()}
     if path.suffix.lower() == ".gpkg":
         keys = {"FID": free_name("fid", layer.fields), "GEOMETRY_NAME": shapes}
+        options["dataset_options"] = {"VERSION": "1.2"}  # QGIS 3.22 warns of newer ones.
         options["layer_options"] = keys | {"DESCRIPTION": layer.description}
     with _writing(path) as (pyogrio, plain_path):
         for number, table in enumerate(tables):
