@@ -55,7 +55,7 @@ ADD_COUNTS = Command(
     [
         *_only(SPRAY, "CALIBRATE", CALIBRATE={"required": True}),
         Result("", "Spray map", required=True),
-        *_only(SPRAY, "CALIBRATE_LAYER CALIBRATE_CRS DATE_ORDER OUTPUT"),
+        *_only(SPRAY, "CALIBRATE_LAYER CALIBRATE_CRS DATE_ORDER OUTPUT", OUTPUT={"label": "Calibrated map"}),
     ],
     SPRAY.numbers,
     runs="spray",

@@ -44,6 +44,7 @@ _KINDS: dict[str, Widget] = {
     "file": {"kind": File},
     "text": {"kind": Option},
 }
+_FLAG_WORDS = {"calibrate": "the counts", "dem": "the terrain model", "ortho": "the mosaic"}
 _BY_KEYWORD: dict[str, Widget] = {
     "output": {"kind": LayerOutput},
     "table": {
@@ -78,6 +79,7 @@ _BY_KEYWORD: dict[str, Widget] = {
     "min_surveyed_pct": {"label": "Least surveyed share (%)"},
     "composite": {"label": "Three bands to see as red, green and blue"},
     "method": {"label": "Method"},
+    "checks": {"label": "Standard varieties, parted by commas"},
     "preset": {"label": "Preset"},
 }
 """These keywords mean the same in every command, and their types don't say enough."""
@@ -141,6 +143,7 @@ def _label(help_text: str, unit: str) -> str:
     """Return the first clause of a parameter's help without its article, and then its unit."""
     clause = re.split(r"[.,:;](?: |$)", help_text)[0]
     words = re.sub(r"^(The|An?) ", "", clause)
+    words = re.sub(r"--([a-z]+)", lambda flag: _FLAG_WORDS.get(flag[1], f"the {flag[1]}"), words)
     return words[:1].upper() + words[1:] + (f" ({unit})" if unit else "")
 
 

@@ -192,6 +192,7 @@ SIMULATE = dialog(
     "width_m length_m growth sky severity_pct overwrite folder",
     folder=_FOLDER,
     sky="Sky",
+    growth="Growth, from 0 for seedlings to 1 for a closed canopy",
 )
 
 COMMANDS = (
@@ -224,6 +225,7 @@ COMMANDS = (
         photo={"is_remembered": True, "filter": "Photos (*.jpg *.jpeg *.JPG *.tif);;All files (*)"},
         exclude_buffer_m="Distance to keep from the obstacles (m)",
         focal_length_mm=_FOCAL_LENGTH,
+        speed="Speed between the points (m/s)",
         image_width_px="Long side of a photo (pixels)",
         output=_saved("Photo points", "plan.gpkg", **_POINTS),
     ),
@@ -293,6 +295,7 @@ COMMANDS = (
         id_field={"parent": "CAMERAS"},
         **_FLOWERS,
         signal="Signal",
+        time_source="Where the pictures' times come from",
         count_column=column_of("COUNTS", "count_column", "Column of the counts"),
         output={"label": "Heading dates", **_POINTS},
         cache={"kind": Output, "filter": "Caches (*.cache)"},
@@ -352,7 +355,7 @@ COMMANDS = (
         OWN_MODELS,
         "leaves size output page",
         "Judge them in the Review tab of the Phenoscout panel, with one key each.",
-        leaves={"label": "Measured leaves or photos, or an earlier review", **_POINTS},
+        leaves={"kind": Result, "label": "Measured leaves or photos, or an earlier review", **_POINTS},
         pictures=_MOVED,
         output=_saved("Review", "review.gpkg"),
     ),
@@ -394,6 +397,7 @@ COMMANDS = (
         OWN_MODELS,
         "labels ortho dsm method output",
         "Check it on a healthy plot: colour classifiers often see lesions on healthy leaves.",
+        features="Features: some of bands,indices,shading,dsm",
         trains="PIXEL_MODEL",
         **_LABELS,
         group=_GROUPING,

@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import numpy as np
+
 FOLDER = Path(sys.argv[1])
 
 
@@ -20,8 +22,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.send_error(404)
         if path.stem == "private" and address.query != "signature=s3cret":
             return self.send_error(403)
-        whole = body = path.read_bytes()
-        if path.stem == "whole":
+        whole = body = np.memmap(path, mode="r")
+        if path.stem == "whole" or not self.headers["Range"]:
             self.send_response(200)
         else:
             first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
@@ -31,6 +33,8 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", f'"{path.stat().st_mtime_ns}"')
         self.end_headers()
+        if not self.headers["Range"]:
+            return None  # GDAL asks so for the size, and hangs up after the headers.
         with (FOLDER / "sent").open("a") as log:
             print(len(body), file=log)
         return self.wfile.write(body)

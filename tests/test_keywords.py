@@ -30,7 +30,7 @@ def test_no_message_names_a_flag_or_a_keyword_that_no_function_has():
     named = {(name, found["keyword"]) for name, text in texts for found in KEYWORD_MENTION.finditer(text)}
     assert len(named) > 200
     assert {(name, word) for name, word in named if word not in KEYWORDS} == set()
-    assert [(name, text) for name, text in texts if re.search(r"(?<!\S)--[a-z]", text)] == []
+    assert [(name, text) for name, text in texts if re.search(r"`--|(?:ive|with|or|as) --[a-z]", text)] == []
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,14 @@ import shapely
 
 import phenoscout
 from phenoscout import Sighting
-from phenoscout.errors import AmbiguousInputWarning, LayerError, ModelError, SettingError, SkippedInputWarning
+from phenoscout.errors import (
+    AmbiguousInputWarning,
+    GeoreferenceError,
+    LayerError,
+    ModelError,
+    SettingError,
+    SkippedInputWarning,
+)
 from phenoscout.vector.reading import read_rows
 from tests import garden
 from tests.stand_ins import ColourClassifier, ColourDetector
@@ -83,7 +90,7 @@ def test_the_same_leaf_twice_is_named(ortho):
     ("options", "error", "words"),
     [
         ({"outlines": garden.rectangle(0, 0, 3, 3)}, LayerError, "the limit for a leaf: 1. Give plots"),
-        ({"outlines": garden.rectangle(9, 9, 9.1, 9.1)}, LayerError, "the mosaic"),
+        ({"outlines": garden.rectangle(9, 9, 9.1, 9.1)}, GeoreferenceError, "somewhere else"),
         ({"outlines": DISCS[0], "leaf_model": ColourDetector()}, SettingError, "Leave out `leaf_model`"),
         ({"outlines": DISCS[0], "sample": 10, "cell_m": 1}, SettingError, "`outlines`"),
     ],

@@ -19,6 +19,7 @@ from tests.test_cli import COMMANDS, JOBS
 
 DAY = "2026-07-20"
 NOT_IN_DIALOGS = {"--json", "--overwrite", "--dry-run"}
+CHAINS = ("incidence_map", "mosaic_to_spray", "photos_to_spray", "add_counts", "scouts_round")
 
 
 @pytest.fixture(scope="module", params=PREFIXES)
@@ -99,7 +100,10 @@ def choices_of(hint):
 
 def test_the_provider_has_every_command_flag_choice_and_default(qgis):
     algorithms = qgis.script("describe")
-    assert algorithms.keys() == {*COMMANDS, "mosaic_to_spray", "photos_to_spray", "setup"}
+    assert algorithms.keys() == {*COMMANDS, *CHAINS, "setup"}
+    assert [
+        one["label"] for own in algorithms.values() for one in own["options"] if "--" in one["label"]
+    ] == []
     for name, command in COMMANDS.items():
         options = algorithms[name]["options"]
         hints = typing.get_type_hints(JOBS[name])
@@ -118,6 +122,8 @@ def test_the_provider_has_every_command_flag_choice_and_default(qgis):
             # A column that can be picked from a list or typed is required in neither place.
             has_two_places = [other["flags"] for other in options].count(option["flags"]) > 1
             optional = (has_two_places or not theirs.required) and theirs.default is None
+            # A required layer's picker may be empty, or it would open on any layer. Running it is then refused.
+            optional |= option["type"] == "source"
             # Processing names a temporary OUTPUT itself, where the command line may derive a name.
             assert option["optional"] == optional or (name, option["name"]) == ("explain", "OUTPUT"), (
                 name,
@@ -238,13 +244,7 @@ def test_selections_filters_and_memory_layers(qgis, field):
 
 
 def test_a_failure_shows_the_cores_message_and_the_field_to_change(qgis, field, tmp_path):
-    parameters = {
-        "INPUT": field / "leaves.gpkg",
-        "FIELD": f"{field}/truth.gpkg|layername=plots",
-        "CELL": 1,
-        "RATE": 200,
-    }
-    result = qgis.process("phenoscout:spray", **parameters, ISOXML=tmp_path, OUTPUT=tmp_path / "s.gpkg")
+    result = qgis.process("phenoscout:deliver", INPUT=field / "spray.gpkg", TERMINAL=0, TO=tmp_path)
     assert result.returncode
     assert "is not what a scout would count" in result.stderr
     assert "'Write sprayer files without ground counts'" in result.stderr
@@ -258,16 +258,13 @@ def test_a_rerun_replaces_and_reloads_a_loaded_map_but_the_command_line_is_refus
     assert answers == {"rerun": [90], "after a failure": [90], "layers": 1}
 
 
-def test_an_existing_task_or_folder_is_replaced_only_on_request(qgis, field, tmp_path):
+def test_a_sticks_tasks_stay_and_its_files_are_replaced_only_on_request(qgis, field, tmp_path):
     (task := tmp_path / "TASKDATA/TASKDATA.XML").parent.mkdir()
-    task.write_text(theirs := '<ISO11783_TaskData><TSK A="TSK1" B="Lime" G="1"/></ISO11783_TaskData>')
-    inputs = {"INPUT": field / "leaves.gpkg", "FIELD": f"{field}/truth.gpkg|layername=plots", "CELL": 1}
-    options = {"RATE": 200, "UNCALIBRATED": "true", "ISOXML": tmp_path, "OUTPUT": tmp_path / "s.gpkg"}
-    assert (
-        "give 'Add to an existing TASKDATA'" in qgis.process("phenoscout:spray", **inputs, **options).stderr
-    )
-    assert task.read_text() == theirs
-    succeeded(qgis.process("phenoscout:spray", **inputs, **options, OVERWRITE="true"))
+    task.write_text('<ISO11783_TaskData><TSK A="TSK1" B="Lime" G="1"/></ISO11783_TaskData>')
+    options = {"INPUT": field / "spray.gpkg", "TERMINAL": 0, "UNCALIBRATED": "true", "TO": tmp_path}
+    succeeded(qgis.process("phenoscout:deliver", **options))
+    assert "'Replace files of the same names" in qgis.process("phenoscout:deliver", **options).stderr
+    succeeded(qgis.process("phenoscout:deliver", **options, OVERWRITE="true"))
     assert (task.read_text().count("<TSK"), "Lime" in task.read_text()) == (2, True)
     (tmp_path / "ortho.tif").write_text("a real flight")
     assert "ortho.tif exists" in qgis.process("phenoscout:simulate", OUTPUT=tmp_path).stderr
@@ -277,13 +274,14 @@ def test_an_existing_task_or_folder_is_replaced_only_on_request(qgis, field, tmp
     ("options", "words"),
     [
         ({"RATE": 200}, "Give 'Day of the flight'"),
+        ({"RATE": 200, "DATE": DAY, "FIELD": ""}, "Choose a layer as 'Field boundary'"),
         ({"RATE": 0, "DATE": DAY}, "'Rate of tank mix (l/ha)' must be"),
     ],
 )
 def test_a_mistake_is_refused_before_the_leaves_are_measured(qgis, field, tmp_path, options, words):
     inputs = {"INPUT": field / "ortho.tif", "FIELD": f"{field}/truth.gpkg|layername=plots", "CELL": 1}
     outputs = {"LEAVES": tmp_path / "l.gpkg", "OUTPUT": tmp_path / "s.gpkg"}
-    result = qgis.process("phenoscout:mosaic_to_spray", **inputs, **options, **outputs)
+    result = qgis.process("phenoscout:mosaic_to_spray", **inputs | options, **outputs)
     assert words in result.stderr
     assert not list(tmp_path.iterdir())
 
@@ -325,6 +323,11 @@ def test_the_proxy_is_passed_on_and_its_password_is_not_reported(qgis):
     assert "Proxy: http://***@localhost:3128" in diagnostics
 
 
+def incidence_by_cell(demo, folder):
+    phenoscout.summarise_plots(demo / "leaves.gpkg", folder / "cells.gpkg", cell_m=1, min_leaves=1)
+    return farm.column(folder / "cells.gpkg", "plots", "di_pct")
+
+
 @pytest.mark.slow
 def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path):
     (folder := Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path), prefix.name)).mkdir(exist_ok=True)
@@ -337,6 +340,16 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
         )
     )
     assert notes["errors"] == []
+    assert notes["incidence"].pop("cells") == pytest.approx(incidence_by_cell(demo[0], tmp_path))
+    assert notes["incidence"] == {
+        "clicks": 4,
+        "bands": [3, 2, 1],
+        "top": "Incidence",
+        "caveats": 1,
+        "dicts": 0,
+    }
+    assert notes["counts"] == {"shown": ["CALIBRATE", "INPUT", "OUTPUT"], "counted": [12], "maps": 1}
+    assert notes["field at first"] == ["Field", None]
     assert notes["simulated"] == [["Mosaic", 3]]
     assert (notes["notice"], notes["set-up"]) == (["Phenoscout is not set up yet."], "Phenoscout is ready.")
     assert "Self-check:" in notes["diagnostics"]
@@ -368,7 +381,7 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
     )
     assert (
         "Misses, of diseased leaves" in notes["review"]["result"],
-        "Corrected by a review of 40" in notes["corrected"],
+        notes["corrected"].count("Corrected by a review of 40") == 1,
     ) == (True, True)
     delivered = json.loads(next((folder / "usb").glob("*.json")).read_bytes())
     assert (delivered["terminal"], delivered["map"]["threshold"]) == ("deere", "30 % incidence")

@@ -38,7 +38,9 @@ def interface():
             fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else []
             names[name] = [*dir(value), *(field.name for field in fields)]
     for name, command in COMMANDS.items():
-        names[f"command {name}"] = [flag for p in command.params for flag in (*p.opts, *p.secondary_opts)]
+        names[f"command {name.replace('_', ' ')}"] = [
+            flag for p in command.params for flag in (*p.opts, *p.secondary_opts)
+        ]
     return names
 
 
@@ -58,9 +60,7 @@ def test_todays_manual_shows_only_flags_that_its_commands_have():
     lines = [line for page in PAGES for line in page.read_text(encoding="utf-8").splitlines()]
     names = "|".join(name.replace("_", " ") for name in COMMANDS)
     calls = re.findall(rf"(?:phenoscout |run\.py |`)({names}) ([^`\n#]*)", "\n".join(lines))
-    shown = {
-        (name.replace(" ", "_"), flag) for name, rest in calls for flag in re.findall(r"--[a-z-]+", rest)
-    }
+    shown = {(name, flag) for name, rest in calls for flag in re.findall(r"--[a-z-]+", rest)}
     assert len(shown) > 80
     assert {(name, flag) for name, flag in shown if flag not in now[f"command {name}"]} == set()
 

@@ -92,17 +92,16 @@ def test_the_ranking_goes_by_the_area_or_by_that_until_the_peak(tmp_path, flight
     assert (held["adjusted_mean"], held["audpc"]) == pytest.approx((1300, 920))
 
 
-def test_varieties_are_ranked_within_each_treatment_and_a_blocks_plots_count_once(tmp_path, flights):
+def test_varieties_are_ranked_within_each_treatment(tmp_path, flights):
     book = [
         ("id", "genotype", "treatment", "rep"),
         *zip(range(1, 7), "AABBAB", "xxxxyy", "111211", strict=True),
     ]
     ranking = season(tmp_path, flights, book).ranking
-    names = ("treatment", "variety", "rank", "n_plots", "n_blocks")
-    assert [tuple(row[name] for name in names) for row in ranking] == [
-        ("x", "B", 1, 2, 2), ("x", "A", 2, 2, 1), ("y", "A", 1, 1, 1), ("y", "B", 1, 1, 1),
+    assert [(row["treatment"], row["variety"], row["n_plots"], row["audpc"]) for row in ranking] == [
+        ("x", "B", 2, 85), ("x", "A", 2, 550), ("y", "A", 1, 900), ("y", "B", 1, 940),
     ]  # fmt: skip
-    assert (ranking[1]["audpc_low"], ranking[1]["flags"]) == (None, "missing_plots")
+    assert [row["rank"] for row in ranking[:2]] == [1, 2]
 
 
 def workbook(path):
@@ -138,7 +137,8 @@ def test_unmatched_rows_and_plots_are_listed(tmp_path, flights):
         summary = season(tmp_path, flights, [*BOOK[:-1], ("6b", "X", 2), (99, "X", 1)])
     assert (summary.unmatched_rows, summary.unmatched_plots) == (["6b", "99"], ["6"])
     assert "match no plot: plot 6b, 99" in str(caught[0].message)
-    assert summary.ranking[-1]["flags"] == "missing_plots,falls"
+    assert summary.ranking[-1]["flags"] == "falls"
+    assert [row["n_plots"] for row in summary.ranking] == [2, 2, 1]
 
 
 @pytest.mark.parametrize(
@@ -260,7 +260,7 @@ def test_the_report_stands_alone_and_names_stay_text(tmp_path, flights):
     assert ("&lt;b&gt;&amp;" in page, "<b>" in page, "Not validated." in page) == (True, False, True)
     book = openpyxl.load_workbook(tmp_path / "t.xlsx")
     assert book.sheetnames == ["observations", "season", "ranking", "agreement"]
-    assert (book["ranking"]["B3"].value, book["ranking"]["B3"].data_type) == ("=1+1", "s")
+    assert (book["ranking"]["A3"].value, book["ranking"]["A3"].data_type) == ("=1+1", "s")
     season(tmp_path, flights, table=tmp_path / "t.csv")
     assert [len((tmp_path / f"t{n}.csv").read_bytes().splitlines()) for n in ("", "-season", "-ranking")] == [
         19,

@@ -51,8 +51,8 @@ def folder(request, tmp_path_factory):
         exclude_buffer_m=1,
         preview=folder / "map.png",
     )
-    for terminal in ("isoxml", "deere"):
-        phenoscout.deliver_map(folder / "s.gpkg", terminal=terminal, to=folder, uncalibrated=True)
+    for terminal, stick in (("isoxml", folder), ("deere", folder / "deere")):
+        phenoscout.deliver_map(folder / "s.gpkg", terminal=terminal, to=stick, uncalibrated=True)
     return folder
 
 
@@ -88,7 +88,9 @@ def test_isoxml_has_the_right_rate_at_the_right_place(folder):
 
 
 def test_the_shapefile_has_the_right_rate_everywhere_and_no_holes(folder):
-    meta, _, shapes, (rates, notes) = pyogrio.raw.read(next(folder.glob("Rx/*.shp")))
+    meta, _, shapes, (rates, notes) = pyogrio.raw.read(
+        next(folder.glob("deere/Rx/*.shp")), columns=["rate_l_ha", "note"]
+    )
     assert (meta["crs"], list(meta["fields"]), set(rates)) == ("EPSG:4326", ["rate_l_ha", "note"], {0, 200})
     shapes = reprojected(shapely.from_wkb(shapes), WGS84, farm.CRS)
     assert not shapely.get_num_interior_rings(shapes).any()

@@ -130,10 +130,12 @@ def test_heading_dates_are_evaluated(old):
 
 
 @only_0_2
-def test_photos_make_a_spray_map_over_their_plan(old):
+def test_blurred_photos_clear_none_of_their_plan(old):
     field = phenoscout.read_layer("plan.gpkg").buffer(10).union_all().convex_hull
     phenoscout.prescribe_spray("photos.gpkg", "s.gpkg", field=field, cell_m=5, rate_l_ha=200)
-    assert farm.column(Path("s.gpkg"), "verdict", "verdict") == ["spray"]
+    cells = phenoscout.read_layer("s.gpkg", "prescription")
+    assert (set(cells["decision"]), set(cells["rate_l_ha"])) == ({"unknown"}, {200})
+    assert {"blurred", "blurred_colour"} <= set(cells["flags"])
 
 
 @only_0_2

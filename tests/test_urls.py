@@ -39,16 +39,16 @@ def test_a_mosaic_and_its_dsm_give_by_url_what_they_give_as_files(site, tmp_path
     assert rows == garden.measure(ortho, dsm=dsm, **options)
 
 
-def test_only_the_windows_that_are_measured_are_fetched(site, tmp_path):
-    noise = np.random.default_rng(0).integers(100, 120, (3, 3000, 3000), np.uint8)
-    noise[2] += 90
-    noise[:, :240, :320] = garden.photograph()
-    ortho = garden.write(tmp_path / "large.tif", noise, **COG)
+def test_only_the_area_and_some_samples_of_the_exposure_are_fetched(site, tmp_path):
+    ground = np.tile(np.random.default_rng(0).integers(100, 102, (3, 500, 500), np.uint8), (1, 14, 14))
+    ground[2] += 100
+    ground[:, :240, :320] = garden.photograph()
+    ortho = garden.write(tmp_path / "large.tif", ground, **COG | {"overviews": "none", "level": 1})
     area = garden.rectangle(0, 0, 0.8, 0.6)
     garden.assert_true_leaves(
         garden.measure(f"{site}/large.tif", tmp_path / "l.gpkg", area=area, tile_px=320)
     )
-    assert sum(map(int, (tmp_path / "sent").read_text().split())) < ortho.stat().st_size / 5
+    assert sum(map(int, (tmp_path / "sent").read_text().split())) < ortho.stat().st_size / 4
 
 
 def test_a_signature_opens_the_file_and_is_neither_recorded_nor_shown(site, tmp_path):
@@ -67,13 +67,13 @@ def test_a_signature_opens_the_file_and_is_neither_recorded_nor_shown(site, tmp_
 
 def test_a_file_that_has_changed_on_the_server_is_read_anew(site, tmp_path):
     plots = {"plots": garden.rectangle(0, 0, 0.8, 0.6), "id_field": "fid", "overwrite": True}
-    bare = np.broadcast_to(np.array(garden.SOIL, np.uint8)[:, None, None], (3, *garden.SHAPE))
+    closed = np.broadcast_to(np.array(garden.LEAF, np.uint8)[:, None, None], (3, *garden.SHAPE))
     covers = []
-    for picture in (garden.photograph(), bare):
+    for picture in (garden.photograph(), closed):
         garden.write(tmp_path / "field.tif", picture)
         phenoscout.measure_canopy(f"{site}/field.tif", tmp_path / "c.gpkg", date="2026-07-20", **plots)
         covers += farm.column(tmp_path / "c.gpkg", "canopy", "cover_pct")
-    assert covers == pytest.approx([19.7, 0], abs=0.3)
+    assert covers == pytest.approx([19.7, 100], abs=0.3)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,7 @@ import os
 import re
 import zlib
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, total_ordering
 from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path, PurePosixPath
@@ -26,14 +25,25 @@ class Status(NamedTuple):
     st_mtime_ns: int
 
 
-@dataclass(frozen=True, order=True, repr=False)
+@total_ordering
 class Url:
     """A URL answers what the jobs ask of a raster's `Path`.
 
-    As text it lacks its query, so that a signed address's secret gets into no message and no record.
+    As text it lacks its query, so that a signed address's secret gets into no message and no record. For that
+    reason it is no dataclass, which `asdict` would open.
     """
 
-    address: str
+    def __init__(self, address: str) -> None:
+        self.address = address
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Url) and self.address == other.address
+
+    def __hash__(self) -> int:
+        return hash(self.address)
+
+    def __lt__(self, other: object) -> bool:
+        return str(self) < str(other)
 
     def __str__(self) -> str:
         parts = urlsplit(self.address)

@@ -21,7 +21,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, QEventLoop, Qt, QTime, QTimer
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QApplication, QDockWidget, QPushButton
+from qgis.PyQt.QtWidgets import QApplication, QDialogButtonBox, QDockWidget, QPushButton, QTextEdit
 
 folder = Path(os.environ["PHENOSCOUT_TEST_FOLDER"])
 notes = {}
@@ -107,6 +107,53 @@ def shown_in(dialog):
     return [one.name() for one in definitions if not one.flags() & (flags.FlagAdvanced | flags.FlagHidden)]
 
 
+def log_of(dialog):
+    return dialog.findChild(QTextEdit, "txtLog").toPlainText()
+
+
+def incidence_map(desktop, demo):
+    """Go from a mosaic, as QGIS opens it, to its map with the mouse alone."""
+    ortho = project.addMapLayer(QgsRasterLayer(str(demo / "ortho.tif"), "Mosaic"))
+    project.addMapLayer(QgsRasterLayer(str(demo / "dsm.tif"), "DSM"))
+    show_only(ortho)
+    clicks = []
+
+    def click(widget, place=None):
+        clicks.append(widget)
+        QTest.mouseClick(widget, Qt.MouseButton.LeftButton, pos=place or widget.rect().center())
+
+    def choose():
+        menu = desktop.menu.popup
+        menu.grab().save(str(folder / "menu.png"))
+        click(menu, menu.actionGeometry(desktop.actions["Incidence map…"]).center())
+
+    QTimer.singleShot(500, choose)
+    click(desktop.menu.button)
+    dialog = desktop.dialog
+    shoot("incidence-dialog", dialog)
+    click(dialog.runButton())
+    wait_for(lambda: layer_with("di_pct") and layer_with("lesions"))
+    shoot("incidence-log", dialog)
+    log = log_of(dialog)
+    click(dialog.buttonBox().button(QDialogButtonBox.StandardButton.Close))
+    shoot("incidence", iface.mainWindow())
+    notes["incidence"] = {
+        "clicks": len(clicks),
+        "cells": [cell["di_pct"] for cell in layer_with("di_pct").getFeatures()],
+        "bands": ortho.renderer().usesBands(),
+        "top": project.layerTreeRoot().layerOrder()[0].name().partition(":")[0],
+        "caveats": log.count("not validated"),
+        "dicts": log.count("{"),
+    }
+    project.clear()
+
+
+def field_at_first():
+    dialog = processing.createAlgorithmDialog("phenoscout:plan")
+    layer = project.mapLayer(dialog.mainWidget().wrappers["FIELD"].parameterValue() or "")
+    return layer and layer.name()
+
+
 def try_it(desktop, ortho):
     show_only(ortho)
     iface.mapCanvas().zoomByFactor(0.4)
@@ -145,19 +192,40 @@ def review_correct_and_export(desktop, demo):
     shoot("reviewed", iface.mainWindow())
     notes["review"] = {"keys": keys, "pictures": len(pictures), "result": panel.note.text()}
     panel.buttons["Correct the spray map…"].click()
-    notes["corrected"] = run_dialog(desktop.dialog)["SUMMARY"]
+    run_dialog(desktop.dialog)
+    notes["corrected"] = log_of(desktop.dialog)
 
     desktop.tabs.setCurrentWidget(desktop.threshold)
     desktop.threshold.slider.setValue(2 * 30)
     desktop.threshold.apply.click()
     wait_for(lambda: desktop.threshold.background.task is None)
     shoot("deliver", desktop.dialog)
-    files = {"TO": str(folder / "usb"), "PDF": str(folder / "sheet.pdf"), "ROUND": str(folder / "phone")}
+    files = {"TO": str(folder / "usb"), "PDF": str(folder / "sheet.pdf")}
     run_dialog(desktop.dialog, TERMINAL=1, UNCALIBRATED=True, FARM="=1+1", **files)
     wrappers = (dialog := processing.createAlgorithmDialog("phenoscout:deliver")).mainWidget().wrappers
     notes["carried over"] = [wrappers[name].parameterValue() for name in ("TERMINAL", "FARM")]
     dialog.close()
-    count_in_the_form(next((folder / "phone").glob("*.gpkg")))
+    count_and_calibrate(desktop)
+
+
+def count_and_calibrate(desktop):
+    desktop.actions["Write the scout's round…"].trigger()
+    run_dialog(desktop.dialog)
+    count_in_the_form(path := next((folder / "round").glob("*.gpkg")))
+    desktop.actions["Add counts…"].trigger()
+    shoot("counts", desktop.dialog)
+    shown = shown_in(desktop.dialog)
+    run_dialog(desktop.dialog, CALIBRATE=str(path))
+    cells = list(desktop.threshold.picker.layer().getFeatures())
+    notes["counts"] = {
+        "shown": shown,
+        "counted": [cell["counted_pct"] for cell in cells if cell["counted_pct"]],
+        "maps": len([one for one in project.mapLayers().values() if "Spray map" in one.name()]),
+    }
+    iface.setActiveLayer(desktop.threshold.picker.layer())
+    notes["field at first"] = [field_at_first()]
+    project.removeMapLayer(project.mapLayersByName("Field")[0])
+    notes["field at first"].append(field_at_first())
 
 
 def count_in_the_form(path):
@@ -205,10 +273,13 @@ def photos_to_spray(desktop, demo):
     on_map = iface.mapCanvas().mapSettings().layerToMapCoordinates(photos, worst.geometry().asPoint())
     spot = iface.mapCanvas().getCoordinateTransform().transform(on_map)
     QTest.mouseClick(iface.mapCanvas().viewport(), Qt.MouseButton.LeftButton, pos=spot.toQPointF().toPoint())
+    shoot("photo", desktop.photo.large)
+    width = desktop.photo.large.width()
+    desktop.photo.large.close()
     shoot("photos", iface.mainWindow())
     notes["photo"] = [
         desktop.photo.note.text().startswith(worst["picture"]),
-        desktop.photo.view.pixmap.width() > 300,
+        width >= 800,
     ]
     desktop.actions["Help"].trigger()
     shoot("help", desktop.manual)
@@ -218,7 +289,7 @@ def photos_to_spray(desktop, demo):
 
 
 def mosaic_to_spray(desktop, demo):
-    from phenoscout_qgis.loading import show_true_colour
+    from phenoscout_qgis.true_colour import show_true_colour
 
     ortho = QgsRasterLayer(str(demo / "ortho.tif"), "Mosaic")
     dsm = QgsRasterLayer(str(demo / "dsm.tif"), "DSM")
@@ -430,7 +501,7 @@ def run_dialog(dialog, **values):
 
 def teach(desktop, demo):
     """Draft, delete a leaf and click it back, draw one, accept, train, and measure with the new model."""
-    from phenoscout_qgis.loading import show_true_colour
+    from phenoscout_qgis.true_colour import show_true_colour
 
     show_true_colour(ortho := QgsRasterLayer(str(demo / "ortho.tif"), "Mosaic"))
     project.addMapLayer(ortho)
@@ -498,6 +569,7 @@ def main():
         project.setPresetHomePath(str(folder))
         project.cleared.connect(lambda: project.setPresetHomePath(str(folder)))
         set_up(desktop)
+        incidence_map(desktop, demo)
         mosaic_to_spray(desktop, demo)
         use_the_panel(desktop, demo)
         photos_to_spray(desktop, demo)

@@ -86,7 +86,7 @@ def _write_result(path: Path, keyword: str, frame: GeoDataFrame) -> Path:
     if ORIGIN not in frame.attrs:
         raise InputTypeError(
             f"`{keyword}` needs the other layers and the record of its GeoPackage too. Give that file, or a "
-            "GeoDataFrame from `read_layer`. After a merge or a join, copy its `attrs` onto the result."
+            "GeoDataFrame from `read_layer()`. After a merge or a join, copy its `.attrs` onto the result."
         )
     name, layer, key = frame.attrs[ORIGIN]
     source = Path(name)
@@ -96,10 +96,10 @@ def _write_result(path: Path, keyword: str, frame: GeoDataFrame) -> Path:
         raise LayerError(f"`{keyword}` was read from {source}, which has changed since. Read it again.")
     if frame.active_geometry_name is None or frame.crs is None:
         raise LayerError(
-            f"`{keyword}` has lost its shapes or their CRS. Keep those that `read_layer` gave it."
+            f"`{keyword}` has lost its shapes or their CRS. Keep those that `read_layer()` gave it."
         )
     if "leaf_id" in frame and frame["leaf_id"].duplicated().any():
-        raise LayerError(f"`{keyword}` has some leaves twice, as their `leaf_id` shows. Drop the duplicates.")
+        raise LayerError(f"`{keyword}` has some leaves twice, as their leaf_id shows. Drop the duplicates.")
     crs = StoredLayer.of(source, layer).crs
     shutil.copyfile(source, path)
     write_frame(path, layer, frame if frame.crs == crs else frame.to_crs(crs))

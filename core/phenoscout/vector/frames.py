@@ -54,7 +54,7 @@ def read_frame(path: Path, layer: str | None) -> Any:
 def write_frame(path: Path, name: str, frame: Any) -> None:
     """Write a GeoDataFrame as a layer of a GeoPackage, or in place of one."""
     if frame.active_geometry_name is None:
-        raise LayerError(f"{path} has no active geometry column. Choose one with `set_geometry`.")
+        raise LayerError(f"{path} has no active geometry column. Choose one with `set_geometry()`.")
     columns = columns_of(frame)
     try:
         write_layer(path, Layer(name, "Unknown", columns.fields), frame.crs, columns.rows())
