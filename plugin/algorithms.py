@@ -78,6 +78,8 @@ class CommandAlgorithm(core.QgsProcessingAlgorithm):
                 remembered.remember(
                     option.name, parameters[option.name] if run.is_given(option.name) else None
                 )
+        if self.command.name == "incidence_map":
+            loading.show_only_close_up(run.outputs["LEAVES"], context)
         if self.command.trains:
             remembered.remember(self.command.trains, run.outputs["OUTPUT"])
         if self.command in (dialogs.DEMO, dialogs.SIMULATE) and context.project():

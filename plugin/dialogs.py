@@ -79,6 +79,9 @@ _PICTURES = {"kind": Folder, "label": "Folder of pictures"}
 _MOSAICS = {"kind": Rasters, "label": "Or dated orthomosaics", "name": "MOSAICS", "required": False}
 _PATCHES = [{"kind": Folder, "label": "Folder of patches, Pascal VOC or YOLO", "required": False}, _COCO]
 _FLOWERS: dict[str, Any] = {"model": {"label": "Flower model", "is_remembered": True}}
+_REMEMBERED: dict[str, Any] = {
+    name: {"is_remembered": True} for name in ("terminal", "customer", "farm", "operator", "adviser")
+}
 _OBSERVED = "Observed heading dates"
 
 LEAVES = dialog(
@@ -168,7 +171,7 @@ DELIVER = dialog(
     dose_unit="Unit of the dose",
     water_l_ha="Tank mix of a drone or another sprayer (l/ha)",
     uncalibrated="Write sprayer files without ground counts",
-    **{name: {"is_remembered": True} for name in ("terminal", "customer", "farm", "operator", "adviser")},
+    **_REMEMBERED,
     round={"kind": Output, "label": "Folder for the scout's round"},
     to={"kind": Output, "label": "USB stick or folder for the terminal"},
     pdf={"kind": Output, "label": "Sheet to print", "filter": "PDF files (*.pdf)"},

@@ -27,8 +27,7 @@ DEMO_LAYERS = {
 """These files of the demo open under these names. A simulated field opens only the first."""
 DRAFT_LAYERS = {"areas": "Areas", "leaves": "Leaf labels", "pixels": "Pixel samples", "clicks": "Clicks"}
 """This maps each layer of a draft to its name in the project."""
-
-
+_CLOSE_UP_SCALE = 40
 _TITLES = {
     "plan": "Photo points",
     "photos": "Photos",
@@ -44,6 +43,8 @@ listeners: list[Callable[[QgsMapLayer], None]] = []
 
 
 class _Styler(QgsProcessingLayerPostProcessorInterface):
+    is_close_up = False
+
     def postProcessLayer(
         self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
@@ -54,6 +55,9 @@ class _Styler(QgsProcessingLayerPostProcessorInterface):
             layer.setName(_name_of(layer))
             if record := record_of(layer, "leaves"):
                 show_mosaic_of(record)
+        if self.is_close_up:
+            layer.setMinimumScale(_CLOSE_UP_SCALE)
+            layer.setScaleBasedVisibility(True)
         layer.triggerRepaint()
         for listener in listeners:
             listener(layer)
@@ -67,7 +71,7 @@ def _name_of(layer: QgsVectorLayer) -> str:
     if not (title := _TITLES.get(record.get("job", ""))):
         return str(layer.name())
     if record["job"] == "plots" and record["settings"].get("cell_m"):
-        title = "Incidence"
+        return f"Incidence map {record.get('date') or ''}".strip()
     if layer.source().endswith("layername=lesions"):
         title = "Lesions"
     inputs = record["inputs"] if isinstance(record["inputs"], dict) else {"field": record["inputs"][0]}
@@ -100,6 +104,15 @@ def open_result(path: str, context: QgsProcessingContext) -> None:
         first = QgsVectorLayer(path)
         if record_of(first, "rank") and first.isSpatial():
             _open(f"{path}|layername=ranking", "Ranking", 1, context)
+
+
+def show_only_close_up(path: str, context: QgsProcessingContext) -> None:
+    """Have a file's leaves and lesions drawn only where they are outlines, so that they hide no map."""
+    for source in (path, f"{path}|layername=lesions"):
+        if context.willLoadLayerOnCompletion(source):
+            style_when_loaded(source, context)
+            _stylers[-1].is_close_up = True
+            context.layerToLoadOnCompletionDetails(source).layerSortKey = 1 + (source != path)
 
 
 def open_simulated(folder: str, context: QgsProcessingContext, *, measured: bool) -> None:

@@ -1,14 +1,41 @@
+"""The worked examples of the manual, with their figures."""
+
 import re
 import shlex
 import shutil
 
+import pytest
+
 from tests.test_cli import run
 from tools.environment import PROJECT
 
+FIGURE = re.compile(r"(?<![\w.-])\d[\d,]*(?:\.\d+)?(?![\w-])")
+"""A day, such as 2026-08-20, counts as words, and so must be the same."""
 
-def without_figures(text):
-    """Figures differ a little between processors."""
-    return [" ".join(re.sub(r"-?\d[\d.,]*", "0", line).split()) for line in text.splitlines()]
+
+def is_like(shown, printed):
+    """Processors round differently, so a figure may be off by a twentieth, or by one in its last digit."""
+    if FIGURE.sub("#", shown).split() != FIGURE.sub("#", printed).split():
+        return False
+    for ours, theirs in zip(FIGURE.findall(shown), FIGURE.findall(printed), strict=True):
+        last_digit = 10 ** -len(ours.partition(".")[2])
+        wanted = pytest.approx(float(ours.replace(",", "")), rel=0.05, abs=1.01 * last_digit)
+        if float(theirs.replace(",", "")) != wanted:
+            return False
+    return True
+
+
+@pytest.mark.parametrize(
+    ("printed", "is_same"),
+    [
+        ("2026-08-20   123 of 578 (21.3 %)", True),
+        ("2026-08-20 121 of 580 (23.0 %)", False),
+        ("2026-08-21 121 of 580 (20.9 %)", False),
+        ("2026-08-20 121 of 580", False),
+    ],
+)
+def test_a_wrong_figure_would_be_noticed(printed, is_same):
+    assert is_like("2026-08-20 121 of 580 (20.9 %)", printed) == is_same
 
 
 def test_the_worked_examples_run_and_print_the_lines_that_they_show(demo, tmp_path, monkeypatch):
@@ -17,7 +44,11 @@ def test_the_worked_examples_run_and_print_the_lines_that_they_show(demo, tmp_pa
     (folder / "book.csv").write_text(re.search(r"```csv\n(.*?)```", page, re.DOTALL)[1])
     steps = re.findall(r"```sh\nphenoscout (.*?)\n```\n\n```text\n(.*?)```", page, re.DOTALL)
     assert len(steps) == page.count("```sh") > 0
+    wrong = {}
     for command, shown in steps:
         result = run(*shlex.split(command))
         assert (result.exit_code, result.stderr) == (0, "")
-        assert set(without_figures(shown)) <= set(without_figures(result.stdout))
+        for line in shown.splitlines():
+            if not any(is_like(line, printed) for printed in result.stdout.splitlines()):
+                wrong[line] = result.stdout
+    assert not wrong, "\n".join(f"{line}\nis not in\n{printed}" for line, printed in wrong.items())

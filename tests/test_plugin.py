@@ -122,7 +122,7 @@ def test_the_provider_has_every_command_flag_choice_and_default(qgis):
             # A column that can be picked from a list or typed is required in neither place.
             has_two_places = [other["flags"] for other in options].count(option["flags"]) > 1
             optional = (has_two_places or not theirs.required) and theirs.default is None
-            # A required layer's picker may be empty, or it would open on any layer. Running it is then refused.
+            # A required layer's picker may be empty, or it would open on any layer. The run checks it.
             optional |= option["type"] == "source"
             # Processing names a temporary OUTPUT itself, where the command line may derive a name.
             assert option["optional"] == optional or (name, option["name"]) == ("explain", "OUTPUT"), (
@@ -344,7 +344,7 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
     assert notes["incidence"] == {
         "clicks": 4,
         "bands": [3, 2, 1],
-        "top": "Incidence",
+        "far out": ["Incidence map", "DSM", "Mosaic"],
         "caveats": 1,
         "dicts": 0,
     }

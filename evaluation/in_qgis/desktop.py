@@ -141,8 +141,8 @@ def incidence_map(desktop, demo):
         "clicks": len(clicks),
         "cells": [cell["di_pct"] for cell in layer_with("di_pct").getFeatures()],
         "bands": ortho.renderer().usesBands(),
-        "top": project.layerTreeRoot().layerOrder()[0].name().partition(":")[0],
-        "caveats": log.count("not validated"),
+        "far out": [one.name() for one in project.layerTreeRoot().layerOrder() if one.isInScaleRange(500)],
+        "caveats": log.count("Not validated"),
         "dicts": log.count("{"),
     }
     project.clear()
