@@ -26,6 +26,7 @@ JOBS = {
     "inspect": phenoscout.inspect_raster,
     "leaves": phenoscout.measure_leaves,
     "plan": phenoscout.plan_flight,
+    "farm": phenoscout.keep_farm,
     "photos": phenoscout.measure_photos,
     "review": phenoscout.review_leaves,
     "train_review": phenoscout.train_on_review,

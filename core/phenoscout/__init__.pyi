@@ -10,6 +10,8 @@ from .demo.job import DemoResult as DemoResult
 from .demo.job import run_demo as run_demo
 from .errors import PhenoscoutError as PhenoscoutError
 from .errors import PhenoscoutWarning as PhenoscoutWarning
+from .farm.job import FarmSummary as FarmSummary
+from .farm.job import keep_farm as keep_farm
 from .heading.evaluation import FlowerEvaluation as FlowerEvaluation
 from .heading.evaluation import evaluate_flowers as evaluate_flowers
 from .heading.explanation import Explanation as Explanation

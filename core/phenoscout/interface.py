@@ -11,6 +11,7 @@ from typing import NamedTuple
 COMMANDS = {
     "demo": "run_demo",
     "plan": "plan_flight",
+    "farm": "keep_farm",
     "photos": "measure_photos",
     "inspect": "inspect_raster",
     "leaves": "measure_leaves",

@@ -31,6 +31,11 @@ def as_paths(given: StrPath | Sequence[StrPath] | None) -> list[Path]:
     return [as_path(path) for path in given or ()]
 
 
+def as_texts(given: str | Sequence[str] | None) -> list[str]:
+    """Return one text, several or none as a list."""
+    return [given] if isinstance(given, str) else list(given or ())
+
+
 def file_key(path: Path) -> str:
     """Return a key that changes when the file does, from its path, size and modification time."""
     status = path.stat()

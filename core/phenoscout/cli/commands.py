@@ -25,6 +25,7 @@ _SUMMARIES = {
     "season": "trial_summaries:describe_season",
     "rank": "trial_summaries:describe_ranking",
     "spray": "decision_summaries:describe_spray",
+    "farm": "decision_summaries:describe_farm",
     "deliver": "decision_summaries:describe_delivery",
     "heading": "rice_summaries:describe_heading",
     "explain": "rice_summaries:describe_explanation",

@@ -1,8 +1,13 @@
-"""These functions put the results of the spray and deliver jobs in words."""
+"""These functions put the results of the spray, farm and deliver jobs in words."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from phenoscout.cli.wording import counted, table
 from phenoscout.delivery.job import DeliverySummary
 from phenoscout.delivery.order import amount, land_area
+from phenoscout.farm.job import FarmSummary
+from phenoscout.farm.layers import ACTIONS, DUE
 from phenoscout.interface import flag_of
 from phenoscout.spray.summary import DOUBTS, SpraySummary
 
@@ -52,15 +57,54 @@ def describe_spray(summary: SpraySummary) -> str:
     return "\n".join([*lines, table(spray_figures(summary)), *summary.limits])
 
 
+def describe_farm(summary: FarmSummary) -> str:
+    """Give the week's list, and say what was added."""
+    lines = [f"The list of {summary.date}, in {', '.join(map(str, [summary.output, *summary.exports]))}"]
+    lines.append(farm_list(summary))
+    if summary.photos or summary.counts or summary.maps:
+        added = f"{counted(summary.photos, 'photo')} and {counted(summary.counts, 'count')}"
+        lines.append(f"Added {added}, and made {counted(summary.maps, 'map')}.")
+    return "\n".join([*lines, *summary.limits])
+
+
+def farm_list(summary: FarmSummary) -> str:
+    """Give each field's place on the list, and what to do there."""
+    return table({f"{own['urgency']}. {own['name']}": _listed(own) for own in summary.fields})
+
+
+def _listed(own: Mapping[str, Any]) -> str:
+    """Put a field's row of the list in words."""
+    action = ACTIONS[own["action"]][0]
+    if own["action"] in DUE:
+        action += f", {own['spray_ha']:,.2f} of {own['area_ha']:,.2f} ha"
+    elif own["action"] == "wait":
+        action += f" until {own['next_visit']}"
+    elif own["action"] == "count":
+        action = f"Count {own['leaves_to_count']:,} leaves"
+    sentences = [f"{action}."]
+    if own["date"]:
+        figures = f"{own['di_pct']:.1f} % ({own['di_low_pct']:.1f} to {own['di_high_pct']:.1f})"
+        basis = "" if own["calibrated"] else ", uncalibrated"
+        sentences.append(f"{figures} on {own['date']}{basis}; threshold {own['threshold_pct']:g} %.")
+    if own["sprayed_on"]:
+        sentences.append(f"Sprayed on {own['sprayed_on']}.")
+    return " ".join([*sentences, own["notes"] or ""]).strip()
+
+
 def describe_delivery(summary: DeliverySummary) -> str:
     """List the files, what the map asks for, and what the operator must know."""
     rows = {f"At {rate:g} l/ha": land_area(area_ha) for rate, area_ha in summary.rates_ha.items()}
     rows["Tank mix"] = f"{amount(summary.litres)} litres"
     if summary.product_amount is not None:
         rows["Product"] = f"{amount(summary.product_amount)} {summary.dose_unit}"
+    if summary.second_amount is not None:
+        rows["Second product"] = f"{amount(summary.second_amount)} {summary.second_unit}"
     if summary.round_points:
         rows["Scout's round"] = f"{counted(summary.round_points, 'point')}, {summary.round_m:,.0f} m"
     if summary.replaced:
         rows["Taken off the stick"] = ", ".join(summary.replaced)
     verdict = [str(summary.verdict)] if summary.verdict else []
-    return "\n".join([*verdict, f"Wrote {', '.join(map(str, summary.files))}", table(rows), *summary.limits])
+    files = f"Wrote {', '.join(map(str, summary.files))}"
+    if summary.fields:
+        files = f"Wrote {counted(len(summary.files), 'file')} for {', '.join(summary.fields)}"
+    return "\n".join([*verdict, files, table(rows), *summary.limits])

@@ -34,21 +34,35 @@ _COMMAND_PANELS = {
         "From any layer or raster": "value spray_if bands",
         "Several rates": "rates dose label_range",
         "Exports": "preview table",
-        "Deciding": "threshold treatment crop upper_end buffer_m min_patch_m2 unknown",
+        "Deciding": "threshold treatment treated crop upper_end buffer_m min_patch_m2 unknown",
+    },
+    "farm": {
+        "Setting up": "fields id_field rate_l_ha cell_m exclude exclude_buffer_m tramlines crop threshold",
+        "Models and tuning": "sample",
     },
     "deliver": {
         "For the task and the sheet": "customer farm field_name operator adviser product dose dose_unit "
-        "label_range",
-        "Behind the printed map": "ortho bands",
+        "label_range language",
+        "A second product in the tank": "second_product second_dose second_dose_unit second_label_range",
+        "On the printed map": "ortho bands tramlines",
     },
-    "plan": {"The camera": "photo focal_length_mm image_width_px pixel_size_mm"},
+    "plan": {
+        "The mission": "drone mission take_off_at dem obstacle_height_m fly_low battery_minutes crop speed",
+        "The camera": "photo focal_length_mm image_width_px pixel_size_mm",
+        _REPAIRS: "dem_unit",
+    },
     "photos": {"When a file doesn't say": "places focal_length_mm dem_unit"},
     "simulate": {"Options": "resolution_mm"},
 }
 """These headings belong to one command, and take precedence over `_PANELS`."""
-_NOT_ONLY_PATHS = {"corners": "POINTS|LAYER", "threshold": "PCT|STEPS|FILE", "weights": "coco|imagenet|FILE"}
+_NOT_ONLY_PATHS = {
+    "corners": "POINTS|LAYER",
+    "take_off_at": "LAT,LON|LAYER",
+    "threshold": "PCT|STEPS|FILE",
+    "weights": "coco|imagenet|FILE",
+}
 """These keywords take a path or something else, and `--help` gives their values these names."""
-_REPEATED_TEXTS = ("exclude_layer", "exclude_crs")
+_REPEATED_TEXTS = ("exclude_layer", "exclude_crs", "sprayed", "only")
 """These keywords take text, and their flags may be given more than once."""
 _VALUE_NAMES = {
     "crs": "CODE",
@@ -56,6 +70,10 @@ _VALUE_NAMES = {
     "column": "NAME",
     "bands": "LIST",
     "round": "FOLDER",
+    "mission": "FOLDER",
+    "photos": "FOLDER",
+    "sprayed": "FIELD:DAY",
+    "only": "FIELD",
     "charts": "FOLDER",
     "checks": "LIST",
     "to": "FOLDER",

@@ -20,7 +20,9 @@ def describe_plan(plan: FlightPlan) -> str:
         "Flying, roughly": f"{plan.route_m / 1000:,.1f} km in {plan.minutes:.0f} minutes, on {batteries}",
         "Can be missed": f"a focus under {plan.missed_focus_m:.0f} m wide",
     }
-    return "\n".join([f"Wrote {', '.join(map(str, plan.files))}", table(rows), *plan.limits])
+    return "\n".join(
+        [f"Wrote {', '.join(map(str, [*plan.files, *plan.missions]))}", table(rows), *plan.limits]
+    )
 
 
 def describe_photos(summary: PhotoSummary) -> str:

@@ -1,6 +1,6 @@
 """These functions put the results of the simulator and of the demo in words."""
 
-from phenoscout.cli.decision_summaries import spray_figures
+from phenoscout.cli.decision_summaries import farm_list, spray_figures
 from phenoscout.cli.rice_summaries import describe_date
 from phenoscout.cli.wording import counted, share, table
 from phenoscout.demo.comparison import SMALLEST_TRUE_CM2
@@ -60,14 +60,10 @@ def describe_demo(result: DemoResult) -> str:
         table(rows),
         f"The spray map, which is uncalibrated: {result.spray.verdict}",
         table(spray_figures(result.spray)),
-        *(
-            [
-                f"Another field, from spot photos, in {result.farm.output}: {result.farm.verdict}",
-                table(spray_figures(result.farm)),
-            ]
-            if result.farm
-            else []
-        ),
+        f"Another field, from spot photos, in {result.farm.output}: {result.farm.verdict}",
+        table(spray_figures(result.farm)),
+        f"An adviser's three fields in their third week, in {result.week.output}",
+        farm_list(result.week),
         *result.summary.limits,
         f"Rice heading dates from simulated cameras, in {result.heading.output} and {result.heading.report}",
         table(dates),

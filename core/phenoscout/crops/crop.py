@@ -1,9 +1,10 @@
 """A crop is read from a TOML file. Sugar beet's comes with Phenoscout."""
 
+import json
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ class Crop:
     height_m: float
     leaf_cm2: Sequence[float]
     growth_a_day: float = 0.09
+    fast_growth_a_day: float = 0.23
     other_names: Sequence[str] = ()
 
     def __post_init__(self) -> None:
@@ -56,6 +58,7 @@ class Crop:
         require_range("leaf_cm2", least_cm2, 0, most_cm2)
         require_range("height_m", self.height_m, 0, 10)
         require_range("growth_a_day", self.growth_a_day, 0, 1)
+        require_range("fast_growth_a_day", self.fast_growth_a_day, 0, 1)
 
     @classmethod
     def read(cls, path: StrPath | None = None) -> "Crop":
@@ -73,6 +76,17 @@ class Crop:
     def of(cls, keys: Mapping[str, Any]) -> "Crop":
         """Return the crop with these keys, as a file or a result's record holds them."""
         return cls(**{**keys, "diseases": [Disease(**disease) for disease in keys.get("diseases", ())]})
+
+    def write(self, path: Path) -> None:
+        """Write the crop's file. JSON's texts, numbers and lists are TOML's too."""
+        keys = asdict(self)
+        lines = []
+        for heading, table in (("", keys), *(("[[diseases]]", disease) for disease in keys.pop("diseases"))):
+            lines += [
+                heading,
+                *(f"{key} = {json.dumps(own, ensure_ascii=False)}" for key, own in table.items()),
+            ]
+        path.write_text("\n".join(lines), encoding="utf-8")
 
     @property
     def unseen(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from phenoscout.delivery.edits import EditedMap
 from phenoscout.errors import listed
@@ -21,17 +22,18 @@ from phenoscout.vector.isoxml import Names
 class Order:
     """An order is an edited map with its `zones` and `names`, as `adviser` delivered it at `time`.
 
-    `notes` are for the operator.
+    Each product may have one of the `labels`. `notes` are for the operator.
     """
 
     spray_map: SprayMap
     edited: EditedMap
     zones: Zones
     names: Names
-    label: Label | None
+    labels: list[Label | None]
     adviser: str | None
     notes: list[str]
     time: datetime.datetime
+    tramlines_m: NDArray[np.object_]
 
     @property
     def sprayed_ha(self) -> float:
@@ -44,9 +46,9 @@ class Order:
         return float(sum(rate * hectares for rate, hectares in self.zones.rates_ha.items()))
 
     @property
-    def product_amount(self) -> float | None:
-        """Return the litres or kilograms of product in that tank mix, if the dose is known."""
-        return self.litres * self.names.dose / self.names.rate_l_ha if self.names.dose else None
+    def amounts(self) -> list[float | None]:
+        """Return the litres or kilograms of each product in that tank mix, if its dose is known."""
+        return [own.dose and self.litres * own.dose / self.names.rate_l_ha for own in self.names.products]
 
     @property
     def edits_note(self) -> str | None:
@@ -79,15 +81,25 @@ class Order:
     def to_record(self) -> dict[str, Any]:
         """Return what was delivered, from which map and with which edits, to be stored as JSON."""
         made = self.spray_map.record
+        products = [
+            {
+                "product": own.name,
+                "dose": own.dose,
+                "dose_unit": own.unit,
+                "label_range": label and [label.least, label.most],
+                "product_amount": total,
+            }
+            for own, label, total in zip(self.names.products, self.labels, self.amounts, strict=True)
+        ]
         return {
             "phenoscout_version": version("phenoscout"),
             "delivered": self.time.isoformat(timespec="minutes"),
             "adviser": self.adviser,
-            **asdict(self.names),
-            "label_range": self.label and [self.label.least, self.label.most],
+            **{name: value for name, value in asdict(self.names).items() if name != "products"},
+            **products[0],
+            "second_product": products[1] if len(products) > 1 else None,
             "sprayed_ha": self.sprayed_ha,
             "litres": self.litres,
-            "product_amount": self.product_amount,
             "hectares_by_rate": self.zones.rates_ha,
             "unknown_m2": self.unknown_m2,
             "map_rate_l_ha": self.spray_map.settings["rate_l_ha"],

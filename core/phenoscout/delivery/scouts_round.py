@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from phenoscout.delivery.background import BOUNDARY, add_background, boundary_rows
+from phenoscout.delivery.language import Language
 from phenoscout.delivery.paper import BODY, BOLD, HEIGHT_MM, MARGIN_MM, TEXT_WIDTH_MM, TITLE, Paper
 from phenoscout.drawing import draw_shapes, plain_text, save_pdf
 from phenoscout.errors import GeoreferenceError, LayerError, OutputError, PhenoscoutError
@@ -69,7 +70,7 @@ class Round:
         """Return the length of the walk, back to its start."""
         return float(shapely.distance(self.points_m, np.roll(self.points_m, 1)).sum())
 
-    def write(self, drafts: Mapping[str, Path], picture: Overview | None) -> None:
+    def write(self, drafts: Mapping[str, Path], picture: Overview | None, say: Language) -> None:
         """Write the round in every format, to the path that `drafts` gives for each suffix."""
         on_map = self.spray_map.frame.to_map(self.points_m)
         degrees = shapely.get_coordinates(reprojected(on_map, self.spray_map.crs, WGS84)).round(8).tolist()
@@ -85,7 +86,7 @@ class Round:
             (point, blank | {"point": number, "lon": lon, "lat": lat})
             for number, (point, (lon, lat)) in enumerate(zip(on_map, degrees, strict=True), first)
         ]
-        how = " ".join(crop.how_to_count)
+        how = " ".join(map(say, crop.how_to_count))
         layer = Layer("round", "Point", fields, _style(list(diseases)), how, diseases)
         package = GeoPackage(drafts[".gpkg"], self.spray_map.crs, [layer, BOUNDARY])
         package.append(layer, rows)
@@ -94,29 +95,31 @@ class Round:
         add_background(drafts[".gpkg"], self.spray_map, picture)
         write_tables([drafts[".xlsx"]], [(layer, rows)], self.spray_map.crs)
         waypoints = [Waypoint(str(number), lon, lat, how) for number, (lon, lat) in enumerate(degrees, first)]
-        title = f"Scout's round: {self.name}"
+        title = say("Scout's round") + f": {self.name}"
         write_gpx(drafts[".gpx"], title, waypoints)
         write_kml(drafts[".kml"], title, waypoints)
         with plain_text(title, how, *diseases.values()):
-            save_pdf(drafts[".pdf"], [paper.figure for paper in self._sheets(title, degrees)], title=title)
+            save_pdf(
+                drafts[".pdf"], [paper.figure for paper in self._sheets(title, degrees, say)], title=title
+            )
 
-    def _sheets(self, title: str, degrees: list[list[float]]) -> list[Paper]:
+    def _sheets(self, title: str, degrees: list[list[float]], say: Language) -> list[Paper]:
         """Lay out the map, how to count, and a table to fill in, which goes on to more sheets if it must."""
         paper = Paper()
         paper.paragraph(title, TITLE)
         flown = f" Count within a week of the flight of {self.spray_map.flight_day}." * bool(
             self.spray_map.flight_day
         )
-        paper.paragraph(f"{len(degrees)} points, on a walk of {self.length_m:,.0f} m.{flown}")
+        paper.paragraph(say(f"{len(degrees)} points, on a walk of {self.length_m:,.0f} m.{flown}"))
         self._draw_map(paper)
         crop = self.spray_map.crop
         for step in crop.how_to_count:
-            paper.paragraph(step, BOLD)
-        paper.paragraph(_WHY_APART, gap_mm=2)
-        paper.paragraph(f"Counted on {'_' * 24}   by {'_' * 40}", gap_mm=2)
+            paper.paragraph(say(step), BOLD)
+        paper.paragraph(say(_WHY_APART), gap_mm=2)
+        paper.paragraph(say(f"Counted on {'_' * 24}   by {'_' * 40}"), gap_mm=2)
         sheets = [paper]
         others = [*(disease.name[:1].upper() + disease.name[1:] for disease in crop.diseases), "Notes"]
-        headings = [*_FIRST_HEADINGS, *others]
+        headings = [say(heading) for heading in (*_FIRST_HEADINGS, *others)]
         other_mm = (TEXT_WIDTH_MM - sum(_FIRST_HEADINGS.values())) / len(others)
         widths_mm = [*_FIRST_HEADINGS.values(), *[other_mm] * len(others)]
         paper.table_row(headings, widths_mm, BOLD, 1.5 * _ROW_MM)

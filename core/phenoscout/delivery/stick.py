@@ -70,30 +70,44 @@ class Delivered:
 
 
 class TaskFolder:
-    """This is a stick's task data, which is to get one more task. `paths` are the files to write."""
+    """This is a stick's task data, whose main file is `path`, and which is to get more tasks."""
 
     def __init__(self, folder: Path) -> None:
         self._data = TaskData(task_files(folder)[0])
-        self.paths = (self._data.path, self._data.path.with_name(f"{self._data.free_grid_name()}.bin"))
-        self.replaced: list[str] = []
+        self.path = self._data.path
+        self._reserved: list[str] = []
         self._stale: list[Path] = []
 
-    def write(
-        self, drafts: dict[Path, Path], task: Task, new: Delivered, grid_type: int, *, overwrite: bool
-    ) -> None:
-        """Write the drafts, with `task` in place of that field's planned ones.
+    def reserve_grid(self) -> Path:
+        """Return a free path for one more task's grid."""
+        self._reserved.append(self._data.free_grid_name(self._reserved))
+        return self.path.with_name(f"{self._reserved[-1]}.bin")
 
-        The grid takes the name of one that it replaces, and `drafts` is changed to match.
+    def write(
+        self,
+        drafts: dict[Path, Path],
+        grid: Path,
+        task: Task,
+        new: Delivered,
+        grid_type: int,
+        *,
+        overwrite: bool,
+    ) -> list[str]:
+        """Write the drafts, with `task` in place of that field's planned ones, and return their names.
+
+        The `grid` takes the name of one that it replaces, and `drafts` is changed to match.
         """
-        main, grid = self.paths
-        self._make_room(replace(new, names=[short_name(name) for name in new.names]), overwrite=overwrite)
+        shown = replace(new, names=[short_name(name) for name in new.names])
+        replaced = self._make_room(shown, overwrite=overwrite)
         if self._stale:
             drafts[self._stale[-1]] = drafts.pop(grid)
             grid = self._stale.pop()
         drafts[grid].write_bytes(add_task(self._data, task, grid.stem.upper(), grid_type))
-        self._data.write(drafts[main])
+        self._data.write(drafts[self.path])
+        return replaced
 
-    def _make_room(self, new: Delivered, *, overwrite: bool) -> None:
+    def _make_room(self, new: Delivered, *, overwrite: bool) -> list[str]:
+        replaced = []
         path = self._data.path
         for task, old in list(self._our_tasks()):
             is_planned = task.get("G") == _PLANNED and task in list(self._data.root)
@@ -105,9 +119,10 @@ class TaskFolder:
                 )
                 continue
             self._data.remove_task(task)
-            self.replaced.append(task.get("B", ""))
+            replaced.append(task.get("B", ""))
             grids = {grid.get("G", "").upper() for grid in task.iter("GRD")}
             self._stale += [file for file in path.parent.iterdir() if file.stem.upper() in grids]
+        return replaced
 
     def _our_tasks(self) -> Iterator[tuple[Element, Delivered]]:
         for task in self._data.all_of("TSK"):

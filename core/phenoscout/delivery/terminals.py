@@ -51,29 +51,59 @@ _MANY_POLYGONS = 2000
 _STEM = re.compile(r"(?P<uncalibrated>UNCAL_)?(?P<name>\w+)_(?P<day>\d{8}|map)")
 
 
-class TerminalFiles:
-    """These are a terminal's files for the `new` map, on the stick or card whose top is `folder`.
+class Stick:
+    """A stick for a `terminal` has its `top` folder, its `tasks` or its `folders`, and our `maps`."""
 
-    They replace the maps of that field which are there.
+    def __init__(self, terminal: Terminal, folder: Path) -> None:
+        self.terminal = terminal
+        self.folders = _SHAPEFILE_FOLDERS.get(terminal, ())
+        # The user may have chosen the terminal's own folder on the stick.
+        own = {"taskdata", *(inner.partition("/")[0].casefold() for inner in self.folders)}
+        self.top = folder.parent if folder.name.casefold() in own else folder
+        self.tasks = TaskFolder(self.top) if terminal == "isoxml" else None
+        self.maps = self._maps_there()
+
+    def _maps_there(self) -> dict[str, Delivered]:
+        """Return our maps in the terminal's folders, by their stems. Their records know their ground."""
+        maps = {}
+        for path in (path for inner in self.folders for path in sorted((self.top / inner).glob("*.shp"))):
+            if not ((parts := _STEM.fullmatch(path.stem)) and _is_our_shapefile(path)):
+                continue
+            record = {}
+            with suppress(OSError, ValueError):
+                record = json.loads((self.top / f"{path.stem}.json").read_bytes())
+            maps[path.stem] = Delivered(
+                names=[parts["name"], *map(_ascii_name, record.get("field_names", []))],
+                field=shapely.from_wkt(record.get("boundary"), on_invalid="ignore"),
+                day=re.sub(r"(\d{4})(\d\d)(\d\d)|map", r"\1-\2-\3", parts["day"]).strip("-"),
+                is_calibrated=not parts["uncalibrated"],
+            )
+        return maps
+
+
+class TerminalFiles:
+    """These are a terminal's files for the `new` map. They replace the stick's maps of that field.
+
+    `replaced` names those, once the files are written.
     """
 
-    def __init__(self, terminal: Terminal, folder: Path, new: Delivered, *, overwrite: bool) -> None:
-        self.terminal = terminal
+    def __init__(self, stick: Stick, new: Delivered, *, overwrite: bool) -> None:
+        self.terminal = stick.terminal
         self._new = new
         self._overwrite = overwrite
-        self._folders = _SHAPEFILE_FOLDERS.get(terminal, ())
-        # The user may have chosen the terminal's own folder on the stick.
-        own = {"taskdata", *(inner.partition("/")[0].casefold() for inner in self._folders)}
-        self._top = folder.parent if folder.name.casefold() in own else folder
-        self._tasks = TaskFolder(self._top) if terminal == "isoxml" else None
+        self._folders = stick.folders
+        self._top = stick.top
+        self._tasks = stick.tasks
+        self._grids = [stick.tasks.reserve_grid()] if stick.tasks else []
         self._stem = file_stem(new)
         self.record = self._top / f"{self._stem}.json"
         shown = replace(new, names=[_ascii_name(name) for name in new.names])
         self._superseded = [
             stem
-            for stem, old in self._maps_there().items()
+            for stem, old in stick.maps.items()
             if shown.replaces(old, self._top, overwrite=overwrite) and stem != self._stem
         ]
+        self.replaced = self._superseded
 
     def _shapefiles(self, stem: str) -> list[dict[str, Path]]:
         return [shapefile_parts(self._top / inner / f"{stem}.shp") for inner in self._folders]
@@ -85,43 +115,21 @@ class TerminalFiles:
     def _files(self, stem: str) -> list[Path]:
         return [*self._raster(stem), *(path for parts in self._shapefiles(stem) for path in parts.values())]
 
-    def _maps_there(self) -> dict[str, Delivered]:
-        """Return our maps in the terminal's folders, by their stems. Their records know their ground."""
-        maps = {}
-        for path in (path for inner in self._folders for path in sorted((self._top / inner).glob("*.shp"))):
-            if not ((parts := _STEM.fullmatch(path.stem)) and _is_our_shapefile(path)):
-                continue
-            record = {}
-            with suppress(OSError, ValueError):
-                record = json.loads((self._top / f"{path.stem}.json").read_bytes())
-            maps[path.stem] = Delivered(
-                names=[parts["name"], *map(_ascii_name, record.get("field_names", []))],
-                field=shapely.from_wkt(record.get("boundary"), on_invalid="ignore"),
-                day=re.sub(r"(\d{4})(\d\d)(\d\d)|map", r"\1-\2-\3", parts["day"]).strip("-"),
-                is_calibrated=not parts["uncalibrated"],
-            )
-        return maps
-
     @property
     def paths(self) -> list[Path]:
         """Return every file."""
-        return [*(self._tasks.paths if self._tasks else ()), *self._files(self._stem), self.record]
+        return [*self.amended, *self._grids, *self._files(self._stem), self.record]
 
     @property
     def amended(self) -> list[Path]:
         """Return the files that are added to."""
-        return [self._tasks.paths[0]] if self._tasks else []
+        return [self._tasks.path] if self._tasks else []
 
     @property
     def main_paths(self) -> list[Path]:
         """Return the one file of each set that the user would name."""
         shapefiles = [parts[".shp"] for parts in self._shapefiles(self._stem)]
         return [*self.amended, *self._raster(self._stem)[:1], *shapefiles, self.record]
-
-    @property
-    def replaced(self) -> list[str]:
-        """Return the names of the field's maps that this one has replaced."""
-        return self._tasks.replaced if self._tasks else self._superseded
 
     @property
     def notes(self) -> list[str]:
@@ -156,7 +164,10 @@ class TerminalFiles:
         if self._tasks:
             name = map_name(new.day, names.field, is_calibrated=new.is_calibrated)
             task = zones.as_task(zones.as_grid(), name=name, note=note, names=names)
-            self._tasks.write(drafts, task, new, grid_type, overwrite=self._overwrite)
+            (grid_path,) = self._grids
+            self.replaced = self._tasks.write(
+                drafts, grid_path, task, new, grid_type, overwrite=self._overwrite
+            )
         elif raster := self._raster(self._stem):
             grid = zones.as_grid(_AGRAS_SQUARES).north_first()
             tags = {"unit": "l/ha", **{name: text for name, text in texts.items() if text}}

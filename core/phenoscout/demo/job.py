@@ -6,8 +6,9 @@ from typing import Any
 
 from phenoscout.api.public import public
 from phenoscout.delivery.job import deliver_map
-from phenoscout.demo import farm, rice
+from phenoscout.demo import adviser, farm, rice
 from phenoscout.demo.comparison import Comparison, compare_with_truth
+from phenoscout.farm.job import FarmSummary
 from phenoscout.heading.job import HeadingSummary
 from phenoscout.leaves.job import measure_leaves
 from phenoscout.leaves.summary import LeafSummary
@@ -29,8 +30,8 @@ _EARLIER = {"2026-06-30": (0.35, 0.5), "2026-07-14": (0.45, 4.0)}
 _DAY = "2026-07-28"
 _GROWTH = 0.6
 _SEVERITY_PCT = 15.0
-_PARTS = len(_EARLIER) + 3
-"""The demo's parts are each flight, the season with the spray maps, and the rice."""
+_PARTS = len(_EARLIER) + 4
+"""The demo's parts are each flight, the season with the spray maps, the adviser's farm, and the rice."""
 _FILES = (
     "leaves.gpkg", "classes.tif", "preview.png", "plots.gpkg", "plots.csv", "season.gpkg", "report.html",
     "spray.gpkg", "spray.png", "spray.pdf",
@@ -53,8 +54,10 @@ class DemoResult:
     season: SeasonSummary
     spray: SpraySummary
     heading: HeadingSummary
-    farm: SpraySummary | None = None
+    farm: SpraySummary
     """This is the spray map of another field, from spot photos."""
+    week: FarmSummary
+    """This is the list of an adviser's three fields, in their third week."""
 
 
 @public
@@ -78,7 +81,10 @@ def run_demo(
     """
     folder = Path(folder)
     check_outputs(
-        [*(folder / name for name in (*_FILES, *farm.FILES, *rice.FILES)), *task_files(folder)],
+        [
+            *(folder / name for name in (*_FILES, *farm.FILES, *adviser.FILES, *rice.FILES)),
+            *task_files(folder),
+        ],
         overwrite=overwrite,
     )
 
@@ -97,7 +103,7 @@ def run_demo(
     )
     for number, (day, (growth, severity_pct)) in enumerate(_EARLIER.items(), 2):
         _survey(folder / day, day, growth, severity_pct, for_part(number))
-    shared = for_part(_PARTS - 1)
+    shared = for_part(_PARTS - 2)
     results = [folder / day / "plots.gpkg" for day in (*_EARLIER, "")]
     season = follow_season(results, folder / "season.gpkg", report=folder / "report.html", **shared)
     spray = prescribe_spray(
@@ -123,6 +129,7 @@ def run_demo(
     spray = replace(spray, exports=[*spray.exports, *delivery.files])
     comparison = compare_with_truth(leaves.output, field.truth)
     from_photos = farm.run_farm_demo(folder, **shared)
+    week = adviser.run_adviser_demo(folder, **for_part(_PARTS - 1))
     heading = rice.run_rice_demo(folder, **for_part(_PARTS))
     return DemoResult(
         field=field,
@@ -135,6 +142,7 @@ def run_demo(
         spray=spray,
         heading=heading,
         farm=from_photos,
+        week=week,
     )
 
 

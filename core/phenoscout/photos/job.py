@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from statistics import median_low
@@ -13,34 +13,29 @@ from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.cameras.pictures import files_under
 from phenoscout.crops.crop import Crop
 from phenoscout.days import parse_day
-from phenoscout.errors import ModelError, PictureError, require_range
+from phenoscout.errors import PictureError, require_range
 from phenoscout.leaves.journal import Journal, open_journal
 from phenoscout.leaves.opening import Method
-from phenoscout.leaves.photo_layers import OVERLAYS, PHOTO_LEAVES, PHOTO_SURVEYED, PHOTOS
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.models.engines import Engine
 from phenoscout.models.loading import ModelChoice
 from phenoscout.models.protocols import LeafDetector, PixelClassifier
 from phenoscout.outputs import StrPath, as_paths, file_key, require_suffix, staged
-from phenoscout.photos.cautions import scale_note, warn_of_doubts, warn_of_photos, warn_of_unread
-from phenoscout.photos.judging import Count, flag_counts, incidence_of_fields, photo_rows, usual_leaf_cm2
-from phenoscout.photos.measuring import MAX_SAMPLE, Measured, ModelLoader, PhotoMethod, measure_photo
-from phenoscout.photos.photo import Photo, utm_crs
+from phenoscout.photos.cautions import warn_of_doubts, warn_of_photos, warn_of_unread
+from phenoscout.photos.judging import flag_counts, incidence_of_fields
+from phenoscout.photos.measurer import Measurer, check_models
+from phenoscout.photos.measuring import MAX_SAMPLE, Measured
+from phenoscout.photos.photo import utm_crs
 from phenoscout.photos.placing import Rig
 from phenoscout.photos.sorting import keep_one_flight, set_twins_aside
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.raster.bands import VISIBLE
 from phenoscout.raster.dsm import HeightUnit
 from phenoscout.urls import as_path
-from phenoscout.vector.geopackage import GeoPackage
 from phenoscout.vector.layers import Source
 from phenoscout.vector.records import describe_file, with_relative_path
-from phenoscout.workers import WorkerContext, check_workers, open_workers
+from phenoscout.workers import check_workers
 
 MAX_PHOTOS = 20_000
-_PHOTOS_PER_WORKER = 4
-_PROBED_PHOTOS = 3
-_OVERLAYS_AT_ONCE = 20
 
 
 @dataclass(frozen=True)
@@ -157,7 +152,7 @@ def measure_photos(
         take_off_m=take_off_m,
     )
     choice = ModelChoice(leaf_model, pixel_model, engine)
-    _check_models(choice)
+    check_models(choice)
     wanted = Method.of(choice, resolution_mm, confidence=confidence, min_lesion_mm2=min_lesion_mm2)
     day = parse_day(date)
     workers = check_workers(workers, scheduler, own_models=choice.own_objects)
@@ -170,71 +165,38 @@ def measure_photos(
         ExitStack() as stack,
     ):
         progress(Progress("Reading the photos' tags", 0, 1))
-        paths, unread = _photo_files(folder, [*inputs, output])
+        paths, unread = photo_files(folder, [*inputs, output])
         warn_of_unread(unread, paths)
         photos = rig.place(folder, paths)
         set_twins_aside(photos)
         day = keep_one_flight(photos, day)
         warn_of_doubts(photos)
-        usable = [photo for photo in photos if not photo.flags]
-        method = PhotoMethod(wanted.settings, sample, utm_crs(photos))
+        crs = utm_crs(photos)
 
         journal = outer.enter_context(open_journal(output))
         journal.replace_drafts([drafts[output].parent])
-        worthwhile = 1 if choice.is_on_gpu else len(usable) // _PHOTOS_PER_WORKER
-        pool = stack.enter_context(open_workers(workers, scheduler, worthwhile))
-        models = choice.load()
-        if wanted.chooses_scales:
-            spread = usable[len(usable) // (2 * _PROBED_PHOTOS) :: len(usable) // _PROBED_PHOTOS or 1]
-            method = method.with_outline_scale(models, spread[:_PROBED_PHOTOS])
-        cards = {model.card.task: asdict(model.card) | {"fingerprint": model.fingerprint} for model in models}
-        settings = asdict(method.settings) | {"sample": sample, "engines": models.engines}
-        journal.begin(
-            {
-                "version of Phenoscout": version("phenoscout"),
-                "models": cards,
-                "settings": settings,
-                "photos": [
-                    (file_key(photo.path), photo.degrees, photo.pixel_mm, photo.flags) for photo in photos
-                ],
-            }
+        measurer = Measurer.open(
+            stack, wanted, photos, sample=sample, crs=crs, workers=workers, scheduler=scheduler
         )
+        identity = {
+            "version of Phenoscout": version("phenoscout"),
+            "models": measurer.cards,
+            "settings": measurer.settings,
+            "photos": [
+                (file_key(photo.path), photo.degrees, photo.pixel_mm, photo.flags) for photo in photos
+            ],
+        }
+        journal.begin(identity)
         resumed = len(journal.numbers("block"))
-        context = WorkerContext(models, ModelLoader(choice.absolute()))
-        fresh = pool.map(measure_photo, context, ((method, photo) for photo in photos[resumed:]))
-
-        package = GeoPackage(drafts[output], method.crs, [PHOTOS, PHOTO_LEAVES, PHOTO_SURVEYED, OVERLAYS])
-        counts = _write_leaves(
-            package, photos, _journalled(journal, fresh, len(photos), progress), sample, day
-        )
-        is_scale_given = height_m or pixel_size_mm or focal_length_mm or places
-        rows = photo_rows(photos, counts, method.crs, 0 if is_scale_given else rig.crop.leaf_cm2[0])
-        package.append(PHOTOS, ((point, {**values, "date": day}) for point, values in rows))
+        results = _journalled(journal, measurer.measure(photos[resumed:]), len(photos), progress)
+        described = {
+            "folder": with_relative_path({"path": str(folder.absolute())}, output),
+            "dem": describe_file(as_path(dem)) if dem else None,
+            "places": describe_file(Path(places)) if places else None,
+        }
+        written = measurer.write(drafts[output], photos, results, rig, day, described)
+        rows = written.rows
         warn_of_photos(rows)
-        leaf_cm2 = usual_leaf_cm2(counts)
-        notes = scale_note(leaf_cm2, rig.crop)
-        package.record(
-            "photos",
-            {
-                "date": day,
-                "inputs": {
-                    "folder": with_relative_path({"path": str(folder.absolute())}, output),
-                    "dsm": None,
-                    **{
-                        name: describe_file(as_path(path)) if path else None
-                        for name, path in (("dem", dem), ("places", places))
-                    },
-                },
-                "settings": settings
-                | {
-                    "scales_chosen": wanted.chooses_scales,
-                    "height_m": height_m,
-                    "crop_height_m": crop_height_m,
-                },
-                "models": cards,
-                "notes": notes,
-            },
-        )
 
     good = [values for _, values in rows if not values["flags"]]
     fields_di_pct = incidence_of_fields(rows)
@@ -247,25 +209,16 @@ def measure_photos(
         leaves=sum(values["n_leaves"] for values in good),
         di_pct=fields_di_pct[0] if len(fields_di_pct) == 1 else None,
         pixel_mm=median_low(values["pixel_mm"] for values in good) if good else None,
-        leaf_cm2=leaf_cm2,
+        leaf_cm2=written.leaf_cm2,
         resumed_photos=resumed,
-        limits=[*choice.limits, *notes],
+        limits=[*choice.limits, *written.notes],
         date=day,
         fields_di_pct=fields_di_pct,
         unread=[path.relative_to(folder).as_posix() for path in unread],
     )
 
 
-def _check_models(choice: ModelChoice) -> None:
-    """Refuse a model that reads more than a photo has."""
-    for card in choice.cards:
-        if card.needs_dsm or not set(card.bands) <= set(VISIBLE):
-            raise ModelError(
-                f"The model {card.name} reads more than red, green and blue, so it can't read photos."
-            )
-
-
-def _photo_files(folder: Path, own_files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+def photo_files(folder: Path, own_files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     """Return the pictures in a folder, and its other files, less the job's own that lie among them."""
     own = {path.resolve() for path in own_files}
     paths, others = ([path for path in kind if path.resolve() not in own] for kind in files_under(folder))
@@ -292,29 +245,3 @@ def _journalled(
         journal.put("block", finished + done - 1, data)
         yield Measured.from_bytes(data)
         progress(Progress("Measuring photos", done, total - finished))
-
-
-def _write_leaves(
-    package: GeoPackage,
-    photos: Sequence[Photo],
-    results: Iterator[Measured],
-    sample: int,
-    day: datetime.date | None,
-) -> list[Count]:
-    """Write each photo's leaves, ground and overlay as they come, and return its count."""
-    counts = []
-    overlays = []
-    with (
-        package.buffered(PHOTO_LEAVES, date=day) as add_leaves,
-        package.buffered(PHOTO_SURVEYED, date=day) as add_ground,
-    ):
-        for photo, measured in zip(photos, results, strict=True):
-            add_leaves(measured.leaves)
-            add_ground(measured.surveyed)
-            counts.append(Count.of(measured, sample))
-            if measured.jpeg:
-                overlays.append((None, {"photo_id": photo.number, "jpeg": measured.jpeg}))
-            if len(overlays) == _OVERLAYS_AT_ONCE or photo is photos[-1]:
-                package.append(OVERLAYS, overlays)
-                overlays.clear()
-    return counts

@@ -43,13 +43,13 @@ class Rig:
 
     crop: Crop
     height_m: float | None
-    crop_height_m: float | None
-    focal_length_mm: float | None
-    pixel_size_mm: float | None
-    places: Source | None
-    dem: Path | None
-    dem_unit: HeightUnit | None
-    take_off_m: float | None
+    crop_height_m: float | None = None
+    focal_length_mm: float | None = None
+    pixel_size_mm: float | None = None
+    places: Source | None = None
+    dem: Path | None = None
+    dem_unit: HeightUnit | None = None
+    take_off_m: float | None = None
 
     def __post_init__(self) -> None:
         for option, value, least, most in (

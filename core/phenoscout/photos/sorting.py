@@ -52,7 +52,7 @@ def keep_one_flight(photos: Sequence[Photo], day: datetime.date | None) -> datet
 
     A lone photo is a stray, unless there is nothing else. If there is one flight, `day` replaces its own.
     """
-    flights = _flights([photo for photo in photos if "twin" not in photo.flags])
+    flights = flights_of([photo for photo in photos if "twin" not in photo.flags])
     if not flights:
         return day
     usable = {own: sum(not photo.flags for photo in flight) for own, flight in flights.items()}
@@ -79,7 +79,7 @@ def keep_one_flight(photos: Sequence[Photo], day: datetime.date | None) -> datet
     return day or chosen
 
 
-def _flights(photos: Sequence[Photo]) -> dict[datetime.date, list[Photo]]:
+def flights_of(photos: Sequence[Photo]) -> dict[datetime.date, list[Photo]]:
     """Return the photos that have a time, by the day of their flight, with the earliest first."""
     timed = sorted(((photo.time, photo) for photo in photos if photo.time), key=lambda pair: pair[0])
     pauses = [n for n in range(1, len(timed)) if timed[n][0] - timed[n - 1][0] > _NIGHT]

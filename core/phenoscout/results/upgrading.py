@@ -94,6 +94,7 @@ def _spray(result: Result) -> Result:
         n_features=len(cells.rows),
         ground=record.get("ground") or _ground_of(cells).to_record(),
         exclusions=[],
+        treated=[],
         first_point=1,
         points={},
         count_files={},

@@ -151,6 +151,7 @@ def save_photo(
     number: int,
     pixel_mm: float,
     tilt_deg: float = 0,
+    start: datetime.datetime = DAY,
 ) -> None:
     """Save a JPEG with halved colour, and with a DJI drone's tags for this pixel size."""
     rows, columns = pixels.shape[:2]
@@ -159,7 +160,9 @@ def save_photo(
     exif = Image.Exif()
     shot = exif.get_ifd(ExifTags.IFD.Exif)
     shot[ExifTags.Base.FocalLengthIn35mmFilm] = lens_mm
-    shot[ExifTags.Base.DateTimeOriginal] = f"{DAY + datetime.timedelta(seconds=9 * number):%Y:%m:%d %H:%M:%S}"
+    shot[ExifTags.Base.DateTimeOriginal] = (
+        f"{start + datetime.timedelta(seconds=9 * number):%Y:%m:%d %H:%M:%S}"
+    )
     gps = exif.get_ifd(ExifTags.IFD.GPSInfo)
     for tag, angle, sides in (
         (ExifTags.GPS.GPSLatitude, place.y, "NS"),

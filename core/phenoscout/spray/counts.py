@@ -173,7 +173,7 @@ class CountFile:
         table = read_table(source.path, *count_headings(self.crop), "di_pct", "n_diseased", "leaves")
         # Coordinates come first: unlike cell numbers, they hold for any field and cell size.
         if any(any(table.columns[name]) for name in map(table.find, (*LONGITUDE, *EAST)) if name):
-            return table, cells.at(_points(table, source, crs))
+            return table, cells.at(table_points(table, source, crs))
         if column := table.find(*CELL):
             places = {str(index + 1): index for index in range(len(cells.open))}
             return table, np.array([places.get(id_key(text), -1) for text in table.columns[column]])
@@ -199,7 +199,7 @@ def count_days(
     return own, [day or fallback for day, fallback in zip(own, other, strict=True)]
 
 
-def _points(table: Table, source: Source, crs: pyproj.CRS) -> NDArray[np.object_]:
+def table_points(table: Table, source: Source, crs: pyproj.CRS) -> NDArray[np.object_]:
     """Return the table's coordinates as points in `crs`."""
     places, in_degrees = table.coordinates() or (np.zeros((0, 2)), False)
     if source.crs:

@@ -57,12 +57,13 @@ def decide(
     estimate: Interval,
     measured: Numbers,
     threshold: Threshold,
+    levels: Numbers,
     policy: Policy,
 ) -> Decisions:
-    """Hold each cell's `estimate`, and what was `measured` in the cell itself, against the threshold."""
+    """Hold each cell's `estimate`, and what was `measured` in the cell itself, against its own level."""
     estimate = estimate.times(threshold.sign)
     measured = threshold.sign * measured
-    level = round(threshold.sign * threshold.level, 6)
+    level = (threshold.sign * levels).round(6)
     up_to = sprayed_up_to(estimate, measured, upper_end=policy.upper_end)
     is_unknown = np.isinf(up_to)
     if policy.unknown == "skip":

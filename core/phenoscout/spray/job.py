@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ from phenoscout.spray.settings import SpraySettings
 from phenoscout.spray.sources import MapSource, NotOnField
 from phenoscout.spray.summary import SpraySummary, add_up, sample_note, status, verdict_note
 from phenoscout.spray.thresholds import Side, Threshold, threshold_file, threshold_on
+from phenoscout.spray.treated import cell_thresholds, earlier_sprays
 from phenoscout.spray.typed_counts import counts_among, refuse_to_lose_counts
 from phenoscout.urls import as_path
 from phenoscout.vector.isoxml import checked_name
@@ -67,6 +68,7 @@ def prescribe_spray(
     table: StrPath | None = None,
     threshold: float | TableInput | None = None,
     treatment: int | None = None,
+    treated: LayerInput | None = None,
     crop: StrPath | None = None,
     upper_end: bool | None = None,
     buffer_m: float | None = None,
@@ -83,6 +85,8 @@ def prescribe_spray(
     exclude_crs: str | Sequence[str] | None = None,
     always_layer: str | None = None,
     always_crs: str | None = None,
+    treated_layer: str | None = None,
+    treated_crs: str | None = None,
     calibrate_layer: str | None = None,
     calibrate_crs: str | None = None,
     value_layer: str | None = None,
@@ -128,6 +132,8 @@ def prescribe_spray(
         threshold: The incidence from which a cell is sprayed: a number, steps such as 07-31:5,08-15:15,45, or
             a table. The default is the crop's. Without counts, `value` needs a number in its own unit.
         treatment: Which of the season's treatments this is, for the crop's thresholds. The default is 1.
+        treated: Or the ground of this season's earlier sprays, with one feature for each. Ground that a spray
+            skipped keeps the earlier treatment's threshold.
         crop: The file of another crop than sugar beet, with its diseases and thresholds.
         upper_end: Skip a cell only if its whole 95 % interval is under the threshold, which is the default.
             Otherwise its one-sided 95 % bound decides.
@@ -145,6 +151,8 @@ def prescribe_spray(
         exclude_crs: The true CRS. Give it once for all, or once for each `exclude`.
         always_layer: Which layer of `always` to read, if the file has several.
         always_crs: The true CRS of `always`.
+        treated_layer: Which layer of `treated` to read, if the file has several.
+        treated_crs: The true CRS of `treated`.
         calibrate_layer: Which layer of `calibrate` to read, if the file has several.
         calibrate_crs: The true CRS of `calibrate`.
         value_layer: Which layer of the input has `value`, if the file has several.
@@ -175,6 +183,10 @@ def prescribe_spray(
         given["threshold"] = str(table_of_thresholds.absolute())
     if calibrate and uncalibrated:
         raise SettingError("Give `calibrate` or `uncalibrated=True`, not both.")
+    if treated and (treatment or threshold is not None):
+        raise SettingError(
+            "`treated` chooses among the crop's thresholds. Leave out `treatment` and `threshold`."
+        )
     outputs = MapOutputs.named(output, preview, table)
     if not (like or field) and job_of(Path(leaves)) != "spray" and job_of(outputs.map) == "spray":
         like = outputs.map
@@ -187,6 +199,7 @@ def prescribe_spray(
         *as_paths(field),
         *as_paths(exclude),
         *as_paths(always),
+        *as_paths(treated),
         *as_paths(calibrate),
     ]
     inputs += [*as_paths(table_of_thresholds), *as_paths(review), *as_paths(crop)]
@@ -214,6 +227,13 @@ def prescribe_spray(
             keeps_counts=not uncalibrated,
             date_order=date_order,
         )
+        sprays = earlier_sprays(
+            Source.of(treated, "treated", treated_layer, treated_crs),
+            earlier if treatment is None and threshold is None else None,
+            source.crs,
+        )
+        if sprays:
+            given["treatment"] = len(sprays) + 1
         own_value = flight.own_value(has_threshold=threshold is not None)
         same_scale = bool(earlier and earlier.threshold.value == own_value)
         settings = SpraySettings.merged(given, earlier.settings if earlier else {}, same_scale=same_scale)
@@ -242,12 +262,19 @@ def prescribe_spray(
             raise GeoreferenceError(
                 f"{source.path} shows another field than the earlier map. Give `field`."
             ) from None
+        before = [replace(settings, treatment=number + 1) for number in range(len(sprays))]
+        levels, skipped_notes = cell_thresholds(
+            cells.open,
+            [cells.layout.frame.to_metres(spray) for spray in sprays],
+            [*(_threshold(own, own_value, flight).level for own in before), level.level],
+        )
         plan = plan_cells(
             flight,
             cells,
             ground.field,
             with_range_note(readings, level),
             level,
+            levels,
             policy,
             classes,
             settings.counting,
@@ -272,6 +299,7 @@ def prescribe_spray(
         notes = [
             status(calibration, source, level, plan.lesson),
             *verdict_note(verdict, totals["sprayed_ha"]),
+            *skipped_notes,
             *sample_note(rows),
             *source.limits,
             *plan.notes,
@@ -288,6 +316,7 @@ def prescribe_spray(
             "uncalibrated": uncalibrated,
             "counts": typed,
             "limits": notes,
+            "treated": [spray.wkb_hex for spray in sprays],
             "n_features": len(rows),
             "ground": ground.to_record(),
             "exclusions": recorded(exclusions, outputs.map),

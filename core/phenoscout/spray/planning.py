@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from phenoscout.incidence.shares import Numbers
 from phenoscout.plots.counting import Counting
 from phenoscout.spray.assessment import Assessment, Findings
 from phenoscout.spray.checks import caution_counts
@@ -42,11 +43,12 @@ def plan_cells(
     field: shapely.Geometry,
     readings: Readings,
     threshold: Threshold,
+    levels: Numbers,
     policy: Policy,
     rates: Rates,
     counting: Counting,
 ) -> Plan:
-    """Plan every cell of the `field`, which is given on the map."""
+    """Plan every cell of the `field`, which is given on the map. Each has its threshold in `levels`."""
     counts = flight.counts(cells, threshold.level)
     if flight.source.counts:
         readings = near_counts(cells, counts.is_counted)
@@ -64,10 +66,11 @@ def plan_cells(
         seen_pct = np.where(readings.is_known, np.nan, readings.columns.get("di_low_pct", np.nan))
         measured = np.fmax(counts.total_pct, seen_pct if policy.unknown == "skip" else np.nan)
 
-    decisions = decide(cells, readings, estimate, measured, threshold, policy)
+    decisions = decide(cells, readings, estimate, measured, threshold, levels, policy)
     columns = cell_columns(
         readings, counts, assessment, decisions, rates.of_cells(estimate.median, threshold)
     )
+    columns["threshold_pct"] = levels
     to_count = assessment.cells_to_count(cells.grid, readings, counts, decisions.reasons == "doubt")
     columns["point"], rounds = flight.rounds.number(cells, field, to_count)
     columns["to_count"] = np.isfinite(columns["point"])

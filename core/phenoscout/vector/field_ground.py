@@ -88,10 +88,7 @@ class Ground:
                     f"{source.path} has lines or points, which have no width. "
                     "Give one with `exclude_buffer_m`."
                 )
-            # A buffer's arcs are chords: widen it so that they, too, keep the full distance.
-            reach_m = buffer_m / np.cos(np.pi / 4 / _ARC_STEPS)
-            parts = np.append(parts, simple_parts(_inside_lines(source, parts, reach_m, outline)))
-            zone = shapely.union_all(shapely.buffer(parts, reach_m, quad_segs=_ARC_STEPS))
+            zone = _zone(source, parts, buffer_m, outline)
             if not zone.intersects(outline):
                 warn(
                     f"Nothing in {source.path} reaches into the field, so it excludes no ground.",
@@ -99,6 +96,17 @@ class Ground:
                 )
             zones.append(frame.to_map(polygons_of(zone & outline.envelope.buffer(_KEPT_AROUND_M))))
         return replace(self, excluded=shapely.union_all(zones))
+
+    def excluding_shapes(self, source: Source, shapes: NDArray[np.object_], buffer_m: float) -> "Ground":
+        """Return the ground less what these shapes of `source` and their buffer take of the field."""
+        frame = Frame(self.crs, self.field)
+        outline = frame.to_metres(self.field)
+        parts = simple_parts(frame.to_metres(shapes))
+        zone = _zone(
+            source, parts[shapely.dwithin(parts, outline, buffer_m + _KEPT_AROUND_M)], buffer_m, outline
+        )
+        near = polygons_of(zone & outline.buffer(1)) if zone.intersects(outline) else _NOTHING
+        return replace(self, excluded=self.excluded | frame.to_map(near))
 
     def always_spraying(self, source: Source | None) -> "Ground":
         """Return the ground with this layer's shapes added to those that are always sprayed."""
@@ -123,6 +131,16 @@ class Ground:
         if not len(parts):
             raise FarFromField(*source.misplaced("the field").args)
         return parts
+
+
+def _zone(
+    source: Source, parts: NDArray[np.object_], buffer_m: float, field: shapely.Geometry
+) -> shapely.Geometry:
+    """Return the ground within `buffer_m` of the parts, and inside those that are closed lines."""
+    # A buffer's arcs are chords: widen it so that they, too, keep the full distance.
+    reach_m = buffer_m / np.cos(np.pi / 4 / _ARC_STEPS)
+    parts = np.append(parts, simple_parts(_inside_lines(source, parts, reach_m, field)))
+    return shapely.union_all(shapely.buffer(parts, reach_m, quad_segs=_ARC_STEPS))
 
 
 def _inside_lines(

@@ -14,6 +14,8 @@ from phenoscout.vector.writing import write_layer
 
 ORIGIN = "phenoscout_origin"
 """Under this key a frame's `attrs` hold the file and the layer that it was read from, and the file's key."""
+_MAIN_LAYERS = {"rank": "ranking", "farm": "fields"}
+"""These jobs' files may list another layer first."""
 _KINDS = {
     "boolean": "bool",
     "integer": "int64",
@@ -34,8 +36,7 @@ def read_frame(path: Path, layer: str | None) -> Any:
     import pandas
 
     record = find_record(path)  # It refuses a missing or damaged file.
-    # GDAL lists the layers with shapes first, which would put the plots of a ranking before it.
-    layer = layer or ("ranking" if record.get("job") == "rank" else geopackage_layers(path)[0])
+    layer = layer or _MAIN_LAYERS.get(record.get("job", "")) or geopackage_layers(path)[0]
     stored = StoredLayer.of(path, layer)
     columns = stored.read()
     frame = pandas.DataFrame(columns.arrays, index=range(len(columns.shapes)))

@@ -28,11 +28,20 @@ _AMOUNTS = {"l": "0048", "kg": "004B"}
 """These are the standard's quantities of a volume in millilitres, and of a mass in grams."""
 
 
+@dataclass(frozen=True)
+class Product:
+    """A product has its `dose` on a hectare, in the `unit` l or kg. Its name or its dose may be unknown."""
+
+    name: str | None = None
+    dose: float | None = None
+    unit: str = "l"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Names:
     """These say for whom, where, by whom and with what a task is done.
 
-    `dose` is the product on a hectare, in litres or kilograms, that goes with `rate_l_ha` of tank mix.
+    The doses of the `products` go with `rate_l_ha` of tank mix.
     """
 
     field: str
@@ -40,14 +49,18 @@ class Names:
     customer: str | None = None
     farm: str | None = None
     operator: str | None = None
-    product: str | None = None
-    dose: float | None = None
-    dose_unit: str = "l"
+    products: tuple[Product, ...] = ()
+
+    @property
+    def product(self) -> str | None:
+        """Return the products' names, or None if they aren't known."""
+        return " + ".join(own.name for own in self.products if own.name) or None
 
     @property
     def recipe(self) -> str | None:
-        """Return the dose and its volume in words, or None if the dose isn't known."""
-        return f"{self.dose:g} {self.dose_unit}/ha in {self.rate_l_ha:g} l/ha" if self.dose else None
+        """Return the doses and their volume in words, or None if they aren't known."""
+        doses = " + ".join(f"{own.dose:g} {own.unit}/ha" for own in self.products if own.dose)
+        return f"{doses} in {self.rate_l_ha:g} l/ha" if doses else None
 
 
 @dataclass(frozen=True)
@@ -97,7 +110,7 @@ def add_task(data: TaskData, task: Task, grid_name: str, grid_type: int) -> byte
         links["F"] = data.shared("WKR", B=short_name(names.operator))
     # The rates are of the mix. Under the product's own name they would be logged as its dose.
     mix = data.shared("PDT", B=short_name(f"Mix: {names.product}" if names.product else "Tank mix"))
-    product = names.product and data.shared("PDT", B=short_name(names.product))
+    products = {data.shared("PDT", B=short_name(own.name)): own for own in names.products if own.name}
     unit = data.shared("VPN", B="0", C=f"{1 / _UNITS_PER_L_HA:.4f}", D="1", E="l/ha")
 
     # H, I and J name the zones for no rate, for a lost position and for out of field.
@@ -122,9 +135,9 @@ def add_task(data: TaskData, task: Task, grid_name: str, grid_type: int) -> byte
         SubElement(zone, "PDV", A=_VOLUME_PER_AREA, B=str(rate), C=mix, E=unit)
     if names.operator:
         SubElement(element, "WAN", A=links["F"])
-    if product and names.dose:
-        amount = round(1000 * names.dose * task.litres / names.rate_l_ha)
-        SubElement(element, "PAN", A=product, B=_AMOUNTS[names.dose_unit], C=str(min(amount, 2**31 - 1)))
+    for link, product in products.items():
+        if amount := round(1000 * (product.dose or 0) * task.litres / names.rate_l_ha):
+            SubElement(element, "PAN", A=link, B=_AMOUNTS[product.unit], C=str(min(amount, 2**31 - 1)))
     if names.recipe:
         SubElement(element, "CAN", C=short_name(names.recipe))
     step_x, _, west, _, step_y, south = map(_degrees, task.transform[:6])

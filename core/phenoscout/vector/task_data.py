@@ -1,5 +1,6 @@
 """Reads and amends a folder of ISO 11783-10 task data, which may hold many tasks from several programs."""
 
+from collections.abc import Iterable
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -83,10 +84,11 @@ class TaskData:
         if field in list(self.root) and not any(task.get("E") in own.attrib.values() for own in users):
             self.root.remove(field)
 
-    def free_grid_name(self) -> str:
-        """Return a name for a grid that no task and no file has."""
+    def free_grid_name(self, reserved: Iterable[str]) -> str:
+        """Return a name for a grid that no task and no file has, and that isn't `reserved`."""
         files = self.path.parent.glob("*") if self.path.is_file() else []
         taken = {grid.get("G") for grid in self.all_of("GRD")} | {file.stem.upper() for file in files}
+        taken.update(reserved)
         return next(f"GRD{number:05}" for number in count(1) if f"GRD{number:05}" not in taken)
 
     def write(self, path: Path) -> None:

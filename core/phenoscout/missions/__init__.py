@@ -1,0 +1,1 @@
+"""Turns photo points into what a drone flies."""
