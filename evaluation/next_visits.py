@@ -80,7 +80,9 @@ def scores():
     every = fields()
     ways = {
         "next_visit": [watch(rows, growth_of(every[:n] + every[n + 1 :])) for n, rows in enumerate(every)],
-        "at the shipped rates": [watch(rows, Growth(CROP.growth_a_day, CROP.fast_growth_a_day)) for rows in every],
+        "at the shipped rates": [
+            watch(rows, Growth(CROP.growth_a_day, CROP.fast_growth_a_day)) for rows in every
+        ],
         "every seven days": [watch(rows) for rows in every],
     }
     results = {}

@@ -97,7 +97,7 @@ class Qgis:
         result = self._run(
             command,
             self.environment(QT_QPA_PLATFORM="xcb", PHENOSCOUT_TEST_FOLDER=folder, **environment),
-            900,
+            1500,
         )
         assert (folder / "notes.json").exists(), result.stdout + result.stderr
         return json.loads((folder / "notes.json").read_text())

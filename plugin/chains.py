@@ -67,7 +67,7 @@ SCOUTS_ROUND = Command(
     "Writes the cells to count for a phone, a GPS unit and the printer. Give the counts to 'Add counts'.",
     _only(
         DELIVER,
-        "INPUT FIELD_NAME OVERWRITE ROUND",
+        "INPUT FIELD_NAME LANGUAGE OVERWRITE ROUND",
         ROUND={"required": True, "advanced": False, "lasting_name": "round"},
     ),
     runs="deliver",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from qgis.PyQt.QtCore import QDate, QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPen, QPolygonF
@@ -23,10 +24,12 @@ class Chart(QWidget):
         super().__init__()
         self.setMinimumSize(240, 200)
         self.curves: Curves = {}
+        self.sprays: Sequence[int] = ()
 
-    def show_curves(self, curves: Curves) -> None:
-        """Draw these curves in place of the earlier ones."""
+    def show_curves(self, curves: Curves, sprays: Sequence[int] = ()) -> None:
+        """Draw these curves in place of the earlier ones, with an upright line on the day of each spray."""
         self.curves = curves
+        self.sprays = sprays
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -39,6 +42,7 @@ class Chart(QWidget):
 
     def _draw(self, painter: QPainter) -> None:
         days, values = zip(*(point for curve in self.curves.values() for point in curve))
+        days += tuple(self.sprays)
         line_px = painter.fontMetrics().height()
         first = min(days)
         span = max(max(days) - min(days), 1)
@@ -69,6 +73,10 @@ class Chart(QWidget):
                 _ALIGN.AlignRight,
                 f"{tick * step:g}",
             )
+        for day in self.sprays:
+            painter.setPen(QPen(QColor("black"), 1, Qt.PenStyle.DashLine))
+            painter.drawLine(place(day, bottom * step), place(day, top * step))
+            painter.drawText(place(day, top * step) + QPointF(-line_px, -2), "spray")
         next_label_x = -math.inf
         for day in sorted(set(days)):
             x = place(day, 0).x()

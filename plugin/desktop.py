@@ -12,6 +12,7 @@ from qgis.PyQt.QtWidgets import QPushButton, QTabWidget
 
 from . import algorithms, core_link, loading
 from .curve_panel import CurvePanel, HeadingPanel
+from .farm_panel import FarmPanel
 from .label_panel import LabelPanel
 from .manual import Manual
 from .menu import Menu, Steps
@@ -35,6 +36,7 @@ class Desktop:
         self.setup = SetupDialog(window)
         self.curves = CurvePanel()
         self.threshold = ThresholdPanel(self._open)
+        self.farm = FarmPanel(iface, self._open)
         self.photo = PhotoPanel(iface)
         self.review = ReviewPanel(self._open, self.threshold.picker.layer)
         self.heading = HeadingPanel()
@@ -44,6 +46,7 @@ class Desktop:
         self.regions = RegionDialog(window, self._open)
         self.tabs = QTabWidget()
         self._panels: dict[str, Any] = {
+            "Farm": self.farm,
             "Threshold": self.threshold,
             "Photo": self.photo,
             "Review": self.review,
@@ -79,7 +82,7 @@ class Desktop:
         algorithms.listeners.remove(self._note_said)
         for part in (self.setup, self.photo):
             part.stop()
-        for runner in (self.threshold, self.review, self.labels, self.trying):
+        for runner in (self.farm, self.threshold, self.review, self.labels, self.trying):
             runner.background.stop()
         self.menu.remove()
         self._iface.removeDockWidget(self.dock)
@@ -96,6 +99,8 @@ class Desktop:
                 "Teach it your field…": self._teach,
             },
             "Advising on sprays": {
+                "Start a farm…": lambda: self._open("farm"),
+                "This week's list": self._show_farm,
                 "Plan spot photos…": lambda: self._open("plan"),
                 "From spot photos to spray map…": lambda: self._open("photos_to_spray"),
                 "From orthomosaic to spray map…": lambda: self._open("mosaic_to_spray"),
@@ -149,6 +154,10 @@ class Desktop:
             self.tabs.setCurrentWidget(panel)
             self.dock.setUserVisible(True)
             panel.setFocus()
+
+    def _show_farm(self) -> None:
+        self.tabs.setCurrentWidget(self.farm)
+        self.dock.setUserVisible(True)
 
     def _with_map(self, name: str) -> dict[str, Any]:
         """Return the panel's spray map as the value of a parameter, if it has one."""

@@ -7,7 +7,19 @@ from typing import Any
 from .commands import dialog
 from .derivation import MODELS, PICTURE, band_pickers, column_of
 from .layer_options import AnyLayer, Field, Labels, MoreFeatures, Mosaic, PlotTable, Rasters, Result, Sheet
-from .options import Drawings, File, Folder, Negation, Number, Option, Output, RasterOutput
+from .options import (
+    Drawings,
+    File,
+    Folder,
+    LayerOutput,
+    Lines,
+    Negation,
+    Number,
+    Option,
+    Output,
+    Place,
+    RasterOutput,
+)
 
 MAPS = "Disease maps"
 SPRAYING = "Spraying"
@@ -80,8 +92,22 @@ _MOSAICS = {"kind": Rasters, "label": "Or dated orthomosaics", "name": "MOSAICS"
 _PATCHES = [{"kind": Folder, "label": "Folder of patches, Pascal VOC or YOLO", "required": False}, _COCO]
 _FLOWERS: dict[str, Any] = {"model": {"label": "Flower model", "is_remembered": True}}
 _REMEMBERED: dict[str, Any] = {
-    name: {"is_remembered": True} for name in ("terminal", "customer", "farm", "operator", "adviser")
+    name: {"is_remembered": True}
+    for name in ("terminal", "customer", "farm", "operator", "adviser", "language")
 }
+_EXCLUDING: dict[str, Any] = {
+    "exclude": [
+        {"label": "Never spray (water, ditches)", **_ANY_SHAPE},
+        {
+            "kind": MoreFeatures,
+            "label": "More layers never to spray",
+            "name": "EXCLUDE_MORE",
+            "advanced": True,
+        },
+    ],
+    "exclude_buffer_m": "Distance to keep from that ground (m)",
+}
+_TRAMLINES = {"label": "Tramlines and entrances", **_ANY_SHAPE}
 _OBSERVED = "Observed heading dates"
 
 LEAVES = dialog(
@@ -139,16 +165,8 @@ SPRAY = dialog(
     cell_m="Cell size (m)",
     rate_l_ha="Rate of tank mix (l/ha)",
     threshold={"kind": Option, "label": "Threshold (%)"},
-    exclude=[
-        {"label": "Never spray (water, ditches)", **_ANY_SHAPE},
-        {
-            "kind": MoreFeatures,
-            "label": "More layers never to spray",
-            "name": "EXCLUDE_MORE",
-            "advanced": True,
-        },
-    ],
-    exclude_buffer_m="Distance to keep from that ground (m)",
+    **_EXCLUDING,
+    treated="Ground of each earlier spray",
     always={"label": "Always spray", **_ANY_SHAPE},
     calibrate={"label": "Ground counts", **_PLACES},
     like={"kind": Result},
@@ -162,18 +180,21 @@ DELIVER = dialog(
     "deliver",
     "Deliver a spray map",
     SPRAYING,
-    "spray_map terminal field_name product dose dose_unit water_l_ha uncalibrated overwrite to pdf",
+    "spray_map terminal field_name product dose dose_unit water_l_ha language uncalibrated overwrite to pdf",
     "To overrule the map, select cells, change their 'Tank mix (l/ha)' and save. Excluded ground stays "
     "unsprayed.\nNo terminal has read these files: check the map on yours.",
     numbers=_SPRAYED,
-    spray_map="Spray map",
+    spray_map="Spray map, or a farm's fields",
+    only={"kind": Lines, "label": "Only these fields of a farm, one on each line"},
+    tramlines=_TRAMLINES,
+    second_dose_unit="Unit of the second dose",
     **_DOSE,
     dose_unit="Unit of the dose",
     water_l_ha="Tank mix of a drone or another sprayer (l/ha)",
     uncalibrated="Write sprayer files without ground counts",
     **_REMEMBERED,
     round={"kind": Output, "label": "Folder for the scout's round"},
-    to={"kind": Output, "label": "USB stick or folder for the terminal"},
+    to={"kind": Output, "label": "USB stick or folder for the terminal", "is_remembered": True},
     pdf={"kind": Output, "label": "Sheet to print", "filter": "PDF files (*.pdf)"},
 )
 DRAFT = dialog(
@@ -220,17 +241,37 @@ COMMANDS = (
         "plan",
         "Plan spot photos",
         SPRAYING,
-        "field spacing_m photo exclude exclude_buffer_m output",
-        "The points are no mission: plan and check that in your drone's own app.",
+        "field spacing_m scouting drone photo take_off_at dem exclude exclude_buffer_m "
+        "overwrite output mission",
+        "No drone has flown these missions: check each on the controller.",
         numbers={"photos": "Photos", "height_m": "Height above the crop (m)"},
         field="Field boundary",
         exclude={"label": "Obstacles", **_ANY_SHAPE},
         photo={"is_remembered": True, "filter": "Photos (*.jpg *.jpeg *.JPG *.tif);;All files (*)"},
         exclude_buffer_m="Distance to keep from the obstacles (m)",
         focal_length_mm=_FOCAL_LENGTH,
+        mission={"kind": Output},
+        take_off_at={"kind": Place},
         speed="Speed between the points (m/s)",
         image_width_px="Long side of a photo (pixels)",
         output=_saved("Photo points", "plan.gpkg", **_POINTS),
+    ),
+    dialog(
+        "farm",
+        "Keep a farm",
+        SPRAYING,
+        "fields id_field rate_l_ha cell_m exclude exclude_buffer_m tramlines photos farm",
+        "Give a new file to start a farm, or its own file to add to it. The Farm tab of the Phenoscout panel "
+        "does the weekly steps.",
+        farm=_saved("Farm", "farm.gpkg", kind=LayerOutput, name="FARM"),
+        id_field={"parent": "FIELDS"},
+        rate_l_ha="Rate of tank mix (l/ha)",
+        cell_m="Cell size (m)",
+        **_EXCLUDING,
+        tramlines=_TRAMLINES,
+        photos={"kind": Folder},
+        counts={"label": "Ground counts", **_PLACES},
+        sprayed={"kind": Lines, "label": "Sprays, one on each line, as in North:2026-07-29"},
     ),
     dialog(
         "grid",

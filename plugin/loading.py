@@ -15,7 +15,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from .records import record_of
+from .records import file_of, record_of
 from .true_colour import show_mosaic_of, show_true_colour
 
 DEMO_LAYERS = {
@@ -68,6 +68,8 @@ def _name_of(layer: QgsVectorLayer) -> str:
     record = record_of(layer)
     if record.get("job") == "rank":
         return f"{'Residuals' if layer.isSpatial() else 'Ranking'}: {record['settings']['trait']}"
+    if record.get("job") == "farm":
+        return f"Farm: {Path(file_of(layer)).stem}"
     if not (title := _TITLES.get(record.get("job", ""))):
         return str(layer.name())
     if record["job"] == "plots" and record["settings"].get("cell_m"):

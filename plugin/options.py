@@ -145,6 +145,32 @@ class Number(Option):
         return [str(run.get("Int" if self.whole else "Double", self.name))]
 
 
+class Lines(Option):
+    """This option takes several texts, one on each line, for a flag that may be repeated."""
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterString(self.name, self.label, None, True)
+
+    def values(self, run: Run) -> list[str]:
+        return [line for line in run.get("String", self.name).splitlines() if line.strip()]
+
+
+class Place(Option):
+    """This option picks a point on the map, and gives its latitude and longitude in place of a layer."""
+
+    @property
+    def flags(self) -> list[str]:
+        return [self.flag, f"{self.flag}-layer", f"{self.flag}-crs"]
+
+    def parameter(self) -> QgsProcessingParameterDefinition:
+        return core.QgsProcessingParameterPoint(self.name, self.label)
+
+    def values(self, run: Run) -> list[str]:
+        degrees = core.QgsCoordinateReferenceSystem("EPSG:4326")
+        point = run.algorithm.parameterAsPoint(run.parameters, self.name, run.context, degrees)
+        return [f"{point.y():.8f},{point.x():.8f}"]
+
+
 class Switch(Option):
     """This option is a check box, for a flag with no value."""
 

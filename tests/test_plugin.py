@@ -332,6 +332,11 @@ def incidence_by_cell(demo, folder):
 def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path):
     (folder := Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path), prefix.name)).mkdir(exist_ok=True)
     trials.as_layer(trial()).to_file(folder / "trial.gpkg")
+    (week := folder / "week").mkdir()
+    adviser = demo[0] / "adviser"
+    shutil.copytree(adviser / "card", week / "card", ignore=shutil.ignore_patterns("*[13579].JPG"))
+    shutil.copy(adviser / "counts-2026-07-28.csv", week / "counts.csv")
+    phenoscout.keep_farm(week / "farm.gpkg", fields=adviser / "fields.gpkg", rate_l_ha=200)
     notes = (
         Qgis(prefix, tmp_path)
         .install(plugin_zip)
@@ -350,6 +355,12 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
     }
     assert notes["counts"] == {"shown": ["CALIBRATE", "INPUT", "OUTPUT"], "counted": [12], "maps": 1}
     assert notes["field at first"] == ["Field", None]
+    due = sorted(notes["week"].pop("ticked"))
+    assert (due, len(list(week.glob("usb/*.json")))) == (["Church", "Mill"], 2)
+    top = notes["week"]["list"][0].split()[0]
+    assert sorted(notes["week"].pop("list")[:2]) == ["Church Spray", "Mill Spray"]
+    assert {"Church Wait", "Mill Wait"} < set(notes["week"].pop("after"))
+    assert notes["week"] == {"opened": [f"Photos: {top}", f"Spray map: {top}"], "clicks": 12, "stick": True}
     assert notes["simulated"] == [["Mosaic", 3]]
     assert (notes["notice"], notes["set-up"]) == (["Phenoscout is not set up yet."], "Phenoscout is ready.")
     assert "Self-check:" in notes["diagnostics"]

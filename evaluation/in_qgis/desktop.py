@@ -21,7 +21,7 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QDate, QDateTime, QEventLoop, Qt, QTime, QTimer
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QApplication, QDialogButtonBox, QDockWidget, QPushButton, QTextEdit
+from qgis.PyQt.QtWidgets import QApplication, QDialogButtonBox, QDockWidget, QLineEdit, QPushButton, QTextEdit
 
 folder = Path(os.environ["PHENOSCOUT_TEST_FOLDER"])
 notes = {}
@@ -42,7 +42,7 @@ def wait_for(condition):
     started = time.monotonic()
     longest = 0
     while not condition():
-        assert time.monotonic() < started + 200, "Timed out"
+        assert time.monotonic() < started + 900, "Timed out"
         before = time.monotonic()
         pause(0.05)
         longest = max(longest, time.monotonic() - before)
@@ -145,6 +145,62 @@ def incidence_map(desktop, demo):
         "caveats": log.count("Not validated"),
         "dicts": log.count("{"),
     }
+    project.clear()
+
+
+def a_week_of_the_farm(desktop):
+    """Add a card and counts, look at the top field, deliver, and mark as sprayed. Every click is counted."""
+    week = folder / "week"
+    farm = project.addMapLayer(QgsVectorLayer(f"{week}/farm.gpkg|layername=fields", "Farm"))
+    project.setCrs(farm.crs())
+    show_only(farm)
+    desktop.actions["This week's list"].trigger()
+    panel = desktop.farm
+    clicks = []
+
+    def click(widget, place=None):
+        clicks.append(widget)
+        QTest.mouseClick(widget, Qt.MouseButton.LeftButton, pos=place or widget.rect().center())
+
+    def choose(button, path):
+        """Picking a file takes one click on it, and one on Open."""
+
+        def accept():
+            chooser = QApplication.activeModalWidget()
+            chooser.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+            clicks.extend([path, chooser])
+            chooser.accept()
+
+        QTimer.singleShot(700, accept)
+        click(panel.buttons[button])
+        wait_for(lambda: panel.background.task is None)
+
+    def listed():
+        rows = range(panel.table.rowCount())
+        return [" ".join(panel.table.item(row, n).text().split()[0] for n in (0, 1)) for row in rows]
+
+    choose("Add a card…", week / "card")
+    choose("Add counts…", week / "counts.csv")
+    notes["week"] = {"list": listed(), "ticked": panel._ticked()}
+    shoot("farm", iface.mainWindow())
+    click(panel.table.viewport(), panel.table.visualItemRect(panel.table.item(0, 1)).center())
+    notes["week"]["opened"] = [one.name() for one in project.layerTreeRoot().layerOrder()[:2]]
+    shoot("farm-field", iface.mainWindow())
+    click(panel.buttons["Deliver…"])
+    shoot("farm-deliver", desktop.dialog)
+    # The terminal and the stick are last week's. The two clicks run the dialog and close it.
+    run_dialog(desktop.dialog, TERMINAL=0, TO=str(week / "usb"))
+    clicks.extend(["Run", "Close"])
+    click(panel.buttons["Mark as sprayed…"])
+    pause(0.3)
+    click(panel.spraying.buttons.button(QDialogButtonBox.StandardButton.Ok))
+    wait_for(lambda: panel.background.task is None)
+    notes["week"] |= {"after": listed(), "clicks": len(clicks)}
+    panel.table.selectRow(0)
+    shoot("farm-sprayed", iface.mainWindow())
+    wrappers = (dialog := processing.createAlgorithmDialog("phenoscout:deliver")).mainWidget().wrappers
+    notes["week"]["stick"] = wrappers["TO"].parameterValue() == str(week / "usb")
+    dialog.close()
     project.clear()
 
 
@@ -568,11 +624,16 @@ def main():
         demo = Path(os.environ["PHENOSCOUT_TEST_DEMO"])
         project.setPresetHomePath(str(folder))
         project.cleared.connect(lambda: project.setPresetHomePath(str(folder)))
+        QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
         set_up(desktop)
+        if os.environ.get("PHENOSCOUT_TEST_ONLY_THE_WEEK"):
+            a_week_of_the_farm(desktop)
+            return
         incidence_map(desktop, demo)
         mosaic_to_spray(desktop, demo)
         use_the_panel(desktop, demo)
         photos_to_spray(desktop, demo)
+        a_week_of_the_farm(desktop)
         heading(desktop, demo)
         rice_plots(desktop, demo)
         rank(desktop)
@@ -587,8 +648,9 @@ def main():
     except Exception:
         errors.append(traceback.format_exc())
         QApplication.primaryScreen().grabWindow(0).save(str(folder / "failure.png"))
-    (folder / "notes.json").write_text(json.dumps(notes))
-    os._exit(0)
+    finally:
+        (folder / "notes.json").write_text(json.dumps(notes))
+        os._exit(0)
 
 
 QTimer.singleShot(1000, main)

@@ -169,7 +169,7 @@ class Book:
 
 _NEEDS = (
     (FIELDS, (SHAPE, "name")),
-    (VISITS, ("date",)),
+    (VISITS, ("date", "di_pct", "map")),
     (COUNTS, (SHAPE, "date", "counted_pct")),
     (SPRAYS, (SHAPE, "date", "field_id")),
     (EXCLUSIONS, (SHAPE,)),

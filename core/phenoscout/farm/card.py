@@ -89,6 +89,7 @@ class Card:
                 results = {column: row[1][column] for column in ("di_pct", "flags")}
                 book[PHOTOS].append(_entry(book, photo, keys) | shared | results)
         warn_of_photos(rows)
+        book[PHOTOS].sort(key=lambda entry: (entry["field_id"] or 0, str(entry["date"]), entry["picture"]))
         return len(measured), [photo.name for own in strays.values() for photo in own]
 
     def _measure(

@@ -9,7 +9,7 @@ import shapely
 
 from phenoscout.farm.book import SEASON_DAYS, SHAPE, Book, Entry
 from phenoscout.farm.grounds import area_ha
-from phenoscout.farm.layers import ACTIONS, FIELDS, LISTED, VISITS
+from phenoscout.farm.layers import ACTIONS, FIELDS, LISTED, PHOTOS, VISITS
 from phenoscout.ground import reprojected
 from phenoscout.incidence.growth import Growth
 from phenoscout.spray.counts import STALE_DAYS
@@ -45,18 +45,14 @@ def make_list(book: Book, day: datetime.date) -> None:
         own["urgency"] = place
 
 
-def latest_visit(book: Book, own: Entry, day: datetime.date) -> Entry | None:
-    """Return the season's last visit that told anything of the field."""
-    visits = [one for one in book.of_field(VISITS, own) if (day - one["date"]).days <= SEASON_DAYS]
-    return next((visit for visit in reversed(visits) if visit["di_pct"] is not None), None)
-
-
 def _row(book: Book, own: Entry, day: datetime.date) -> dict[str, Any]:
     sprays = book.sprays_before(own, day + _DAY)
-    visit = latest_visit(book, own, day)
+    visits = [one for one in book.of_field(VISITS, own) if (day - one["date"]).days <= SEASON_DAYS]
+    visit = visits[-1] if visits else None
     row: dict[str, Any] = {"area_ha": area_ha(book, own[SHAPE]), "treatments": len(sprays)}
     row["sprayed_on"] = sprays[-1]["date"] if sprays else None
-    failed = [one["date"] for one in book.of_field(VISITS, own)[-1:] if one["di_pct"] is None]
+    seen_on = visit["date"] if visit else day - datetime.timedelta(SEASON_DAYS)
+    failed = [photo["date"] for photo in book.of_field(PHOTOS, own)[-1:] if photo["date"] > seen_on]
     notes = [f"No photo of {failed_on} counts." for failed_on in failed]
     if visit is None:
         return row | {"action": "visit", "notes": " ".join(notes) or "It hasn't been seen yet."}

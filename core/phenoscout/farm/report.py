@@ -60,7 +60,7 @@ def _outline(shape: shapely.Geometry) -> str:
 
 def _curve(book: Book, own: Entry, first: datetime.date, last: datetime.date) -> Curve:
     left, top, right, bottom = _CHART
-    visits = [one for one in book.of_field(VISITS, own) if one["date"] >= first and one["di_pct"] is not None]
+    visits = [one for one in book.of_field(VISITS, own) if one["date"] >= first]
     figures = [
         [one[name] for name in ("di_pct", "di_low_pct", "di_high_pct", "threshold_pct")] for one in visits
     ]

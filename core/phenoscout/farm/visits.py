@@ -48,7 +48,6 @@ def follow(book: Book, own: Entry, crop_file: Path) -> int:
     ground_key = book.ground_key(own)
     visits: list[Entry] = []
     made = 0
-    kept_current = _latest(seen, stored)
     for evidence in [*seen, None]:
         for spray in book.of_field(SPRAYS, own):
             if spray[SHAPE] is None and (evidence is None or spray["date"] < evidence.day):
@@ -59,9 +58,7 @@ def follow(book: Book, own: Entry, crop_file: Path) -> int:
         like = _teacher(visits, evidence)
         key = _key(book, own, evidence, like)
         visit = stored.get(evidence.day, {})
-        if visit.get("evidence_key") != key or (
-            evidence in kept_current and _is_behind(book, visit, ground_key)
-        ):
+        if visit.get("evidence_key") != key or (evidence is seen[-1] and _is_behind(book, visit, ground_key)):
             _mind_edits(book, own, visit)
             name = book.name_for(own, evidence.day, "map", key_of(key, ground_key))
             with _about(own):
@@ -78,12 +75,11 @@ def follow(book: Book, own: Entry, crop_file: Path) -> int:
 def is_up_to_date(book: Book, own: Entry) -> bool:
     """Return whether `follow` would find nothing to do for a field."""
     visits = book.of_field(VISITS, own)
-    stored = {visit["date"]: visit for visit in visits}
     seen = _evidence_of(book, own)
     keys = [_key(book, own, one, _teacher(visits[:number], one)) for number, one in enumerate(seen)]
     if keys != [visit["evidence_key"] for visit in visits]:
         return False
-    return not any(_is_behind(book, stored[one.day], book.ground_key(own)) for one in _latest(seen, stored))
+    return not (visits and _is_behind(book, visits[-1], book.ground_key(own)))
 
 
 def _key(book: Book, own: Entry, evidence: Evidence, like: Entry | None) -> str:
@@ -92,12 +88,6 @@ def _key(book: Book, own: Entry, evidence: Evidence, like: Entry | None) -> str:
     counts = [(count[SHAPE].wkb, *(count[name] for name in figures)) for count in evidence.counts]
     sprays = [polygons_of(spray[SHAPE]).wkb for spray in book.sprays_before(own, evidence.day)]
     return key_of(evidence.photos, counts, sprays, like and like["evidence_key"])
-
-
-def _latest(seen: list[Evidence], stored: dict[datetime.date, Entry]) -> list[Evidence]:
-    """Return the visits whose maps may still be sprayed by: the last, and the last that told anything."""
-    told = [one for one in seen if stored.get(one.day, {}).get("di_pct") is not None]
-    return [*told[-1:], *seen[-1:]]
 
 
 def _is_behind(book: Book, visit: Entry, ground_key: str) -> bool:
@@ -111,7 +101,8 @@ def _evidence_of(book: Book, own: Entry) -> list[Evidence]:
         same_sprays = book.sprays_before(own, one) == book.sprays_before(own, other)
         return abs((one - other).days) <= days and same_sprays
 
-    files = {photo["date"]: photo["photos"] for photo in book.of_field(PHOTOS, own)}
+    readable = (photo for photo in book.of_field(PHOTOS, own) if not photo["flags"])
+    files = {photo["date"]: photo["photos"] for photo in readable if own[SHAPE].intersects(photo[SHAPE])}
     flights = [Evidence(day, name) for day, name in files.items()]
     rounds: list[Evidence] = []
     for count in book.of_field(COUNTS, own):
