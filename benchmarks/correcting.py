@@ -1,6 +1,6 @@
 """What 100 corrected windows do for a flower model: `python -m benchmarks.correcting MODEL [--validation]`.
 
-MODEL is the one to start from, such as that of release 0.1. The frames are composed of real flowers, leaves,
+MODEL is the one to start from, such as the starter. The frames are composed of real flowers, leaves,
 panicles after flowering and beet trays. The model is scored on other frames, which share no patch with them.
 """
 

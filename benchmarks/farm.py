@@ -103,9 +103,8 @@ def main() -> None:
     photos = pandas.concat([photos, later.sample(30 * 22 * 10, replace=True, random_state=0)])
     photos.to_file(farm, layer="photos")
     twelfth = timed("Week 12", "farm", farm, "--photos", write_card(card, pool, 11, 30, 25))
-    print(
-        f"The farm takes {first / alone:.2f} times as long as photos, and week 12 {twelfth / first:.2f} times week 1."
-    )
+    print(f"The farm takes {first / alone:.2f} times as long as photos alone.")
+    print(f"Week 12 takes {twelfth / first:.2f} times as long as week 1.")
 
 
 if __name__ == "__main__":

@@ -167,9 +167,10 @@ def a_week_of_the_farm(desktop):
 
         def accept():
             chooser = QApplication.activeModalWidget()
-            chooser.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+            name = chooser.findChild(QLineEdit, "fileNameEdit")
+            name.setText(str(path))
             clicks.extend([path, chooser])
-            chooser.accept()
+            QTest.keyClick(name, Qt.Key.Key_Return)
 
         QTimer.singleShot(700, accept)
         click(panel.buttons[button])

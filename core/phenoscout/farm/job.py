@@ -147,7 +147,7 @@ def keep_farm(
         >>> farm = phenoscout.keep_farm("mine.gpkg", fields="adviser/fields.gpkg", rate_l_ha=200)
         >>> farm = phenoscout.keep_farm("mine.gpkg", counts="adviser/counts-2026-07-21.csv")
         >>> [(field["name"], field["action"]) for field in farm.fields]
-        [('Mill', 'spray'), ('Church', 'count'), ('Heath', 'wait')]
+        [('Mill', 'spray'), ('Church', 'wait'), ('Heath', 'wait')]
     """
     path = Path(farm)
     require_suffix(path, ".gpkg")
