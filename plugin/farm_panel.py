@@ -66,6 +66,14 @@ class FarmPanel(widgets.QWidget):
         self.table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
         self.table.horizontalHeader().setStretchLastSection(True)
         self.table.setMinimumWidth(380)
+        self.height_m = widgets.QDoubleSpinBox()
+        self.height_m.setRange(0, 500)
+        self.height_m.setDecimals(1)
+        self.height_m.setSpecialValueText("Photos' height: as recorded, over level ground")
+        self.height_m.setPrefix("Photos' height above the crop: ")
+        self.height_m.setSuffix(" m")
+        self.height_m.setToolTip("After missions that followed the terrain, give the height that they kept.")
+        self.height_m.setValue(float(remembered.recall("CARD_HEIGHT") or 0))
         self.chart = Chart()
         self.chart.setMinimumHeight(150)
         self.note = widgets.QLabel()
@@ -89,6 +97,7 @@ class FarmPanel(widgets.QWidget):
         layout = widgets.QVBoxLayout(self)
         layout.addWidget(self.picker)
         layout.addLayout(grid)
+        layout.addWidget(self.height_m)
         layout.addWidget(self.table, 3)
         layout.addWidget(self.chart, 1)
         layout.addWidget(self.note)
@@ -194,12 +203,9 @@ class FarmPanel(widgets.QWidget):
             self, "The card, or its folder of photos", start
         ):
             remembered.remember("CARD", folder)
-            self._run(
-                {
-                    "PHOTOS": folder,
-                    **{name: remembered.recall(name) for name in ("LEAF_MODEL", "PIXEL_MODEL")},
-                }
-            )
+            remembered.remember("CARD_HEIGHT", self.height_m.value())
+            models = {name: remembered.recall(name) for name in ("LEAF_MODEL", "PIXEL_MODEL")}
+            self._run({"PHOTOS": folder, "HEIGHT": self.height_m.value() or None, **models})
 
     def _add_counts(self) -> None:
         path, _ = widgets.QFileDialog.getOpenFileName(
