@@ -190,8 +190,8 @@ def test_inspect_lists_every_reason(tmp_path):
 
 def test_the_demo_names_its_stages_where_it_cannot_draw_a_bar(demo):
     stages = demo[1].stderr.splitlines()
-    assert {f"Part {number} of 5: Measuring leaves" for number in (1, 2, 3)} <= set(stages)
-    assert stages[-1].startswith("Part 5 of 5")
+    assert {f"Part {number} of 6: Measuring leaves" for number in (1, 2, 3)} <= set(stages)
+    assert stages[-1].startswith("Part 6 of 6")
 
 
 def test_the_bar_shows_a_stage_that_comes_again(monkeypatch, capsys):

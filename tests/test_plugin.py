@@ -329,14 +329,36 @@ def incidence_by_cell(demo, folder):
 
 
 @pytest.mark.slow
-def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path):
-    (folder := Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path), prefix.name)).mkdir(exist_ok=True)
-    trials.as_layer(trial()).to_file(folder / "trial.gpkg")
+@once("debian")
+def test_a_week_of_the_farm_takes_twelve_clicks(prefix, plugin_zip, demo, tmp_path):
+    """`benchmarks.farm --qgis` does the same in the newer QGIS."""
+    (folder := Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path), "farm")).mkdir(exist_ok=True)
     (week := folder / "week").mkdir()
     adviser = demo[0] / "adviser"
     shutil.copytree(adviser / "card", week / "card", ignore=shutil.ignore_patterns("*[13579].JPG"))
     shutil.copy(adviser / "counts-2026-07-28.csv", week / "counts.csv")
     phenoscout.keep_farm(week / "farm.gpkg", fields=adviser / "fields.gpkg", rate_l_ha=200)
+    setting = {
+        "PHENOSCOUT_PYTHON": "",
+        "PHENOSCOUT_TEST_PYTHON": sys.executable,
+        "PHENOSCOUT_TEST_DEMO": demo[0],
+    }
+    notes = (
+        Qgis(prefix, tmp_path).install(plugin_zip).desktop(folder, **setting, PHENOSCOUT_TEST_ONLY_THE_WEEK=1)
+    )
+    assert notes["errors"] == []
+    due = sorted(notes["week"].pop("ticked"))
+    assert (due, len(list(week.glob("usb/*.json")))) == (["Church", "Mill"], 2)
+    top = notes["week"]["list"][0].split()[0]
+    assert sorted(notes["week"].pop("list")[:2]) == ["Church Spray", "Mill Spray"]
+    assert {"Church Wait", "Mill Wait"} < set(notes["week"].pop("after"))
+    assert notes["week"] == {"opened": [f"Photos: {top}", f"Spray map: {top}"], "clicks": 12, "stick": True}
+
+
+@pytest.mark.slow
+def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path):
+    (folder := Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path), prefix.name)).mkdir(exist_ok=True)
+    trials.as_layer(trial()).to_file(folder / "trial.gpkg")
     notes = (
         Qgis(prefix, tmp_path)
         .install(plugin_zip)
@@ -353,14 +375,12 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
         "caveats": 1,
         "dicts": 0,
     }
-    assert notes["counts"] == {"shown": ["CALIBRATE", "INPUT", "OUTPUT"], "counted": [12], "maps": 1}
+    assert notes["counts"] == {
+        "shown": ["CALIBRATE", "INPUT", "OUTPUT"],
+        "counted": [12],
+        "maps": notes["names"][2:],
+    }
     assert notes["field at first"] == ["Field", None]
-    due = sorted(notes["week"].pop("ticked"))
-    assert (due, len(list(week.glob("usb/*.json")))) == (["Church", "Mill"], 2)
-    top = notes["week"]["list"][0].split()[0]
-    assert sorted(notes["week"].pop("list")[:2]) == ["Church Spray", "Mill Spray"]
-    assert {"Church Wait", "Mill Wait"} < set(notes["week"].pop("after"))
-    assert notes["week"] == {"opened": [f"Photos: {top}", f"Spray map: {top}"], "clicks": 12, "stick": True}
     assert notes["simulated"] == [["Mosaic", 3]]
     assert (notes["notice"], notes["set-up"]) == (["Phenoscout is not set up yet."], "Phenoscout is ready.")
     assert "Self-check:" in notes["diagnostics"]

@@ -273,11 +273,12 @@ def count_and_calibrate(desktop):
     shoot("counts", desktop.dialog)
     shown = shown_in(desktop.dialog)
     run_dialog(desktop.dialog, CALIBRATE=str(path))
-    cells = list(desktop.threshold.picker.layer().getFeatures())
+    spray_map = desktop.threshold.picker.layer()
+    cells = list(spray_map.getFeatures())
     notes["counts"] = {
         "shown": shown,
         "counted": [cell["counted_pct"] for cell in cells if cell["counted_pct"]],
-        "maps": len([one for one in project.mapLayers().values() if "Spray map" in one.name()]),
+        "maps": [one.name() for one in project.mapLayers().values() if one.source() == spray_map.source()],
     }
     iface.setActiveLayer(desktop.threshold.picker.layer())
     notes["field at first"] = [field_at_first()]
@@ -309,6 +310,8 @@ def count_in_the_form(path):
         bool(counted["mildew"]),
         counted["counted_on"] == QDate.currentDate(),
     ]
+    day_after_the_flight = {layer.fields().indexOf("counted_on"): QDate(2026, 7, 29)}
+    layer.dataProvider().changeAttributeValues({point.id(): day_after_the_flight})
     project.removeMapLayer(layer)
 
 
@@ -634,7 +637,6 @@ def main():
         mosaic_to_spray(desktop, demo)
         use_the_panel(desktop, demo)
         photos_to_spray(desktop, demo)
-        a_week_of_the_farm(desktop)
         heading(desktop, demo)
         rice_plots(desktop, demo)
         rank(desktop)
