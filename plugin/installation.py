@@ -24,7 +24,7 @@ TORCH_INDEXES = {
 """The build for CUDA 13.0 runs on cards from the GTX 16 and RTX 20 series to the RTX 50."""
 ORDINARY_INDEX = "ordinary"
 """Given as the PyTorch index, this word takes PyTorch from where the other packages come."""
-_LIGHT_GB = 1.2
+_LIGHT_GB = 1.5
 _TORCH_GB = {"CPU": 0.9, "NVIDIA GPU": 5.5}
 _TORCH_FOLDER = f"{'Lib' if os.name == 'nt' else 'lib/*'}/site-packages/torch"
 

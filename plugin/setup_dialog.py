@@ -128,7 +128,7 @@ class SetupDialog(QtWidgets.QDialog):
             self.status.setText(reason or f"Phenoscout uses {core_link.python()}. 'Set up' only checks it.")
         elif reason:
             self.status.setText(
-                f"{reason.partition('. ')[0]}. The set-up installs about 1 GB of packages into "
+                f"{reason.partition('. ')[0]}. The set-up installs about 1.2 GB of packages into "
                 f"{core_link.home()}, and changes nothing in QGIS itself."
             )
         else:

@@ -75,7 +75,7 @@ def _link_relatively() -> None:
 def _announcement(extra: str) -> str:
     """Say what is about to be installed, and how large it is."""
     if extra == systems.LIGHT:
-        return f"Setting up {FOLDER}, about 1 GB."
+        return f"Setting up {FOLDER}, about 1.2 GB."
     torch_gb = 0 if find_spec("torch") else _SYSTEM.torch_gb or 0
     if extra == "dev":
         return f"Setting up {FOLDER} for the tests, with {systems.describe_extra('sam', torch_gb)}."
