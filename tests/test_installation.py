@@ -123,7 +123,7 @@ def test_the_readmes_first_command_sets_up_lightly_and_adds_what_a_command_needs
         return done.stdout + done.stderr
 
     flight = ["leaves", demo[0] / "ortho.tif", "--dsm", demo[0] / "dsm.tif", "--overwrite", "-o", "l.gpkg"]
-    assert "about 1 GB" in phenoscout_run(*flight)
+    assert "about 1.2 GB" in phenoscout_run(*flight)
     ours, theirs = (
         phenoscout.read_layer(path, "leaves") for path in (tmp_path / "l.gpkg", demo[0] / "leaves.gpkg")
     )
