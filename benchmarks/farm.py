@@ -78,7 +78,7 @@ def in_qgis(work: Path, pool: Pool) -> None:
         "PHENOSCOUT_TEST_PYTHON": sys.executable,
         "PHENOSCOUT_TEST_DEMO": work,
     }
-    notes = qgis.desktop(work, **setting, PHENOSCOUT_TEST_ONLY_THE_WEEK=1)
+    notes = qgis.desktop(work, **setting, PHENOSCOUT_TEST_ONLY_THE_WEEK=1, PHENOSCOUT_TEST_WAIT_S=900)
     print(notes["errors"] or notes["week"], f"\nThe screenshots are in {work}.")
 
 

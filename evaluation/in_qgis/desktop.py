@@ -42,7 +42,7 @@ def wait_for(condition):
     started = time.monotonic()
     longest = 0
     while not condition():
-        assert time.monotonic() < started + 900, "Timed out"
+        assert time.monotonic() < started + float(os.environ.get("PHENOSCOUT_TEST_WAIT_S", 200)), "Timed out"
         before = time.monotonic()
         pause(0.05)
         longest = max(longest, time.monotonic() - before)
