@@ -137,6 +137,7 @@ def test_unmatched_rows_and_plots_are_listed(tmp_path, flights):
         summary = season(tmp_path, flights, [*BOOK[:-1], ("6b", "X", 2), (99, "X", 1)])
     assert (summary.unmatched_rows, summary.unmatched_plots) == (["6b", "99"], ["6"])
     assert "match no plot: plot 6b, 99" in str(caught[0].message)
+    # As in `rank`, `missing_plots` is for plots with no value. An unmatched plot shows in `n_plots`.
     assert summary.ranking[-1]["flags"] == "falls"
     assert [row["n_plots"] for row in summary.ranking] == [2, 2, 1]
 
