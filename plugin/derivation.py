@@ -123,14 +123,17 @@ def band_pickers() -> list[Widget]:
     return [*pickers, {"kind": Bands, "label": "Or a band preset or list"}]
 
 
-def column_of(parent: str, keyword: str, label: str) -> list[Widget]:
+def column_of(parent: str, keyword: str, label: str, *, several: bool = False) -> list[Widget]:
     """Return a list of the columns of `parent`, and a line for one that QGIS doesn't find there."""
     typed = {
         "label": f"{label}, if it isn't in that list",
         "name": f"{keyword.upper()}_TYPED",
         "advanced": True,
     }
-    return [{"kind": Field, "label": label, "parent": parent}, typed | {"required": False}]
+    return [
+        {"kind": Field, "label": label, "parent": parent, "several": several},
+        typed | {"required": False},
+    ]
 
 
 def _derived(parameter: Mapping[str, Any]) -> Widget:

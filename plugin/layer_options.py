@@ -135,12 +135,18 @@ class MoreFeatures(Option):
 
 @dataclass
 class Field(Option):
-    """This option picks a field of the layer that is picked as `parent`."""
+    """This option picks a field, or `several`, of the layer that is picked as `parent`."""
 
     parent: str = "PLOTS"
+    several: bool = False
 
     def parameter(self) -> QgsProcessingParameterDefinition:
-        return core.QgsProcessingParameterField(self.name, self.label, self.default, self.parent)
+        return core.QgsProcessingParameterField(
+            self.name, self.label, self.default, self.parent, allowMultiple=self.several
+        )
+
+    def values(self, run: Run) -> list[str]:
+        return list(run.get("Fields", self.name)) if self.several else super().values(run)
 
 
 class Sheet(Option):

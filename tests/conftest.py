@@ -9,6 +9,7 @@ from filelock import FileLock
 from hypothesis import settings
 from typer.testing import CliRunner
 
+import phenoscout
 from evaluation.pictures import DATA
 from phenoscout.cli import simulation_summaries as summaries
 from phenoscout.cli.app import app
@@ -84,3 +85,13 @@ def demo(tmp_path_factory):
 @pytest.fixture(scope="session")
 def plugin_zip(tmp_path_factory):
     return build_plugin.build(tmp_path_factory.mktemp("dist"), {})
+
+
+@pytest.fixture
+def rank(tmp_path):
+    def run(plots, trait="yield", best="high", **options):
+        return phenoscout.rank_varieties(
+            plots, tmp_path / "r.gpkg", trait=trait, best=best, overwrite=True, **options
+        )
+
+    return run

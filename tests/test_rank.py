@@ -15,21 +15,7 @@ import phenoscout
 from evaluation.trials import trial
 from phenoscout import errors
 from phenoscout.cli.trial_summaries import describe_ranking
-from tests.trials import as_layer
-
-
-@pytest.fixture
-def rank(tmp_path):
-    def run(plots, trait="yield", best="high", **options):
-        return phenoscout.rank_varieties(
-            plots, tmp_path / "r.gpkg", trait=trait, best=best, overwrite=True, **options
-        )
-
-    return run
-
-
-def by_variety(summary):
-    return pandas.DataFrame(summary.ranking).set_index("variety").sort_index()
+from tests.trials import as_layer, by_variety
 
 
 def blocks_only(**options):
@@ -38,13 +24,17 @@ def blocks_only(**options):
 
 @pytest.mark.parametrize(
     ("name", "terms", "heritability"),
-    [("john.alpha", "(1|rep:block)", 0.803), ("gilmour.serpentine", "(1|row) + (1|column)", 0.733)],
+    [
+        ("john.alpha", "(1|rep:block)", 0.803),
+        ("gilmour.serpentine", "(1|row) + (1|col)", 0.733),
+        ("kempton.slatehall", "(1|rep:row) + (1|rep:col)", 0.887),
+    ],
 )
 def test_real_trials_give_what_lme4_gives(rank, data, name, terms, heritability):
     summary = rank(data / f"trials/{name}.csv")
     ours = by_variety(summary)
     theirs = pandas.read_csv(data / f"trials/{name}_lme4.csv").set_index("gen").loc[ours.index]
-    assert summary.statistics.model == f"yield ~ variety + rep + {terms}"
+    assert summary.statistics.model == f"yield ~ gen + rep + {terms}"
     assert ours["adjusted_mean"].tolist() == pytest.approx(theirs["adjusted_mean"].tolist(), rel=1e-4)
     assert ours["se"].tolist() == pytest.approx(theirs["se"].tolist(), rel=1e-3)
     assert summary.statistics.heritability == {"": pytest.approx(heritability, abs=5e-4)}
@@ -74,6 +64,7 @@ def test_a_treatment_is_tested_against_its_main_plots(rank):
     table = random.normal(size=(4, 2, 5)) + 2 * random.normal(size=(4, 2, 1)) + np.outer([0, 1], range(5))
     rep, treatment, variety = np.indices(table.shape).reshape(3, -1)
     plots = pandas.DataFrame({"rep": rep, "treatment": treatment, "variety": variety, "yield": table.ravel()})
+    plots = plots.assign(row=2 * rep + treatment, column=np.hstack([random.permutation(5) for _ in range(8)]))
     main = table.mean(2)
     main_error = 5 * np.square(main - main.mean(0) - main.mean(1)[:, None] + main.mean()).sum() / 3
     cells = table.mean(0)
@@ -115,7 +106,7 @@ def test_checks_link_the_blocks_of_an_unreplicated_trial(rank):
         rows += [(block, f"E{block}{n}", 0, level + n - block) for n in range(5)]
     summary = rank(pandas.DataFrame(rows, columns=["BLOCK", "accession_name", "CHECKS", "yield"]))
     rows = by_variety(summary)
-    assert summary.statistics.model == "yield ~ variety + (1|block)"
+    assert summary.statistics.model == "yield ~ accession_name + (1|BLOCK)"
     assert rows.index[rows["is_check"]].tolist() == ["A", "B"]
     assert rows.loc[["E14", "E24"], "vs_checks"].tolist() == pytest.approx([-2.5, -3.5], abs=0.02)
 
@@ -133,7 +124,6 @@ def test_checks_link_the_blocks_of_an_unreplicated_trial(rank):
         (lambda plots: plots.assign(**{"yield": 7}), "yield doesn't vary: it is 7"),
         (lambda plots: plots.assign(**{"yield": None}), "No variety .* has a value"),
         (lambda plots: plots[plots["variety"] == "V01"], "Only one variety"),
-        (lambda plots: plots.assign(location=plots["rep"]), "several trials.*`treatment_column='location'`"),
         (lambda plots: plots.assign(studyName=plots["variety"] < "V06"), "several trials"),
         (lambda plots: plots.assign(**{"yield": ["28.05", "01.06"] * 18}), "looks like days and months"),
         (lambda plots: plots.rename(columns={"variety": "Nom"}), "`variety_column` one of plot, Nom"),
@@ -142,7 +132,6 @@ def test_checks_link_the_blocks_of_an_unreplicated_trial(rank):
         (lambda plots: blocks_only(varieties=2001, reps=2), "over the limit of 2,000"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:Varieties repeat")
 def test_what_cant_be_ranked_is_refused_by_its_cause(rank, tmp_path, change, words):
     with pytest.raises(errors.PhenoscoutError, match=words):
         rank(change(blocks_only()))
@@ -187,7 +176,12 @@ def test_na_is_no_level(rank, factor):
 
 def test_the_treatments_of_one_variety_are_ranked(rank):
     plots = trial()
-    assert rank(plots.assign(treatment=plots["variety"], variety="Lisanna")).ranking == rank(plots).ranking
+    summary = rank(plots.assign(treatment=plots["variety"], variety="Lisanna"))
+    assert summary.ranking == [row | {"blup": None} for row in rank(plots).ranking]
+    assert (summary.statistics.heritability, summary.statistics.findings[0][:21]) == (
+        {},
+        "The treatments differ",
+    )
 
 
 @pytest.mark.parametrize(
@@ -267,7 +261,7 @@ def test_the_files_of_a_layer_whose_trait_is_in_the_field_book(rank, tmp_path):
     assert (means + written["trend"] + written["residual"]).tolist() == pytest.approx(plots["yield"].tolist())
 
     page = files["report"].read_text(encoding="utf-8")
-    assert (re.findall(r'(?:src|href)="(.{14})', page), "<b>" in page) == (["data:image/png"] * 3, False)
+    assert (re.findall(r'(?:src|href)="(.{14})', page), "<b>" in page) == (["data:image/png"] * 4, False)
     texts = {
         name: list(ElementTree.parse(files["charts"] / f"{name}.svg").getroot().itertext())
         for name in ("adjusted-means", "field")

@@ -164,9 +164,12 @@ def test_an_unread_treatment_and_a_failed_lookup_are_noticed(tmp_path, flights):
     ]
     with pytest.warns(PhenoscoutWarning) as caught:
         summary = season(tmp_path, flights, book)
-    assert [row["variety"] for row in summary.ranking] == ["B", "A"]
+    assert [(row["variety"], row["rank"]) for row in summary.ranking] == [("A", None), ("B", None)]
     assert summary.columns == {"variety": "variety", "treatment": None, "block": "block"}
-    assert ["no variety" in str(caught[0].message), "`treatment_column`" in str(caught[1].message)] == [
+    assert [
+        "no variety" in str(caught[0].message),
+        "`treatment_column='Fungicide'`" in str(caught[-1].message),
+    ] == [
         True,
         True,
     ]
@@ -257,7 +260,7 @@ def test_the_report_stands_alone_and_names_stay_text(tmp_path, flights):
         table=tmp_path / "t.xlsx",
     )
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
-    assert re.findall(r'(?:src|href)="(.{14})', page) == ["data:image/png"] * 6
+    assert re.findall(r'(?:src|href)="(.{14})', page) == ["data:image/png"] * 7
     assert ("&lt;b&gt;&amp;" in page, "<b>" in page, "Not validated." in page) == (True, False, True)
     book = openpyxl.load_workbook(tmp_path / "t.xlsx")
     assert book.sheetnames == ["observations", "season", "ranking", "agreement"]

@@ -160,7 +160,7 @@ def test_an_alpha_design_is_ranked_as_rank_would(tmp_path):
     summary = phenoscout.follow_season(
         flights, tmp_path / "s.gpkg", field_book=plots, charts=tmp_path, checks=["V05"]
     )
-    assert summary.statistics.model == "audpc ~ variety + rep + (1|rep:block)"
+    assert summary.statistics.model == "audpc ~ variety + Rep + (1|Rep:Block)"
     assert {(row["n_plots"], row["flags"]) for row in summary.ranking} == {(3, None)}
     assert re.findall(r"(V\d\d) .*  check$", describe_season(summary), re.MULTILINE) == ["V05"]
     wanted = ranks(

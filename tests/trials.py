@@ -4,6 +4,7 @@ import datetime
 
 import geopandas
 import numpy as np
+import pandas
 import shapely
 
 import phenoscout
@@ -31,3 +32,7 @@ def fly(folder, day, cover, yellow):
         {"plot_id": numbers + 101, "row": 1, "column": numbers}, geometry=shapes, crs=garden.UTM
     )
     return phenoscout.measure_canopy(ortho, folder / f"{day}.gpkg", plots=plots, id_field="plot_id").output
+
+
+def by_variety(summary):
+    return pandas.DataFrame(summary.ranking).set_index("variety").sort_index()

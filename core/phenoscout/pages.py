@@ -2,6 +2,7 @@
 
 import base64
 import io
+import string
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ _FLAG_WORDS = {
     "flagged_dates": "has a doubtful date",
     "mixed_methods": "not measured alike",
     "missing_plots": "lacks plots",
+    "missing_sites": "lacks a site",
+    "missing_treatments": "lacks a treatment",
     "all_day": "detections all day",
     "too_long": "lasts too long",
     "moved": "the camera moved",
@@ -34,6 +37,7 @@ def write_page(path: Path, template: str, **values: object) -> None:
     )
     templates.filters["number"] = _number
     templates.filters["flag_words"] = _flag_words
+    templates.filters["runs"] = _runs
     templates.filters["figures"] = significant
     page = templates.get_template(template).render(version=version("phenoscout"), **values)
     path.write_text(page, encoding="utf-8")
@@ -63,6 +67,12 @@ def significant(value: float) -> str:
 
 def _flag_words(flags: str | None) -> str:
     return "; ".join(_FLAG_WORDS.get(flag, flag.replace("_", " ")) for flag in (flags or "").split(","))
+
+
+def _runs(letters: str | None) -> str:
+    """Shorten each run of four letters or more to its first and its last, with a dash between."""
+    marked = "".join(letter if letter in (letters or "") else " " for letter in string.ascii_letters)
+    return " ".join(run if len(run) < 4 else f"{run[0]}\N{EN DASH}{run[-1]}" for run in marked.split())
 
 
 def _number(value: float | None, digits: int = 1) -> str:

@@ -62,8 +62,8 @@ _NOT_ONLY_PATHS = {
     "weights": "coco|imagenet|FILE",
 }
 """These keywords take a path or something else, and `--help` gives their values these names."""
-_REPEATED_TEXTS = ("exclude_layer", "exclude_crs", "sprayed", "only")
-"""These keywords take text, and their flags may be given more than once."""
+_REPEATED_TEXTS = ("exclude_layer", "exclude_crs", "sprayed", "only", "trait", "site_column")
+"""These keywords take text. Where they take a list too, their flags may be given more than once."""
 _VALUE_NAMES = {
     "crs": "CODE",
     "layer": "NAME",
@@ -110,6 +110,7 @@ def _command_line_type(parameter: inspect.Parameter) -> tuple[Any, str | None]:
     """Return a parameter's type on the command line, and what `--help` calls its value."""
     keyword = parameter.name
     kinds = union_members(parameter.annotation)
+    is_list = bool(item_types(parameter.annotation))
     value_name = _VALUE_NAMES.get(keyword.rpartition("_")[2])
     if keyword.endswith("_to"):
         value_name = "VALUE"
@@ -119,13 +120,13 @@ def _command_line_type(parameter: inspect.Parameter) -> tuple[Any, str | None]:
         if keyword in _NOT_ONLY_PATHS:
             return str, _NOT_ONLY_PATHS[keyword]
         value_name = value_name or ("LAYER" if Geometry in kinds else "PATH")
-        return (list[str] if item_types(parameter.annotation) else str), value_name
+        return (list[str] if is_list else str), value_name
     if datetime.date in kinds:
         return str, "YYYY-MM-DD"
     if typing.get_origin(kinds[0]) is Literal:
-        return kinds[0], "|".join(typing.get_args(kinds[0]))
+        return (list[str] if is_list else kinds[0]), "|".join(typing.get_args(kinds[0]))
     if str in kinds:
-        return (list[str] if keyword in _REPEATED_TEXTS else str), value_name or "TEXT"
+        return (list[str] if is_list and keyword in _REPEATED_TEXTS else str), value_name or "TEXT"
     return kinds[0], value_name or "N"
 
 

@@ -35,6 +35,11 @@ HEADINGS = {
     "column": (("column",), ("col",), ("col_number",), ("pass",), ("range",)),
 }
 """Each factor has groups of headings. The first group of which a table has a column is used."""
+SITE_HEADINGS = (
+    "location", "locationName", "loc", "site", "environment", "env", "ort", "standort", "year", "studyYear",
+    "jahr", "studyName", "study", "trial", "trial_name", "expt", "experiment", "versuch",
+)  # fmt: skip
+"""Every column with one of these headings helps to tell the sites apart."""
 UNUSED = "none"
 """Given for a factor's column, this leaves the factor out."""
 TIME_HEADINGS = ("date", "day", "datum", "timestamp")
@@ -77,7 +82,9 @@ def long_columns(table: Table) -> tuple[str, str] | None:
     return (traits, values) if traits and values else None
 
 
-def widened(table: Table, ids: str, order: DateOrder | None = None) -> Table:
+def widened(
+    table: Table, ids: str, order: DateOrder | None = None, site_columns: Sequence[str] = ()
+) -> Table:
     """Turn a long export into a row for each plot and a column for each trait. Other tables stay as they are.
 
     A plot's records of one day are averaged. A trait that was recorded on several days gets a column for
@@ -87,28 +94,33 @@ def widened(table: Table, ids: str, order: DateOrder | None = None) -> Table:
         return table
     time = table.find(*TIME_HEADINGS)
     days = table.days(time, order) if time else [None] * len(table.lines)
-    keys = [id_key(text) for text in table.columns[ids]]
-    records = list(zip(keys, *(table.columns[column] for column in pair), days, strict=True))
+    of_one_record = _OF_ONE_RECORD if table.find("timestamp") else set(_OF_ONE_RECORD) - {"location"}
+    dropped = {*pair, time, *map(table.find, of_one_record)} - {*map(table.find, site_columns)}
+    kept = replace(table, columns={name: own for name, own in table.columns.items() if name not in dropped})
+    kept = with_rows(kept, range(len(table.lines)))
+    plots = zip(map(id_key, table.columns[ids]), site_keys(kept, site_columns), strict=True)
     seen = defaultdict(set)
-    for key, trait, _, day in records:
-        seen[key, trait].add(day)
+    for plot, trait, day in zip(plots, table.columns[pair[0]], days, strict=True):
+        seen[plot, trait].add(day)
     repeated = {trait for (_, trait), own in seen.items() if len(own) > 1}
-    traits: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for key, trait, value, day in records:
+    # Records that differ in any other column keep rows of their own, so that nothing is averaged unseen.
+    keys = list(zip(*({**kept.columns, ids: map(id_key, table.columns[ids])}).values(), strict=True))
+    traits: dict[str, dict[object, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for key, trait, value, day in zip(keys, *(table.columns[column] for column in pair), days, strict=True):
         traits[f"{trait} {day}" if trait in repeated else trait][key].append(value)
-
-    dropped = {*pair, time, *map(table.find, _OF_ONE_RECORD)}
-    kept = [column for column in table.columns if column not in dropped]
-    # A plot whose rows differ in its design keeps them all, to be refused like any repeated plot.
-    rows = list(
-        {cells: row for row, cells in enumerate(zip(*map(table.columns.get, kept), strict=True))}.values()
-    )
-    wide = with_rows(replace(table, columns={column: table.columns[column] for column in kept}), rows)
+    rows = list({key: row for row, key in enumerate(keys)}.values())
+    wide = with_rows(kept, rows)
     for trait, values in traits.items():
         column = free_name(trait, wide.columns)
         wide.columns[column] = [_one_value(values.get(keys[row], [])) for row in rows]
         wide.headings[column] = column
     return wide
+
+
+def site_keys(table: Table, site_columns: Sequence[str]) -> list[tuple[str, ...]]:
+    """Return each row's cells in these columns, and in those with the known headings of sites."""
+    columns = [table.columns[name] for name in map(table.find, (*site_columns, *SITE_HEADINGS)) if name]
+    return [tuple(own[row] for own in columns) for row in range(len(table.lines))]
 
 
 def with_rows(table: Table, rows: Sequence[int]) -> Table:

@@ -1,214 +1,245 @@
-"""The model is chosen from what the plots say of their design. A design that can't be fitted is refused."""
+"""The model of one site is chosen from what the plots say of their design, or else refused."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from itertools import product
 from statistics import median_low
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from phenoscout.errors import DesignError, DesignWarning, listed, warn
-from phenoscout.incidence.shares import Numbers
-from phenoscout.ranking.reml import Codes, ErrorContrasts, indicators
-
-Levels = Mapping[str, Sequence[str | None]]
-"""Levels give each plot's variety, treatment, rep, block, row and column, for the factors that are known."""
+from phenoscout.ranking.layout import lie_together
+from phenoscout.ranking.model import Model
+from phenoscout.ranking.reml import ErrorContrasts, indicators
+from phenoscout.ranking.trial import Trial
 
 MAX_PLOTS = 6000
 MAX_VARIETIES = 2000
 _COMPLETE = {"rep": 0.5, "block": 0.9}
 """A replicate or a block is complete if most of them hold over this share of the varieties."""
 _PLURALS = {"rep": "replicates", "block": "blocks", "row": "rows", "column": "columns"}
+_SHORTEST_LINE = 3
+"""A row or a column within a main plot is fitted if it has this many plots, on average."""
+_CLEAR_GAIN = 2
+"""Rows or columns are nested in the replicates if that lowers the deviance by this."""
+
+Term = tuple[str, ...]
+"""A term is the factors whose combinations it stands for."""
 
 
-def codes_of(*factors: Iterable[Hashable]) -> Codes:
-    """Number the combinations of these factors' levels, in the order in which they first occur."""
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(key, len(numbers)) for key in zip(*factors, strict=True)])
+class NothingToCompareError(DesignError):
+    """The values of a site say nothing about the varieties."""
 
 
-class Model:
-    """A model holds the fixed effects and the random terms of a trial, and the `reasons` for each.
+class UnreplicatedError(DesignError):
+    """A site has too few repeated plots to measure its error."""
 
-    The first columns of `fixed` stand for the `entries`, which are the varieties under each treatment.
-    The replicates' effects sum to 0, so an entry's effect is its adjusted mean.
-    `named` are the factors whose columns the user chose.
+
+def model_of(trial: Trial, plots: Sequence[int]) -> Model:
+    """Return the model of these plots of a trial at one site."""
+    values = trial.values[list(plots)]
+    if not plots:
+        raise NothingToCompareError(f"No variety that can be ranked has a value of {trial.trait}.")
+    if np.ptp(values) <= 1e-12 * np.abs(values).max():
+        raise NothingToCompareError(f"{trial.trait} doesn't vary: it is {values[0]:g} in every plot.")
+    levels = {factor: [own[plot] for plot in plots] for factor, own in trial.levels.items()}
+    varieties = len(set(levels["variety"]))
+    if len(plots) > MAX_PLOTS or varieties > MAX_VARIETIES:
+        raise DesignError(
+            f"{varieties:,} varieties in {len(plots):,} plots are over the limit of {MAX_VARIETIES:,} in "
+            f"{MAX_PLOTS:,} at one site. Rank one trial or treatment at a time."
+        )
+    model = Model(trial.scale.forward(values), levels, trial.headings)
+    _require_repeats(model)
+    complete = _complete_factor(model)
+    if complete:
+        _fix_replicates(model, complete)
+    if model.contrasts.df < 1:
+        raise UnreplicatedError(
+            "So few varieties are repeated that nothing is left to measure the error by. "
+            "A ranking needs more replicates, or more plots of the checks."
+        )
+    numbering = _numbering(model, complete)
+    main_plots = _add_main_plots(model, complete, numbering) if complete and model.has_treatments else ()
+    _add_blocks(model, complete)
+    if numbering is not None:
+        _check_randomised(model, numbering, trial)
+        _add_lines(model, complete, numbering, main_plots)
+    if not model.reasons:
+        model.reasons.append(
+            "No replicates, blocks, rows or columns are known, so the plots count as fully randomised."
+        )
+    return model
+
+
+def _require_repeats(model: Model) -> None:
+    if len(model.entries) == len(set(model.levels["treatment"])):
+        raise NothingToCompareError("Only one variety has values, so there is nothing to compare it with.")
+    if len(model.entries) == len(model.values):
+        under = " under each treatment" if model.has_treatments else ""
+        raise UnreplicatedError(
+            f"Each variety has one plot{under}, and no check is repeated, so differences between "
+            "varieties can't be told from chance. A ranking needs replicates or repeated checks."
+        )
+
+
+def _complete_factor(model: Model) -> str | None:
+    """Return the factor that holds complete replicates, if one does."""
+    varieties = model.levels["variety"]
+    for factor, share in _COMPLETE.items():
+        levels = model.levels.get(factor, ())
+        if len(set(levels)) > 1:
+            held = Counter(level for level, _ in set(zip(levels, varieties, strict=True)))
+            if median_low(held.values()) > share * len(set(varieties)):
+                return factor
+    return None
+
+
+def _fix_replicates(model: Model, complete: str) -> None:
+    """Give complete replicates fixed effects, unless each treatment has replicates of its own."""
+    _require_linked(model, complete, (complete, "treatment"))
+    if len(model.linked_groups(complete)) == 1:
+        model.fix_grounds(complete)
+        count = len(set(model.levels[complete]))
+        model.reasons.append(
+            f"The {count} {_PLURALS[complete]} hold all or most varieties, so they are fixed."
+        )
+
+
+def _places(model: Model) -> list[str]:
+    """Return those of row and column that every plot has."""
+    return [factor for factor in ("row", "column") if all(model.levels.get(factor, [None]))]
+
+
+def _numbering(model: Model, complete: str | None) -> Term | None:
+    """Return the factors within which rows and columns are numbered, or None if places still repeat."""
+    if len(_places(model)) < 2:
+        return ()
+    outer = ("treatment",) * model.has_treatments + ((complete,) if complete else ())
+    for factors in ((), outer[:1], outer[1:], outer):
+        if model.codes("row", "column", *factors).max() + 1 == len(model.values):
+            return factors
+    warn("Several plots have the same row and column, so these are not used.", DesignWarning)
+    return None
+
+
+def _add_main_plots(model: Model, complete: str, numbering: Term | None) -> Term:
+    """Add an error for each factor that lies on main plots or strips, or that may.
+
+    Return the factors that the layout shows to lie so.
     """
+    replicates = model.codes(complete)
+    is_mapped = numbering is not None and len(_places(model)) == 2
+    shown = []
+    for factor, plural in (("variety", "varieties"), ("treatment", "treatments")):
+        if not is_mapped:
+            reason = f"The {plural} may lie on main plots or strips, so they are tested against those."
+        elif (
+            factor in (numbering or ())
+            or not model.grounds.shape[1]
+            or lie_together(
+                model.codes(complete, factor), replicates, model.levels["row"], model.levels["column"]
+            )
+        ):
+            reason = f"The {plural} lie on main plots or strips, so they are tested against those."
+        else:
+            continue
+        is_added = model.add(complete, factor, reason=reason)
+        if is_added and is_mapped:
+            shown.append(factor)
+        if factor == "treatment":
+            model.tests_treatments = is_added
+    return tuple(shown)
 
-    def __init__(self, levels: Levels, named: Collection[str] = ()) -> None:
-        self._levels = levels
-        self._varieties = levels["variety"]
-        self._treatments = levels.get("treatment") or [None] * len(self._varieties)
-        self.has_treatments = len(set(self._treatments)) > 1
-        self.entries = list(dict.fromkeys(zip(self._varieties, self._treatments, strict=True)))
-        self.entry_of = codes_of(self._varieties, self._treatments)
-        self.reasons: list[str] = []
-        self.terms: dict[str, Codes] = {}
-        self.is_randomised = True
-        self._check_size()
-        self._complete = self._complete_factor()
-        self._fixed_names = ["variety * treatment" if self.has_treatments else "variety"]
-        self.replicates = self._replicate_columns()
-        self.fixed = np.hstack([indicators(self.entry_of), self.replicates])
-        self.contrasts = ErrorContrasts(self.fixed)
-        if self.contrasts.df < 1:
+
+def _add_blocks(model: Model, complete: str | None) -> None:
+    factors = [f for f in ("block", "rep") if f != complete and len(set(model.levels.get(f, ()))) > 1]
+    if not factors:
+        return
+    factor = factors[0]
+    term: Term = (complete, factor) if complete else (factor,)
+    # Blocks that hold each treatment once are the main plots of the varieties, and need no link.
+    if not model.has_treatments or model.codes(*term, "treatment").max() + 1 < len(model.values):
+        term += ("treatment",) * model.has_treatments
+        _require_linked(model, factor, term)
+    count = model.codes(*term).max() + 1
+    model.add(
+        *term, reason=f"The {count} {_PLURALS[factor]} hold only some of the varieties, so they are random."
+    )
+
+
+def _check_randomised(model: Model, numbering: Term, trial: Trial) -> None:
+    """Warn if each variety keeps to one row or column, or refuse that if the user named the column."""
+    others = ErrorContrasts(indicators(model.codes("treatment")), model.grounds)
+    for factor in _places(model):
+        lines = model.codes(factor, *numbering)
+        if lines.max() + 1 < len(lines) and model.contrasts.absorb(lines) and not others.absorb(lines):
+            cause = (
+                f"Each variety keeps to one {factor}, so a variety's effect can't be told from that of "
+                "the ground. The trial was not randomised."
+            )
+            if factor in trial.named:
+                raise DesignError(cause)
+            model.is_randomised = False
+            warn(f"{cause} The ranking holds only if the ground is even.", DesignWarning)
+
+
+def _add_lines(model: Model, complete: str | None, numbering: Term, main_plots: Term) -> None:
+    """Add the rows and the columns, if they tell something that the other terms don't.
+
+    They are fitted within main plots, so that those keep their own error.
+    """
+    within = (complete, *main_plots) if complete and main_plots else numbering
+    lines: list[Term] = []
+    for factor in _places(model):
+        term = (*within, factor)
+        is_short = main_plots and len(model.values) < _SHORTEST_LINE * (model.codes(*term).max() + 1)
+        if is_short or not model.can_add(*term):
+            continue
+        if _leave_error(model, [*lines, term]):
+            lines.append(term)
+        else:
+            model.reasons.append(f"Too few plots are repeated to fit the {_PLURALS[factor]} as well.")
+    for term in _nested_by_fit(model, complete, lines) if complete and complete not in within else lines:
+        count = model.codes(*term).max() + 1
+        reason = f"The {count} {_PLURALS[term[-1]]} are random, for trends across the field."
+        if term[:-1] != within:
+            reason += " They fit best within each replicate."
+        model.add(*term, reason=reason)
+
+
+def _nested_by_fit(model: Model, complete: str, lines: Sequence[Term]) -> Sequence[Term]:
+    """Cut the rows, the columns or both at the borders of the replicates, where that fits clearly better."""
+    choices = []
+    for term in lines:
+        nested = (complete, *term)
+        is_cut = model.codes(*nested).max() > model.codes(*term).max() and model.can_add(*nested)
+        choices.append([term, nested] if is_cut else [term])
+    first, *others = product(*choices)
+    candidates = [first, *(terms for terms in others if _leave_error(model, terms))]
+    if len(candidates) == 1:
+        return first
+
+    def cost(terms: Sequence[Term]) -> float:
+        return model.deviance_with(terms) + _CLEAR_GAIN * sum(complete in term for term in terms)
+
+    return min(candidates, key=cost)
+
+
+def _leave_error(model: Model, terms: Sequence[Term]) -> bool:
+    """Return whether some contrasts would still hold only error, with these further terms."""
+    return model.contrasts.df_beside([*model.terms.values(), *(model.codes(*term) for term in terms)]) > 0
+
+
+def _require_linked(model: Model, factor: str, blocks: Term) -> None:
+    """Refuse blocks across which the varieties of one treatment can't be compared."""
+    groups = model.linked_groups(*blocks)
+    for treatment in dict.fromkeys(model.levels["treatment"]):
+        own = ([variety for variety, under in group if under == treatment] for group in groups)
+        first, *others = filter(None, own)
+        if others:
             raise DesignError(
-                "So few varieties are repeated that nothing is left to measure the error by. "
-                "A ranking needs more replicates, or more plots of the checks."
+                f"Variety is confounded with the {_PLURALS[factor]}: nothing that was grown with "
+                f"{listed(first, 3)} was also grown with {listed(others[0], 3)}, so they can't be compared. "
+                f"Check `{factor}_column`, or rank each group by itself."
             )
-        self._add_main_plots()
-        self._add_blocks()
-        self._add_places(named)
-        if not self.reasons:
-            self.reasons.append(
-                "No replicates, blocks, rows or columns are known, so the plots count as fully randomised."
-            )
-
-    @property
-    def formula(self) -> str:
-        """Return the model's terms as R's lme4 writes them."""
-        return " + ".join([*self._fixed_names, *(f"(1|{name})" for name in self.terms)])
-
-    @property
-    def replicates_treatments(self) -> bool:
-        """Return whether the treatments can be tested: they must not each lie on one piece of ground."""
-        return not self._complete or "rep:treatment" in self.terms
-
-    def _check_size(self) -> None:
-        plots = len(self._varieties)
-        varieties = len(set(self._varieties))
-        if plots > MAX_PLOTS or varieties > MAX_VARIETIES:
-            raise DesignError(
-                f"{varieties:,} varieties in {plots:,} plots are over the limit of {MAX_VARIETIES:,} in "
-                f"{MAX_PLOTS:,}. Rank one trial or treatment at a time."
-            )
-        if len(self.entries) == len(set(self._treatments)):
-            raise DesignError("Only one variety has values, so there is nothing to compare it with.")
-        if len(self.entries) == plots:
-            under = " under each treatment" if self.has_treatments else ""
-            raise DesignError(
-                f"Each variety has one plot{under}, and no check is repeated, so differences between "
-                "varieties can't be told from chance. A ranking needs replicates or repeated checks."
-            )
-
-    def _complete_factor(self) -> str | None:
-        """Return the factor that holds complete replicates, if one does."""
-        varieties = len(set(self._varieties))
-        for factor, share in _COMPLETE.items():
-            levels = self._levels.get(factor, ())
-            if len(set(levels)) > 1:
-                held = Counter(level for level, _ in set(zip(levels, self._varieties, strict=True)))
-                if median_low(held.values()) > share * varieties:
-                    return factor
-        return None
-
-    def _replicate_columns(self) -> Numbers:
-        """Return the fixed effects of complete replicates."""
-        none = np.zeros((len(self._varieties), 0))
-        if not self._complete:
-            return none
-        reps = self._levels[self._complete]
-        self._require_linked(self._complete, codes_of(reps, self._treatments))
-        if len(set(_linked_groups(self.entry_of, codes_of(reps)))) > 1:
-            return none
-        self._fixed_names.append(self._complete)
-        self.reasons.append(
-            f"The {len(set(reps))} {_PLURALS[self._complete]} hold all or most varieties, so they are fixed."
-        )
-        columns = indicators(codes_of(reps))
-        return np.asarray(columns[:, 1:] - columns[:, :1])
-
-    def _add_main_plots(self) -> None:
-        if self._complete and self.has_treatments:
-            plots = codes_of(self._levels[self._complete], self._treatments)
-            reason = "A treatment may cover a main plot in each replicate, so it is tested against those."
-            self._add("rep:treatment", plots, reason)
-
-    def _add_blocks(self) -> None:
-        factors = [
-            f for f in ("block", "rep") if f != self._complete and len(set(self._levels.get(f, ()))) > 1
-        ]
-        if not factors:
-            return
-        factor = factors[0]
-        nesting = [self._complete, factor] if self._complete else [factor]
-        blocks = codes_of(*(self._levels[name] for name in nesting))
-        within_treatments = codes_of(blocks, self._treatments)
-        # Blocks that hold each treatment once are the main plots of the varieties, and need no link.
-        if not self.has_treatments or within_treatments.max() + 1 < len(blocks):
-            blocks = within_treatments
-            nesting += ["treatment"] * self.has_treatments
-            self._require_linked(factor, blocks)
-        reason = (
-            f"The {blocks.max() + 1} {_PLURALS[factor]} hold only some of the varieties, so they are random."
-        )
-        self._add(":".join(nesting), blocks, reason)
-
-    def _add_places(self, named: Collection[str]) -> None:
-        """Add the rows and the columns, if they tell something that the other terms don't."""
-        places = {f: self._levels[f] for f in ("row", "column") if f in self._levels and all(self._levels[f])}
-        nesting = self._nesting_of(places)
-        if nesting is None:
-            warn("Several plots have the same row and column, so these are not used.", DesignWarning)
-            return
-        others = ErrorContrasts(np.hstack([indicators(codes_of(self._treatments)), self.replicates]))
-        for factor, levels in places.items():
-            lines = codes_of(levels, *(self._levels[name] for name in nesting))
-            if lines.max() + 1 == len(lines):
-                continue
-            if self.contrasts.absorb(lines) and not others.absorb(lines):
-                cause = (
-                    f"Each variety keeps to one {factor}, so a variety's effect can't be told from that of "
-                    "the ground. The trial was not randomised."
-                )
-                if factor in named:
-                    raise DesignError(cause)
-                self.is_randomised = False
-                warn(f"{cause} The ranking holds only if the ground is even.", DesignWarning)
-            reason = f"The {lines.max() + 1} {_PLURALS[factor]} are random, for trends across the field."
-            if self.contrasts.df_beside([*self.terms.values(), lines]):
-                self._add(":".join([*nesting, factor]), lines, reason)
-            else:
-                self.reasons.append(f"Too few plots are repeated to fit the {_PLURALS[factor]} as well.")
-
-    def _nesting_of(self, places: Levels) -> list[str] | None:
-        """Return the factors within which rows and columns are numbered, or None if places still repeat."""
-        if len(places) < 2:
-            return []
-        outer = ["treatment"] * self.has_treatments + ([self._complete] if self._complete else [])
-        for nesting in ([], outer[:1], outer[1:], outer):
-            spots = codes_of(*places.values(), *(self._levels[name] for name in nesting))
-            if spots.max() + 1 == len(spots):
-                return nesting
-        return None
-
-    def _add(self, name: str, codes: Codes, reason: str) -> None:
-        """Add a random term, unless it only repeats the model's others."""
-        if self.contrasts.tell_apart(self.terms | {name: codes}):
-            self.terms[name] = codes
-            self.reasons.append(reason)
-
-    def _require_linked(self, factor: str, blocks: Codes) -> None:
-        """Refuse blocks across which the varieties of one treatment can't be compared."""
-        groups = _linked_groups(self.entry_of, blocks)
-        for treatment in dict.fromkeys(self._treatments):
-            apart: dict[int, list[str | None]] = {}
-            for (variety, own), group in zip(self.entries, groups, strict=True):
-                if own == treatment:
-                    apart.setdefault(group, []).append(variety)
-            if len(apart) > 1:
-                first, second, *_ = apart.values()
-                raise DesignError(
-                    f"Variety is confounded with the {_PLURALS[factor]}: nothing that was grown with "
-                    f"{listed(first, 3)} was also grown with {listed(second, 3)}, so they can't be compared. "
-                    f"Check `{factor}_column`, or rank each group by itself."
-                )
-
-
-def _linked_groups(entries: Codes, blocks: Codes) -> list[int]:
-    """Return a number for each entry, which it shares with those that a chain of blocks links it to."""
-    count = entries.max() + 1
-    size = count + blocks.max() + 1
-    links = sparse.coo_matrix((np.ones(len(entries)), (entries, count + blocks)), (size, size))
-    return list(connected_components(links, directed=False)[1][:count])

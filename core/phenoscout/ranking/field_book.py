@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 from phenoscout.errors import (
     AmbiguousInputWarning,
@@ -21,11 +23,12 @@ from phenoscout.ranking.book_formats import (
     plot_table,
     widened,
 )
+from phenoscout.ranking.trial import UNNAMED
 from phenoscout.vector.schema import free_name
 from phenoscout.vector.tables import DateOrder, Table, id_key
 
-_REPEATED = 1.5
-"""If each variety has this many plots in a block, on average, a factor has probably been missed."""
+Value = TypeVar("Value")
+
 PLACES = ("row", "column")
 
 
@@ -53,12 +56,25 @@ class Design:
     named: list[str]
 
     @property
+    def ranks_treatments(self) -> bool:
+        """Return whether the treatments are ranked, as they are in a trial of one variety."""
+        return len(set(self.levels.get("variety", ())) - {None}) < 2 and "treatment" in self.levels
+
+    @cached_property
     def ranked_levels(self) -> dict[str, list[str | None]]:
-        """Return the levels for a ranking. In a trial of one variety, the treatments are ranked."""
-        levels = dict(self.levels)
-        if len(set(levels.get("variety", ())) - {None}) < 2 and "treatment" in levels:
-            levels["variety"] = levels.pop("treatment")
-        return levels
+        """Return the levels for a ranking, with what is ranked under "variety"."""
+        return self._as_ranked(self.levels)
+
+    @property
+    def ranked_headings(self) -> dict[str, str]:
+        """Return the column of each of the `ranked_levels`."""
+        return self._as_ranked({factor: column for factor, column in self.columns.items() if column})
+
+    def _as_ranked(self, by_factor: Mapping[str, Value]) -> dict[str, Value]:
+        ranked = dict(by_factor)
+        if self.ranks_treatments:
+            ranked["variety"] = ranked.pop("treatment")
+        return ranked
 
 
 def read_book(
@@ -131,7 +147,7 @@ def completed(book: Book, plots: Table, factors: Collection[str], named: Mapping
 def plot_names(table: Table, ids: str | None) -> list[str]:
     """Return each plot's id, or where it has none its line in the file."""
     texts = table.columns[ids] if ids else [""] * len(table.lines)
-    return [text or f"line {line}" for text, line in zip(texts, table.lines, strict=True)]
+    return [text or f"{UNNAMED}{line}" for text, line in zip(texts, table.lines, strict=True)]
 
 
 def read_design(book: Book, named: Mapping[str, str | None], checks: str | Sequence[str] | None) -> Design:
@@ -153,17 +169,8 @@ def read_design(book: Book, named: Mapping[str, str | None], checks: str | Seque
             own = zip(ids, texts, book.is_matched, strict=True)
             _check_levels(factor, [(id_key(name), text) for name, text, is_matched in own if is_matched])
         levels[factor] = [text or None for text in texts]
-    blocks = levels.get("rep") or levels.get("block") or []
     design = Design(columns, levels, [], [factor for factor, column in named.items() if column])
-    varieties = design.ranked_levels.get("variety", [])
-    plots = set(zip(ids, varieties, blocks, strict=False))
-    entries = [(variety, block) for _, variety, block in plots if variety and block]
-    if "treatment" not in levels and entries and len(entries) >= _REPEATED * len(set(entries)):
-        warn(
-            "Varieties repeat within blocks, and are pooled. If treatments differ, give `treatment_column`.",
-            AmbiguousInputWarning,
-        )
-    return replace(design, checks=_checks(table, varieties, checks))
+    return replace(design, checks=_checks(table, design.ranked_levels.get("variety", []), checks))
 
 
 def _checks(table: Table, varieties: Sequence[str | None], given: str | Sequence[str] | None) -> list[str]:

@@ -1,27 +1,23 @@
-"""These functions draw the charts and maps of a ranking."""
+"""These functions draw the charts of a ranking."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pyproj
-import shapely
-from matplotlib import colormaps
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from phenoscout.charts import COLOURS, WIDTH
-from phenoscout.drawing import draw_shapes, label_shapes
-from phenoscout.ground import Frame
-from phenoscout.ranking.analysis import Analysis, Trial
+from phenoscout.ranking.analysis import Analysis
+from phenoscout.ranking.field_maps import OUTLIER_RING, field_maps
+from phenoscout.ranking.findings import is_outlier
+from phenoscout.ranking.trial import Trial
 
-CHARTS = ("adjusted-means", "adjustment", "field")
+CHARTS = ("adjusted-means", "adjustment", "residuals", "field")
 _MAX_NAMES = 60
 _EACH_END = 20
 _MAX_PANELS = 6
-_MAX_TICKS = 16
 
 
 def charts_of(
@@ -31,35 +27,33 @@ def charts_of(
     figures = (
         _means(analysis, label),
         _adjustment(analysis, label),
-        _field(trial, analysis, label, shapes, crs),
+        _residuals(trial, analysis, label),
+        field_maps(trial, analysis.plots, label, shapes, crs),
     )
     return dict(zip(CHARTS, figures, strict=True))
 
 
 def _means(analysis: Analysis, label: str) -> Figure:
     """Draw the adjusted means in their order. Of many varieties, only the best, the worst and the checks."""
-    treatments: dict[str, list[Mapping[str, Any]]] = {}
-    for entry in analysis.ranking:
+    tables: dict[str, list[Mapping[str, Any]]] = {}
+    for entry in (*analysis.over_treatments, *analysis.ranking):
         if entry["rank"]:
-            treatments.setdefault(entry["treatment"] or "", []).append(entry)
-    shown = {name: _ends(rows) for name, rows in list(treatments.items())[:_MAX_PANELS]}
+            name = entry["treatment"] or ("Over all treatments" if analysis.over_treatments else "")
+            tables.setdefault(name, []).append(entry)
+    shown = {name: _ends(rows) for name, rows in list(tables.items())[:_MAX_PANELS]}
     heights = [0.24 * len(rows) + 0.8 for rows in shown.values()]
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.3), layout="constrained")
     panels = figure.subplots(len(shown), sharex=True, squeeze=False, height_ratios=heights).ravel()
-    lsd = analysis.statistics.lsd
     for axes, (name, rows) in zip(panels, shown.items(), strict=True):
         for place, row in enumerate(rows):
             style = (
                 {"fmt": "s", "color": COLOURS[1]} if row["is_check"] else {"fmt": "o", "color": COLOURS[0]}
             )
             axes.errorbar(row["adjusted_mean"], place, xerr=row["se"], markersize=5, **style)
-            if place and row["rank"] > rows[place - 1]["rank"] + 1 and len(rows) < len(treatments[name]):
+            if row["near_best"]:
+                axes.axhspan(place - 0.5, place + 0.5, color="#e5f1e0", linewidth=0, zorder=0)
+            if place and row["rank"] > rows[place - 1]["rank"] + 1 and len(rows) < len(tables[name]):
                 axes.axhline(place - 0.5, color="#999999", linewidth=0.6, linestyle=":")
-        if lsd:
-            best = rows[0]["adjusted_mean"]
-            axes.axvspan(
-                best, best + np.copysign(lsd, rows[-1]["adjusted_mean"] - best), color="#e5f1e0", zorder=0
-            )
         names = [f"{row['rank']}. {row['variety'][:36]}{' (check)' * row['is_check']}" for row in rows]
         axes.set_yticks(range(len(rows)), names)
         axes.set(ylim=(len(rows) - 0.5, -0.5), title=name[:60])
@@ -88,71 +82,23 @@ def _adjustment(analysis: Analysis, label: str) -> Figure | None:
     return figure
 
 
-def _field(
-    trial: Trial, analysis: Analysis, label: str, shapes: NDArray[np.object_] | None, crs: pyproj.CRS
-) -> Figure | None:
-    """Map the values, the spatial trend and the residuals, or return None if the plots have no places."""
-    is_to_scale = shapes is not None
-    if shapes is not None:
-        shapes = Frame(crs, shapes).to_metres(shapes)
-    elif (shapes := _cells(trial)) is None:
+def _residuals(trial: Trial, analysis: Analysis, label: str) -> Figure | None:
+    """Draw the residuals against the fitted values, or return None if no plot has one of its own."""
+    plots = [
+        number for number, plot in enumerate(analysis.plots) if plot["standardised_residual"] is not None
+    ]
+    if not plots:
         return None
-    left, bottom, right, top = shapely.total_bounds(shapes)
-    tallness = (
-        (top - bottom) / (right - left)
-        if is_to_scale
-        else np.clip((top - bottom) / (right - left) / 2, 0.2, 1)
+    residuals = np.array([analysis.plots[number]["residual"] for number in plots])
+    fitted = trial.scale.forward(trial.values[plots]) - residuals
+    outliers = [is_outlier(analysis.plots[number]) for number in plots]
+    figure = Figure(figsize=(WIDTH, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.axhline(0, color="#999999", linestyle="--")
+    axes.scatter(
+        fitted, residuals, s=14 if len(plots) < 1000 else 6, color=COLOURS[0], alpha=0.5, linewidths=0
     )
-    grid = (1, 3) if tallness > 2 else (3, 1)
-    height = min(3 * tallness, 11) + 1.2 if tallness > 2 else 3 * (min(8 * tallness, 5) + 0.5)
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
-    maps = {
-        f"Values of {label}": trial.values,
-        "Spatial trend": np.array([plot["trend"] for plot in analysis.plots], float),
-        "Residual": np.array([plot["residual"] for plot in analysis.plots], float),
-    }
-    # The trend and the residuals share a scale, so that their sizes can be compared.
-    largest = max(np.nanmax(np.abs(values)) for values in list(maps.values())[1:]) or 1
-    panels = figure.subplots(*grid)
-    for number, (axes, (title, values)) in enumerate(zip(panels, maps.items(), strict=True)):
-        scale = {"clim": (-largest, largest)} if number else {}
-        ramp = colormaps["RdBu_r" if number else "YlOrRd"].with_extremes(bad="#bbbbbb")
-        collection = draw_shapes(axes, list(shapes), array=np.ma.masked_invalid(values), cmap=ramp, **scale)
-        axes.set(title=title, aspect="equal" if is_to_scale else "auto")
-        if is_to_scale:
-            axes.set_axis_off()
-        else:
-            _mark_places(axes, trial)
-        figure.colorbar(collection, ax=axes, shrink=0.8, location="bottom" if tallness > 2 else "right")
-    if not trial.ids[0].startswith("line "):
-        label_shapes(list(panels), shapes, trial.ids)
+    axes.scatter(fitted[outliers], residuals[outliers], **OUTLIER_RING)
+    scale = "" if trial.scale.name == "none" else f", on the {trial.scale.name} scale"
+    axes.set(xlabel=f"Fitted value of {label}{scale}", ylabel="Residual")
     return figure
-
-
-def _mark_places(axes: Axes, trial: Trial) -> None:
-    """Name some of the columns and rows along the sides of a map of cells."""
-    for axis, factor, sign in ((axes.xaxis, "column", 1), (axes.yaxis, "row", -1)):
-        levels = [str(level) for level in trial.levels[factor]]
-        names = dict(sorted(zip(_positions(levels), levels, strict=True)))
-        shown = list(names)[:: len(names) // _MAX_TICKS + 1]
-        axis.set_ticks([sign * (place + 0.5) for place in shown], [names[place][:8] for place in shown])
-        axis.set_label_text(factor.title())
-    axes.margins(0)
-
-
-def _cells(trial: Trial) -> NDArray[np.object_] | None:
-    """Return a square for each plot at its row and column, with the first row on top, if each has its own."""
-    places = [trial.levels.get(factor) for factor in ("column", "row")]
-    if not all(levels and all(levels) for levels in places):
-        return None
-    x, y = (_positions([str(level) for level in levels or ()]) for levels in places)
-    if len(set(zip(x, y, strict=True))) < len(x):
-        return None
-    return np.asarray(shapely.box(x, -y - 1, x + 1, -y))
-
-
-def _positions(levels: Sequence[str]) -> NDArray[np.int_]:
-    """Return each level's place in natural order, in which R2 comes before R10."""
-    ordered = sorted(set(levels), key=lambda level: re.sub(r"\d+", lambda digits: digits[0].zfill(12), level))
-    places = {level: place for place, level in enumerate(ordered)}
-    return np.array([places[level] for level in levels])

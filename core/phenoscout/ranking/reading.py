@@ -1,7 +1,8 @@
 """The plots to rank are read from a table, a layer or one of our results, with one value for each."""
 
 import datetime
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,11 +14,17 @@ from numpy.typing import NDArray
 
 from phenoscout.crops import canopy_loss
 from phenoscout.crops.canopy_loss import LOST, UNRANKABLE
-from phenoscout.errors import AmbiguousInputWarning, LayerError, SettingError, TableError, listed, warn
+from phenoscout.errors import (
+    AmbiguousInputWarning,
+    LayerError,
+    SettingError,
+    SkippedInputWarning,
+    listed,
+    warn,
+)
 from phenoscout.ground import WGS84
 from phenoscout.incidence.shares import Numbers
-from phenoscout.ranking.book_formats import PLOT_HEADINGS, TIME_HEADINGS, widened, with_rows
-from phenoscout.ranking.field_book import Design
+from phenoscout.ranking.book_formats import PLOT_HEADINGS, TIME_HEADINGS, site_keys, widened, with_rows
 from phenoscout.results.opening import read_result
 from phenoscout.vector.layers import Features, Source, layer_sizes, read_features
 from phenoscout.vector.reading import read_rows
@@ -28,10 +35,8 @@ NO_DATE = "no_date"
 """This flags a variety that is not ranked, because a plot of it has its date outside the days observed."""
 _LAYERS = {"plots": "plots", "canopy": "canopy", "season": "season", "heading": "heading", "rank": "plots"}
 _CURVE_TRAITS = ("audpc", "audpc_to_peak", "peak", "peak_date")
-_SITE_HEADINGS = (
-    "location", "locationName", "loc", "site", "environment", "env", "year", "studyYear", "studyName",
-    "study", "trial", "trial_name", "expt", "experiment", "ort", "standort", "jahr", "versuch",
-)  # fmt: skip
+_CODE = re.compile(r"-9+(\.9+)?|9{3,}(\.9+)?|-3276[78]")
+"""These numbers stand for no value, unless the trait's other values come near them."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +59,12 @@ class Plots:
 
 
 def read_plots(
-    source: Source, trait: str, id_column: str | None, day: datetime.date | None, order: DateOrder | None
+    source: Source,
+    trait: str,
+    id_column: str | None,
+    day: datetime.date | None,
+    order: DateOrder | None,
+    site_columns: Sequence[str],
 ) -> Plots:
     """Read the plots, and keep those of `day` if there are several dates."""
     path = source.path
@@ -69,8 +79,8 @@ def read_plots(
     ids = plots.table.find(*filter(None, known))
     plots = replace(plots, ids=ids)
     if ids and plots.shapes is None:
-        plots = replace(plots, table=widened(plots.table, ids, order))
-    return _of_one_day(_with_losses_by_date(plots, order), trait, day, order)
+        plots = replace(plots, table=widened(plots.table, ids, order, site_columns))
+    return _of_one_day(_with_losses_by_date(plots, order), trait, day, order, site_columns)
 
 
 def trait_column(tables: Sequence[Table], trait: str, day: datetime.date | None) -> tuple[Table, str]:
@@ -88,16 +98,27 @@ def trait_column(tables: Sequence[Table], trait: str, day: datetime.date | None)
     raise SettingError(f"There is no column '{trait}'. Give `trait` one of: {listed(columns, 40)}.")
 
 
-def read_values(table: Table, column: str, order: DateOrder | None) -> tuple[Numbers, datetime.date | None]:
-    """Return a column's numbers, with NaN where it has none.
-
-    Dates become days of the year, and the day before their first year is returned with them.
-    """
+def read_values(table: Table, column: str, order: DateOrder | None) -> tuple[Numbers, list[str]]:
+    """Return a column's numbers or its dates' ordinals, with NaN for none, and a note on any codes."""
     if table.holds_dates(column):
-        days = table.days(column, order)
-        start = datetime.date(min(filter(None, days)).year - 1, 12, 31)
-        return np.array([(day - start).days if day else None for day in days], float), start
-    return np.array(table.measurements(column), float), None
+        return np.array([day and day.toordinal() for day in table.days(column, order)], float), []
+    values = np.array(table.measurements(column), float)
+    is_code = np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in values], bool)
+    others = values[np.isfinite(values) & ~is_code]
+    if others.size:
+        reach = np.ptp(others)
+        is_code &= (
+            (values > others.max() + reach)
+            | (values < others.min() - reach)
+            | (values < 0) & (others.min() >= 0)
+        )
+    if not is_code.any():
+        return values, []
+    codes = listed(dict.fromkeys(f"{value:.15g}" for value in values[is_code]))
+    lines = listed(np.array(table.lines)[is_code], 10)
+    note = f"In {column}, {codes} is taken as a code for no value, on these lines: {lines}."
+    warn(note, SkippedInputWarning)
+    return np.where(is_code, np.nan, values), [note]
 
 
 def barred_plots(plots: Plots, trait: str, values: Numbers, *, is_own: bool) -> list[str | None]:
@@ -128,45 +149,6 @@ def barred_plots(plots: Plots, trait: str, values: Numbers, *, is_own: bool) -> 
         else:
             barred.append(LOST if is_unsound or (is_missing and (lost[row] or LOST in flags)) else None)
     return barred
-
-
-def require_one_site(table: Table, design: Design) -> None:
-    """Refuse a table of several places or years, whose replicates would be taken for the same."""
-    for column in filter(None, map(table.find, _SITE_HEADINGS)):
-        sites = dict.fromkeys(filter(None, table.columns[column]))
-        if 1 < len(sites) <= len(table.lines) / 4 and column not in design.columns.values():
-            raise TableError(
-                f"{table.path} holds several trials: its {column} is {listed(sites, 5)}. Rank one at a time, "
-                f"or give `treatment_column='{column}'` to rank within each."
-            )
-
-
-def rows_of_each_plot(plots: Plots, design: Design) -> list[list[int]]:
-    """Group the rows that are samples of one plot, which must not count as replicates."""
-    count = len(plots.table.lines)
-    ids = [id_key(text) for text in plots.table.columns[plots.ids]] if plots.ids else [""] * count
-    places = [design.levels.get(factor, [None] * count) for factor in ("row", "column")]
-    groups = defaultdict(list)
-    for row in range(count):
-        is_known = ids[row] or all(levels[row] for levels in places)
-        key = (ids[row], *(levels[row] for levels in design.levels.values()))
-        groups[key if is_known else (row,)].append(row)
-    # A plot's number may start again in each replicate, but within one it has one variety.
-    outer = [design.levels.get(factor, [None] * count) for factor in ("treatment", "rep", "block")]
-    plots_named = Counter((ids[rows[0]], *(levels[rows[0]] for levels in outer)) for rows in groups.values())
-    if clashing := [name for (name, *_), uses in plots_named.items() if name and uses > 1]:
-        warn(
-            f"These ids of {plots.table.path} stand for several varieties or places, and count as several "
-            f"plots: {listed(clashing, 10)}. Check for a typing mistake.",
-            AmbiguousInputWarning,
-        )
-    if len(groups) < count:
-        warn(
-            f"The {count:,} rows of {plots.table.path} are of {len(groups):,} plots. "
-            "Each plot's values are averaged.",
-            AmbiguousInputWarning,
-        )
-    return list(groups.values())
 
 
 def _plots_of(features: Features, record: dict[str, Any]) -> Plots:
@@ -228,20 +210,28 @@ def _amounts(table: Table) -> list[dict[str, float | None]]:
     return [{name: own[row] for name, own in columns.items()} for row in range(len(table.lines))]
 
 
-def _of_one_day(plots: Plots, trait: str, day: datetime.date | None, order: DateOrder | None) -> Plots:
+def _of_one_day(
+    plots: Plots, trait: str, day: datetime.date | None, order: DateOrder | None, site_columns: Sequence[str]
+) -> Plots:
     """Keep the rows of `day`. Without one, refuse plots that were measured on several."""
     table = plots.table
     column = table.find(*TIME_HEADINGS)
     if not column or not table.holds_dates(column):
         return plots
     keys = [id_key(text) for text in table.columns[plots.ids]] if plots.ids else []
-    if not day and keys and len(set(keys)) == len(keys):
+    sites = site_keys(table, site_columns)
+    if not day and keys and len(set(zip(sites, keys, strict=True))) == len(keys):
         return plots
     days = table.days(column, order)
+    if not day and len({pair for pair in zip(sites, days, strict=True) if pair[1]}) <= len(set(sites)):
+        return plots
     known = sorted(set(filter(None, days)))
     if day in known:
         return plots.with_rows([row for row, own in enumerate(days) if own == day])
     # The day may be meant for a trait of the field book.
     if len(known) > 1 or (day and table.find(trait)):
-        raise SettingError(f"{table.path} has the dates {listed(known)}. Choose one of them with `date`.")
+        raise SettingError(
+            f"{table.path} has the dates {listed(known)}. Choose one of them with `date`. "
+            "If they are those of several sites, give `site_column`."
+        )
     return plots

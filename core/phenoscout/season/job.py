@@ -25,9 +25,10 @@ from phenoscout.errors import (
 )
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import Progress, ProgressCallback, ignore_progress
-from phenoscout.ranking.analysis import Best, Statistics
+from phenoscout.ranking.analysis import Statistics
 from phenoscout.ranking.book_formats import HEADINGS
 from phenoscout.ranking.field_book import PLACES, completed, read_book, read_design
+from phenoscout.ranking.trial import Best
 from phenoscout.season.damage import add_damage
 from phenoscout.season.experts import AGREEMENT, ScoreScale, read_scores
 from phenoscout.season.flights import read_flights

@@ -12,6 +12,7 @@ from phenoscout.pages import embedded, write_page
 from phenoscout.progress import Progress, ProgressCallback
 from phenoscout.ranking import figures as of_the_model
 from phenoscout.ranking.field_book import Book
+from phenoscout.ranking.report import page_values
 from phenoscout.season import figures, smoothing
 from phenoscout.season.gallery import plot_gallery
 from phenoscout.season.progress_curves import series
@@ -55,6 +56,7 @@ def present(
             drafts[Path(report)],
             "season/report.html",
             season=season,
+            model=page_values(season.analysis) if season.analysis else None,
             settings=season.settings,
             book=book,
             flagged=flagged,

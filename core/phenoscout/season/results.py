@@ -8,9 +8,11 @@ from phenoscout.crops.canopy_loss import LOST, UNRANKABLE
 from phenoscout.errors import DesignError
 from phenoscout.plots.canopy import without_disease
 from phenoscout.plots.counting import flag_list
-from phenoscout.ranking.analysis import Analysis, Trial, analyse, entries_of, ranking_rows
+from phenoscout.ranking.analysis import PLOT_FIELDS, Analysis, analyse_site, ranking_rows
 from phenoscout.ranking.field_book import PLACES, Book, Design
-from phenoscout.ranking.layers import FIT_FIELDS, RANKING_FIELDS
+from phenoscout.ranking.layers import RANKING_FIELDS
+from phenoscout.ranking.pooling import describe_repeat, repeats_in_blocks, telling_columns
+from phenoscout.ranking.trial import Trial
 from phenoscout.season.experts import AGREEMENT, Scores, agreement
 from phenoscout.season.flights import Flights
 from phenoscout.season.progress_curves import CURVE_FIELDS, describe_curve
@@ -73,8 +75,8 @@ class Season:
             flags = (curve["flags"], flag_list(mixed_methods=flights.mixed))
             curve["flags"] = ",".join(filter(None, flags)) or None
             others = {new: book.table.columns[old][number] or None for old, (new, _) in self._others.items()}
-            self.curves.append(labels | curve | dict.fromkeys(FIT_FIELDS) | others)
-        self._rank(design)
+            self.curves.append(labels | curve | dict.fromkeys(PLOT_FIELDS) | others)
+        self._rank(book, design)
         self.agreement = list(agreement(self.observations))
 
     @property
@@ -95,7 +97,7 @@ class Season:
         long = Layer(
             "observations", "MultiPolygon", long_fields, with_ids(style, _ID), " ".join(self.flights.limits)
         )
-        wide_fields = labels | CURVE_FIELDS | dict(self._others.values()) | self._own_places | FIT_FIELDS
+        wide_fields = labels | CURVE_FIELDS | dict(self._others.values()) | self._own_places | PLOT_FIELDS
         wide = Layer("season", "MultiPolygon", wide_fields, with_ids(OUTLINE_STYLE, _ID))
         shapes = [plot.shape for plot in self.flights.plots.values()]
         repeated = [plot.shape for plot in self.flights.plots.values() for _ in plot.seen]
@@ -116,7 +118,7 @@ class Season:
             if name in PLACES and design.columns[name] == name
         }
         others = [column for column in book.table.columns if column not in (*used, *self._own_places)]
-        ours = [*self._labels, *self._measures, *CURVE_FIELDS, *FIT_FIELDS, *self._own_places]
+        ours = [*self._labels, *self._measures, *CURVE_FIELDS, *PLOT_FIELDS, *self._own_places]
         self._others = kept_fields(dict.fromkeys(others, "str"), ours, "the field book")
         # Scripts find the id under one name, and people under the name that they gave it.
         self._own_id = self.flights.id_field
@@ -124,34 +126,48 @@ class Season:
         if free_name(self._own_id, taken) != self._own_id:
             self._own_id = _ID
 
-    def _rank(self, design: Design) -> None:
+    def _rank(self, book: Book, design: Design) -> None:
         """Rank the varieties as `rank_varieties` does, or only list them if the design can't be fitted."""
         score = self.settings.score
         self.ranking: list[dict[str, Any]] = []
         self.analysis: Analysis | None = None
         self.obstacle: str | None = None
         self.trial = Trial(
-            trait=score if self.settings.is_disease else "area",
+            trait=score,
             ids=[str(curve[_ID]) for curve in self.curves],
             values=np.array([curve[score] for curve in self.curves], float),
             levels=design.ranked_levels,
             barred=[LOST if UNRANKABLE in (curve["flags"] or "") else None for curve in self.curves],
+            headings=design.ranked_headings,
             checks=design.checks,
             named=design.named,
+            ranks_treatments=design.ranks_treatments,
         )
         if "variety" not in self.trial.levels or len(self.days) < 2:
             return
         try:
-            self.analysis = analyse(self.trial, self.settings.best)
+            _require_no_missed_factor(book, design)
+            self.analysis = analyse_site(self.trial, self.settings.best)
         except DesignError as error:
             self.obstacle = str(error)
         else:
             for curve, fit in zip(self.curves, self.analysis.plots, strict=True):
                 curve |= fit
-        entries = entries_of(self.trial)
-        for row in self.analysis.ranking if self.analysis else ranking_rows(self.trial, {}):
+        entries = self.trial.entries()
+        for row in self.analysis.ranking if self.analysis else ranking_rows(self.trial, entries, {}):
             curves = [self.curves[plot] for plot in entries[row["variety"], row["treatment"]]]
             self.ranking.append(_with_curves(row, curves))
+
+
+def _require_no_missed_factor(book: Book, design: Design) -> None:
+    """Refuse to pool a variety's plots within a replicate, if a column of the field book tells them apart."""
+    repeats, is_systematic = repeats_in_blocks(range(len(book.table.lines)), design, {})
+    if is_systematic and (columns := telling_columns([book.table], repeats, design, [book.ids or ""])):
+        raise DesignError(
+            f"{describe_repeat(repeats[0], design)}, which differ in {columns[0]}. "
+            f"If that is a treatment, give `treatment_column='{columns[0]}'`. "
+            "If it is anything else, give this result to `phenoscout rank`."
+        )
 
 
 def _with_curves(row: dict[str, Any], curves: list[dict[str, Any]]) -> dict[str, Any]:

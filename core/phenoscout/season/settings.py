@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from phenoscout.crops import canopy_loss
-from phenoscout.ranking.analysis import Best
+from phenoscout.ranking.trial import Best
 from phenoscout.vector.aliases import label_of
 
 
