@@ -227,7 +227,7 @@ def test_a_long_export_is_ranked_on_the_day_that_is_chosen(rank):
             trait=trait,
             value=plots["yield"] * factor,
             timestamp=f"{day} 10:31:07.123-05:00",
-            location=plots["rep"],
+            location=plots["rep"].map("51.5{}; -0.12".format),
         )
         for trait, day, factor in (
             ("height", "2026-07-01", 1),

@@ -130,7 +130,7 @@ def test_a_code_is_no_value(rank, code):
     plots = trial()
     wanted = rank(plots.assign(**{"yield": plots["yield"].mask(plots.index == 4)})).ranking
     plots.loc[4, "yield"] = code
-    with pytest.warns(errors.SkippedInputWarning, match=f"{code} is taken as a code.*: 6"):
+    with pytest.warns(errors.SkippedInputWarning, match=f"{float(code)} is taken as a code.*: 6"):
         assert rank(plots).ranking == wanted
 
 
@@ -140,3 +140,8 @@ def test_a_value_that_only_looks_like_a_code_is_kept(rank, value, shift):
     plots["yield"] += shift
     plots.loc[4, "yield"] = value
     assert set(by_variety(rank(plots))["n_plots"]) == {3}
+
+
+def test_a_code_is_not_averaged_into_a_plots_records(rank):
+    export = trial().rename(columns={"yield": "value"}).assign(trait="yield")
+    assert rank(pandas.concat([export, export[:3].assign(value=-9)])).ranking == rank(trial()).ranking

@@ -115,7 +115,7 @@ def test_treatments_at_several_sites_are_tested_against_the_sites(rank):
 def test_a_long_export_keeps_its_sites_apart(rank):
     plots = in_blocks()
     export = plots.rename(columns={"yield": "value", "site": "location"}).assign(trait="yield")
-    export["date"] = export["location"].str.replace("S", "2026-07-0")
+    export["timestamp"] = export["location"].str.replace("S", "2026-07-0")
     assert rank(export).ranking == rank(plots).ranking
 
 
@@ -167,3 +167,46 @@ def test_the_seasons_of_two_sites_are_ranked_together(rank, tmp_path):
 def test_a_site_given_as_a_treatment_gets_advice(rank):
     with pytest.warns(errors.AmbiguousInputWarning, match="`site_column='site'`"):
         assert len(rank(in_blocks(), treatment_column="site").ranking) == 48
+
+
+def test_the_error_over_sites_is_never_under_that_of_the_plots(rank):
+    """The checks differ alike at both sites, which says nothing of how well a line's one plot is known."""
+    noise = np.random.default_rng(0).normal(size=(4, 2))
+    checks = [(block, name, 50 + noise[block, n]) for block in range(4) for n, name in enumerate("AB")]
+    lines = {site: [(n % 4, f"{site}{n}", 45 + n) for n in range(12)] for site in "NS"}
+    rows = [(site, *row) for site in "NS" for row in checks + lines[site]]
+    summary = rank(pandas.DataFrame(rows, columns=["site", "block", "variety", "yield"]), checks="A,B")
+    (at_its_site,) = (row["vs_checks_se"] for row in summary.by_site if row["variety"] == "N5")
+    assert by_variety(summary)["vs_checks_se"]["N5"] >= 0.9 * at_its_site
+
+
+def test_files_of_places_with_a_column_of_years_are_as_one_table(rank):
+    plots = in_blocks(sites=6)
+    numbers = plots["site"].str[1:].astype(int)
+    plots = plots.assign(site=numbers % 3, year=2025 + numbers // 4)
+    summary = rank([own.drop(columns="site") for _, own in plots.groupby("site")])
+    assert summary.statistics.model.endswith("(1|variety:site) + (1|variety:year)")
+    assert summary.statistics.lsd == pytest.approx(rank(plots).statistics.lsd, rel=1e-4)
+
+
+def test_one_field_book_serves_sites_whose_plot_numbers_start_again(rank):
+    plots = in_blocks()
+    book = plots.drop(columns="yield").iloc[::-1]
+    assert rank(plots[["site", "plot", "yield"]], field_book=book).ranking == rank(plots).ranking
+
+
+def test_the_years_of_a_perennial_may_be_its_samples(rank):
+    plots = in_blocks(sites=1).drop(columns="site")
+    years = pandas.concat(plots.assign(year=year, **{"yield": plots["yield"] + year}) for year in (1, 2))
+    assert rank(years, sample_column="year").statistics.lsd == pytest.approx(rank(plots).statistics.lsd)
+
+
+def test_sites_under_an_unknown_heading_are_noticed_in_any_layout(rank):
+    plots = at_sites().rename(columns={"site": "farm"})
+    with pytest.raises(errors.TableError, match="`site_column='farm'`"):
+        rank(plots[plots["row"] <= 4].drop(columns=["rep", "plot"]))
+    numbered_through = plots.assign(rep=plots["farm"] + plots["rep"].astype(str)).drop(
+        columns=["row", "column"]
+    )
+    with pytest.warns(errors.AmbiguousInputWarning, match="into 4 groups.*`site_column='farm'`"):
+        rank(numbered_through)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from phenoscout.errors import TableError
+from phenoscout.ranking.codes import codes_among
 from phenoscout.vector.schema import free_name
 from phenoscout.vector.tables import DateOrder, Table, id_key, is_missing, read_table
 
@@ -50,13 +51,14 @@ _NO_LEVEL = re.compile(r"NA|NaN|#(N/A|NV|[A-Z/0]+[!?])")
 _OF_ONE_RECORD = (
     "timestamp",
     "person",
-    "location",
     "number",
     "attached_photo",
     "attached_video",
     "attached_audio",
 )
 """In Field Book's long export, these columns describe one record, and not the plot."""
+_COORDINATES = re.compile(r"\d[.,]\d+\s*[;,]\s*-?\d+[.,]\d")
+"""Field Book's column `location` has the phone's place, and no site."""
 
 
 def plot_table(path: Path, id_field: str, keys: Collection[str], id_column: str | None) -> tuple[Table, str]:
@@ -94,8 +96,9 @@ def widened(
         return table
     time = table.find(*TIME_HEADINGS)
     days = table.days(time, order) if time else [None] * len(table.lines)
-    of_one_record = _OF_ONE_RECORD if table.find("timestamp") else set(_OF_ONE_RECORD) - {"location"}
-    dropped = {*pair, time, *map(table.find, of_one_record)} - {*map(table.find, site_columns)}
+    dropped = {*pair, time, *map(table.find, _OF_ONE_RECORD)}
+    if (location := table.find("location")) and any(map(_COORDINATES.search, table.columns[location])):
+        dropped.add(location)
     kept = replace(table, columns={name: own for name, own in table.columns.items() if name not in dropped})
     kept = with_rows(kept, range(len(table.lines)))
     plots = zip(map(id_key, table.columns[ids]), site_keys(kept, site_columns), strict=True)
@@ -112,7 +115,8 @@ def widened(
     wide = with_rows(kept, rows)
     for trait, values in traits.items():
         column = free_name(trait, wide.columns)
-        wide.columns[column] = [_one_value(values.get(keys[row], [])) for row in rows]
+        codes = codes_among([text for own in values.values() for text in own])
+        wide.columns[column] = [_one_value(values.get(keys[row], []), codes) for row in rows]
         wide.headings[column] = column
     return wide
 
@@ -190,9 +194,13 @@ def _by_heading(table: Table, factor: str, taken: Collection[str | None]) -> str
     return None
 
 
-def _one_value(texts: list[str]) -> str:
-    """Return the mean of a plot's records if they are numbers, and else all that differ."""
+def _one_value(texts: list[str], codes: Collection[str]) -> str:
+    """Return the mean of a plot's records if they are numbers, and else all that differ.
+
+    A code for no value stays only if the plot has nothing else.
+    """
     filled = [text for text in texts if text not in ("", "NA")]
+    filled = [text for text in filled if text not in codes] or filled[:1]
     if len(set(filled)) < 2:
         return filled[0] if filled else ""
     try:

@@ -16,6 +16,7 @@ from phenoscout.errors import (
 )
 from phenoscout.ranking.book_formats import (
     HEADINGS,
+    SITE_HEADINGS,
     factor_columns,
     groups_alike,
     level_of,
@@ -27,6 +28,8 @@ from phenoscout.ranking.trial import UNNAMED
 from phenoscout.vector.schema import free_name
 from phenoscout.vector.tables import DateOrder, Table, id_key
 
+Key = tuple[str, ...]
+"""A plot is matched by its id, and by any sites."""
 Value = TypeVar("Value")
 
 PLACES = ("row", "column")
@@ -83,18 +86,25 @@ def read_book(
     id_field: str | None,
     id_column: str | None,
     order: DateOrder | None = None,
+    site_columns: Sequence[str] = (),
 ) -> Book:
-    """Read the field book, and match its rows to the plots. Without one, the plots' table serves."""
+    """Read the field book, and match its rows to the plots. Without one, the plots' table serves.
+
+    If the book's ids start again at each site, the columns of sites that both tables have must match too.
+    """
     if path is None:
         return Book(plots, id_field, [True] * len(plots.lines), [], [])
     if id_field is None:
         raise TableError(f"{plots.path} has no column of plots to match {path} by. Name it with `id_column`.")
     names = plots.columns[id_field]
-    keys = [id_key(name) for name in names]
+    table, ids = plot_table(path, id_field, set(map(id_key, names)), id_column)
+    table = widened(table, ids, order, site_columns)
+    sites = [name for name in (*site_columns, *SITE_HEADINGS) if table.find(name) and plots.find(name)]
+    if len(set(_keys(table, [ids]))) == len(table.lines):
+        sites = []
+    keys = _keys(plots, [id_field, *map(plots.require, sites)])
     known = set(keys)
-    table, ids = plot_table(path, id_field, known, id_column)
-    table = widened(table, ids, order)
-    rows = _rows_by_key(table, ids)
+    rows = _rows_by_key(table, ids, _keys(table, [ids, *map(table.require, sites)]))
     unmatched_rows = [table.columns[ids][row] for key, row in rows.items() if key not in known]
     unmatched_plots = [name for name, key in zip(names, keys, strict=True) if key not in rows]
     if len(unmatched_plots) == len(keys):
@@ -196,18 +206,23 @@ def _checks(table: Table, varieties: Sequence[str | None], given: str | Sequence
     return names
 
 
-def _rows_by_key(table: Table, ids: str) -> dict[str, int]:
+def _keys(table: Table, columns: Sequence[str]) -> list[Key]:
+    return list(zip(*(map(id_key, table.columns[column]) for column in columns), strict=True))
+
+
+def _rows_by_key(table: Table, ids: str, keys: Sequence[Key]) -> dict[Key, int]:
     """Return each plot's row, and refuse a plot that has two rows that differ."""
-    rows: dict[str, int] = {}
-    for row, text in enumerate(table.columns[ids]):
-        key = id_key(text)
-        if not key:
+    rows: dict[Key, int] = {}
+    for row, (text, key) in enumerate(zip(table.columns[ids], keys, strict=True)):
+        if not key[0]:
             warn(f"{table.path}, line {table.lines[row]}, has no {ids} and is left out.", SkippedInputWarning)
             continue
         first = rows.setdefault(key, row)
         if any(values[row] != values[first] for column, values in table.columns.items() if column != ids):
             raise table.error(
-                row, f"{ids} {text} is also on line {table.lines[first]}. Give each plot one row"
+                row,
+                f"{ids} {text} is also on line {table.lines[first]}. Give each plot one row. "
+                "If the ids start again at each site, both tables need the column of sites",
             )
     return rows
 

@@ -63,7 +63,7 @@ def gather(source: Source, field_book: Path | None, trait: str, choices: Reading
     """Read one input. Its trial has every column of sites, also those that don't vary."""
     order = choices.date_order
     plots = reading.read_plots(source, trait, choices.id_column, choices.day, order, choices.site_columns)
-    book = read_book(field_book, plots.table, plots.ids, choices.id_column, order)
+    book = read_book(field_book, plots.table, plots.ids, choices.id_column, order, choices.site_columns)
     origin, trait = reading.trait_column([plots.table, book.table], trait, choices.day)
     is_own = origin is plots.table
     named = choices.named if field_book else _as_in_the_season(choices.named, plots)
@@ -75,7 +75,7 @@ def gather(source: Source, field_book: Path | None, trait: str, choices: Reading
             f"of {listed(book.table.columns)}, or give a `field_book`."
         )
     tables = [book.table, plots.table]
-    sites = pooling.site_levels(tables, design, choices.site_columns)
+    sites = pooling.site_levels(tables, design, choices.site_columns, choices.sample_column)
     is_date = origin.holds_dates(trait)
     values, codes = reading.read_values(origin, trait, order)
     barred = reading.barred_plots(plots, trait, values, is_own=is_own)
@@ -124,23 +124,32 @@ def _plots_of_rows(
     table = plots.table
     ids = [id_key(text) for text in table.columns[plots.ids]] if plots.ids else [""] * len(values)
     levels = {**design.levels, **{f"site {heading}": own for heading, own in sites.items()}}
-    samples = pooling.column_in(tables, sample_column)[1] if sample_column not in (None, UNUSED) else None
+    used = [trait, *sites, plots.ids or ""]
+    samples = None
+    if sample_column and sample_column != UNUSED:
+        heading, samples = pooling.column_in(tables, sample_column)
+        used.append(heading)
     groups = pooling.plots_of_rows(ids, levels, samples)
     firsts = [rows[0] for rows in groups]
-    used = [trait, *sites, *filter(None, [plots.ids])]
     if samples:
         twice = [rows for plot in groups for rows in pooling.grouped(plot, samples) if len(rows) > 1]
         if twice := [rows for rows in twice if design.ranked_levels["variety"][rows[0]]]:
             columns = pooling.telling_columns(tables, twice, design, used)
-            raise _refusal(table, twice[0], f" with the same {sample_column}", columns, design, sites)
+            fault = f"{pooling.describe_repeat(twice[0], design)} with the same {sample_column}"
+            raise _refusal(table, twice[0], fault, columns, design, sites, may_be_plots=False)
     if sample_column != UNUSED:
         valued = [rows[0] for rows in groups if np.isfinite(values[rows]).any()]
         repeats, is_systematic = pooling.repeats_in_blocks(valued, design, sites)
-        all_repeats, _ = pooling.repeats_in_blocks(firsts, design, sites)
+        all_repeats, _ = pooling.repeats_in_blocks(range(len(ids)), design, sites)
         columns = pooling.telling_columns(tables, all_repeats, design, used) if repeats else []
         unexplained = _unexplained(repeats, ids, design)
         if unexplained or (is_systematic and columns):
-            raise _refusal(table, (unexplained or repeats)[0], "", columns, design, sites)
+            rows = (unexplained or repeats)[0]
+            raise _refusal(table, rows, pooling.describe_repeat(rows, design), columns, design, sites)
+        shared = pooling.shared_places(firsts, design, sites)
+        if shared and (columns := pooling.telling_columns(tables, shared, design, used)):
+            raise _refusal(table, shared[0], "one row and column have several plots", columns, design, sites)
+        pooling.warn_of_unused_factors(tables, design, sites)
     pooling.warn_of_shared_ids(table.path, [ids[row] for row in firsts], _of_rows(levels, firsts))
     if len(groups) < len(ids) and not samples:
         columns = pooling.telling_columns(tables, [rows for rows in groups if rows[1:]], design, used)
@@ -162,12 +171,16 @@ def _unexplained(repeats: pooling.Groups, ids: Sequence[str], design: Design) ->
 
 
 def _refusal(
-    table: Table, rows: Sequence[int], detail: str, columns: Sequence[str], design: Design, sites: Levels
+    table: Table,
+    rows: Sequence[int],
+    fault: str,
+    columns: Sequence[str],
+    design: Design,
+    sites: Levels,
+    *,
+    may_be_plots: bool = True,
 ) -> TableError:
-    cause = (
-        f"In {table.path}, {pooling.describe_repeat(rows, design)}{detail}: "
-        f"lines {listed((table.lines[row] for row in rows), 4)}."
-    )
+    cause = f"In {table.path}, {fault}: lines {listed((table.lines[row] for row in rows), 4)}."
     if columns:
         cures = f"They differ in {' and '.join(columns)}. {pooling.cures_for(columns[0], design, sites)}"
     else:
@@ -176,7 +189,7 @@ def _refusal(
             "`site_column`, of treatments with `treatment_column`, or of samples with `sample_column`. "
             "If the variety is a check, give `checks`."
         )
-    own_plots = "" if detail else " If each row is just another plot, give `sample_column='none'`."
+    own_plots = " If each row is just another plot, give `sample_column='none'`." if may_be_plots else ""
     return TableError(f"{cause} {cures}{own_plots}")
 
 

@@ -45,5 +45,5 @@ def genetic_effects(
         own = codes_of(codes[plots])
         if own.max() + 1 < len(plots) and contrasts.tell_apart(terms | {name: own}):
             terms[name] = own
-    found = Likelihood(values, contrasts, terms)
+    found = Likelihood(values, contrasts, terms, model.known_error)
     return found.variances[""], found.effects[""]

@@ -14,6 +14,7 @@ from phenoscout.ground import reprojected
 from phenoscout.outputs import IN_MEMORY_PREFIX
 from phenoscout.ranking.gathering import Gathered
 from phenoscout.ranking.trial import Levels, Trial
+from phenoscout.vector.schema import free_name
 
 
 def joined(parts: Sequence[Gathered], paths: Sequence[Path]) -> Gathered:
@@ -71,13 +72,15 @@ def _year_starts(trial: Trial) -> dict[str, datetime.date]:
 
 
 def _sites(trials: Sequence[Trial], paths: Sequence[Path]) -> Levels:
-    """Return the inputs' own columns of sites if those tell them apart, and else name each by its file."""
+    """Return the inputs' own columns of sites, and their files' names unless those tell them apart."""
     headings = trials[0].sites.keys()
-    names = [site for trial in trials for site in trial.plots_by_site()]
-    if all(trial.sites.keys() == headings for trial in trials) and len(set(names)) == len(names):
-        return {
-            heading: [level for trial in trials for level in trial.sites[heading]] for heading in headings
-        }
+    if all(trial.sites.keys() == headings for trial in trials):
+        own = {heading: [level for trial in trials for level in trial.sites[heading]] for heading in headings}
+        names = [site for trial in trials for site in trial.plots_by_site()]
+        if len(set(names)) == len(names):
+            return own
+        files = [name for trial, name in zip(trials, _names(paths), strict=True) for _ in trial.ids]
+        return {free_name("site", own): files, **own}
     sites = []
     for trial, name in zip(trials, _names(paths), strict=True):
         within = replace(trial, sites=_varying(trial.sites))

@@ -9,7 +9,15 @@ from scipy.sparse.csgraph import connected_components
 
 from phenoscout.errors import DesignError
 from phenoscout.incidence.shares import Numbers
-from phenoscout.ranking.reml import Codes, ErrorContrasts, Likelihood, MixedFit, departures, indicators
+from phenoscout.ranking.reml import (
+    Codes,
+    ErrorContrasts,
+    KnownError,
+    Likelihood,
+    MixedFit,
+    departures,
+    indicators,
+)
 from phenoscout.ranking.trial import Entry, Levels
 
 MAX_LEVELS = 6500
@@ -49,6 +57,7 @@ class Model:
         self.tests_treatments = True
         """Treatments can't be tested if each lies on one piece of ground."""
         self.is_randomised = True
+        self.known_error = KnownError()
         self._fixed = [" * ".join(map(self.name_of, ["variety", *["treatment"] * self.has_treatments]))]
 
     @property
@@ -93,11 +102,11 @@ class Model:
     def deviance_with(self, terms: Sequence[Sequence[str]]) -> float:
         """Return the deviance that the model would have with these further random terms."""
         further = {self.name_of(*factors): self.codes(*factors) for factors in terms}
-        return Likelihood(self.values, self.contrasts, self.terms | further).deviance
+        return Likelihood(self.values, self.contrasts, self.terms | further, self.known_error).deviance
 
     def fit(self) -> MixedFit:
         """Fit the model by REML."""
-        return MixedFit(self.values, self.contrasts, self.terms)
+        return MixedFit(self.values, self.contrasts, self.terms, self.known_error)
 
     def linked_groups(self, *factors: str) -> list[list[Entry]]:
         """Return the entries in groups, within which a chain of these factors' levels links them."""

@@ -7,23 +7,28 @@ from phenoscout.errors import AmbiguousInputWarning, listed, warn
 from phenoscout.ranking.book_formats import HEADINGS, SITE_HEADINGS, UNUSED, level_of
 from phenoscout.ranking.field_book import PLACES, Design
 from phenoscout.ranking.trial import Levels
-from phenoscout.vector.tables import Table, id_key
+from phenoscout.vector.tables import Table, heading_key, id_key
 
 Groups = list[list[int]]
 
 _SYSTEMATIC = 0.25
 """If this share of the varieties repeat within their blocks, a factor has probably been missed."""
 _NEARLY_ALL = 0.8
+_FEWEST_IN_A_CELL = 3
 
 
-def site_levels(tables: Sequence[Table], design: Design, named: Sequence[str]) -> dict[str, list[str | None]]:
+def site_levels(
+    tables: Sequence[Table], design: Design, named: Sequence[str], sample_column: str | None
+) -> dict[str, list[str | None]]:
     """Return each row's level of the `named` columns of sites and years, and of those with known headings."""
     if UNUSED in named and not any(table.find(UNUSED) for table in tables):
         return {}
     sites = dict(column_in(tables, heading) for heading in named)
     varieties = design.ranked_levels["variety"]
     for heading in SITE_HEADINGS:
-        if not any(table.find(heading) for table in tables):
+        if heading_key(heading) == heading_key(sample_column or "") or not any(
+            table.find(heading) for table in tables
+        ):
             continue
         column, levels = column_in(tables, heading)
         count = len(set(levels) - {None})
@@ -103,6 +108,50 @@ def telling_columns(
             if even >= _NEARLY_ALL * len(repeats):
                 found.append(column)
     return found
+
+
+def shared_places(rows: Sequence[int], design: Design, sites: Levels) -> Groups:
+    """Return the groups of plots that have the same row and column, if most plots are in one."""
+    if not all(all(design.levels.get(factor, [None])) for factor in PLACES):
+        return []
+    outer = [design.levels[factor] for factor in ("treatment", "rep", "block") if factor in design.levels]
+    places = grouped(rows, *(design.levels[factor] for factor in PLACES), *outer, *sites.values())
+    shared = [place for place in places if len(place) > 1]
+    return shared if len(shared) > _SYSTEMATIC * len(places) else []
+
+
+def warn_of_unused_factors(tables: Iterable[Table], design: Design, sites: Levels) -> None:
+    """Warn of a column that sorts whole replicates or main plots into groups that the design lacks."""
+    levels = design.ranked_levels
+    if not (outer := [factor for factor in ("rep", "block") if factor in levels][:1]):
+        return
+    rows = [row for row, variety in enumerate(levels["variety"]) if variety]
+    known = [levels[factor] for factor in (*outer, "treatment") if factor in levels]
+    cells = grouped(rows, *known, *sites.values())
+    if min(map(len, cells), default=0) < _FEWEST_IN_A_CELL:
+        return
+    treatments = levels.get("treatment", [None] * len(levels["variety"]))
+    headings = ["flags", *(heading for groups in HEADINGS.values() for group in groups for heading in group)]
+    for table in tables:
+        understood = {*design.columns.values(), *map(table.find, headings)}
+        for column, texts in table.columns.items():
+            if column in understood or any(len({texts[row] for row in cell}) > 1 for cell in cells):
+                continue
+            count = len(grouped(rows, texts))
+            # One that names the replicates again, or describes the sites or the treatments, adds nothing.
+            is_new = all(
+                len(grouped(rows, texts, *own)) > len(grouped(rows, *own))
+                for own in ([treatments], [*sites.values()])
+            )
+            is_replicate = count == len(grouped(rows, known[0])) == len(grouped(rows, known[0], texts))
+            if is_new and not is_replicate and 2 * count <= len(cells) and not table.holds_dates(column):
+                warn(
+                    f"{column} sorts whole replicates or main plots into {count} groups, and is not used. "
+                    f"If it is a site or a year, give `site_column='{column}'`. If it is the treatment, "
+                    f"give `treatment_column='{column}'`.",
+                    AmbiguousInputWarning,
+                )
+                return
 
 
 def describe_repeat(rows: Sequence[int], design: Design) -> str:

@@ -1,7 +1,6 @@
 """The plots to rank are read from a table, a layer or one of our results, with one value for each."""
 
 import datetime
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +24,7 @@ from phenoscout.errors import (
 from phenoscout.ground import WGS84
 from phenoscout.incidence.shares import Numbers
 from phenoscout.ranking.book_formats import PLOT_HEADINGS, TIME_HEADINGS, site_keys, widened, with_rows
+from phenoscout.ranking.codes import codes_among, note_on
 from phenoscout.results.opening import read_result
 from phenoscout.vector.layers import Features, Source, layer_sizes, read_features
 from phenoscout.vector.reading import read_rows
@@ -35,8 +35,6 @@ NO_DATE = "no_date"
 """This flags a variety that is not ranked, because a plot of it has its date outside the days observed."""
 _LAYERS = {"plots": "plots", "canopy": "canopy", "season": "season", "heading": "heading", "rank": "plots"}
 _CURVE_TRAITS = ("audpc", "audpc_to_peak", "peak", "peak_date")
-_CODE = re.compile(r"-9+(\.9+)?|9{3,}(\.9+)?|-3276[78]")
-"""These numbers stand for no value, unless the trait's other values come near them."""
 
 
 @dataclass(frozen=True)
@@ -100,25 +98,15 @@ def trait_column(tables: Sequence[Table], trait: str, day: datetime.date | None)
 
 def read_values(table: Table, column: str, order: DateOrder | None) -> tuple[Numbers, list[str]]:
     """Return a column's numbers or its dates' ordinals, with NaN for none, and a note on any codes."""
+    texts = table.columns[column]
+    notes = []
+    if codes := codes_among(texts):
+        notes.append(note_on(column, codes, texts, table.lines))
+        warn(notes[0], SkippedInputWarning)
+        table = replace(table, columns={column: ["" if text in codes else text for text in texts]})
     if table.holds_dates(column):
-        return np.array([day and day.toordinal() for day in table.days(column, order)], float), []
-    values = np.array(table.measurements(column), float)
-    is_code = np.array([bool(_CODE.fullmatch(f"{value:.15g}")) for value in values], bool)
-    others = values[np.isfinite(values) & ~is_code]
-    if others.size:
-        reach = np.ptp(others)
-        is_code &= (
-            (values > others.max() + reach)
-            | (values < others.min() - reach)
-            | (values < 0) & (others.min() >= 0)
-        )
-    if not is_code.any():
-        return values, []
-    codes = listed(dict.fromkeys(f"{value:.15g}" for value in values[is_code]))
-    lines = listed(np.array(table.lines)[is_code], 10)
-    note = f"In {column}, {codes} is taken as a code for no value, on these lines: {lines}."
-    warn(note, SkippedInputWarning)
-    return np.where(is_code, np.nan, values), [note]
+        return np.array([day and day.toordinal() for day in table.days(column, order)], float), notes
+    return np.array(table.measurements(column), float), notes
 
 
 def barred_plots(plots: Plots, trait: str, values: Numbers, *, is_own: bool) -> list[str | None]:

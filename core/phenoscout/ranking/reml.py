@@ -5,6 +5,7 @@ plots. As in lme4, each random effect is in units of its own size, so that a var
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,36 +84,52 @@ class ErrorContrasts:
         return bool(sizes.min() > 1e-6 and np.linalg.eigvalsh(gram / np.outer(sizes, sizes))[0] > _TINY)
 
 
+class KnownError(NamedTuple):
+    """Values that are means of plots are known to have this `variance`, from so many degrees of freedom."""
+
+    variance: float = 0
+    df: float = 0
+
+
 class Likelihood:
     """This finds the `variances` of the random terms, and that of the `error`, that are most likely.
 
     `effects` has the best linear unbiased prediction (BLUP) of each term's levels.
     `deviance` is minus twice the likelihood's logarithm. It compares models with the same fixed effects.
     The fit `is_exact` if it leaves no error at all, so that `error` is only a stand-in.
+    An error that would be less than what is `known` of it is pooled with that, and gains its `df`.
     """
 
-    def __init__(self, values: Numbers, contrasts: ErrorContrasts, terms: Mapping[str, Codes]) -> None:
+    def __init__(
+        self, values: Numbers, contrasts: ErrorContrasts, terms: Mapping[str, Codes], known: KnownError
+    ) -> None:
         left = contrasts.of(values)
-        least = _TINY * values.var() * contrasts.df
-        self._df = contrasts.df
-        self._total = max(float(left @ left), least)
-        self._squares = self._total
-        self.deviance: float = self._df * float(np.log(self._total))
+        least = _TINY * values.var()
+        self._own_df = contrasts.df
+        self._known = known
+        self._total = max(float(left @ left), least * contrasts.df)
+        self._take_error_from(self._total)
         self.effects = {name: np.zeros(codes.max() + 1) for name, codes in terms.items()}
         ratios = np.zeros(len(terms))
-        if terms and self._total > least:
+        if terms and self._total > least * contrasts.df:
             self._products = contrasts.products(terms.values())
             self._sums = indicators(*terms.values()).T @ left
             self._starts = _starts(terms.values())
             self._sizes = np.diff(self._starts, append=len(self._sums))
             ratios = self._most_likely_ratios()
             del self._products
-        self.error = self._squares / self._df
-        self.is_exact = bool(self._squares <= least or (ratios > _MOST_RATIO / 10).any())
+        self.is_exact = bool(self.error <= 2 * least or (ratios > _MOST_RATIO / 10).any())
         self.variances = {
             name: float(self.error * ratio) if ratio > _LEAST_RATIO else 0.0
             for name, ratio in zip(terms, ratios, strict=True)
         }
+
+    def _take_error_from(self, squares: float) -> None:
+        """Set the error, its degrees of freedom and its part of the deviance, from a sum of squares."""
+        known = self._known if squares < self._own_df * self._known.variance else KnownError(1, 0)
+        self.df: float = self._own_df + known.df
+        self.error: float = (squares + known.df * known.variance) / self.df
+        self.deviance: float = float(self.df * np.log(self.error) - known.df * np.log(known.variance))
 
     def _most_likely_ratios(self) -> Numbers:
         """Return each term's variance as a share of the error's.
@@ -152,22 +169,27 @@ class Likelihood:
         root = linalg.cholesky(_equations(self._products, scales).T, overwrite_a=True, check_finite=False)
         effects = linalg.cho_solve((root, False), scales * self._sums, check_finite=False)
         self.effects = dict(zip(self.effects, np.split(scales * effects, self._starts[1:]), strict=True))
-        self._squares = max(self._total - (scales * self._sums) @ effects, _TINY**2 * self._total)
-        self.deviance = float(2 * np.log(np.diag(root)).sum() + self._df * np.log(self._squares))
+        self._take_error_from(
+            max(float(self._total - (scales * self._sums) @ effects), _TINY**2 * self._total)
+        )
+        self.deviance += float(2 * np.log(np.diag(root)).sum())
         inverse = linalg.lapack.dtrtri(root, overwrite_c=True)[0]
-        slopes = 1 - np.einsum("ij,ij->i", inverse, inverse) - self._df * effects**2 / self._squares
+        slopes = 1 - np.einsum("ij,ij->i", inverse, inverse) - effects**2 / self.error
         return np.asarray(np.add.reduceat(slopes, self._starts) / ratios)
 
 
 class MixedFit:
     """A fit holds the fixed `effects` with their `covariance`, and the `random_sums` and `residuals`."""
 
-    def __init__(self, values: Numbers, contrasts: ErrorContrasts, terms: Mapping[str, Codes]) -> None:
-        found = Likelihood(values, contrasts, terms)
+    def __init__(
+        self, values: Numbers, contrasts: ErrorContrasts, terms: Mapping[str, Codes], known: KnownError
+    ) -> None:
+        found = Likelihood(values, contrasts, terms, known)
         self.error = found.error
         self.variances = found.variances
         self.has_error = not found.is_exact
         self._contrasts = contrasts
+        self._df = found.df
         # A term without levels stands first, so that a model with no random term is no special case.
         active = [np.full(len(values), -1), *(terms[name] for name in terms if found.variances[name])]
         sizes = [codes.max() + 1 for codes in active]
@@ -210,7 +232,7 @@ class MixedFit:
         explained = np.eye(len(self._inverse)) - self._inverse
         among = _squares_by_term(explained, self._starts)
         with_error = np.add.reduceat(np.diag(explained), self._starts) - among.sum(axis=0)
-        of_error = self._contrasts.df - 2 * with_error.sum() - among.sum()
+        of_error = self._df - 2 * with_error.sum() - among.sum()
         return np.asarray(np.block([[of_error, with_error], [with_error[:, None], among]]) / 2)
 
 

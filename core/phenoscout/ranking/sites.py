@@ -17,7 +17,7 @@ from phenoscout.ranking.comparison import tested
 from phenoscout.ranking.design import MAX_VARIETIES, NothingToCompareError, UnreplicatedError
 from phenoscout.ranking.findings import findings_of, outlier_cautions
 from phenoscout.ranking.model import Model, as_in_r, codes_of
-from phenoscout.ranking.reml import ErrorContrasts, indicators
+from phenoscout.ranking.reml import ErrorContrasts, KnownError, indicators
 from phenoscout.ranking.trial import Best, Entry, Trial
 
 MAX_PLOTS = 60_000
@@ -135,6 +135,14 @@ class _Sites:
         values = np.array([self.means[site][entry] for site, entry in cells])
         model = Model(values, levels, {**trial.headings, **columns})
         model.is_randomised = not any("not_randomised" in str(row["flags"]) for row in self.rows)
+        errors = [
+            own.statistics.variances["error"] / row["n_plots"]
+            for own in self.analyses.values()
+            for row in own.ranking
+            if row["rank"]
+        ]
+        df = sum(own.overall.error_df or 0 for own in self.analyses.values() if own.overall)
+        model.known_error = KnownError(float(np.mean(errors or 0)), df)
         _require_linked(model, columns)
         model.fix_grounds(*columns)
         if model.contrasts.df < 1:
