@@ -210,3 +210,12 @@ def test_sites_under_an_unknown_heading_are_noticed_in_any_layout(rank):
     )
     with pytest.warns(errors.AmbiguousInputWarning, match="into 4 groups.*`site_column='farm'`"):
         rank(numbered_through)
+
+
+def test_a_name_that_is_spelt_in_two_ways_gets_a_warning(rank):
+    plots = in_blocks(sites=2)
+    with pytest.warns(errors.AmbiguousInputWarning, match="site is written as 'S1', 's1'"):
+        rank(plots.replace({"S2": "s1"}))
+    north, south = (own for _, own in plots.groupby("site"))
+    with pytest.warns(errors.AmbiguousInputWarning, match="variety is written as 'V01', 'v01'"):
+        rank([north, south.replace({"V01": "v01"})])

@@ -1,6 +1,6 @@
 """A field book, or else the plots' own columns, gives the plots their trial design."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -228,11 +228,16 @@ def _rows_by_key(table: Table, ids: str, keys: Sequence[Key]) -> dict[Key, int]:
 
 
 def _check_levels(factor: str, levels: Sequence[tuple[str, str]]) -> None:
-    """Warn of plots that lack this factor, and of levels that seem to be one spelt in several ways."""
+    """Warn of plots that lack this factor, and of its spellings."""
     if blank := [key for key, level in levels if not level]:
         warn(f"These plots have no {factor}, and are not ranked: {listed(blank)}.", SkippedInputWarning)
+    warn_of_spellings(factor, (level for _, level in levels))
+
+
+def warn_of_spellings(factor: str, levels: Iterable[str | None]) -> None:
+    """Warn of levels that seem to be one spelt in several ways."""
     spellings: dict[str, set[str]] = {}
-    for _, level in levels:
+    for level in filter(None, levels):
         spellings.setdefault(id_key(level.casefold().replace(" ", "")), set()).add(level)
     for alike in spellings.values():
         if len(alike) > 1:

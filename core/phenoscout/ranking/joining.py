@@ -12,6 +12,7 @@ import shapely
 from phenoscout.errors import TableError
 from phenoscout.ground import reprojected
 from phenoscout.outputs import IN_MEMORY_PREFIX
+from phenoscout.ranking.field_book import warn_of_spellings
 from phenoscout.ranking.gathering import Gathered
 from phenoscout.ranking.trial import Levels, Trial
 from phenoscout.vector.schema import free_name
@@ -40,6 +41,11 @@ def joined(parts: Sequence[Gathered], paths: Sequence[Path]) -> Gathered:
         checks=list(dict.fromkeys(check for trial in trials for check in trial.checks)),
         sites=_varying(_sites(trials, paths)),
     )
+    of_inputs = {
+        f: own for f, own in trial.levels.items() if f in ("variety", "treatment") and len(parts) > 1
+    }
+    for factor, levels in {**of_inputs, **trial.sites}.items():
+        warn_of_spellings(factor, levels)
     year_starts = _year_starts(trial) if trial.is_date else {}
     for site, plots in trial.plots_by_site().items() if year_starts else ():
         trial.values[plots] -= year_starts[site].toordinal()
