@@ -64,7 +64,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         few, many = (camera(Path(name, f"frames-{count}"), count) for count in FRAMES)
         started = time.monotonic()
-        phenoscout.estimate_heading(few, Path(name, "timed.gpkg"), window_px=140, stride_px=140)
+        phenoscout.estimate_heading(few, Path(name, "timed.gpkg"))
         ours = (time.monotonic() - started) / FRAMES[0]
         theirs = resnet_seconds(windows)
         print(

@@ -9,6 +9,7 @@ from pathlib import Path
 import phenoscout
 from evaluation.flowers import composed_series, patch_scores
 from evaluation.pictures import DATA
+from evaluation.rice_canopies import before_heading, counts_when_shifted
 from phenoscout.models.card import read_card, replace_card, starter_path
 from phenoscout.models.flower_model import FlowerModel
 
@@ -27,7 +28,15 @@ def main() -> None:
         if arguments.paper:
             path = Path(folder, "paper.safetensors")
             print(phenoscout.train_flowers(DATA / "rice/patches/train", path, preset="paper"))
-        scores = patch_scores(FlowerModel(path), arguments.validation)
+        model = FlowerModel(path)
+        scores = patch_scores(model, arguments.validation)
+        if not arguments.validation:
+            scores["false alarms, rice before heading"] = before_heading(model)
+            scores["false alarms, rice before heading, on the paper's grid"] = before_heading(model, True)
+        if not arguments.paper:
+            shifted = [counts_when_shifted(model, arguments.validation, seed) for seed in range(10)]
+            ranges = [round(100 * (max(own) - min(own)) * len(own) / sum(own), 1) for own in shifted]
+            scores["range of the count over ten shifts, % of its mean, in ten frames"] = sorted(ranges)
         for where in () if arguments.paper else ("on", "off"):
             series = composed_series(Path(folder, where), arguments.validation, where == "on")
             scores[f"frames composed of patches, {where} the grid"] = series

@@ -340,7 +340,8 @@ COMMANDS = (
         "heading",
         "Find heading dates",
         RICE,
-        "pictures each_subfolder counts cameras id_field regions transplanted model window_px output report",
+        "pictures each_subfolder counts cameras id_field regions transplanted no_flowers_until "
+        "model window_px output report",
         "Save to the same file each day, and only new pictures are read. Select cameras in the result to see "
         "their curves in the Phenoscout panel.",
         pictures=[_PICTURES, _MOSAICS],
@@ -352,9 +353,10 @@ COMMANDS = (
         id_field={"parent": "CAMERAS"},
         **_FLOWERS,
         signal="Signal",
+        no_flowers_until="Last day that is sure to have no flowers",
         time_source="Where the pictures' times come from",
         count_column=column_of("COUNTS", "count_column", "Column of the counts"),
-        output={"label": "Heading dates", **_POINTS},
+        output={"label": "Heading dates", "required": True, **_POINTS},
         cache={"kind": Output, "filter": "Caches (*.cache)"},
     ),
     dialog(
@@ -362,7 +364,7 @@ COMMANDS = (
         "Explain the flowers in a picture",
         RICE,
         "picture model window_px output coco",
-        numbers={"detections": "Flowering windows"},
+        numbers={"detections": "Flowers found"},
         picture=[
             {"filter": "Pictures (*.jpg *.jpeg *.JPG *.png *.tif);;All files (*)", "required": False},
             {"kind": Folder, "label": "Or a folder of pictures", "name": "FOLDER", "required": False},

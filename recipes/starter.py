@@ -10,7 +10,7 @@ import numpy as np
 import typer
 from torch import nn
 
-from phenoscout.models.architectures import COMPACT_MASK_RCNN, COMPACT_RESNET, LESION_UNET
+from phenoscout.models.architectures import COMPACT_MASK_RCNN, DENSE_RESNET, LESION_UNET
 from phenoscout.models.card import Card, Task, read_model, save_model
 from phenoscout.models.engines import Floats
 from phenoscout.models.export import add_graphs
@@ -26,7 +26,7 @@ from recipes.starter_flowers import train_flower_network
 from recipes.starter_leaves import leaf_example, leaf_sources, train_leaf_network
 from recipes.starter_pixels import pixel_example, pixel_sources, train_pixel_network
 
-_ARCHITECTURES = {"leaves": COMPACT_MASK_RCNN, "pixels": LESION_UNET, "flowers": COMPACT_RESNET}
+_ARCHITECTURES = {"leaves": COMPACT_MASK_RCNN, "pixels": LESION_UNET, "flowers": DENSE_RESNET}
 _TILES_OF_A_KIND = 10
 
 
@@ -68,7 +68,7 @@ def train_starter(
     work.mkdir(parents=True, exist_ok=True)
     network: nn.Module
     if model is Starter.flowers:
-        network, pictures = train_flower_network(recipe["flowers"], data)
+        network, pictures = train_flower_network(recipe["flowers"], data, work)
     else:
         materials = gather_materials(recipe, recipe_file.parent, data, work)
         network = _beet_network(model, recipe[model], materials, work)

@@ -1,84 +1,140 @@
-"""Trains the starter flower network. The patches' negatives are all rice leaves, so it gets more kinds."""
+"""Trains the starter flower network on composed scenes, with its own false alarms mined as it goes."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageEnhance, ImageFilter
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
 
-from phenoscout.cameras.pictures import Pixels, files_under, read_pixels
-from phenoscout.heading.sorted_windows import Patch
-from phenoscout.heading.windows import ScaledPicture, SlidingWindow
-from phenoscout.label_formats.patches import patches_under
-from phenoscout.models.architectures import COMPACT_RESNET
+from phenoscout.cameras.pictures import Pixels
+from phenoscout.models.architectures import ANCHORS, COMPACT_RESNET, DENSE_STRIDE_PX
+from phenoscout.models.devices import best_device
 from phenoscout.models.engines import Floats
-from phenoscout.models.flower_network import FlowerNetwork
-from phenoscout.progress import ignore_progress
-from phenoscout.simulation.paddy import open_water
-from phenoscout.training.flower_examples import from_patches, some_windows
-from phenoscout.training.flower_fitting import Example, calibration_windows, fit, kept_side_px
+from phenoscout.models.flower_network import DenseFlowerNetwork, FlowerNetwork
+from phenoscout.training.loop import Schedule, optimise
 from phenoscout.training.published import load_published
+from recipes.rice_grounds import RiceMaterials
+from recipes.rice_scenes import SCENE_PX, UNLABELLED, RiceScene, compose, look_alike, without_anthers
 
-_PILE_PX = 420
-_BLACK = 20
-
-
-def train_flower_network(table: dict[str, Any], data: Path) -> tuple[FlowerNetwork, list[Floats]]:
-    """Train the network by its recipe, and return it with windows to calibrate its quantisation."""
-    network = FlowerNetwork(COMPACT_RESNET)
-    rng = np.random.default_rng(table["seed"])
-    load_published(network.body, table["backbone"])
-    side_px = kept_side_px(network)
-    patches = enumerate(patches_under(data / table["patches"]))
-    learned = [
-        Patch(path, flower, "") for number, (path, flower) in patches if number % table["hold_out_every"]
-    ]
-    # The rice leaves count twice, or the other negatives would crowd them out.
-    examples = list(from_patches([*learned, *(p for p in learned if not p.flower)], side_px, ignore_progress))
-    for pixels, window_px, count in _other_pictures(table, data, rng):
-        shot = ScaledPicture(pixels, pixels.shape[:2])
-        windows = some_windows(shot, SlidingWindow(window_px, window_px // 4), count, side_px, rng)
-        examples += [Example(window, False, "other") for window in windows]
-    fit(
-        network,
-        examples,
-        epochs=table["epochs"],
-        keep_colour=False,
-        seed=table["seed"],
-        progress=ignore_progress,
-    )
-    return network, calibration_windows(examples, network.side_px)
+_BATCH = 12
+_AT_THE_MIDDLE_PX = 12
+"""A cell this near a flower's middle must find it. Every flower has one."""
+_MINED_LOGIT = -1.5
+_MINED_KEPT = 4000
+_HALF_WINDOW_PX = 32
+_CELLS = np.stack(np.meshgrid(*[np.arange(0, SCENE_PX, DENSE_STRIDE_PX)] * 2), axis=-1)
 
 
-def _other_pictures(
-    table: dict[str, Any], data: Path, rng: np.random.Generator
-) -> Iterator[tuple[Pixels, int, int]]:
-    """Yield pictures without flowers, each with the side and the number of the windows to take from it."""
-    others = [(read_pixels(data / other["picture"]), other["windows"]) for other in table["others"]]
-    others += [(np.array(open_water(rng)), 2) for _ in range(table["duckweed_pictures"])]
-    leaves = [path for folder in table["piles"]["leaves"] for path in files_under(data / folder)[0]]
-    others += [(_pile(leaves, rng), 2) for _ in range(table["piles"]["pictures"])]
-    for pixels, count in others:
-        for window_px in table["other_windows_px"]:
-            yield pixels, window_px, count
-    panicles = table["panicles"]
-    for path in sorted((data / panicles["folder"]).glob("*.jpg")):
-        if not path.name.startswith(panicles["held_out"]):
-            for window_px in panicles["windows_px"]:
-                yield read_pixels(path), window_px, 1
+class _Scenes:
+    """This composes batches of scenes, among whose decoys are the windows that were `mined`."""
+
+    def __init__(self, materials: RiceMaterials, rng: np.random.Generator) -> None:
+        self._materials = materials
+        self._rng = rng
+        bare = (without_anthers(flower, rng) for flower in materials.flowers * 4)
+        self._bare = [patch for patch in bare if patch is not None]
+        self._alike = [look_alike(materials.grounds, flower, rng) for flower in materials.flowers * 20]
+        self.mined: deque[Pixels] = deque(materials.leaves[:50], _MINED_KEPT)
+
+    def batch(self) -> tuple[list[RiceScene], Tensor]:
+        """Return some scenes, and their pixels as the network takes them."""
+        materials = self._materials
+        decoys = [materials.leaves, materials.old_panicles, self._bare, self._alike, self.mined]
+        scenes = [compose(materials.grounds, materials.flowers, decoys, self._rng) for _ in range(_BATCH)]
+        pixels = torch.from_numpy(np.stack([scene.pixels for scene in scenes])).permute(0, 3, 1, 2)
+        return scenes, pixels.to(best_device())
+
+    def mine(self, scene: RiceScene, logits: Floats) -> None:
+        """Keep the window around a scene's worst false alarm, if it has one far from any flower."""
+        is_clear = (_distances(scene.flowers) > _HALF_WINDOW_PX + 0.7 * scene.flowers[:, 2]).all(axis=-1)
+        is_whole = ((_CELLS >= _HALF_WINDOW_PX) & (_CELLS <= SCENE_PX - _HALF_WINDOW_PX)).all(axis=-1)
+        logits = np.where(is_clear & is_whole, logits, -np.inf)
+        if logits.max() > _MINED_LOGIT:
+            left, top = _CELLS.reshape(-1, 2)[logits.argmax()] - _HALF_WINDOW_PX
+            window = scene.pixels[top : top + 2 * _HALF_WINDOW_PX, left : left + 2 * _HALF_WINDOW_PX]
+            self.mined.append((255 * window).astype(np.uint8))
 
 
-def _pile(leaves: Sequence[Path], rng: np.random.Generator) -> Pixels:
-    """Lay broad leaves, photographed on black, over each other. The upper ones are brighter."""
-    ground = rng.choice([15, 40, 240], p=[0.4, 0.3, 0.3]) * rng.uniform(0.85, 1.05, 3)
-    pile = Image.new("RGB", (_PILE_PX, _PILE_PX), tuple(ground.astype(int)))
-    for light in np.linspace(0.6, rng.uniform(1.2, 2), rng.integers(15, 50)):
-        leaf = Image.fromarray(read_pixels(leaves[int(rng.integers(len(leaves)))]))
-        leaf = leaf.resize(tuple(rng.integers(70, 240, 2))).rotate(
-            rng.uniform(0, 360), Image.Resampling.BILINEAR, True
+def train_flower_network(table: dict[str, Any], data: Path, work: Path) -> tuple[FlowerNetwork, list[Floats]]:
+    """Train the network by its recipe, and return it with scenes to calibrate its quantisation."""
+    schedule = Schedule(**table["schedule"])
+    rng = np.random.default_rng(schedule.seed)
+    torch.manual_seed(schedule.seed)
+    scenes = _Scenes(RiceMaterials(table, data, rng), rng)
+    network = _from_imagenet(table["backbone"])
+
+    def losses() -> dict[str, Tensor]:
+        batch, pixels = scenes.batch()
+        cells = network.cells(pixels)
+        logits = network.head(cells)[..., 0].float()
+        for scene, own in zip(batch, logits.detach().cpu().numpy(), strict=True):
+            scenes.mine(scene, own)
+        is_flower, is_other, views = (
+            torch.from_numpy(np.stack(part)).to(logits.device)
+            for part in zip(*map(_labels, batch), strict=True)
         )
-        shape = leaf.convert("L").point(lambda value: 255 * (value > _BLACK)).filter(ImageFilter.MinFilter(3))
-        lit = ImageEnhance.Color(ImageEnhance.Brightness(leaf).enhance(light)).enhance(rng.uniform(1, 2))
-        pile.paste(lit, tuple(rng.integers(-120, _PILE_PX - 40, 2)), shape)
-    return np.array(pile)
+        count = is_flower.sum().clamp(min=1)
+        view_losses = functional.cross_entropy(
+            network.views(cells).float().movedim(-1, 1), views, reduction="none"
+        )
+        return {
+            "misses": functional.softplus(-logits[is_flower]).sum() / count,
+            "false alarms": functional.softplus(logits[is_other]).sum() / count,
+            "views": 0.3 * view_losses.mean(),
+        }
+
+    trained = optimise(network, losses, schedule, work / "flowers.checkpoint")
+    network.load_state_dict(trained.state_dict())
+    with torch.no_grad():
+        network.head.bias.add_(table["logit_shift"])
+        network.anchors[:] = _anchors(network.eval(), scenes)
+    return network, [picture for _ in range(6) for picture in scenes.batch()[1].cpu().numpy()]
+
+
+def _from_imagenet(backbone: str) -> DenseFlowerNetwork:
+    """Return the network with published weights. Its last kernel is the sum of the published one."""
+    published = FlowerNetwork(COMPACT_RESNET).body
+    load_published(published, backbone)
+    weights = published.state_dict()
+    weights["layer3.0.conv2.weight"] = weights["layer3.0.conv2.weight"].sum(dim=(2, 3), keepdim=True)
+    network = DenseFlowerNetwork()
+    network.body.load_state_dict(weights)
+    torch.nn.init.constant_(network.head.bias, -4)
+    return network.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
+
+def _distances(places: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return each cell's distance from each of these places, as (rows, columns, places)."""
+    return np.asarray(np.linalg.norm(_CELLS[:, :, None] - places[:, :2], axis=-1))
+
+
+def _labels(scene: RiceScene) -> tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.int64]]:
+    """Return the cells at a flower's middle, those off every flower, and each cell's view."""
+    distances = _distances(scene.flowers)
+    is_flower = (distances < _AT_THE_MIDDLE_PX).any(axis=-1)
+    is_other = (distances > np.maximum(0.45 * scene.flowers[:, 2], 26)).all(axis=-1)
+    is_ground = (_distances(scene.pasted) > 0.7 * scene.pasted[:, 2]).all(axis=-1)
+    return (
+        np.asarray(is_flower),
+        np.asarray(is_other),
+        np.where(is_ground, scene.view, UNLABELLED).astype(np.int64),
+    )
+
+
+def _anchors(network: DenseFlowerNetwork, scenes: _Scenes) -> Tensor:
+    """Return the features of flowers at their surest cells, and of each scene's likeliest other cell."""
+    flowers: list[Tensor] = []
+    others: list[Tensor] = []
+    while len(others) < ANCHORS or len(flowers) < ANCHORS:
+        batch, pixels = scenes.batch()
+        for scene, cells in zip(batch, network.cells(pixels).cpu(), strict=True):
+            logits = network.head(cells.to(pixels.device))[..., 0].cpu()
+            at_flowers = np.moveaxis(_distances(scene.flowers) < _AT_THE_MIDDLE_PX, -1, 0)
+            flowers += [cells[own][logits[own].argmax()] for own in at_flowers if own.any()]
+            is_clear = (_distances(scene.flowers) > 0.8 * scene.flowers[:, 2]).all(axis=-1)
+            others.append(cells[is_clear][logits[is_clear].argmax()])
+    return torch.stack([torch.stack(flowers[:ANCHORS]), torch.stack(others[:ANCHORS])])

@@ -194,7 +194,7 @@ def test_a_table_gives_each_camera_its_place_window_and_age(tmp_path):
     rows = [
         (shape.coords[0], *map(row.get, names)) for shape, row in read_rows(tmp_path / "h.gpkg", "heading")
     ]
-    assert rows == [((139.5, 35.7), "007", "Kinmaze", 140, 70, 70), ((-2.25, -1.5), "b", None, 280, 280, 7)]
+    assert rows == [((139.5, 35.7), "007", "Kinmaze", 140, 70, 70), ((-2.25, -1.5), "b", None, 280, None, 7)]
     assert {row["windows"] for row in paddy.table(tmp_path / "h.gpkg", "frames")} == {11 * 7, 3 * 2}
 
 

@@ -132,8 +132,6 @@ def test_each_command_has_the_options_and_defaults_of_its_function():
             if option.name != "as_json"
         }
         parameters = inspect.signature(job).parameters
-        if name == "heading":  # Its first argument may be None, but comes before one that is required.
-            options["pictures"] = inspect.Parameter.empty
         assert options == {key: value.default for key, value in parameters.items() if key != "progress"}
 
 

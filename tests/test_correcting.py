@@ -4,6 +4,7 @@ import json
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pandas
@@ -12,7 +13,9 @@ from matplotlib.dates import num2date
 from PIL import Image
 
 import phenoscout
+from evaluation import corrections
 from phenoscout import errors
+from phenoscout.cli.rice_summaries import describe_training
 from phenoscout.heading import agreement_figures, figures
 from phenoscout.heading.agreement import paired_counts
 from phenoscout.heading.flowering import date_flowering
@@ -21,6 +24,7 @@ from phenoscout.heading.series import Series
 from phenoscout.heading.sorted_windows import read_patches
 from phenoscout.heading.stations import Station
 from phenoscout.label_formats.boxes import read_boxes
+from phenoscout.models.card import read_model, starter_path
 from tests import paddy
 
 
@@ -137,3 +141,39 @@ def test_counts_are_drawn_by_day_with_their_changes(camera, tmp_path):
     )
     phenoscout.evaluate_flowers(summary.output, panicles=tmp_path / "c.csv", charts=tmp_path / "charts")
     assert sorted(path.name for path in (tmp_path / "charts").glob("*.pdf")) == ["changes.pdf", "counts.pdf"]
+
+
+def corrected(tmp_path, camera, lesson):
+    """Return the summary of a correction, and the mistakes on other frames before and after it."""
+    starter = starter_path("flowers")
+    own, other = (tmp_path / name for name in ("own", "other"))
+    truth, unseen = (
+        corrections.frames(path, camera, half, True, 12, 0) for half, path in enumerate((own, other))
+    )
+    summary = phenoscout.train_flowers(lesson(own, truth), tmp_path / "m.safetensors")
+    return summary, *(corrections.mistakes(model, other, unseen) for model in (starter, summary.output))
+
+
+def test_a_correction_finds_flowers_that_were_missed(data, tmp_path):
+    def sort(folder, truth):
+        return corrections.by_sorting(folder, truth, starter_path("flowers"), 100)
+
+    summary, before, after = corrected(tmp_path, corrections.CAMERAS["with a misted lens"], sort)
+    assert (summary.kept, summary.steps, sum(after) < 0.7 * sum(before)) == ("new", 0, True)
+    assert summary.validation.mistakes < summary.before.mistakes
+
+
+def test_ten_flowers_in_two_pictures_are_checked_and_do_no_harm(data, tmp_path):
+    summary, before, after = corrected(
+        tmp_path, corrections.CAMERAS["with weeds"], partial(corrections.by_boxes, pictures=2)
+    )
+    assert (summary.validation.flowers, sum(after) <= sum(before)) == (10, True)
+
+
+def test_a_model_that_is_no_better_is_not_kept(camera, tmp_path):
+    """The windows are left as they were sorted, so the starter makes no mistake on them."""
+    folder = phenoscout.sort_windows(camera, tmp_path / "w", size=40, stride_px=140).output
+    summary = phenoscout.train_flowers(folder, tmp_path / "m.safetensors")
+    kept, starter = (read_model(path).fingerprint for path in (summary.output, starter_path("flowers")))
+    assert (summary.kept, kept) == ("start", starter)
+    assert "holds the one that it started from" in describe_training(summary)

@@ -128,7 +128,7 @@ def test_each_starters_graphs_are_in_integers_and_of_its_own_weights(beet, name)
         inputs = LeafModel(card, exact).stage_inputs(beet.pixels)
     else:
         windows = beet.pixels[:, :, :64].reshape(3, 3, 64, 64).swapaxes(0, 1)
-        inputs = {"unet": beet.pixels[None].copy(), "resnet": windows.copy()}
+        inputs = {"unet": beet.pixels[None].copy(), "cells": windows.copy()}
     assert read_model(path).graphs.keys() == exact.run.keys()
     for stage, graph in read_model(path).graphs.items():
         rounded = OnnxStage(graph)

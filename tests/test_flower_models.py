@@ -75,7 +75,7 @@ def test_a_model_learns_boxes_and_the_search_finds_their_size(boxed, tmp_path):
     )
     assert summary.before.mistakes > summary.validation.mistakes == 0
     found = phenoscout.evaluate_flowers(boxed, model=summary.output, search=True)
-    assert len(found.trials) == 12
+    assert len(found.trials) == 16
     assert found.scores.f1 == max(trial["f1"] for trial in found.trials) > 0.6
     assert (
         found.scores.f1 > phenoscout.evaluate_flowers(boxed, window_px=found.trials[0]["window_px"]).scores.f1
@@ -121,7 +121,7 @@ def test_bad_labels_are_refused_before_training(boxed, patches, tmp_path):
 
     refused(boxed, "has the classes square", label="panicle")
     refused(patches / "Flower", "is not under")
-    refused(patches, "Each kind needs 5", validation_pct=50)
+    refused(patches, "Each kind needs 5", validation_pct=50, epochs=1)
     refused(patches, "is a model for pixels", start=starter_path("pixels"))
     (tmp_path / "c.json").write_text("{}")
     refused(tmp_path / "c.json", "not COCO")
@@ -197,7 +197,7 @@ def test_the_starter_knows_real_flowers_by_more_than_colour(data, starter):
     ):
         assert scores[f"false alarms, {kind}"]["pct"] <= 5
     assert scores["false alarms, panicles after flowering"]["pct"] <= 2
-    assert "Not validated on whole real frames" in starter.card.limits
+    assert "Not validated on a whole real series" in starter.card.limits
 
 
 def test_frames_of_real_patches_follow_the_kinmaze_counts(data, tmp_path):

@@ -205,6 +205,16 @@ def test_the_trial_algorithms_run_with_picked_bands(qgis, field, tmp_path):
     assert ("Heritability" in log, (tmp_path / "charts/field.pdf").exists()) == (True, True)
     wanted = phenoscout.rank_varieties(trial(), tmp_path / "wanted.gpkg", trait="yield", best="high")
     assert farm.column(files["OUTPUT"], "ranking", "variety") == [row["variety"] for row in wanted.ranking]
+    sites = [tmp_path / f"{name}.gpkg" for name in ("north", "south")]
+    for seed, path in enumerate(sites):
+        plots = trial(seed=seed)
+        trials.as_layer(plots.assign(height=2 * plots["yield"], row=plots["row"] + 20 * seed)).to_file(path)
+    inputs = {"INPUT": sites[0], "SITES": sites[1], "TRAIT": "yield;height", "BEST": 0}
+    succeeded(qgis.process("phenoscout:rank", **inputs, OUTPUT=tmp_path / "both.gpkg"))
+    rows = zip(
+        *(farm.column(tmp_path / "both.gpkg", "by_site", name) for name in ("trait", "site")), strict=True
+    )
+    assert set(rows) == {(trait, site) for trait in ("yield", "height") for site in ("north", "south")}
 
 
 @pytest.mark.slow

@@ -25,6 +25,8 @@ _FLAG_WORDS = {
     "all_day": "detections all day",
     "too_long": "lasts too long",
     "moved": "the camera moved",
+    "too_coarse": "too coarse to show flowers",
+    "unfamiliar": "unlike what the model knows",
     "no_midday": "few pictures at midday",
 }
 """A page words these flags so. The others read well enough with spaces."""

@@ -1,5 +1,6 @@
 """Finds when each picture of a camera was taken. A file's modification time is never used."""
 
+import cmath
 import datetime
 import re
 from collections import Counter
@@ -32,6 +33,8 @@ _FIRST_YEAR = 2002
 _LONGEST_GAP_DAYS = 90
 """A longer gap between pictures starts another season."""
 _NOON = 12
+_UNIX = re.compile(r"(?<!\d)(1\d{9})(?:\d{3})?(?!\d)")
+_FARTHEST_WEST = -10
 
 
 def time_in_name(name: str) -> tuple[Time, bool] | None:
@@ -49,6 +52,23 @@ def time_in_name(name: str) -> tuple[Time, bool] | None:
                     clock = _clock(after, before)
                     return (Time.combine(noon, clock), True) if clock else (noon, False)
     return None
+
+
+def unix_time(name: str) -> Time | None:
+    """Return the time in UTC of a file that is named by its seconds, or milliseconds, since 1970."""
+    found = _UNIX.search(name, name.rfind("/") + 1)
+    time = Time(1970, 1, 1) + datetime.timedelta(seconds=int(found[1])) if found else None
+    is_plausible = time and _FIRST_YEAR <= time.year <= Time.now().year + 1
+    return time if is_plausible and not time_in_name(name[name.rfind("/") + 1 :]) else None
+
+
+def hours_from_utc(daylight: Sequence[tuple[Time, float]]) -> int:
+    """Return the time zone in which these amounts of daylight, at their times in UTC, centre on noon."""
+    middle = sum(
+        light * cmath.exp(2j * cmath.pi * (time.hour + time.minute / 60) / 24) for time, light in daylight
+    )
+    hours = round(_NOON - 24 * cmath.phase(middle) / (2 * cmath.pi)) if middle else 0
+    return (hours - _FARTHEST_WEST) % 24 + _FARTHEST_WEST
 
 
 def days_in_name(name: str) -> set[datetime.date]:
@@ -80,15 +100,25 @@ def _clock(after: str, before: str) -> datetime.time | None:
 
 
 def settle_times(
-    camera: str, names: Sequence[str], taken: Sequence[str | None], source: TimeSource | None
+    camera: str,
+    names: Sequence[str],
+    taken: Sequence[str | None],
+    source: TimeSource | None,
+    hours_east: int = 0,
 ) -> list[Time | str]:
-    """Return each picture's time from its EXIF or its name, or else the reason why it has none."""
+    """Return each picture's time from its EXIF or its name, or else the reason why it has none.
+
+    A Unix time serves where there is no EXIF, in the zone `hours_east` of UTC.
+    """
     times: list[Time | str] = []
     reset = other_hour = 0
     bare_days: Counter[datetime.date] = Counter()
     for name, text in zip(names, taken, strict=True):
         exif = Time.fromisoformat(text) if text and source != "name" else None
         in_name = time_in_name(name) if source != "exif" else None
+        if source != "exif" and (stamp := unix_time(name)):
+            is_tagged = exif and exif.year >= _FIRST_YEAR
+            in_name = None if is_tagged else (stamp + datetime.timedelta(hours=hours_east), True)
         named, has_hour = in_name or (None, False)
         plausible = [time for time in (exif, named) if time and time.year >= _FIRST_YEAR]
         if not plausible:
@@ -129,10 +159,10 @@ def settle_times(
             "201308220804.jpg.",
             DateWarning,
         )
-    return _one_season(camera, times)
+    return times
 
 
-def _one_season(camera: str, times: list[Time | str]) -> list[Time | str]:
+def one_season(camera: str, times: list[Time | str]) -> list[Time | str]:
     """Replace each time outside the longest run of days, which is the season, with "other_season".
 
     This also catches a clock that restarts in the year of its making.

@@ -90,11 +90,8 @@ def as_option(command: str, parameter: inspect.Parameter, help_text: str) -> ins
     """Return the parameter as Typer wants it, with flags, help and a type that a command line can give."""
     keyword = parameter.name
     kind, value_name = _command_line_type(parameter)
-    default = parameter.default
     if type(None) in union_members(parameter.annotation):
         kind = kind | None
-        if default is parameter.empty:
-            default = None
     if is_argument(parameter):
         info = Argument(help=help_text, metavar=keyword.upper())
     else:
@@ -103,7 +100,7 @@ def as_option(command: str, parameter: inspect.Parameter, help_text: str) -> ins
             # Such a switch may be taken over from an earlier run, so there is a way to turn it off.
             flags = [f"{flag}/--no-{flag.removeprefix('--')}" for flag in flags]
         info = Option(*flags, help=help_text, metavar=value_name, rich_help_panel=_panel(command, keyword))
-    return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, info], default=default)
+    return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=Annotated[kind, info])
 
 
 def _command_line_type(parameter: inspect.Parameter) -> tuple[Any, str | None]:

@@ -13,6 +13,10 @@ from phenoscout.heading.sorting import SortSummary
 from phenoscout.training.flowers import TrainingSummary
 
 _MAX_ROWS = 30
+_KEPT = {
+    "new": "The new model is kept.",
+    "start": "The new model is no better, so the file holds the one that it started from.",
+}
 
 
 def describe_heading(summary: HeadingSummary) -> str:
@@ -36,6 +40,9 @@ def describe_heading(summary: HeadingSummary) -> str:
     if len(summary.cameras) > _MAX_ROWS:
         lines.append(f"  and {len(summary.cameras) - _MAX_ROWS:,} more")
     lines += [f"{flag}: {FLAGS[flag]}" for flag in flags]
+    if taught := [row for row in summary.cameras if row["no_flowers_until"]]:
+        alarms = sum(row["false_alarms"] for row in taught)
+        lines.append(f"False alarms in the frames from before any flowers: {alarms:,}")
     lines.append(f"Frames used: {summary.frames:,}")
     lines += [f"  {count:,} {name}" for name, count in counts.items() if count]
     if summary.other_files:
@@ -59,9 +66,10 @@ def describe_date(row: dict[str, Any]) -> str:
 
 
 def describe_explanation(result: Explanation) -> str:
-    """Say how many windows are flowering, and which file shows them."""
+    """Say how many flowers were found, and which file shows them."""
     where = f" in {result.pictures:,} pictures" if result.pictures > 1 else ""
-    heading = f"Flowering windows{where}: {share(result.detections, result.windows)}. See {result.output}"
+    area = counted(result.windows, "window")
+    heading = f"Flowers{where}: {result.detections:,}, in an area of {area}. See {result.output}"
     return "\n".join([heading, *result.limits])
 
 
@@ -77,8 +85,9 @@ def describe_sorting(summary: SortSummary) -> str:
 
 def describe_training(summary: TrainingSummary) -> str:
     """Say what a flower model learned from, and how it does on the held-out windows."""
+    work = counted(summary.steps, "step") if summary.steps else "the last layer was refitted"
     lines = [
-        f"Wrote {summary.output}: {counted(summary.steps, 'step')} on {summary.flowers:,} positive and "
+        f"Wrote {summary.output}: {work} on {summary.flowers:,} positive and "
         f"{counted(summary.others, 'negative window')}. Its window is {summary.window_px} pixels."
     ]
     if summary.validation:
@@ -87,6 +96,7 @@ def describe_training(summary: TrainingSummary) -> str:
         lines.append(
             f"Mistakes on those: {summary.before.mistakes} before, and {summary.validation.mistakes} now."
         )
+        lines.append(_KEPT[summary.kept])
     return "\n".join(lines)
 
 
@@ -94,12 +104,16 @@ def describe_evaluation(result: FlowerEvaluation) -> str:
     """List each score of a flower model or of heading dates that could be worked out."""
     lines = []
     if len(result.trials) > 1:
-        f1s = {f"{trial['window_px']}, {trial['stride_px']}": _figure(trial["f1"]) for trial in result.trials}
+        f1s = {
+            f"{trial['window_px']}, {trial['stride_px'] or 'no stride'}": _figure(trial["f1"])
+            for trial in result.trials
+        }
         lines.append("F1 of each window and stride. The best flatters, as it was chosen on these boxes.")
         lines.append(table(f1s))
     if result.scores:
         if result.trials:
-            best = "--window {window_px} --stride {stride_px}".format(**result.trials[0])
+            best = "--window {window_px}" + " --stride {stride_px}" * bool(result.trials[0]["stride_px"])
+            best = best.format(**result.trials[0])
             lines.append(f"By intersection ratio, with {best}")
         else:
             lines.append("By patch")

@@ -1,5 +1,6 @@
-"""Counts the flowering windows of each frame. One bad frame never ends a run."""
+"""Counts the flowers of each frame. One bad frame never ends a run."""
 
+import base64
 import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -12,9 +13,10 @@ import numpy as np
 
 from phenoscout.errors import PictureError, WorkerError
 from phenoscout.heading.cache import Cache
+from phenoscout.heading.detection import Detections, detect
+from phenoscout.heading.own_false_alarms import TRACE, traces_of
 from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.windows import ScaledPicture, SlidingWindow
-from phenoscout.label_formats.boxes import Boxes
 from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.progress import Progress, ProgressCallback
@@ -57,10 +59,9 @@ class FlowerCounter:
         """Read a frame, no larger than the model needs it."""
         return frame.read(self.sliding.scale_for(self.model.side_px))
 
-    def detect(self, shot: ScaledPicture) -> tuple[Boxes, int]:
-        """Return the boxes of the flowering windows, and the number of all windows."""
-        boxes, windows = shot.windows(self.sliding)
-        return boxes[self.model.chances(windows) >= self.threshold], len(boxes)
+    def detect(self, shot: ScaledPicture) -> Detections:
+        """Return what counts as a flower in a picture."""
+        return detect(self.model, shot, self.sliding, self.threshold)
 
     def cache_key(self, frame: Frame) -> list[object]:
         """Return a frame's key in the cache, which holds all that its count depends on."""
@@ -71,29 +72,35 @@ class FlowerCounter:
             self.model.engine,
             self.sliding.window_px,
             self.sliding.stride_px,
+            self.sliding.finds_panicles,
             self.threshold,
         ]
 
     def count(self, frame: Frame) -> dict[str, Any]:
-        """Return a frame's count, its number of windows and a hash of its pixels, or why it is skipped."""
+        """Return a frame's count, its windows, a hash of its pixels and its panicles, or why it has none."""
         try:
             shot = self.read(frame)
         except PictureError:
             return {"skipped": "damaged"}
         if reason := skip_reason(shot):
             return {"skipped": reason}
-        boxes, windows = self.detect(shot)
+        found = self.detect(shot)
+        windows = found.windows
         wanted = len(self.sliding.boxes_in(shot.region)) if shot.region else windows
         if not wanted:
             return {"skipped": "too_small"}
         if windows < _MIN_IN_VIEW * wanted:
             return {"skipped": "not_covered"}
-        return {
+        outcome = {
             # The part of a region that has slipped out of view is taken to be like the rest.
-            "count": len(boxes) * wanted / windows,
+            "count": len(found.boxes) * wanted / windows,
             "windows": wanted,
             "digest": hashlib.sha256(shot.pixels.tobytes()).hexdigest(),
         }
+        if self.sliding.finds_panicles:
+            outcome["traces"] = base64.b64encode(traces_of(found, self.sliding.window_px).tobytes()).decode()
+            outcome["views"] = found.views if self.model.card.settings.get("judges_views") else []
+        return outcome
 
 
 def count_frames(
@@ -131,6 +138,9 @@ def count_frames(
         frame.count = outcome.get("count")
         frame.windows = outcome.get("windows")
         frame.skipped = outcome.get("skipped")
+        if "traces" in outcome:
+            frame.traces = np.frombuffer(base64.b64decode(outcome["traces"]), np.float16).reshape(-1, TRACE)
+            frame.views = outcome["views"]
         if digest := outcome.get("digest"):
             # A camera that hangs saves its last picture again and again.
             frame.skipped = "duplicate" if last_digests.get(series.label) == digest else None

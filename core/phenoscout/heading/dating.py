@@ -13,6 +13,14 @@ FLAGS = {
     "model from `phenoscout train flowers --observed`.",
     "no_flowering": "No flowering stands out from the false detections, so there is no date. Pictures from a "
     "drone show no flowers, and need a model from `phenoscout train flowers --observed`.",
+    "too_coarse": "The pictures are too coarse to show flowers, so there is no date. Bring the camera "
+    "nearer, or give a smaller `window_px`. For a drone, make a model with "
+    "`phenoscout train flowers --observed`.",
+    "unfamiliar": "The pictures are unlike the rice that the model knows, so there is no date. Check that "
+    "`window_px` is a panicle's size. Then correct the model with `phenoscout sort`, or for a drone make one "
+    "with `phenoscout train flowers --observed`.",
+    "daylight_at_night": "The video shows daylight at night, so its times are wrong and there is no date. "
+    "Check `video_start` and `interval_minutes`. If the camera rests at night, give `video_hours`.",
     "no_rise": "The signal doesn't rise and stay. Heading may be before the first picture or after the last.",
     "starts_late": "The series may start after heading began, so the true date may be earlier.",
     "ends_early": "The series ends before heading is over, so the true date may be later.",
@@ -38,7 +46,8 @@ class Dating:
     """A dating holds one series' flags and dates, and in `days` its rows of the table `daily`.
 
     A date is None where it is unknown. `date_low` and `date_high` bound the heading date, and `date_10` and
-    `date_90` are the days on which 10 % and 90 % are reached.
+    `date_90` are the days on which 10 % and 90 % are reached. The frames up to `no_flowers_until` had this
+    many `false_alarms`.
     """
 
     flags: list[str]
@@ -50,6 +59,8 @@ class Dating:
     date_90: datetime.date | None = None
     background: float | None = None
     first_flower_date: datetime.date | None = None
+    no_flowers_until: datetime.date | None = None
+    false_alarms: int | None = None
 
 
 def raised_flags(**flags: object) -> list[str]:

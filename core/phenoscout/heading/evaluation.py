@@ -13,7 +13,7 @@ from phenoscout.cameras.pictures import read_pixels
 from phenoscout.charts import chart_paths, save_charts
 from phenoscout.errors import LabelWarning, SettingError, require_range, warn
 from phenoscout.heading.agreement import DatePair, Pairs, paired_counts, paired_dates, pearson
-from phenoscout.heading.counting import FlowerCounter
+from phenoscout.heading.detection import detect
 from phenoscout.heading.scores import MIN_INTERSECTION_RATIO, Scores, score_boxes, score_patches
 from phenoscout.heading.sorted_windows import read_patches
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, SMALLEST_WINDOW_PX, ScaledPicture, SlidingWindow
@@ -40,6 +40,7 @@ class FlowerEvaluation:
     """An evaluation holds those measures that the inputs allow. The others are None or empty.
 
     `trials` has the scores of each window and stride, best first; `scores` are those of the first.
+    The stride is None where each panicle was found once.
     `correlations` has Pearson's r, and the frames behind it, for each camera.
     `errors_days` is each camera's date less the observed one, or None where it got no date. The mean error
     and the bias leave out the plots that the model has `learned` from.
@@ -80,7 +81,7 @@ def evaluate_flowers(
         model: A flower model to use instead of the starter.
         window_px: The side of the sliding window, which is about a panicle's size. The default is the
             model's.
-        stride_px: The window's step. The default is its side, or half of that for a rising signal.
+        stride_px: Score the windows of a grid with this step. By default each panicle has one window.
         threshold: The least chance that counts as flowering.
         search: Find the window and stride that do best on the boxes.
         label: The name of the flowers' class, if the boxes have several.
@@ -207,17 +208,21 @@ def _by_box(
         tried = [sliding]
     else:
         tried = [SlidingWindow(side, round(side * factor)) for side in sides for factor in _STRIDE_FACTORS]
+        tried += [SlidingWindow(side, side, finds_panicles=True) for side in sides if model.is_dense]
     pairs: dict[SlidingWindow, list[tuple[Boxes, Boxes]]] = {trial: [] for trial in tried}
     for done, picture in enumerate(pictures):
         progress(Progress("Scoring", done, len(pictures)))
         pixels = picture.read()
         for trial, own in pairs.items():
             small = ScaledPicture(pixels, pixels.shape[:2]).shrunk(trial.scale_for(model.side_px))
-            detected, _ = FlowerCounter(model, trial, threshold).detect(small)
-            own.append((picture.boxes, detected))
+            own.append((picture.boxes, detect(model, small, trial, threshold).boxes))
     ranked = [(score_boxes(own), trial) for trial, own in pairs.items()]
     ranked.sort(key=lambda pair: -(pair[0].f1 or 0))
-    trials = [vars(trial) | vars(scores) for scores, trial in ranked]
+    trials = [
+        {"window_px": trial.window_px, "stride_px": None if trial.finds_panicles else trial.stride_px}
+        | vars(scores)
+        for scores, trial in ranked
+    ]
     return FlowerEvaluation(scores=ranked[0][0], trials=trials), [boxes for _, boxes in pairs[ranked[0][1]]]
 
 

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from phenoscout.api.public import public
 from phenoscout.cameras.pictures import Pixels, files_under, read_header, read_pixels
 from phenoscout.errors import OutputError, PictureError, SkippedInputWarning, require_range, warn
+from phenoscout.heading.detection import Detections, cut_out, detect
 from phenoscout.heading.windows import DEFAULT_THRESHOLD, ScaledPicture, SlidingWindow
-from phenoscout.label_formats.boxes import BoxedPicture, Boxes, write_coco
+from phenoscout.label_formats.boxes import BoxedPicture, write_coco
 from phenoscout.models.card import starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
@@ -24,7 +25,7 @@ _SHOWN = 10
 
 @dataclass(frozen=True)
 class Explanation:
-    """An explanation tells how many `windows` of `pictures` were `detections`, and where that is drawn."""
+    """An explanation tells the `detections` in `pictures` of so many `windows`, and where that is drawn."""
 
     output: Path
     detections: int
@@ -58,7 +59,7 @@ def explain_picture(
         model: A flower model to use instead of the starter.
         window_px: The side of the sliding window, which is about a panicle's size. The default is the
             model's.
-        stride_px: The window's step. The default is its side, or half of that for a rising signal.
+        stride_px: Show the windows of a grid with this step. By default each panicle is shown once.
         threshold: The least chance that counts as flowering.
         overwrite: Replace existing outputs, once the new ones are whole.
         progress: A function that is called with each `Progress`. Raise from it to cancel.
@@ -94,7 +95,7 @@ def explain_picture(
         for done, (path, drawing) in enumerate(drawings.items()):
             progress(Progress("Explaining", done, len(drawings)))
             try:
-                shrunk, boxes, windows = _windows_of(path, sliding, flowers)
+                shrunk, own = _detected(path, sliding, flowers, threshold)
             except PictureError as error:
                 if path == picture:
                     raise
@@ -102,13 +103,10 @@ def explain_picture(
                 if drawing:
                     del drafts[drawing]
                 continue
-            chances = flowers.chances(windows)
-            is_flower = chances >= threshold
-            found.append((BoxedPicture(path, shrunk.size_px, boxes[is_flower]), chances[is_flower]))
-            all_windows += len(windows)
+            found.append((BoxedPicture(path, shrunk.size_px, own.boxes), own.chances))
+            all_windows += own.windows
             if drawing:
-                whole = ScaledPicture(read_pixels(path), shrunk.sides_px)
-                _draw(drafts[drawing], flowers, whole, boxes, windows, chances, threshold)
+                _draw(drafts[drawing], flowers, ScaledPicture(read_pixels(path), shrunk.sides_px), own)
         if not found:
             raise PictureError(f"{picture} holds no picture that can be used.")
         if coco:
@@ -148,51 +146,43 @@ def _drawings(folder: Path, output: Path) -> dict[Path, Path | None]:
     }
 
 
-def _windows_of(
-    path: Path, sliding: SlidingWindow, model: FlowerModel
-) -> tuple[ScaledPicture, Boxes, list[Pixels]]:
+def _detected(
+    path: Path, sliding: SlidingWindow, model: FlowerModel, threshold: float
+) -> tuple[ScaledPicture, Detections]:
     header = read_header(path)
     shrunk = ScaledPicture(
         read_pixels(path, sliding.scale_for(model.side_px)), (header.long_px, header.short_px)
     )
-    boxes, windows = shrunk.windows(sliding)
-    if not windows:
+    found = detect(model, shrunk, sliding, threshold)
+    if not found.windows:
         raise PictureError(f"{path} is smaller than the window of {sliding.window_px}. Lower `window_px`.")
-    return shrunk, boxes, windows
+    return shrunk, found
 
 
-def _draw(
-    path: Path,
-    model: FlowerModel,
-    whole: ScaledPicture,
-    boxes: Boxes,
-    windows: list[Pixels],
-    chances: NDArray[np.float32],
-    threshold: float,
-) -> None:
+def _draw(path: Path, model: FlowerModel, whole: ScaledPicture, detections: Detections) -> None:
     """Save a figure of the picture with its detections, and below it close-ups with their Grad-CAM."""
     from matplotlib.figure import Figure
 
     from phenoscout.heading.figures import draw_boxes
 
-    found = np.argsort(-chances, kind="stable")[: (chances >= threshold).sum()]
+    boxes, chances = detections.boxes, detections.chances
+    found = np.argsort(-chances, kind="stable")
     shown = found[np.linspace(0, len(found) - 1, min(len(found), _SHOWN)).round().astype(int)]
     height = min(12 * whole.size_px[1] / whole.size_px[0], 8)
     figure = Figure(figsize=(12, height + 3.2), layout="constrained")
     grid = figure.add_gridspec(3, _SHOWN, height_ratios=(height, 1.2, 1.2))
     frame = figure.add_subplot(grid[0, :])
     draw_boxes(frame, whole, boxes[found])
-    frame.set_title(
-        f"{len(found)} of {len(boxes)} windows. Below: the chance, and Grad-CAM (bright is evidence)"
-    )
+    frame.set_title(f"Flowers: {len(found)}. Below: the chance, and Grad-CAM (bright is evidence)")
     for column, number in enumerate(shown):
-        left, top, right, bottom = boxes[number].astype(int)
+        left, top = boxes[number, :2]
+        window = cut_out(whole, boxes[number])
         frame.text(left, top, f" {column + 1}", color="white", fontweight="bold", verticalalignment="top")
         plain, overlay = (figure.add_subplot(grid[row, column]) for row in (1, 2))
         for axes in (plain, overlay):
-            axes.imshow(whole.pixels[top:bottom, left:right], extent=(0, 1, 0, 1))
+            axes.imshow(window, extent=(0, 1, 0, 1))
             axes.set_axis_off()
-        heat = heat_over(windows[number], model)
+        heat = heat_over(window, model)
         overlay.imshow(heat, "inferno", extent=(0, 1, 0, 1), alpha=0.55, vmin=0, vmax=1)
         plain.set_title(f"{column + 1}: {chances[number]:.2f}", fontsize="medium")
     figure.savefig(path, dpi=100)

@@ -139,9 +139,12 @@ def samples(result: Result) -> Figure | None:
         except PictureError:
             axes.set_axis_off()
             continue
-        boxes, windows = result.counter.detect(shot)
+        boxes = result.counter.detect(shot).boxes
+        if frame.is_false is not None and len(frame.is_false) == len(boxes):
+            add_boxes(axes, boxes[frame.is_false], "white", ":")
+            boxes = boxes[~frame.is_false]
         draw_boxes(axes, shot, boxes)
-        axes.set_title(f"{time:%d %b, %H:%M}: {len(boxes)} of {windows}", fontsize="medium")
+        axes.set_title(f"{time:%d %b, %H:%M}: {len(boxes)} counted", fontsize="medium")
     return figure
 
 

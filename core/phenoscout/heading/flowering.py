@@ -47,6 +47,10 @@ _HIDING_DAYS = 5
 """This many unseen days in a row are flagged as a gap."""
 _WIDE_DAYS = 6
 """An interval whose ends are at least this many days apart is flagged as wide."""
+_LOW_SHARE = 0.15
+"""A day under this share of the peak may have nothing but false detections."""
+_FLAT_SHARE = 0.6
+"""A day is flat if its quietest hour has this share of its mean. Real flowering has about 0.3 at 9 h."""
 _GLIMPSED = 0.1
 """A day of which less than this share was seen counts as unseen."""
 
@@ -73,6 +77,15 @@ class _Fit:
         """Return the daily levels within a period, with zero outside it and for negative ones."""
         return np.where(period, np.maximum(self.levels, 0), 0)
 
+    def without_strays(self, run: Mask) -> Mask:
+        """Return a run of days without the low ones at its ends that a quiet day parts from the rest."""
+        parts = ndimage.label(run & ~(self.quiet & self.known))[0]
+        strong = parts[run & (parts > 0) & (self.levels >= _LOW_SHARE * self.levels[run].max())]
+        days = np.flatnonzero(np.isin(parts, strong))
+        return (
+            run & (np.arange(len(run)) >= days[0]) & (np.arange(len(run)) <= days[-1]) if days.size else run
+        )
+
     def stands_out(self, period: Mask) -> bool:
         """Return whether a period is more than the background's own ups and downs."""
         days = (period & ~self.quiet & (self.shares > _GLIMPSED)).sum()
@@ -81,7 +94,12 @@ class _Fit:
         )
 
 
-def date_flowering(times: Sequence[datetime.datetime], counts: Sequence[float], method: Method) -> Dating:
+def date_flowering(
+    times: Sequence[datetime.datetime],
+    counts: Sequence[float],
+    method: Method,
+    no_flowers_until: datetime.date | None = None,
+) -> Dating:
     """Estimate the heading date, with its interval and flags, from counts of flowers.
 
     With `method` "paper", the date comes from the plain sum, as in Desai et al. (2019), and has no
@@ -90,9 +108,9 @@ def date_flowering(times: Sequence[datetime.datetime], counts: Sequence[float], 
     first = min(times).date()
     day_of, hour_of = np.array([((time.date() - first).days, time.hour) for time in times]).T
     capped = _without_outliers(day_of, np.array(counts, float))
-    fit = _fitted(day_of, hour_of, capped)
+    fit = _fitted(day_of, hour_of, capped, (no_flowers_until - first).days + 1 if no_flowers_until else 0)
     sums = np.bincount(day_of, counts)
-    periods = [run for run in _runs(~fit.quiet, fit.known) if fit.stands_out(run)]
+    periods = [run for run in map(fit.without_strays, _runs(~fit.quiet, fit.known)) if fit.stands_out(run)]
     period = max(periods, key=lambda run: fit.levels[run].sum(), default=np.zeros(len(sums), bool))
     totals = sums.astype(np.float64) if method == "paper" else fit.flowering(period)
     days = [
@@ -159,8 +177,11 @@ def _without_outliers(day_of: NDArray[np.int_], counts: Numbers) -> Numbers:
     return capped
 
 
-def _fitted(day_of: NDArray[np.int_], hour_of: NDArray[np.int_], counts: Numbers) -> _Fit:
-    """Fit the background and the daily levels, by estimating each from the other in turn."""
+def _fitted(day_of: NDArray[np.int_], hour_of: NDArray[np.int_], counts: Numbers, bare_days: int) -> _Fit:
+    """Fit the background and the daily levels, by estimating each from the other in turn.
+
+    The first `bare_days` are known to have no flowers.
+    """
     frames, sums = np.zeros((2, day_of.max() + 1, len(_HOURS)))
     np.add.at(frames, (day_of, hour_of), 1)
     np.add.at(sums, (day_of, hour_of), counts)
@@ -171,7 +192,7 @@ def _fitted(day_of: NDArray[np.int_], hour_of: NDArray[np.int_], counts: Numbers
     for _ in range(3):
         levels, shares = _daily_levels(means - background, seen)
         known = shares >= min(_WELL_SEEN, shares.max())
-        background, quiet = _background(levels + background, known, n_images, background)
+        background, quiet = _background(levels + background, known, n_images, background, bare_days)
     levels, shares = _daily_levels(means - background, seen)
     return _Fit(
         excess=means - background,
@@ -194,7 +215,8 @@ def _period_flags(fit: _Fit, period: Mask) -> dict[str, bool]:
     early = seen_quiet[end:].sum() < _QUIET_DAYS
     # Anthers are gone for a part of each day. What is there from morning to evening is something else.
     long_days = [np.ptp(_HOURS[hours]) >= 6 if hours.any() else False for hours in fit.seen]
-    floors = np.where(fit.seen, fit.excess, np.inf).min(axis=1)[period & np.array(long_days)]
+    floors = np.where(fit.seen, fit.excess, np.inf).min(axis=1)
+    is_flat = np.array(long_days) & (floors > _FLAT_SHARE * flowering)
     edges = [flowering[at] for cut, at in ((late, start), (early, end)) if not cut]
     return {
         "starts_late": late,
@@ -202,7 +224,7 @@ def _period_flags(fit: _Fit, period: Mask) -> dict[str, bool]:
         "gaps": flowering @ (1 - fit.shares) > 0.2 * flowering.sum(),
         "other_peaks": fit.levels[~fit.quiet & ~period].sum() > 0.25 * flowering.sum(),
         "too_long": end - start >= _LONGEST_DAYS,
-        "all_day": np.maximum(floors, 0).sum() > 0.3 * flowering.sum(),
+        "all_day": flowering[is_flat].sum() > 0.3 * flowering.sum(),
         "abrupt": max(edges, default=0) > 0.8 * flowering.max(),
     }
 
@@ -232,19 +254,41 @@ def _daily_levels(excess: Numbers, seen: Mask) -> tuple[Numbers, Numbers]:
     return (excess.sum(axis=1) + (1 - shares) * guess) / hours.sum(), shares
 
 
-def _background(means: Numbers, known: Mask, n_images: Numbers, least: float) -> tuple[float, Mask]:
+def _background(
+    means: Numbers, known: Mask, n_images: Numbers, least: float, bare_days: int
+) -> tuple[float, Mask]:
     """Estimate the false detections in a frame, and find the quiet days, which have nothing more."""
     background = least
     peak = _smoothed(means).max()
     # Glints peak at midday too. A series that outlasts any flowering shows their level on its lowest days.
     if known.sum() > _USUAL_DAYS:
         background = max(background, float(np.quantile(means[known], 0.1)))
+    is_bare = np.arange(len(means)) < bare_days
+    if (is_bare & known).any():
+        background = float(np.median(means[is_bare & known]))
     for _ in range(10):
-        noise = np.sqrt(background / np.maximum(n_images, 1) + (_BACKGROUND_SPREAD * background) ** 2)
-        quiet = means <= background + max(0.03 * (peak - background), 1e-9) + 2.5 * noise
+        beside = _levels_beside(means, known, background, peak)
+        usual = np.where(beside > (1 + 2 * _BACKGROUND_SPREAD) * background, beside, background)
+        noise = np.sqrt(usual / np.maximum(n_images, 1) + (_BACKGROUND_SPREAD * usual) ** 2)
+        quiet = is_bare | (means <= usual + max(0.03 * (peak - background), 1e-9) + 2.5 * noise)
         if (quiet & known).sum() >= _QUIET_DAYS:
             background = max(float(np.median(means[quiet & known])), 0)
     return background, quiet
+
+
+def _levels_beside(means: Numbers, known: Mask, background: float, peak: float) -> Numbers:
+    """Return for each day the mean of the low days on its side of the flowering, or 0 if there are too few.
+
+    False detections may come only now and then, and old panicles add to them afterwards.
+    """
+    is_high = means > background + _LOW_SHARE * (peak - background)
+    is_apart = known & ~ndimage.binary_dilation(is_high, iterations=_PAUSE_DAYS)
+    is_after = np.arange(len(means)) > np.argmax(_smoothed(means))
+    levels = np.zeros(len(means))
+    for side in (is_after, ~is_after):
+        if (side & is_apart).sum() >= _MIN_DAYS:
+            levels[side] = means[side & is_apart].mean()
+    return levels
 
 
 def _runs(active: Mask, known: Mask) -> list[Mask]:

@@ -4,13 +4,14 @@ import collections
 import datetime
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from phenoscout.api.public import public
 from phenoscout.api.types import LayerInput, TableInput
 from phenoscout.cameras.times import TimeSource
+from phenoscout.cameras.videos import Timing
 from phenoscout.charts import chart_paths
 from phenoscout.days import parse_day
 from phenoscout.errors import (
@@ -25,13 +26,13 @@ from phenoscout.errors import (
 )
 from phenoscout.heading.cache import open_cache
 from phenoscout.heading.counting import SKIP_REASONS, FlowerCounter, count_frames
-from phenoscout.heading.dating import Dating, Method, Signal
-from phenoscout.heading.flowering import date_flowering
+from phenoscout.heading.dating import Method, Signal
+from phenoscout.heading.folders import Clock
 from phenoscout.heading.layers import NAMES, Result, write_layers
 from phenoscout.heading.learned import learned_dates
 from phenoscout.heading.pairing import sliding_of, stations_of, with_transplanting
-from phenoscout.heading.rise import date_rise
-from phenoscout.heading.series import Series, chart_names
+from phenoscout.heading.series import chart_names
+from phenoscout.heading.series_dates import date_series, require_series_after
 from phenoscout.heading.sources import Sources
 from phenoscout.heading.stations import Stations, read_stations
 from phenoscout.heading.tables import read_counts
@@ -45,9 +46,6 @@ from phenoscout.vector.records import describe_file
 from phenoscout.vector.spreadsheets import table_paths
 from phenoscout.vector.tables import DateOrder
 from phenoscout.workers import check_workers, open_workers
-
-_MIN_RISE_PCT = 20
-"""A signal must rise by more than this percentage of the windows. Less could be a change of light."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +69,8 @@ class HeadingSummary:
 
 @public
 def estimate_heading(
-    pictures: StrPath | Sequence[StrPath] | None,
-    output: StrPath,
+    pictures: StrPath | Sequence[StrPath] | None = None,
+    output: StrPath | None = None,
     *,
     counts: TableInput | None = None,
     cameras: LayerInput | TableInput | None = None,
@@ -85,12 +83,16 @@ def estimate_heading(
     signal: Signal | None = None,
     method: Method = "corrected",
     transplanted: datetime.date | str | None = None,
+    no_flowers_until: datetime.date | str | None = None,
     report: StrPath | None = None,
     table: StrPath | None = None,
     charts: StrPath | None = None,
     cache: StrPath | None = None,
     each_subfolder: bool = False,
     time_source: TimeSource | None = None,
+    video_start: str | None = None,
+    interval_minutes: float | None = None,
+    video_hours: str | None = None,
     dates: str | Sequence[str] | None = None,
     bands: str | Sequence[str] | None = None,
     count_column: str | None = None,
@@ -107,8 +109,9 @@ def estimate_heading(
     It writes the layer `heading`.
 
     Args:
-        pictures: A folder for each camera, or dated mosaics. Leave it out to start from `counts`.
-        output: The GeoPackage to write.
+        pictures: A folder or a time-lapse video for each camera, or dated mosaics. Leave it out to
+            start from `counts`.
+        output: The GeoPackage to write. The default is heading.gpkg in the working folder.
         counts: A table of times and counts, to start from instead of pictures.
         cameras: Points, plots or a table, with the place of each camera. It may also give each a window, a
             stride and a day on which it was transplanted.
@@ -118,17 +121,24 @@ def estimate_heading(
         model: A flower model to use instead of the starter.
         window_px: The side of the sliding window, which is about a panicle's size. The default is the
             model's.
-        stride_px: The window's step. The default is its side, or half of that for a rising signal.
+        stride_px: Count the windows of a grid with this step. By default each panicle is counted once,
+            wherever it lies.
         threshold: The least chance that counts as flowering.
         signal: A flowering signal comes and goes, and a rise stays. The default is the model's.
-        method: Allow for gaps and false detections, or take the paper's plain sum.
+        method: Allow for gaps and false detections, or take the paper's windows and their plain sum.
         transplanted: The day of transplanting.
+        no_flowers_until: The last day that is sure to have no flowers. Each camera's false alarms are learned
+            from its frames until then. By default that is three days before its first flowers.
         report: Also write a report to this HTML file.
         table: Also write the dates, days and frames to this CSV, xlsx or GeoParquet file.
         charts: Also write each chart into this folder, as SVG and PDF.
         cache: The file that keeps each frame's count. The default lies beside the output.
         each_subfolder: Take each subfolder for a camera or plot.
         time_source: Take the pictures' times from EXIF alone, or from their names alone.
+        video_start: The time of a time-lapse video's first frame, as in 2026-08-01T08:00, if its
+            name lacks it.
+        interval_minutes: The minutes between a video's frames.
+        video_hours: Each day's first and last frame, as in 8-16, if the camera rests at night.
         dates: The days of the mosaics, if their names lack them.
         bands: The bands in order, such as blue,green,red,rededge,nir; or a preset: metashape, micasense, odm,
             sequoia or rgb.
@@ -149,18 +159,23 @@ def estimate_heading(
         >>> result.cameras[0]["heading_date"]
         datetime.date(2026, 8, 22)
     """
-    sources = Sources(as_paths(pictures), each_subfolder, time_source, dates, bands, regions)
-    if bool(sources.paths) == bool(counts):
-        raise SettingError("Give either folders of pictures, or dated mosaics, or a table with `counts`.")
+    if bool(as_paths(pictures)) == bool(counts):
+        raise SettingError(
+            "Give either folders of pictures, or dated mosaics, or a table with `counts`. "
+            "The file to write is `output`."
+        )
+    clock = Clock(time_source, Timing(video_start, interval_minutes, video_hours))
+    sources = Sources(as_paths(pictures), each_subfolder, clock, dates, bands, regions)
     check_workers(workers, scheduler)
     if (scheduler or (workers or 1) > 1) and (counts or sources.are_mosaics):
         raise SettingError("`workers` and `scheduler` are for folders of pictures. Leave them out.")
     require_range("`threshold`", threshold, 0.01, 0.999)
     require_choice("`method`", method, ("corrected", "paper"))
     require_choice("`signal`", signal or "rise", ("flowering", "rise"))
-    output = Path(output)
+    output = Path(output or "heading.gpkg")
     page = as_paths(report)
     day = parse_day(transplanted, "`transplanted`")
+    until = parse_day(no_flowers_until, "`no_flowers_until`")
     cache_file = Path(cache or output.with_suffix(".cache"))
     tables = table_paths(table, NAMES)
     require_suffix(output, ".gpkg")
@@ -181,6 +196,10 @@ def estimate_heading(
         flowers, signal = _load_model(model, signal, sources.are_mosaics)
     if signal == "rise" and method == "paper":
         raise SettingError("`method='paper'` sums flowering, and doesn't go with a signal that rises.")
+    if until and (signal == "rise" or method == "paper"):
+        raise SettingError(
+            "`no_flowers_until` corrects counts of flowers, but not a rise or the paper's sum."
+        )
 
     with ExitStack() as stack:
         drafts = stack.enter_context(staged([output, *tables, *page], inputs=inputs, overwrite=overwrite))
@@ -190,6 +209,8 @@ def estimate_heading(
             all_series, _ = sources.read(stack, stations, flowers.card.resolution_mm, frame_cache, progress)
         else:
             all_series = read_counts(as_paths(counts)[0], count_column, date_order, id_field)
+        if until:
+            require_series_after(until, all_series)
         own_stations = stations_of(all_series, stations, Path(cameras) if cameras else None)
         chart_drafts = stack.enter_context(
             staged(chart_paths(charts, chart_names(all_series)), overwrite=overwrite)
@@ -199,7 +220,16 @@ def estimate_heading(
         if flowers:
             counters = [
                 FlowerCounter(
-                    flowers, sliding_of(series, station, flowers.card, window_px, stride_px), threshold
+                    flowers,
+                    sliding_of(
+                        series,
+                        station,
+                        flowers.card,
+                        window_px,
+                        stride_px,
+                        on_a_grid=method == "paper" or signal == "rise",
+                    ),
+                    threshold,
                 )
                 for series, station in zip(all_series, own_stations, strict=True)
             ]
@@ -218,7 +248,12 @@ def estimate_heading(
             )
 
         results = [
-            Result(series, with_transplanting(station, series, day), counter, _date(series, signal, method))
+            Result(
+                series,
+                with_transplanting(station, series, day),
+                counter,
+                date_series(series, signal, method, until),
+            )
             for series, station, counter in zip(all_series, own_stations, counters, strict=True)
         ]
         too_young = [
@@ -233,7 +268,7 @@ def estimate_heading(
         settings = {"signal": signal, "method": method, "threshold": threshold, "time_source": time_source}
         record = {
             "inputs": [describe_file(path) for path in inputs],
-            "settings": settings,
+            "settings": settings | {"no_flowers_until": until},
             "models": flowers and {"flowers": {"name": flowers.card.name, "sha256": flowers.fingerprint}},
             "regions": [(series.name, series.plot) for series in all_series if series.plot],
             "learned": learned_dates(flowers.card) if flowers else [],
@@ -276,19 +311,3 @@ def _load_model(path: StrPath | None, signal: Signal | None, are_mosaics: bool) 
             ModelWarning,
         )
     return model, signal or own
-
-
-def _date(series: Series, signal: Signal, method: Method) -> Dating:
-    """Estimate one series' heading date in the way that suits its signal."""
-    if not series.usable:
-        return Dating(["no_pictures"])
-    times, frames = zip(*series.usable, strict=True)
-    if signal == "flowering":
-        dating = date_flowering(times, [frame.count for frame in frames], method)
-    elif frames[0].windows:
-        dating = date_rise(
-            times, [100 * frame.count / frame.windows for frame in frames], _MIN_RISE_PCT, by_model=True
-        )
-    else:
-        dating = date_rise(times, [frame.count for frame in frames], 0)
-    return replace(dating, flags=[*dating.flags, *series.flags])

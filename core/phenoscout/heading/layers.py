@@ -24,6 +24,7 @@ HEADING = Layer("heading", "None", {
     "transplanted": "date", "days_after_transplanting": "int", "n_images": "int", "n_skipped": "int",
     "first_image": "date", "last_image": "date", "background": "float", "window_px": "int",
     "stride_px": "int", "flags": "str", "plot": "str", "first_flower_date": "date",
+    "no_flowers_until": "date", "false_alarms": "int",
 })  # fmt: skip
 DAILY = Layer("daily", "None", {
     "camera": "str", "date": "date", "days_after_transplanting": "int", "n_images": "int", "count": "float",
@@ -56,7 +57,14 @@ class Result:
             "plot": self.series.plot,
             **{
                 name: getattr(dating, name)
-                for name in ("heading_date", *_DATES, "background", "first_flower_date")
+                for name in (
+                    "heading_date",
+                    *_DATES,
+                    "background",
+                    "first_flower_date",
+                    "no_flowers_until",
+                    "false_alarms",
+                )
             },
             "heading_doy": dating.heading_date and dating.heading_date.timetuple().tm_yday,
             "transplanted": self.station.transplanted,
@@ -66,7 +74,7 @@ class Result:
             "first_image": usable[0][0].date() if usable else None,
             "last_image": usable[-1][0].date() if usable else None,
             "window_px": sliding and sliding.window_px,
-            "stride_px": sliding and sliding.stride_px,
+            "stride_px": sliding.stride_px if sliding and not sliding.finds_panicles else None,
             "flags": ",".join(dating.flags) or None,
         }
 

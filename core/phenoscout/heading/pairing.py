@@ -38,7 +38,13 @@ def stations_of(all_series: Sequence[Series], stations: Stations, path: Path | N
 
 
 def sliding_of(
-    series: Series, station: Station, card: Card, window_px: int | None, stride_px: int | None
+    series: Series,
+    station: Station,
+    card: Card,
+    window_px: int | None,
+    stride_px: int | None,
+    *,
+    on_a_grid: bool = False,
 ) -> SlidingWindow:
     """Choose a series' window and stride: its region's, its station's, the options', or the model's.
 
@@ -50,7 +56,7 @@ def sliding_of(
             stride_px = None
         if own_stride_px is not None:
             stride_px = own_stride_px
-    sliding = SlidingWindow.for_model(card, window_px, stride_px)
+    sliding = SlidingWindow.for_model(card, window_px, stride_px, on_a_grid=on_a_grid)
     if series.region and not len(sliding.boxes_in(series.region)):
         left, top, right, bottom = series.region.bounds
         raise SettingError(

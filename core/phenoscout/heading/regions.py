@@ -138,7 +138,7 @@ def _split(
             moved = affinity.translate(shape, *(shifts.get(frame.name, start) - start).round())
             read = partial(last_read.within, frame.key, frame.read, moved)
             frames.append(replace(frame, key=f"{frame.key} {moved.wkt}", read=read))
-        own = Series(series.name, frames, series.place, other_files=0 if number else series.other_files)
+        own = replace(series, frames=frames, other_files=0 if number else series.other_files)
         split.append(
             replace(
                 own,

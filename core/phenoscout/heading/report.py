@@ -11,6 +11,7 @@ from phenoscout.heading.counting import SKIP_REASONS
 from phenoscout.heading.dating import FLAGS, Method, Signal
 from phenoscout.heading.layers import Result
 from phenoscout.heading.series import chart_names
+from phenoscout.interface import with_flags
 from phenoscout.outputs import StrPath
 from phenoscout.pages import embedded, write_page
 from phenoscout.progress import Progress, ProgressCallback
@@ -58,7 +59,7 @@ def write_report(
             sections.append({
                 "label": result.series.label,
                 "row": result.row(),
-                "cautions": [FLAGS[flag] for flag in result.dating.flags],
+                "cautions": [with_flags(FLAGS[flag]) for flag in result.dating.flags],
                 "skipped": {SKIP_REASONS[reason]: count for reason, count in skipped.items()},
                 "curves": embedded(figures.curves(result, signal)),
                 "samples": embedded(figures.samples(result), "jpeg"),

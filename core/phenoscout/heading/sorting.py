@@ -15,9 +15,12 @@ from phenoscout.api.public import public
 from phenoscout.api.types import TableInput
 from phenoscout.cameras.pictures import Pixels, files_under, resized
 from phenoscout.cameras.times import TimeSource
+from phenoscout.cameras.videos import Timing
 from phenoscout.errors import OutputError, PictureError, SettingError, require_range
 from phenoscout.heading.cache import open_cache
 from phenoscout.heading.counting import FlowerCounter, skip_reason
+from phenoscout.heading.detection import cut_out, detect
+from phenoscout.heading.folders import Clock
 from phenoscout.heading.pairing import sliding_of
 from phenoscout.heading.series import Frame
 from phenoscout.heading.sorted_windows import KINDS, LIST_FILE, SortedWindow, write_list
@@ -48,7 +51,7 @@ class SortSummary:
 @dataclass(frozen=True)
 class _Candidate:
     frame: int
-    window: int
+    box: NDArray[np.float64]
     chance: float
     looks: NDArray[np.float64]
 
@@ -67,6 +70,9 @@ def sort_windows(
     seed: int = 0,
     each_subfolder: bool = False,
     time_source: TimeSource | None = None,
+    video_start: str | None = None,
+    interval_minutes: float | None = None,
+    video_hours: str | None = None,
     overwrite: bool = False,
     progress: ProgressCallback = ignore_progress,
 ) -> SortSummary:
@@ -75,18 +81,22 @@ def sort_windows(
     The doubtful ones have the lowest numbers. Move the wrong ones, and train a flower model on the folder.
 
     Args:
-        pictures: A folder for each camera.
+        pictures: A folder or a time-lapse video for each camera. It may span several seasons.
         output: The folder to write. It gets the subfolders flower and other, and windows.gpkg for QGIS.
         size: The number of windows.
         regions: A table with each plot's part of its camera's frames. Windows come only from those.
         model: A flower model to use instead of the starter.
         window_px: The side of the sliding window, which is about a panicle's size. The default is the
             model's.
-        stride_px: The window's step. The default is its side.
+        stride_px: Take the windows of a grid with this step. By default they lie where the model sees most.
         threshold: The least chance that counts as flowering.
         seed: Another seed draws other frames and windows.
         each_subfolder: Take each subfolder for a camera.
         time_source: Take the pictures' times from EXIF alone, or from their names alone.
+        video_start: The time of a time-lapse video's first frame, as in 2026-08-01T08:00, if its
+            name lacks it.
+        interval_minutes: The minutes between a video's frames.
+        video_hours: Each day's first and last frame, as in 8-16, if the camera rests at night.
         overwrite: Write into a folder whose windows have been removed. Sorted windows are never replaced.
         progress: A function that is called with each `Progress`. Raise from it to cancel.
 
@@ -102,7 +112,8 @@ def sort_windows(
     require_range("`size`", size, 2, MAX_WINDOWS)
     require_range("`threshold`", threshold, 0.01, 0.999)
     require_range("`seed`", seed, 0, 2**31)
-    sources = Sources(as_paths(pictures), each_subfolder, time_source, None, None, regions)
+    clock = Clock(time_source, Timing(video_start, interval_minutes, video_hours), all_seasons=True)
+    sources = Sources(as_paths(pictures), each_subfolder, clock, None, None, regions)
     if sources.are_mosaics or not sources.paths:
         raise SettingError("Give a folder of pictures for each camera.")
     if any(output.resolve().is_relative_to(path.resolve()) for path in sources.paths):
@@ -136,14 +147,14 @@ def sort_windows(
     used = sorted({candidate.frame for candidate in chosen})
     for done, number in enumerate(used):
         progress(Progress("Cutting out windows", done, len(used)))
-        camera, frame, counter = frames[number]
-        boxes, views = frame.read(1).windows(counter.sliding)
+        camera, frame, _ = frames[number]
+        shot = frame.read(1)
         for place, one in enumerate(chosen):
             if one.frame == number:
                 kind = KINDS[one.chance < threshold]
-                pixels = views[one.window].copy()
+                pixels = cut_out(shot, one.box).copy()
                 windows[place] = SortedWindow(
-                    place + 1, kind, one.chance, camera, frame.name, boxes[one.window], pixels
+                    place + 1, kind, one.chance, camera, frame.name, one.box, pixels
                 )
     ordered = [windows[place] for place in sorted(windows)]
     paths = [output / window.kind / window.file for window in ordered]
@@ -168,8 +179,10 @@ def _candidates(
         shot = counter.read(frame)
     except PictureError:
         return []
-    windows = [] if skip_reason(shot) else shot.windows(counter.sliding)[1]
-    chances = counter.model.chances(windows)
+    if skip_reason(shot):
+        return []
+    found = detect(counter.model, shot, counter.sliding, 0)
+    chances = found.chances
     by_doubt = np.argsort(np.abs(chances - counter.threshold), kind="stable")
     is_flower = chances[by_doubt] >= counter.threshold
     half = _CANDIDATES // 2
@@ -179,7 +192,10 @@ def _candidates(
         for window in (*kind[:half], *rng.permutation(kind[half:])[:half])
     ]
     return [
-        _Candidate(number, int(window), float(chances[window]), _looks(windows[window])) for window in offered
+        _Candidate(
+            number, found.boxes[window], float(chances[window]), _looks(cut_out(shot, found.boxes[window]))
+        )
+        for window in offered
     ]
 
 

@@ -5,12 +5,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from phenoscout.cameras.times import TimeSource
 from phenoscout.errors import PictureError, SettingError, require_choice
 from phenoscout.heading.cache import Cache
+from phenoscout.heading.folders import Clock, is_video, read_folders
 from phenoscout.heading.mosaics import read_mosaics
 from phenoscout.heading.regions import read_regions, split_into_regions
-from phenoscout.heading.series import Series, read_folders
+from phenoscout.heading.series import Series
 from phenoscout.heading.stations import Stations
 from phenoscout.outputs import StrPath
 from phenoscout.progress import ProgressCallback
@@ -20,23 +20,25 @@ from phenoscout.progress import ProgressCallback
 class Sources:
     """Sources are a job's pictures, with the options for reading them.
 
-    `paths` are all folders or all mosaics.
+    `paths` are all folders and videos, or all mosaics.
     """
 
     paths: Sequence[Path]
     each_subfolder: bool
-    time_source: TimeSource | None
+    clock: Clock
     dates: str | Sequence[str] | None
     bands: str | Sequence[str] | None
     regions: StrPath | None = None
 
     def __post_init__(self) -> None:
-        if self.time_source:
-            require_choice("`time_source`", self.time_source, ("exif", "name"))
+        if self.clock.source:
+            require_choice("`time_source`", self.clock.source, ("exif", "name"))
         for path in self.paths:
             if not path.exists():
                 raise PictureError(f"There is no file or folder {path}. Check the path.")
-        if self.are_mosaics and any(p.is_dir() or p.suffix.lower() in (".jpg", ".jpeg") for p in self.paths):
+        if self.are_mosaics and any(
+            p.is_dir() or is_video(p) or p.suffix.lower() in (".jpg", ".jpeg") for p in self.paths
+        ):
             raise SettingError("Give one folder of pictures for each camera, or else only orthomosaics.")
         if (self.dates or self.bands) and not self.are_mosaics:
             raise SettingError("`dates` and `bands` are for orthomosaics. Leave them out.")
@@ -45,8 +47,8 @@ class Sources:
 
     @property
     def are_mosaics(self) -> bool:
-        """Return whether the paths are mosaics. Files are mosaics, and folders hold pictures."""
-        return any(path.is_file() for path in self.paths)
+        """Return whether the paths are mosaics. Files other than videos are."""
+        return any(path.is_file() and not is_video(path) for path in self.paths)
 
     def read(
         self,
@@ -63,5 +65,5 @@ class Sources:
         if self.are_mosaics:
             return read_mosaics(stack, self.paths, self.dates, stations, self.bands, resolution_mm)
         regions = read_regions(Path(self.regions)) if self.regions else []
-        all_series = read_folders(self.paths, self.each_subfolder, self.time_source, cache, progress)
+        all_series = read_folders(self.paths, self.each_subfolder, self.clock, cache, progress)
         return split_into_regions(all_series, regions, cache, progress) if regions else all_series, 0.0

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from phenoscout.cameras.pictures import Pixels, resized
 from phenoscout.errors import SettingError, require_range
 from phenoscout.label_formats.boxes import Boxes
+from phenoscout.models.architectures import DENSE_RESNET
 
 if TYPE_CHECKING:
     from phenoscout.models.card import Card
@@ -24,10 +25,14 @@ _MIN_INSIDE = 0.9
 
 @dataclass(frozen=True)
 class SlidingWindow:
-    """A sliding window has a side and a stride, both in the picture's own pixels."""
+    """A sliding window has a side and a stride, both in the picture's own pixels.
+
+    One that `finds_panicles` looks everywhere, and its grid only measures the picture.
+    """
 
     window_px: int
     stride_px: int
+    finds_panicles: bool = False
 
     def __post_init__(self) -> None:
         require_range("`window_px`", self.window_px, SMALLEST_WINDOW_PX, LARGEST_WINDOW_PX)
@@ -35,14 +40,19 @@ class SlidingWindow:
         require_range("`stride_px`", self.stride_px, min_stride_px, 10 * self.window_px)
 
     @classmethod
-    def for_model(cls, card: "Card", window_px: int | None, stride_px: int | None) -> "SlidingWindow":
+    def for_model(
+        cls, card: "Card", window_px: int | None, stride_px: int | None, *, on_a_grid: bool = False
+    ) -> "SlidingWindow":
         """Return the given window and stride, with the model's defaults for those that are None.
 
-        The default window is the one that the model learned from. The default stride is the window's side,
-        or half of that for a rising signal.
+        The default window is the one that the model learned from. A dense network finds panicles, unless it
+        is given a stride or is kept `on_a_grid`. The default stride is the window's side, or half of that
+        for a rising signal.
         """
         if window_px is None:
             window_px = int(card.settings.get("window_px", 140))
+        if stride_px is None and card.architecture == DENSE_RESNET and not on_a_grid:
+            return cls(window_px, window_px, finds_panicles=True)
         if stride_px is None:
             stride_px = window_px // 2 if card.settings.get("rises") else window_px
         return cls(window_px, stride_px)

@@ -57,11 +57,23 @@ UNET_STRIDE_PX = 8
 UNET_CONTEXT_PX = 48
 """No pixel further away than this bears on a pixel's class."""
 
+DENSE_RESNET = "resnet10-dense"
+"""This flower network sees no more than one window around each cell, so it takes a frame in one pass."""
+DENSE_STRIDE_PX = 16
+"""Its cells are centred this far apart, from the first pixel on."""
+DENSE_FEATURES = 256
+SOFTNESS = 2.0
+"""A window's logit is a soft maximum of its cells', with this temperature. The hard one varies more."""
+VIEWS = ("rice", "too_coarse", "unfamiliar")
+"""It also tells rice in which flowers could show from rice that is too far off, and from all else."""
+ANCHORS = 512
+"""It keeps the features of this many flowers that it learned from, and of as many other windows."""
 COMPACT_RESNET = "resnet10-compact"
+"""The flower models of release 0.2 have this network, and so do those that learn a rise."""
 OLDER_RESNET = "resnet18-compact"
 """The flower models of release 0.1 have this network, which is twice as deep and half as fast."""
 PAPER_RESNET = "resnet50"
-FLOWER_SIDES_PX = {COMPACT_RESNET: 64, OLDER_RESNET: 64, PAPER_RESNET: 224}
+FLOWER_SIDES_PX = {DENSE_RESNET: 64, COMPACT_RESNET: 64, OLDER_RESNET: 64, PAPER_RESNET: 224}
 """Each flower network scales a window to a square of this side."""
 
 FEATURE_METHODS = ("svm", "plsda")

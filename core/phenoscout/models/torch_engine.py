@@ -6,11 +6,16 @@ from typing import Any
 import torch
 from torch import nn
 
-from phenoscout.models.architectures import ARCHITECTURES, LESION_UNET, UNET
+from phenoscout.models.architectures import ARCHITECTURES, DENSE_RESNET, LESION_UNET, UNET
 from phenoscout.models.card import Card, ModelFile, Weights, damaged
 from phenoscout.models.devices import best_device
 from phenoscout.models.engines import Floats, Stages
-from phenoscout.models.flower_network import FlowerNetwork, flower_stages
+from phenoscout.models.flower_network import (
+    DenseFlowerNetwork,
+    FlowerNetwork,
+    dense_flower_stages,
+    flower_stages,
+)
 from phenoscout.models.leaf_network import leaf_network_for, leaf_stages
 from phenoscout.models.lesion_network import LesionNetwork, lesion_stages
 from phenoscout.models.pixel_network import PixelNetwork, pixel_stages
@@ -20,6 +25,7 @@ _NETWORKS: dict[str, Any] = {
     LESION_UNET: (lambda _: LesionNetwork(), lesion_stages),
     UNET: (lambda _: PixelNetwork(), pixel_stages),
     **dict.fromkeys(ARCHITECTURES["flowers"], (lambda card: FlowerNetwork(card.architecture), flower_stages)),
+    DENSE_RESNET: (lambda _: DenseFlowerNetwork(), dense_flower_stages),
 }
 """This maps each architecture to two functions: one builds a card's network, and one cuts it into stages."""
 

@@ -10,6 +10,7 @@ SIZE_PX = (840, 560)
 _HOURS = {9: 0.25, 11: 1.0, 13: 0.6, 15: 0.15}
 """At each of these hours, this share of the day's panicles shows anthers."""
 _PANICLES = 14
+"""This many panicles flower on the day of heading."""
 _SPREAD_DAYS = 1.6
 _SPOT_PX = 140
 
@@ -19,18 +20,26 @@ def paddy_frames(
 ) -> Iterator[tuple[datetime.datetime, Image.Image]]:
     """Yield four frames a day, each with its time.
 
-    Flowering follows a bell curve around `heading`, and only flowering panicles are drawn.
+    Flowering follows a bell curve around `heading`, on panicles that stand in their places. After its day, a
+    panicle bends aside, stays without anthers, and slowly yellows.
     """
     rng = np.random.default_rng(seed)
     canopy = _with_leaves(Image.new("RGB", SIZE_PX, (12, 24, 12)), 500, rng)
     spots = (np.argwhere(np.ones(np.array(SIZE_PX) // _SPOT_PX)) + 0.5) * _SPOT_PX
+    standing: list[tuple[np.ndarray, int, int]] = []
     for number in range(days):
         day = first + datetime.timedelta(number)
-        today = _PANICLES * np.exp(-0.5 * ((day - heading).days / _SPREAD_DAYS) ** 2)
+        today = round(_PANICLES * np.exp(-0.5 * ((day - heading).days / _SPREAD_DAYS) ** 2))
+        old = canopy.copy()
+        for spot, shape, emerged in standing:
+            _draw_panicle(ImageDraw.Draw(old), spot, shape, number - emerged, has_anthers=False)
+        places = rng.permutation(spots)[:today] + rng.uniform(-15, 15, (today, 2))
+        new = list(zip(places, rng.integers(2**31, size=today).tolist(), strict=True))
+        standing += [(spot + rng.uniform(-70, 70, 2), shape, number) for spot, shape in new]
         for hour, share in _HOURS.items():
-            frame = canopy.copy()
-            for spot in rng.permutation(spots)[: round(today * share)]:
-                _draw_panicle(ImageDraw.Draw(frame), spot + rng.uniform(-20, 20, 2), rng)
+            frame = old.copy()
+            for place, (spot, shape) in enumerate(new):
+                _draw_panicle(ImageDraw.Draw(frame), spot, shape, 0, has_anthers=place < round(today * share))
             lit = np.array(frame.filter(ImageFilter.GaussianBlur(0.8))) * rng.uniform(0.75, 1.1)
             taken = datetime.datetime.combine(day, datetime.time(hour))
             yield taken, Image.fromarray(lit.clip(0, 255).astype(np.uint8))
@@ -77,13 +86,16 @@ def _with_leaves(image: Image.Image, count: int, rng: np.random.Generator) -> Im
     return image
 
 
-def _draw_panicle(pen: ImageDraw.ImageDraw, centre: np.ndarray, rng: np.random.Generator) -> None:
-    """Draw a flowering panicle at a random angle. Points are complex numbers, x + iy."""
+def _draw_panicle(
+    pen: ImageDraw.ImageDraw, centre: np.ndarray, shape: int, age_days: int, *, has_anthers: bool
+) -> None:
+    """Draw the panicle that has this number as its `shape`. Points are complex numbers, x + iy."""
+    rng = np.random.default_rng(shape)
     middle = centre @ [1, 1j]
     turn = np.exp(1j * rng.uniform(0, np.pi))
-    spikelets = (130, 15, (190, 210, 120), 5, 0.55)
-    anthers = (45, 25, (250, 250, 235), 3, 0.95)
-    for count, reach, colour, width, darkest in (spikelets, anthers):
+    spikelets = (130, 15, (min(175 + 2 * age_days, 215), 215, 105), 5, 0.75)
+    anthers = (32, 28, (250, 250, 235), 3, 0.95)
+    for count, reach, colour, width, darkest in (spikelets, anthers)[: 1 + has_anthers]:
         for _ in range(count):
             along = rng.uniform(-1, 1)
             place = middle + turn * (42 * along + 1j * reach * rng.uniform(-1, 1) * np.sqrt(1.1 - along**2))

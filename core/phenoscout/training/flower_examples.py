@@ -2,23 +2,36 @@
 
 import datetime
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from phenoscout.cameras.pictures import Pixels, read_pixels, resized
 from phenoscout.errors import PictureError, SkippedInputWarning, warn
 from phenoscout.heading.counting import skip_reason
+from phenoscout.heading.detection import detect
 from phenoscout.heading.series import Series
 from phenoscout.heading.sorted_windows import Patch
-from phenoscout.heading.windows import ScaledPicture, SlidingWindow
+from phenoscout.heading.windows import SMALLEST_WINDOW_PX, ScaledPicture, SlidingWindow
 from phenoscout.label_formats.boxes import BoxedPicture, overlap_areas
+from phenoscout.models.flower_model import FlowerModel
 from phenoscout.progress import Progress, ProgressCallback
-from phenoscout.training.flower_fitting import Example
 
 _STAGE = "Reading examples"
 _NEGATIVES_A_BOX = 2
 _WINDOWS_A_PICTURE = 25
 _NEAR_DAYS = 10
+_TEMPTING = 0.02
+
+
+@dataclass(frozen=True)
+class Example:
+    """An example is a labelled window. Those of one `group`, a picture or a plot, are held out together."""
+
+    pixels: Pixels
+    flower: bool
+    group: str
 
 
 def from_patches(patches: Sequence[Patch], side_px: int, progress: ProgressCallback) -> Iterator[Example]:
@@ -35,8 +48,12 @@ def from_boxes(
     side_px: int,
     rng: np.random.Generator,
     progress: ProgressCallback,
+    model: FlowerModel | None = None,
 ) -> Iterator[Example]:
-    """Yield a window centred on each box, and about twice as many from where the picture has none."""
+    """Yield a window centred on each box, and about twice as many from where the picture has none.
+
+    Up to half of those are where a `model` is most inclined to see a flower.
+    """
     for done, picture in enumerate(pictures):
         progress(Progress(_STAGE, done, len(pictures)))
         pixels = picture.read()
@@ -46,12 +63,23 @@ def from_boxes(
         wanted = _NEGATIVES_A_BOX * max(len(boxes), 3)
         centred = np.clip((boxes[:, :2] + boxes[:, 2:] - side) / 2, 0, last).astype(int)
         tried = rng.integers(last + 1, size=(20 * wanted, 2))
-        meets_a_box = overlap_areas(np.hstack([tried, tried + side]), boxes).any(axis=1)
-        clear = tried[~meets_a_box][:wanted]
+        tempting = _tempting(model, pixels, side) if model else tried[:0]
+        tempting, tried = (
+            own[~overlap_areas(np.hstack([own, own + side]), boxes).any(axis=1)] for own in (tempting, tried)
+        )
+        clear = np.vstack([tempting[: wanted // 2], tried])[:wanted]
         for corners, flower in ((centred, True), (clear, False)):
             for left, top in corners:
                 window = resized(pixels[top : top + side, left : left + side], side_px, side_px)
                 yield Example(window, flower, str(picture.path))
+
+
+def _tempting(model: FlowerModel, pixels: Pixels, side_px: int) -> NDArray[np.int_]:
+    """Return the corners of the windows that look most like flowers to a model, with the likeliest first."""
+    sliding = SlidingWindow.for_model(model.card, max(side_px, SMALLEST_WINDOW_PX), None)
+    shot = ScaledPicture(pixels, pixels.shape[:2]).shrunk(sliding.scale_for(model.side_px))
+    found = detect(model, shot, sliding, _TEMPTING)
+    return found.boxes[np.argsort(-found.chances), :2].astype(int)
 
 
 def from_series(

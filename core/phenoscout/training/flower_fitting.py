@@ -1,7 +1,6 @@
 """Fits a flower network to labelled windows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,17 +8,17 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.transforms.v2.functional import gaussian_blur
 
-from phenoscout.cameras.pictures import Pixels
-from phenoscout.models.architectures import PAPER_RESNET
+from phenoscout.models.architectures import ANCHORS, COMPACT_RESNET, PAPER_RESNET
 from phenoscout.models.devices import best_device
 from phenoscout.models.engines import Floats
 from phenoscout.models.flower_model import as_batch
-from phenoscout.models.flower_network import FlowerNetwork
+from phenoscout.models.flower_network import DenseFlowerNetwork, FlowerNetwork
 from phenoscout.progress import Progress, ProgressCallback
+from phenoscout.training.flower_corrections import FEW_WINDOWS
+from phenoscout.training.flower_examples import Example
 from phenoscout.training.variations import through_a_camera
 
 COMPACT_STEPS = 600
-_FEW_WINDOWS = 400
 _FEW_STEPS = 200
 """Few windows are corrections. They get this many steps at a lower rate, so that little is forgotten."""
 COMPACT_BATCH = 32
@@ -27,22 +26,7 @@ PAPER_EPOCHS = 3
 PAPER_BATCH = 4
 """This batch size is our choice, since the paper states none."""
 _CALIBRATION_WINDOWS = 128
-_OVERSAMPLING = 1.5
-"""Compact windows are kept this much larger than the network's, so that zooming in doesn't blur them."""
-
-
-@dataclass(frozen=True)
-class Example:
-    """An example is a labelled window. Those of one `group`, a picture or a plot, are held out together."""
-
-    pixels: Pixels
-    flower: bool
-    group: str
-
-
-def kept_side_px(network: FlowerNetwork) -> int:
-    """Return the side at which to keep a network's examples in memory."""
-    return network.side_px if network.architecture == PAPER_RESNET else round(_OVERSAMPLING * network.side_px)
+_LAST_KERNEL = "layer3.0.conv2.weight"
 
 
 def fit(
@@ -73,7 +57,7 @@ def fit(
         optimiser = torch.optim.SGD(network.parameters(), momentum=0.9)
         rates = np.full(len(batches), 0.001)
     else:
-        are_corrections = len(labels) <= _FEW_WINDOWS and not (epochs or keep_colour)
+        are_corrections = len(labels) <= FEW_WINDOWS and not (epochs or keep_colour)
         steps = _FEW_STEPS if are_corrections else COMPACT_STEPS
         if epochs:
             steps = -(-epochs * len(labels) // COMPACT_BATCH)
@@ -85,7 +69,7 @@ def fit(
     losses = []
     for step, (batch, rate) in enumerate(zip(batches, rates, strict=True)):
         progress(Progress("Training", step, len(batches)))
-        pixels = as_batch([examples[number].pixels for number in batch], kept_side_px(network))
+        pixels = as_batch([examples[number].pixels for number in batch], len(examples[0].pixels))
         if not paper:
             pixels = np.stack([through_a_camera(window, rng) for window in pixels])
         windows = torch.from_numpy(pixels).to(best_device())
@@ -99,7 +83,33 @@ def fit(
         optimiser.step()
         losses.append(loss.item())
     network.eval()
+    if isinstance(network, DenseFlowerNetwork):
+        _anchor(network, examples, rng)
     return losses
+
+
+def for_a_rise(network: FlowerNetwork) -> FlowerNetwork:
+    """Return a dense network as a compact one, which judges a window of several panicles as a whole."""
+    if not isinstance(network, DenseFlowerNetwork):
+        return network
+    compact = FlowerNetwork(COMPACT_RESNET)
+    weights = network.body.state_dict()
+    weights[_LAST_KERNEL] = functional.pad(weights[_LAST_KERNEL], [1] * 4)
+    compact.body.load_state_dict(weights)
+    return compact
+
+
+@torch.no_grad()
+def _anchor(network: DenseFlowerNetwork, examples: Sequence[Example], rng: np.random.Generator) -> None:
+    """Store the features of some of these windows, at their surest cells, for later corrections."""
+    for anchors, kind in zip(network.anchors, (True, False), strict=True):
+        own = [example.pixels for example in examples if example.flower == kind]
+        chosen = [own[number] for number in np.resize(rng.permutation(len(own)), ANCHORS)]
+        for first in range(0, ANCHORS, COMPACT_BATCH):
+            batch = torch.from_numpy(as_batch(chosen[first : first + COMPACT_BATCH], network.side_px))
+            cells = network.cells(batch.to(anchors.device))[:, 1:, 1:].flatten(1, 2)
+            surest = network.head(cells)[..., 0].argmax(dim=1)
+            anchors[first : first + COMPACT_BATCH] = cells[range(len(cells)), surest]
 
 
 def calibration_windows(examples: Sequence[Example], side_px: int) -> list[Floats]:

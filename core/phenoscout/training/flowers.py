@@ -1,11 +1,12 @@
 """Trains a flower model on the user's patches, boxes or dated series."""
 
-from collections.abc import Iterable, Sequence
+import datetime
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -16,42 +17,41 @@ from phenoscout.cameras.times import TimeSource
 from phenoscout.errors import (
     LabelError,
     ModelError,
-    ModelWarning,
     SettingError,
     require_choice,
     require_range,
-    warn,
 )
-from phenoscout.extras import require_extra
 from phenoscout.heading.cache import open_cache
+from phenoscout.heading.folders import Clock
 from phenoscout.heading.learned import as_card_entry
 from phenoscout.heading.scores import Scores, score_patches
 from phenoscout.heading.sorted_windows import read_patches, sorted_by
 from phenoscout.heading.sources import Sources
 from phenoscout.heading.stations import Stations, read_stations
 from phenoscout.heading.tables import read_observed
-from phenoscout.heading.windows import DEFAULT_THRESHOLD, LARGEST_WINDOW_PX, SMALLEST_WINDOW_PX
+from phenoscout.heading.windows import LARGEST_WINDOW_PX, SMALLEST_WINDOW_PX
 from phenoscout.label_formats.boxes import has_boxes, read_boxes, typical_side
-from phenoscout.models.architectures import PAPER_RESNET
-from phenoscout.models.card import Card, read_model, replace_card, save_model, starter_path
+from phenoscout.models.architectures import DENSE_RESNET, FLOWER_SIDES_PX, PAPER_RESNET
+from phenoscout.models.card import Card, ModelFile, read_model, replace_card, save_model, starter_path
 from phenoscout.models.flower_model import FlowerModel
 from phenoscout.outputs import StrPath, as_paths, require_suffix, staged
 from phenoscout.progress import ProgressCallback, ignore_progress
 from phenoscout.raster.composite import Composite
+from phenoscout.training import flower_examples
+from phenoscout.training import flower_learning as learning
+from phenoscout.training.flower_corrections import FEW_WINDOWS
+from phenoscout.training.flower_examples import Example
 from phenoscout.vector.layers import Source
 from phenoscout.vector.tables import DateOrder
 
-if TYPE_CHECKING:
-    from phenoscout.models.flower_network import FlowerNetwork
-    from phenoscout.training.flower_fitting import Example
-
 Preset = Literal["compact", "paper"]
+Kept = Literal["new", "start"]
 DEFAULT_VALIDATION_PCT = 15.0
 RISE_WINDOW_PX = 64
 
-_PAPER_WEIGHTS = "timm/resnet50.a1_in1k"
+_KEPT_SIDE_PX = 96
+"""Compact windows are kept larger than the network's, so that zooming in doesn't blur them."""
 _MAX_BYTES = 1_500_000_000
-_FEWEST = 5
 _CHECKED = (
     "Checked only on windows like those it learned from. Compare its dates with some that you observed."
 )
@@ -63,7 +63,8 @@ class TrainingSummary:
     """This counts the windows of each kind that a flower model learned from.
 
     `validation` has its scores on the windows that were held out, and `before` has those of the model that
-    it started from, if that looked for the same thing.
+    it started from, if that looked for the same thing. The better of the two is `kept`. A correction refits
+    only the last layer, and takes no `steps`.
     """
 
     output: Path
@@ -73,6 +74,7 @@ class TrainingSummary:
     steps: int
     validation: Scores | None
     before: Scores | None = None
+    kept: Kept = "new"
 
 
 @public
@@ -111,6 +113,7 @@ def train_flowers(
         preset: The compact network is fast. The paper's is ResNet-50.
         start: The model to go on from. The default is the one that sorted the windows, or the starter.
         epochs: How often each window is seen. The default is 600 steps, or 3 epochs for the paper's preset.
+            Without it, up to 400 windows refit only the last layer.
         window_px: The side of the model's window. The default is the size of the labels, or 64 for plots.
         validation_pct: The share of the pictures or plots to hold out.
         seed: Another seed gives another split and order.
@@ -155,21 +158,15 @@ def train_flowers(
         raise SettingError("Give folders of patches, or one export of boxes. Dated series need `observed`.")
     if preset == "compact" and not (start or observed or are_boxes):
         start = sorted_by(paths[-1])
-    require_extra("torch", "Training a flower model")
-    from phenoscout.models.export import add_graphs
-    from phenoscout.models.torch_engine import weights_of
-    from phenoscout.training import flower_examples
-    from phenoscout.training.flower_fitting import calibration_windows, fit, kept_side_px
-
     inputs = [*paths, *as_paths(observed), *as_paths(plots), *as_paths(start)]
     with staged([output], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
-        network, origin = _initial_network(preset, start)
+        origin = _origin(preset, start)
         rng = np.random.default_rng(seed)
-        side_px = kept_side_px(network)
+        side_px = FLOWER_SIDES_PX[PAPER_RESNET] if preset == "paper" else _KEPT_SIDE_PX
         resolution_mm = 0.0
         most = _MAX_BYTES // (3 * side_px**2)
         found: Iterable[Example]
-        days = {}
+        days: dict[str, datetime.date] = {}
         if observed:
             stations = Stations()
             window_px = window_px or RISE_WINDOW_PX
@@ -177,7 +174,7 @@ def train_flowers(
                 stations = read_stations(
                     Source(Path(plots), "plots", plots_layer, plots_crs), id_field, date_order
                 )
-            sources = Sources(paths, each_subfolder, time_source, dates, bands)
+            sources = Sources(paths, each_subfolder, Clock(time_source), dates, bands)
             cache = stack.enter_context(open_cache(None))
             series, resolution_mm = sources.read(stack, stations, 0, cache, progress)
             days = read_observed(Path(observed), [one.name for one in series], date_order)
@@ -185,7 +182,8 @@ def train_flowers(
         elif are_boxes:
             pictures = read_boxes(paths[0], label)
             window_px = window_px or max(round(typical_side(pictures)), SMALLEST_WINDOW_PX)
-            found = flower_examples.from_boxes(pictures, window_px, side_px, rng, progress)
+            model = FlowerModel(origin.path) if origin and preset == "compact" else None
+            found = flower_examples.from_boxes(pictures, window_px, side_px, rng, progress, model)
         else:
             patches = [patch for path in paths for patch in read_patches(path)]
             sides = [read_header(patch.path).long_px for patch in patches if patch.flower]
@@ -194,97 +192,92 @@ def train_flowers(
         everything = list(islice(found, most + 1))
         if len(everything) > most:
             raise LabelError(f"There are over {most:,} windows, more than this preset holds. Use a part.")
-        learned, held = _split(everything, validation_pct, rng)
 
-        losses = fit(
-            network, learned, epochs=epochs, keep_colour=bool(observed), seed=seed, progress=progress
-        )
-        flowers = sum(example.flower for example in learned)
-        own = {"name": f"{len(learned):,} windows of {paths[0].name}", "labels": "the user's", "licence": ""}
-        own |= as_card_entry(
-            {name: days[name] for name in days.keys() & {example.group for example in learned}}
-        )
         card = Card(
             name=output.stem,
             task="flowers",
-            architecture=network.architecture,
+            architecture=origin.card.architecture if origin else PAPER_RESNET,
             bands=("red", "green", "blue"),
             composite=Composite(exponent=1),
             resolution_mm=resolution_mm,
-            licence=origin.licence if origin else "",
-            training_data=[own, *(origin.training_data if origin else [{"name": _PAPER_WEIGHTS}])],
+            licence=origin.card.licence if origin else "",
+            training_data=origin.card.training_data if origin else [{"name": learning.PAPER_WEIGHTS}],
             settings={"window_px": window_px, "rises": float(bool(observed))},
-            limits=_CHECKED if held else _UNCHECKED,
         )
-        save_model(drafts[output], card, weights_of(network))
-        add_graphs(drafts[output], calibration_windows(learned, network.side_px))
-        scores = None
+        draft = drafts[output]
+        is_correction = len(everything) <= FEW_WINDOWS and not (epochs or observed)
+        if origin and card.architecture == DENSE_RESNET and is_correction:
+            lesson = learning.correct(
+                origin, everything, draft, is_checked=bool(validation_pct), seed=seed, progress=progress
+            )
+        else:
+            lesson = learning.train(
+                origin,
+                everything,
+                draft,
+                card,
+                epochs=epochs,
+                held_pct=validation_pct,
+                seed=seed,
+                progress=progress,
+            )
+        labels = [example.flower for example in lesson.held]
+        scores = score_patches(labels, lesson.verdicts) if labels else None
         before = None
-        if held:
-            scores = _scores(drafts[output], held)
-            replace_card(drafts[output], replace(card, scores={"held-out windows": asdict(scores)}))
-        if scores and origin and bool(origin.settings.get("rises")) == bool(observed):
-            before = _scores(Path(start or starter_path("flowers")), held)
-            if scores.mistakes > before.mistakes:
-                warn(
-                    f"Mistakes on the held-out windows rose from {before.mistakes} to {scores.mistakes}. "
-                    "Keep the model that this one started from, or correct more windows.",
-                    ModelWarning,
-                )
+        if scores and origin and bool(origin.card.settings.get("rises")) == bool(observed):
+            before = score_patches(labels, learning.verdicts_of(origin.path, lesson.held))
+        if origin and scores and before and _is_no_better(scores, before, is_correction=is_correction):
+            _keep(origin, card, draft)
+            kept: Kept = "start"
+        else:
+            replace_card(draft, _with_lesson(card, lesson, paths[0].name, days, scores))
+            kept = "new"
+    flowers = sum(example.flower for example in lesson.learned)
     return TrainingSummary(
         output=output,
         flowers=flowers,
-        others=len(learned) - flowers,
+        others=len(lesson.learned) - flowers,
         window_px=window_px,
-        steps=len(losses),
+        steps=lesson.steps,
         validation=scores,
         before=before,
+        kept=kept,
     )
 
 
-def _scores(model: Path, examples: list["Example"]) -> Scores:
-    chances = FlowerModel(model).chances([example.pixels for example in examples])
-    return score_patches([example.flower for example in examples], chances >= DEFAULT_THRESHOLD)
-
-
-def _split(
-    examples: list["Example"], held_pct: float, rng: np.random.Generator
-) -> tuple[list["Example"], list["Example"]]:
-    """Split the examples into those to learn from and those to validate on.
-
-    Whole groups are held out, so that no picture is on both sides.
-    """
-    groups = sorted({example.group for example in examples})
-    held_groups = set(rng.permutation(groups)[: round(len(groups) * held_pct / 100)])
-    learned = [example for example in examples if example.group not in held_groups]
-    held = [example for example in examples if example.group in held_groups]
-    flowers = sum(example.flower for example in learned)
-    if min(flowers, len(learned) - flowers) < _FEWEST:
-        raise LabelError(
-            f"There are {flowers:,} windows with flowers, or after heading, and {len(learned) - flowers:,} "
-            f"others to learn from. Each kind needs {_FEWEST} at the least: add some, or lower `window_px`."
-        )
-    if held_pct and not held:
-        warn(
-            "There are too few pictures or plots to hold any out, so the model is not checked.", ModelWarning
-        )
-    return learned, held
-
-
-def _initial_network(preset: Preset, start: StrPath | None) -> tuple["FlowerNetwork", Card | None]:
-    """Return the network to start from, and its card if it comes from a model file."""
-    from phenoscout.models.flower_network import FlowerNetwork
-    from phenoscout.models.torch_engine import load_network
-    from phenoscout.training.published import load_published
-
+def _origin(preset: Preset, start: StrPath | None) -> ModelFile | None:
+    """Return the model to go on from. The paper's preset has none unless it is given one."""
     if preset == "paper" and not start:
-        network = FlowerNetwork(PAPER_RESNET)
-        load_published(network.body, _PAPER_WEIGHTS)
-        return network, None
-    path = Path(start or starter_path("flowers"))
-    file = read_model(path, "flowers")
+        return None
+    file = read_model(Path(start or starter_path("flowers")), "flowers")
     if (file.card.architecture == PAPER_RESNET) != (preset == "paper"):
         raise ModelError(
-            f"{path} is a {file.card.architecture}. Choose the `preset` that it was trained with."
+            f"{file.path} is a {file.card.architecture}. Choose the `preset` that it was trained with."
         )
-    return load_network(file), file.card
+    return file
+
+
+def _is_no_better(new: Scores, old: Scores, *, is_correction: bool) -> bool:
+    """Return whether the old model is to be kept. On a tie, only many windows speak for the new one."""
+    return new.mistakes >= old.mistakes if is_correction else new.mistakes > old.mistakes
+
+
+def _keep(origin: ModelFile, card: Card, path: Path) -> None:
+    """Write the model that training started from, under the new name and with the new window."""
+    settings = origin.card.settings | {"window_px": card.settings["window_px"]}
+    save_model(path, replace(origin.card, name=card.name, settings=settings), origin.weights, origin.graphs)
+
+
+def _with_lesson(
+    card: Card, lesson: learning.Lesson, source: str, days: Mapping[str, datetime.date], scores: Scores | None
+) -> Card:
+    """Add to a card what its model has learned, and how it was checked."""
+    own = {"name": f"{len(lesson.learned):,} windows of {source}", "labels": "the user's", "licence": ""}
+    own |= as_card_entry({name: days[name] for name in days.keys() & {one.group for one in lesson.learned}})
+    return replace(
+        card,
+        architecture=lesson.architecture,
+        training_data=[own, *card.training_data],
+        scores={"held-out windows": asdict(scores)} if scores else {},
+        limits=_CHECKED if scores else _UNCHECKED,
+    )
