@@ -188,14 +188,14 @@ def test_a_table_gives_each_camera_its_place_window_and_age(tmp_path):
         "Camera;Variety;Lon;Lat;Window;Stride;Transplanted\n7;Kinmaze;139,5;35,7;140;70;30.05.2026\nb;;;;;;"
     )
     phenoscout.estimate_heading(
-        folders, tmp_path / "h.gpkg", cameras=table, window_px=280, transplanted="2026-08-01"
+        folders, tmp_path / "h.gpkg", cameras=table, window_px=170, transplanted="2026-08-01"
     )
     names = ("camera", "Variety", "window_px", "stride_px", "days_after_transplanting")
     rows = [
         (shape.coords[0], *map(row.get, names)) for shape, row in read_rows(tmp_path / "h.gpkg", "heading")
     ]
-    assert rows == [((139.5, 35.7), "007", "Kinmaze", 140, 70, 70), ((-2.25, -1.5), "b", None, 280, None, 7)]
-    assert {row["windows"] for row in paddy.table(tmp_path / "h.gpkg", "frames")} == {11 * 7, 3 * 2}
+    assert rows == [((139.5, 35.7), "007", "Kinmaze", 140, 70, 70), ((-2.25, -1.5), "b", None, 170, None, 7)]
+    assert {row["windows"] for row in paddy.table(tmp_path / "h.gpkg", "frames")} == {11 * 7, 4 * 3}
 
 
 def test_plots_make_polygons_and_no_place_makes_a_table(tmp_path):

@@ -177,3 +177,7 @@ def test_a_model_that_is_no_better_is_not_kept(camera, tmp_path):
     kept, starter = (read_model(path).fingerprint for path in (summary.output, starter_path("flowers")))
     assert (summary.kept, kept) == ("start", starter)
     assert "holds the one that it started from" in describe_training(summary)
+    for old, new in (("flower", "swap"), ("other", "flower"), ("swap", "other")):
+        (folder / old).rename(folder / new)
+    with pytest.warns(errors.LabelWarning, match="not swapped"):
+        phenoscout.train_flowers(folder, tmp_path / "swapped.safetensors")

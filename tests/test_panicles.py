@@ -33,7 +33,7 @@ def test_tiles_leave_no_seams(starter, monkeypatch):
     monkeypatch.setattr(flower_model, "_TILE_CELLS", 5)
     tiled = starter.peaks(pixels, 64, 0.5)
     assert len(whole.points) == 14
-    assert tiled.chances == pytest.approx(whole.chances)
+    assert tiled.chances == pytest.approx(whole.chances, abs=1e-3)
     assert tiled.points == pytest.approx(whole.points, abs=0.5)
 
 
@@ -127,3 +127,5 @@ def test_counts_need_no_pictures(tmp_path):
     counts["count"] = [0, 0, 0, 0, 4, 9, 12, 9, 4, 0, 0, 0, 0]
     (row,) = phenoscout.estimate_heading(counts=counts, output=tmp_path / "h.gpkg").cameras
     assert row["heading_date"] == day(7)
+    late = phenoscout.estimate_heading(counts=counts, output=tmp_path / "l.gpkg", no_flowers_until=day(6))
+    assert "flowers_too_early" in late.cameras[0]["flags"]

@@ -42,8 +42,8 @@ def test_a_video_is_dated_like_its_pictures(tmp_path):
 
 
 def test_a_cameras_videos_follow_each_other_unless_their_names_have_times(tmp_path):
-    film(tmp_path / "a/TLC00001.AVI", images()[:3])
-    film(tmp_path / "a/TLC00002.AVI", images()[3:5])
+    film(tmp_path / "a/TLC9.AVI", images()[:3])
+    film(tmp_path / "a/TLC10.AVI", images()[3:5])
     film(tmp_path / "a/Z_20260805_0900.AVI", images()[5:7])
     _, frames = heading(
         tmp_path / "a", tmp_path, video_start="2026-08-01T12:00", interval_minutes=240, video_hours="8-16"
@@ -93,6 +93,12 @@ def test_unix_times_become_local_by_the_daylight(tmp_path, hours_east, digits):
         paddy.save(tmp_path / f"a/cam_{time.timestamp():.0f}{digits}.jpg", picture)
     _, frames = heading(tmp_path / "a", tmp_path)
     assert frames["time"].tolist() == [f"{time:%Y-%m-%d %H:%M:%S}" for time in times]
+
+
+def test_a_zone_near_the_date_line_gets_a_warning(tmp_path):
+    paddy.save(tmp_path / "a/1785535200.jpg")
+    with pytest.warns(errors.DateWarning, match="UTC-10. That is near the date line"):
+        heading(tmp_path / "a", tmp_path)
 
 
 def test_exif_wins_over_a_unix_time_of_another_day(tmp_path):

@@ -11,8 +11,11 @@ FLAGS = {
     "no_pictures": "No picture or count could be used.",
     "few_days": "The days are too few, or too far apart, to give a date. Flights some days apart need a "
     "model from `phenoscout train flowers --observed`.",
-    "no_flowering": "No flowering stands out from the false detections, so there is no date. Pictures from a "
-    "drone show no flowers, and need a model from `phenoscout train flowers --observed`.",
+    "no_flowering": "No flowering stands out from the false detections, so there is no date. If the rice "
+    "flowered, check the focus and the window with `phenoscout explain`. Pictures from a drone show no "
+    "flowers, and need a model from `phenoscout train flowers --observed`.",
+    "flowers_too_early": "The counts rise like flowering before `no_flowers_until`. If those were flowers, "
+    "the date is too late: give an earlier day.",
     "too_coarse": "The pictures are too coarse to show flowers, so there is no date. Bring the camera "
     "nearer, or give a smaller `window_px`. For a drone, make a model with "
     "`phenoscout train flowers --observed`.",

@@ -15,18 +15,19 @@ import numpy as np
 from phenoscout.cameras import videos
 from phenoscout.cameras.pictures import Header, files_under, read_header, read_pixels
 from phenoscout.cameras.times import TimeSource, hours_from_utc, one_season, settle_times, unix_time
-from phenoscout.errors import AmbiguousInputWarning, PictureError, listed, warn
+from phenoscout.errors import AmbiguousInputWarning, DateWarning, PictureError, listed, warn
 from phenoscout.heading.cache import Cache
 from phenoscout.heading.series import Frame, Series
 from phenoscout.heading.video_series import video_frames
 from phenoscout.heading.windows import ScaledPicture
 from phenoscout.outputs import file_key
 from phenoscout.progress import Progress, ProgressCallback
-from phenoscout.vector.tables import id_key
+from phenoscout.vector.tables import id_key, natural_order
 
 _FIRST_FRAMES = 25
 """The commonest size among this many first frames is the camera's. Later frames can't change it."""
 _DAYLIGHT_FRAMES = 96
+_CLEAR_ZONES = range(-8, 13)
 _LARGEST_THUMBNAIL = 0.75
 """A thumbnail's long side is at most this share of its original's."""
 _MAX_SHRUNK = 2
@@ -75,7 +76,7 @@ def _read(name: str, folder: Path, clock: Clock, cache: Cache, progress: Progres
     Videos are read only where there are no pictures.
     """
     paths, others = ([], [folder]) if is_video(folder) else files_under(folder)
-    if not paths and (films := list(filter(is_video, others))):
+    if not paths and (films := sorted(filter(is_video, others), key=lambda path: natural_order(str(path)))):
         frames = video_frames(films, folder.parent if is_video(folder) else folder, clock.video)
         return Series(name, frames, other_files=len(others) - len(films), is_timed_by_count=True)
     series = Series(name, other_files=len(others))
@@ -93,7 +94,7 @@ def _read(name: str, folder: Path, clock: Clock, cache: Cache, progress: Progres
             frame.skipped = "damaged"
     names = [frame.name for frame, _, _ in readable]
     taken = [header.taken for _, _, header in readable]
-    times = settle_times(name, names, taken, clock.source, _hours_from_utc(readable, clock, cache))
+    times = settle_times(name, names, taken, clock.source, _hours_from_utc(name, readable, clock, cache))
     if not clock.all_seasons:
         times = one_season(name, times)
     for (frame, _, _), time in zip(readable, times, strict=True):
@@ -130,7 +131,9 @@ def _read(name: str, folder: Path, clock: Clock, cache: Cache, progress: Progres
     return series
 
 
-def _hours_from_utc(readable: Sequence[tuple[Frame, Path, Header]], clock: Clock, cache: Cache) -> int:
+def _hours_from_utc(
+    name: str, readable: Sequence[tuple[Frame, Path, Header]], clock: Clock, cache: Cache
+) -> int:
     """Return the camera's time zone, from the daylight in the pictures that only a Unix time dates."""
     untagged = [
         (frame, path) for frame, path, header in readable if clock.source == "name" or not header.taken
@@ -142,7 +145,14 @@ def _hours_from_utc(readable: Sequence[tuple[Frame, Path, Header]], clock: Clock
         with suppress(PictureError):
             chroma = cache.get_or_compute(["chroma", frame.key], partial(_chroma, path))
             daylight.append((time, chroma))
-    return hours_from_utc(daylight)
+    hours = hours_from_utc(daylight)
+    if hours not in _CLEAR_ZONES:
+        warn(
+            f"{name}: its Unix times are taken to be of UTC{hours:+d}. That is near the date line, so every "
+            "day may be one off. Check a frame's time, or name the pictures as 201308220804.jpg.",
+            DateWarning,
+        )
+    return hours
 
 
 def _chroma(path: Path) -> float:

@@ -59,22 +59,27 @@ def _is_light_at_night(series: Series) -> bool:
 def _by_flowering(series: Series, method: Method, given: datetime.date | None) -> Dating:
     """Date the flowering, without the false alarms that the frames from before it show."""
     times, frames = zip(*series.usable, strict=True)
-
-    def dated() -> Dating:
-        return date_flowering(times, [frame.count for frame in frames], method, given)
-
-    dating = dated()
+    dating = plain = date_flowering(times, [frame.count for frame in frames], method)
     until = given
     if not until and dating.first_flower_date and method != "paper":
         until = dating.first_flower_date - _LEAD
     if until and (early := [frame.count for time, frame in series.usable if time.date() <= until]):
         false_alarms = round(sum(filter(None, early)))
         drop_false_alarms(series, until)
-        dating = replace(dated(), no_flowers_until=until, false_alarms=false_alarms)
+        dating = date_flowering(times, [frame.count for frame in frames], method, given)
+        dating = replace(dating, no_flowers_until=until, false_alarms=false_alarms)
+    if given and _shows_flowers_by(given, plain):
+        dating = replace(dating, flags=["flowers_too_early", *dating.flags])
     if cause := _unsuited(series, dating):
         days = [day | {"progress_pct": None} for day in dating.days]
         return Dating([cause], days, background=dating.background)
     return dating
+
+
+def _shows_flowers_by(day: datetime.date, dating: Dating) -> bool:
+    """Return whether half of the flowering is done by a day, or a tenth of it after quiet days."""
+    reached = dating.date_10 if dating.first_flower_date else dating.heading_date
+    return reached is not None and reached <= day
 
 
 def _unsuited(series: Series, dating: Dating) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -75,7 +76,7 @@ class FlowerModel:
         A dense network judges a doubtful window in its four turns, as it does a doubtful peak.
         """
         logits = self._logits(windows)
-        for number in np.flatnonzero(self.is_dense & (np.abs(logits) < _DOUBTFUL_LOGIT)):
+        for number in np.flatnonzero(self.is_dense & (np.abs(logits) < _DOUBTFUL_LOGIT)).tolist():
             logits[number] = self._logits([np.rot90(windows[number], turn) for turn in _TURNS]).mean()
         return np.asarray(expit(logits))
 
@@ -185,7 +186,7 @@ def as_batch(windows: Sequence[Pixels], side_px: int) -> Floats:
     return np.divide(stack.transpose(0, 3, 1, 2), 255, dtype=np.float32)
 
 
-def pooled(logits: Floats) -> Floats:
+def pooled(logits: NDArray[np.floating[Any]]) -> NDArray[Any]:
     """Return the logit of a window from those of its cells, along the last axis: a soft maximum."""
     return np.asarray(SOFTNESS * logsumexp(logits / SOFTNESS, axis=-1), logits.dtype)
 

@@ -12,10 +12,10 @@ from phenoscout.plots.counting import flag_list
 from phenoscout.ranking.comparison import FITTED_FIELDS, Comparison, compare, f_test, mean_weights
 from phenoscout.ranking.design import model_of
 from phenoscout.ranking.findings import findings_of, outlier_cautions
-from phenoscout.ranking.layout import natural_order
 from phenoscout.ranking.model import Model, as_in_r
 from phenoscout.ranking.reml import MixedFit
 from phenoscout.ranking.trial import Best, Entry, Trial
+from phenoscout.vector.tables import natural_order
 
 PLOT_FIELDS = dict.fromkeys(("trend", "residual", "standardised_residual"), "float")
 _FEW_DF = 6

@@ -1,19 +1,14 @@
 """The plots' rows and columns show how a trial was laid out."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from phenoscout.ranking.reml import Codes
+from phenoscout.vector.tables import natural_order
 
 _TOGETHER = 0.6
 """Plots lie together if they are over this share of those in the rectangle around them."""
-
-
-def natural_order(text: str) -> str:
-    """Return the key by which R2 comes before R10, and 0.25 before 0.5."""
-    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(12), text)
 
 
 def positions(levels: Sequence[object]) -> Codes:

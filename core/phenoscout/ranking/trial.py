@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from phenoscout.incidence.shares import Numbers
-from phenoscout.ranking.layout import natural_order
 from phenoscout.ranking.scales import Scale
+from phenoscout.vector.tables import natural_order
 
 Best = Literal["high", "low"]
 Entry = tuple[str, str | None]

@@ -16,10 +16,12 @@ from phenoscout.cameras.pictures import read_header
 from phenoscout.cameras.times import TimeSource
 from phenoscout.errors import (
     LabelError,
+    LabelWarning,
     ModelError,
     SettingError,
     require_choice,
     require_range,
+    warn,
 )
 from phenoscout.heading.cache import open_cache
 from phenoscout.heading.folders import Clock
@@ -51,6 +53,7 @@ RISE_WINDOW_PX = 64
 
 _KEPT_SIDE_PX = 96
 """Compact windows are kept larger than the network's, so that zooming in doesn't blur them."""
+_SWAPPED_SHARE = 0.8
 _MAX_BYTES = 1_500_000_000
 _CHECKED = (
     "Checked only on windows like those it learned from. Compare its dates with some that you observed."
@@ -226,6 +229,12 @@ def train_flowers(
         before = None
         if scores and origin and bool(origin.card.settings.get("rises")) == bool(observed):
             before = score_patches(labels, learning.verdicts_of(origin.path, lesson.held))
+        if before and not are_boxes and before.mistakes > _SWAPPED_SHARE * len(labels):
+            warn(
+                f"The model that training started from disagrees with {before.mistakes} of {len(labels)} "
+                "labels. Check that the folders flower and other are not swapped.",
+                LabelWarning,
+            )
         if origin and scores and before and _is_no_better(scores, before, is_correction=is_correction):
             _keep(origin, card, draft)
             kept: Kept = "start"

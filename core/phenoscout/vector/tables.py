@@ -300,6 +300,11 @@ def id_key(value: object) -> str:
     return whole[1] if whole else text
 
 
+def natural_order(text: str) -> str:
+    """Return the key by which R2 comes before R10, and 0.25 before 0.5."""
+    return re.sub(r"(?<![.\d])\d+", lambda digits: digits[0].zfill(12), text)
+
+
 def _table(path: Path, header: list[str], body: Lines) -> Table:
     table = Table(path, columns={}, headings={}, lines=[line for line, _ in body])
     for line, cells in body:
