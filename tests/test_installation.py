@@ -75,7 +75,7 @@ def test_a_command_names_the_extra_that_it_lacks(tmp_path, ortho):
     for extra, command in (
         ("torch", ["leaves", ortho, "--engine=float", *gpkg]),
         ("torch", ["leaves", ortho, "--pixel-model", old, *gpkg]),
-        ("torch", ["train", "flowers", tmp_path, "-o", tmp_path / "new.safetensors"]),
+        ("torch", ["train", "flowers", tmp_path, "--epochs=1", "-o", tmp_path / "new.safetensors"]),
         ("sam", ["draft", ortho, "--method=sam", *gpkg]),
         ("dask", ["leaves", ortho, "--scheduler=127.0.0.1:1", *gpkg]),
     ):

@@ -125,10 +125,8 @@ def test_the_provider_has_every_command_flag_choice_and_default(qgis):
             # A required layer's picker may be empty, or it would open on any layer. The run checks it.
             optional |= option["type"] == "source"
             # Processing names a temporary OUTPUT itself, where the command line may derive a name.
-            assert option["optional"] == optional or (name, option["name"]) == ("explain", "OUTPUT"), (
-                name,
-                option,
-            )
+            has_own_name = name in ("explain", "heading") and option["name"] == "OUTPUT"
+            assert option["optional"] == optional or has_own_name, (name, option)
             assert tuple(option["choices"] or ()) == choices_of(hints[theirs.name]), (name, option)
 
 

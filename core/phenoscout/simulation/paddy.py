@@ -33,7 +33,9 @@ def paddy_frames(
         old = canopy.copy()
         for spot, shape, emerged in standing:
             _draw_panicle(ImageDraw.Draw(old), spot, shape, number - emerged, has_anthers=False)
-        places = rng.permutation(spots)[:today] + rng.uniform(-15, 15, (today, 2))
+        # The frame's halves take turns, so that each heads on the same day as the whole.
+        halves = [rng.permutation(half) for half in rng.permutation(np.split(spots, 2))]
+        places = np.stack(halves, axis=1).reshape(-1, 2)[:today] + rng.uniform(-15, 15, (today, 2))
         new = list(zip(places, rng.integers(2**31, size=today).tolist(), strict=True))
         standing += [(spot + rng.uniform(-70, 70, 2), shape, number) for spot, shape in new]
         for hour, share in _HOURS.items():

@@ -23,6 +23,7 @@ from phenoscout.errors import (
     require_range,
     warn,
 )
+from phenoscout.extras import require_extra
 from phenoscout.heading.cache import open_cache
 from phenoscout.heading.folders import Clock
 from phenoscout.heading.learned import as_card_entry
@@ -161,6 +162,9 @@ def train_flowers(
         raise SettingError("Give folders of patches, or one export of boxes. Dated series need `observed`.")
     if preset == "compact" and not (start or observed or are_boxes):
         start = sorted_by(paths[-1])
+    if epochs or observed or preset == "paper":
+        # These always train the whole network, so a lack of PyTorch is found before any picture is read.
+        require_extra("torch", "Training a flower model")
     inputs = [*paths, *as_paths(observed), *as_paths(plots), *as_paths(start)]
     with staged([output], inputs=inputs, overwrite=overwrite) as drafts, ExitStack() as stack:
         origin = _origin(preset, start)
