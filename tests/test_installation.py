@@ -142,7 +142,7 @@ def test_the_readmes_first_command_sets_up_lightly_and_adds_what_a_command_needs
     assert "This command needs PyTorch (about" in said
     assert "The set-up failed. The index has no ready-made build" in said
     assert not list(clone.glob(".venv/**/site-packages/torch"))
-    assert sum(path.lstat().st_size for path in (clone / ".venv").rglob("*")) < 1.3e9
+    assert sum(path.lstat().st_size for path in (clone / ".venv").rglob("*")) < 1.2e9
 
     said = phenoscout_run(*flight, "--scheduler=unknown://")
     assert "This command needs Dask (about" in said
