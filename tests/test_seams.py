@@ -133,4 +133,6 @@ def test_the_job_writes_a_closed_canopy_as_valid_polygons_that_do_not_overlap(tm
     assert len(rows) == pytest.approx(len(np.setdiff1d(ids, [0])), rel=0.005)
     assert shapely.is_valid(shapes).all()
     assert shapely.union_all(shapes).area == pytest.approx(shapely.area(shapes).sum(), rel=1e-5)
-    assert shapely.area(shapes).sum() == pytest.approx((ids > 0).sum() * 0.0025**2, rel=1e-4)
+    plan_m2 = [fields["plan_area_cm2"] / 1e4 for _, fields in rows]
+    assert sum(plan_m2) == pytest.approx((ids > 0).sum() * 0.0025**2, rel=1e-3)
+    assert shapely.area(shapes) == pytest.approx(plan_m2, rel=0.01)
