@@ -22,12 +22,13 @@ import phenoscout
 from phenoscout.errors import GpuWarning, ModelError, SettingError
 from phenoscout.models import devices, export
 from phenoscout.models.architectures import LEAF_LAYOUTS
-from phenoscout.models.boxes import non_maximum_suppression, roi_align
+from phenoscout.models.boxes import channel_groups, non_maximum_suppression, roi_align
 from phenoscout.models.card import read_card, read_model, save_model, starter_path
 from phenoscout.models.engines import OnnxStage, choose_engine
 from phenoscout.models.flower_model import FlowerModel, as_batch
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.leaf_network import add_damaged_class, build_leaf_network, leaf_stages
+from phenoscout.models.lesion_network import lesion_stages
 from phenoscout.models.loading import load_detector, load_pixel_classifier
 from phenoscout.models.torch_engine import load_network, open_in_torch
 from phenoscout.raster.flight import Flight
@@ -77,6 +78,13 @@ def test_the_stages_compute_what_torchvision_does(architecture):
     assert_close(stages["mask_head"](bins)[0].numpy(), masks)
 
 
+@torch.inference_mode()
+def test_the_pixel_networks_stage_gives_what_the_network_does():
+    network = load_network(read_model(starter_path("pixels"))).cpu()
+    picture = torch.rand(1, 3, 48, 80, generator=torch.manual_seed(0))
+    assert_close(lesion_stages(network)["unet"].eval()(picture)[0].numpy(), network(picture)[0])
+
+
 def random_boxes(rng, count, side):
     corners = rng.uniform(0, side, (count, 2))
     return np.hstack([corners, (corners + rng.lognormal(3.5, 1, (count, 2))).clip(0, side)]).astype(
@@ -87,12 +95,14 @@ def random_boxes(rng, count, side):
 @given(seed=st.integers(0, 1000), bins=st.sampled_from([7, 14]), samples=st.integers(1, 2))
 def test_pooling_is_torchvisions(seed, bins, samples):
     rng = np.random.default_rng(seed)
-    maps = [rng.random((64 >> level, 64 >> level, 3), np.float32) for level in range(3)]
+    maps = [rng.random((64 >> level, 64 >> level, 70), np.float32) for level in range(3)]
     boxes = random_boxes(rng, 30, 256)
     levels = {str(n): torch.from_numpy(level).permute(2, 0, 1)[None] for n, level in enumerate(maps)}
     pool = MultiScaleRoIAlign(list(levels), bins, samples, canonical_scale=128)
     theirs = pool(levels, [torch.from_numpy(boxes)], [(256, 256)])
-    assert_close(roi_align(maps, boxes, bins, samples, 128), theirs.permute(0, 2, 3, 1))
+    ours = roi_align([channel_groups(level) for level in maps], boxes, bins, samples, 128)
+    # OpenCV rounds a place to a 32nd of a cell, along each axis, and the maps span 1.
+    assert np.abs(ours - theirs.permute(0, 2, 3, 1).numpy()).max() <= 1 / 32
 
 
 @given(seed=st.integers(0, 1000), count=st.sampled_from([0, 1, 2, 50, 2000]))
