@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import shapely
 from numpy.typing import NDArray
-from scipy import sparse
 
 from phenoscout.models.architectures import ASPECT_RATIOS
 
 Floats = NDArray[np.float32]
 
 _THINNEST_PX = 0.01
+_MOST_CHANNELS = 64
 _LARGEST_LOG_SCALE = np.float32(np.log(1000 / 16))
 """A delta that scales a box is clipped to this, as in torchvision."""
 
@@ -35,61 +36,72 @@ def decode_boxes(centres: Floats, sides: Floats, deltas: Floats, shape: Sequence
 def non_maximum_suppression(boxes: Floats, scores: Floats, max_iou: float) -> NDArray[np.int_]:
     """Return the indices of the boxes that no better kept box overlaps by over `max_iou`, best first."""
     sides = boxes[:, 2:] - boxes[:, :2]
-    thick_enough = np.flatnonzero((sides >= _THINNEST_PX).all(axis=1))
-    rectangles = np.hstack([boxes[:, :2], sides])
-    kept = cv2.dnn.NMSBoxes(rectangles[thick_enough], scores[thick_enough], 0, max_iou)  # type: ignore[arg-type]
-    return np.take(thick_enough, np.array(kept, int))
+    order = np.argsort(-scores, kind="stable")
+    order = order[(sides[order] >= _THINNEST_PX).all(axis=1)]
+    left, top, right, bottom = np.ascontiguousarray(boxes[order].T)
+    width, height = right - left, bottom - top
+    # Boxes that overlap by so much still meet when both are shrunk by that share. Few others do.
+    inset_x, inset_y = max_iou / 2 * width, max_iou / 2 * height
+    cores = shapely.box(left + inset_x, top + inset_y, right - inset_x, bottom - inset_y)
+    pairs = shapely.STRtree(cores).query(cores)
+    better, worse = pairs.compress(pairs[0] < pairs[1], axis=1)
+    shared = np.minimum(right[better], right[worse]) - np.maximum(left[better], left[worse])
+    shared *= np.minimum(bottom[better], bottom[worse]) - np.maximum(top[better], top[worse])
+    areas = width * height
+    overlaps = shared > max_iou * (areas[better] + areas[worse] - shared)
+    better, worse = better[overlaps], worse[overlaps]
+
+    # A box that no waiting box beats is kept, and removes those that it beats.
+    is_kept = np.ones(len(order), bool)
+    while len(better):
+        is_beaten = np.zeros(len(order), bool)
+        is_beaten[worse] = True
+        is_kept[worse[~is_beaten[better]]] = False
+        waiting = is_kept[better] & is_kept[worse]
+        better, worse = better[waiting], worse[waiting]
+    return order[is_kept]
 
 
-def roi_align(maps: Sequence[Floats], boxes: Floats, bins: int, samples: int, scale_px: int) -> Floats:
+def channel_groups(features: Floats) -> list[Floats]:
+    """Split a feature map (rows, columns, channels) into pictures of as many channels as OpenCV takes."""
+    firsts = range(0, features.shape[2], _MOST_CHANNELS)
+    return [np.ascontiguousarray(features[..., first : first + _MOST_CHANNELS]) for first in firsts]
+
+
+def levels_of(boxes: Floats, scale_px: int) -> NDArray[np.int_]:
+    """Return the level of the pyramid that suits each box, from 0 for the finest."""
+    side = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)).clip(1e-3)
+    return np.asarray((np.floor(np.log2(side / scale_px) + 1e-6) + 2).clip(0), int)
+
+
+def roi_align(
+    maps: Sequence[Sequence[Floats]], boxes: Floats, bins: int, samples: int, scale_px: int
+) -> Floats:
     """Pool each box into `bins` by `bins` features with RoIAlign, as torchvision does it.
 
-    The maps are (rows, columns, channels), and have strides 4, 8 and so on. Every bin is a weighted sum of a
-    few cells, so all boxes of a level are one sparse matrix product. ONNX Runtime's own RoiAlign would add a
-    fifth to the time of a survey (`benchmarks.numerics`).
+    The maps have strides 4, 8 and so on, and each comes in its `channel_groups`.
     """
-    side = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)).clip(1e-3)
-    levels = (np.floor(np.log2(side / scale_px) + 1e-6) + 2).clip(0, len(maps) - 1).astype(int)
-    parts = []
-    cells_per_bin = (2 * samples) ** 2
-    for level in np.unique(levels):
-        rows, columns, channels = maps[level].shape
-        scaled = boxes[levels == level] / np.float32(4 << level)
-        down, down_weights = _taps(scaled[:, 1], scaled[:, 3], bins, samples, rows)
-        across, across_weights = _taps(scaled[:, 0], scaled[:, 2], bins, samples, columns)
-        cells = _for_rows(down * columns, bins) + _for_columns(across)
-        weights = _for_rows(down_weights, bins) * _for_columns(across_weights)
-        starts = np.arange(0, cells.size + 1, cells_per_bin, dtype=np.int32)
-        matrix = sparse.csr_array((weights.ravel(), cells.ravel(), starts), (len(starts) - 1, rows * columns))
-        parts.append((matrix @ maps[level].reshape(-1, channels)).reshape(-1, bins, bins, channels))
+    levels = levels_of(boxes, scale_px).clip(max=len(maps) - 1)
+    parts = [
+        _pooled(maps[level], boxes[levels == level] / np.float32(4 << level), bins, samples)
+        for level in np.flatnonzero(np.bincount(levels)).tolist()
+    ]
     if len(parts) == 1:
-        return np.asarray(parts[0])
+        return parts[0]
     by_level = np.argsort(levels, kind="stable")
     return np.concatenate(parts)[np.argsort(by_level)]
 
 
-def _taps(
-    start: Floats, stop: Floats, bins: int, samples: int, cells: int
-) -> tuple[NDArray[np.int32], Floats]:
-    """Return the cells that each bin reads along one axis, and their bilinear weights.
-
-    Both have the shape (boxes, bins, 2 * samples).
-    """
-    shares = (np.arange(bins * samples, dtype=np.float32) + 0.5) / (bins * samples)
-    at = start[:, None] + np.maximum(stop - start, 1)[:, None] * shares
-    inside = at <= cells
-    at = np.minimum(at, cells - 1)
-    low = np.floor(at)
-    taps = np.stack([low, np.minimum(low + 1, cells - 1)], axis=-1).astype(np.int32)
-    weights = np.stack([1 - (at - low), at - low], axis=-1) * inside[..., None] / samples
-    return taps.reshape(len(at), bins, -1), weights.reshape(len(at), bins, -1)
-
-
-def _for_rows(values: NDArray[np.generic], bins: int) -> NDArray[np.float32]:
-    """Repeat the vertical taps for each column of bins and each horizontal tap."""
-    return np.tile(np.repeat(values, values.shape[2], axis=2), bins)
-
-
-def _for_columns(values: NDArray[np.generic]) -> NDArray[np.float32]:
-    """Repeat the horizontal taps for each vertical tap, in a shape that broadcasts with `_for_rows`."""
-    return np.tile(values, values.shape[2]).reshape(len(values), 1, -1)
+def _pooled(groups: Sequence[Floats], boxes: Floats, bins: int, samples: int) -> Floats:
+    """Return the bins of boxes that are given in the cells of one map. Each is a mean of bilinear samples."""
+    count = bins * samples
+    shares = (np.arange(count, dtype=np.float32) + 0.5) / count
+    places = boxes[:, :2, None] + np.maximum(boxes[:, 2:] - boxes[:, :2], 1)[..., None] * shares
+    cells = np.array(groups[0].shape[1::-1], np.float32)[:, None]
+    # A sample that is well off the map is 0.
+    places = np.where(places <= cells, np.minimum(places, cells - 1), np.float32(-2))
+    across, down = np.tile(places[:, 0], count), np.repeat(places[:, 1], count, axis=1)
+    parts = [cv2.remap(group, across, down, cv2.INTER_LINEAR) for group in groups]
+    values = np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2), np.float32)
+    values = values.reshape(len(boxes), bins, samples, bins, samples, -1)
+    return values[:, :, 0, :, 0] if samples == 1 else np.asarray(values.mean(axis=(2, 4)))

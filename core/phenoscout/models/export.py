@@ -5,7 +5,6 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -30,7 +29,7 @@ _LARGEST_WEIGHT = 64
 
 Without VNNI, x86 adds pairs of products in 16 bits, which weights of 8 bits would overflow.
 """
-_QUANTISED_OPERATORS = ["Conv", "Relu", "MaxPool", "Resize", "Add", "Concat"]
+_QUANTISED_OPERATORS = ["Conv", "Relu", "MaxPool", "Resize", "Add", "Concat", "Reshape", "Transpose"]
 """Only these ONNX operators are quantised.
 
 Dense layers stay in float. They are last layers, which are small and are compared with thresholds.
@@ -122,15 +121,13 @@ def _quantise(exact: Path, quantised: Path, batches: Sequence[Floats]) -> None:
         if tensor.name in kernels:
             kernel = _round_with_error_diffusion(numpy_helper.to_array(tensor))
             tensor.CopyFrom(numpy_helper.from_array(kernel, tensor.name))
-    # What comes before the first convolution prepares the picture, and stays in float.
-    preparing = takewhile(lambda node: node.op_type != "Conv", nodes)
     quantization.quantize_static(
         model,
         quantised,
         _CalibrationBatches(batches),
         quant_format=quantization.QuantFormat.QOperator,
         op_types_to_quantize=_QUANTISED_OPERATORS,
-        nodes_to_exclude=[node.name for node in preparing],
+        nodes_to_exclude=_preparing(nodes),
         activation_type=quantization.QuantType.QUInt8,
         weight_type=quantization.QuantType.QInt8,
         per_channel=True,
@@ -138,6 +135,15 @@ def _quantise(exact: Path, quantised: Path, batches: Sequence[Floats]) -> None:
         calibrate_method=quantization.CalibrationMethod.Percentile,
         extra_options={"CalibPercentile": _KEPT_PERCENTILE, "CalibStridedMinMax": 1},
     )
+
+
+def _preparing(nodes: Sequence[onnx.NodeProto]) -> list[str]:
+    """Return the names of the nodes that no convolution feeds. They prepare the picture, in float."""
+    convolved: set[str] = set()
+    for node in nodes:
+        if node.op_type == "Conv" or convolved.intersection(node.input):
+            convolved.update(node.output)
+    return [node.name for node in nodes if convolved.isdisjoint(node.output)]
 
 
 def _round_with_error_diffusion(kernel: Floats) -> Floats:

@@ -7,12 +7,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.models.architectures import BOX_BINS, IMAGENET_MEAN, IMAGENET_STD, LEAF_LAYOUTS, MASK_BINS
-from phenoscout.models.boxes import anchor_sides, decode_boxes, non_maximum_suppression, roi_align
+from phenoscout.models.boxes import (
+    anchor_sides,
+    channel_groups,
+    decode_boxes,
+    levels_of,
+    non_maximum_suppression,
+    roi_align,
+)
 from phenoscout.models.card import Card
 from phenoscout.models.engines import Floats, Stages
 from phenoscout.models.masks import label_leaves
 from phenoscout.models.protocols import Sighting
 from phenoscout.raster.mosaic import Patch
+
+Maps = Sequence[Sequence[Floats]]
 
 _MIN_OBJECTNESS = 0.0
 """An anchor becomes a proposal only if its objectness, a logit, is above this."""
@@ -33,6 +42,7 @@ _SURE = 0.9
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _BOXES_AT_ONCE = 128
 _MASKS_AT_ONCE = 16
+_BAND_PX = 64
 _BOX_CODER_WEIGHTS = np.array([10, 10, 5, 5], np.float32)
 """The box head's deltas are divided by these, as in torchvision."""
 
@@ -68,7 +78,7 @@ class LeafModel:
         maps, proposals = self._propose(picture, _MIN_OBJECTNESS)
         boxes, scores = self._select(maps, proposals, picture.shape[1:], confidence)
         masks = np.empty((len(boxes), 2 * MASK_BINS, 2 * MASK_BINS), np.float32)
-        for batch in _batches(boxes, _MASKS_AT_ONCE):
+        for batch in _batches(boxes, _MASKS_AT_ONCE, self._layout.mask_scale_px):
             (masks[batch],) = self._stages["mask_head"](self._mask_bins(maps, boxes[batch]))
         return boxes, scores, masks
 
@@ -83,7 +93,7 @@ class LeafModel:
             "mask_head": self._mask_bins(maps, np.vstack([best_boxes, proposals])[:_MASKS_AT_ONCE]),
         }
 
-    def _propose(self, picture: Floats, min_objectness: float) -> tuple[list[Floats], Floats]:
+    def _propose(self, picture: Floats, min_objectness: float) -> tuple[Maps, Floats]:
         """Return the feature maps, and the region proposals with the likeliest first.
 
         An anchor is proposed only if no anchor of its shape in the cells around has a higher objectness.
@@ -104,10 +114,10 @@ class LeafModel:
             )
             logits.append(objectness[at])
         best = np.argsort(-np.concatenate(logits), kind="stable")[: _max_leaves(picture.shape[1:])]
-        return outputs[2 * levels :], np.concatenate(boxes)[best]
+        return [channel_groups(features) for features in outputs[2 * levels :]], np.concatenate(boxes)[best]
 
     def _select(
-        self, maps: Sequence[Floats], proposals: Floats, shape: Sequence[int], confidence: float
+        self, maps: Maps, proposals: Floats, shape: Sequence[int], confidence: float
     ) -> tuple[Floats, Floats]:
         """Return the boxes and scores of the proposals that are leaves.
 
@@ -126,19 +136,19 @@ class LeafModel:
         kept = kept[~are_plants(boxes[kept], scores[kept])]
         return boxes[kept], scores[kept]
 
-    def _refine(self, maps: Sequence[Floats], boxes: Floats, shape: Sequence[int]) -> tuple[Floats, Floats]:
+    def _refine(self, maps: Maps, boxes: Floats, shape: Sequence[int]) -> tuple[Floats, Floats]:
         """Run the box head, and return the corrected boxes and the probability that each is a leaf."""
         scores = np.empty(len(boxes), np.float32)
         deltas = np.empty_like(boxes)
-        for batch in _batches(boxes, _BOXES_AT_ONCE):
+        for batch in _batches(boxes, _BOXES_AT_ONCE, self._layout.box_scale_px):
             scores[batch], deltas[batch] = self._stages["box_head"](self._box_bins(maps, boxes[batch]))
         sides = boxes[:, 2:] - boxes[:, :2]
         return decode_boxes(boxes[:, :2] + sides / 2, sides, deltas / _BOX_CODER_WEIGHTS, shape), scores
 
-    def _box_bins(self, maps: Sequence[Floats], boxes: Floats) -> Floats:
+    def _box_bins(self, maps: Maps, boxes: Floats) -> Floats:
         return roi_align(maps, boxes, BOX_BINS, self._layout.samples_per_bin, self._layout.box_scale_px)
 
-    def _mask_bins(self, maps: Sequence[Floats], boxes: Floats) -> Floats:
+    def _mask_bins(self, maps: Maps, boxes: Floats) -> Floats:
         return roi_align(maps, boxes, MASK_BINS, self._layout.samples_per_bin, self._layout.mask_scale_px)
 
 
@@ -155,9 +165,9 @@ def _max_leaves(shape: Sequence[int]) -> int:
     return max(shape[0] * shape[1] // _PX_PER_LEAF, 100)
 
 
-def _batches(boxes: Floats, size: int) -> Iterator[NDArray[np.int_]]:
-    """Yield the indices of each batch. A batch fits in the cache, and its boxes are of about one size."""
-    order = np.argsort((boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable")
+def _batches(boxes: Floats, size: int, scale_px: int) -> Iterator[NDArray[np.int_]]:
+    """Yield the indices of each batch. Its boxes lie near each other on one map, so it stays in the cache."""
+    order = np.lexsort((boxes[:, 0], boxes[:, 1] // _BAND_PX, levels_of(boxes, scale_px)))
     return (order[first : first + size] for first in range(0, len(boxes), size))
 
 

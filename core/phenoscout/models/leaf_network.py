@@ -20,6 +20,7 @@ from phenoscout.models.architectures import (
     MASK_BINS,
 )
 from phenoscout.models.card import Card
+from phenoscout.models.quick_layers import FoldedConv, add_enlarged, pointwise
 
 _FPN_CHANNELS = 64
 
@@ -105,11 +106,14 @@ class _Trunk(nn.Module):
 
     def __init__(self, network: MaskRCNN) -> None:
         super().__init__()
-        self.backbone = network.backbone
+        body = network.backbone.body
+        self.stem = nn.Sequential(FoldedConv(body.conv1), body.bn1, body.relu, body.maxpool)
+        self.layers = nn.ModuleList(body[name] for name in body.return_layers)
+        self.pyramid = network.backbone.fpn
         self.proposal_head = network.rpn.head
 
     def forward(self, picture: Tensor) -> list[Tensor]:
-        maps = list(self.backbone(picture).values())
+        maps = self._maps(picture)
         outputs = []
         for features in maps:
             hidden = self.proposal_head.conv(features).permute(0, 2, 3, 1)
@@ -117,6 +121,18 @@ class _Trunk(nn.Module):
             outputs.append(dense(hidden, self.proposal_head.bbox_pred))
         # The coarsest level only proposes. No box is read from it.
         return outputs + [features.permute(0, 2, 3, 1) for features in maps[:-1]]
+
+    def _maps(self, picture: Tensor) -> list[Tensor]:
+        """Return what the network's `backbone` does, finest first, through quick layers."""
+        features = self.stem(picture)
+        levels = []
+        for layer, lateral in zip(self.layers, self.pyramid.inner_blocks, strict=True):
+            features = layer(features)
+            levels.append(lateral(features))
+        for level in reversed(range(len(levels) - 1)):
+            levels[level] = add_enlarged(levels[level], levels[level + 1])
+        maps = [layer(own) for layer, own in zip(self.pyramid.layer_blocks, levels, strict=True)]
+        return [*maps, functional.max_pool2d(maps[-1], 1, 2)]
 
 
 class _BoxHead(nn.Module):
@@ -130,9 +146,9 @@ class _BoxHead(nn.Module):
         kernel = head.fc6.weight.detach().unflatten(1, (-1, BOX_BINS**2)).transpose(1, 2).flatten(1)
         # As 1 by 1 convolutions over a row of boxes, the two large dense layers are quantised.
         self.hidden = nn.Sequential(
-            _pointwise(kernel, head.fc6.bias),
+            pointwise(kernel, head.fc6.bias),
             nn.ReLU(),
-            _pointwise(head.fc7.weight, head.fc7.bias),
+            pointwise(head.fc7.weight, head.fc7.bias),
             nn.ReLU(),
         )
         self.predictor = network.roi_heads.box_predictor
@@ -156,7 +172,7 @@ class _MaskHead(nn.Module):
         # ONNX Runtime can't quantise a transposed convolution. One whose stride is its size is a plain
         # one with four times the channels, a set for each quarter of a bin.
         kernel = predictor.conv5_mask.weight.detach().permute(2, 3, 1, 0).flatten(0, 2)
-        self.quarters = _pointwise(kernel, predictor.conv5_mask.bias.repeat(4))
+        self.quarters = pointwise(kernel, predictor.conv5_mask.bias.repeat(4))
         self.logits = predictor.mask_fcn_logits
 
     def forward(self, bins: Tensor) -> list[Tensor]:
@@ -171,11 +187,3 @@ def dense(features: Tensor, layer: nn.Conv2d) -> Tensor:
     """Apply a 1 by 1 convolution to features whose channels come last, so that it is exported in float."""
     outputs = functional.linear(features.flatten(0, 2), layer.weight.flatten(1), layer.bias)
     return outputs.reshape(*features.shape[:3], -1)
-
-
-def _pointwise(kernel: Tensor, bias: Tensor) -> nn.Conv2d:
-    """Return a 1 by 1 convolution with the weights of a dense layer."""
-    layer = nn.Conv2d(kernel.shape[1], kernel.shape[0], 1, device="meta")
-    layer.weight = nn.Parameter(kernel.detach()[..., None, None])
-    layer.bias = nn.Parameter(bias.detach())
-    return layer

@@ -1,5 +1,6 @@
 """This module runs the network that classes pixels and judges leaves."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
@@ -19,7 +20,7 @@ CALIBRATION = ("chance_slope", "chance_offset")
 _FAINTEST = -14
 _STEPS_PER_UNIT = 8
 """Evidence is kept in a byte, as this many steps for each unit of log-odds above `_FAINTEST`."""
-_ODDS = np.append(0, np.exp(_FAINTEST + np.arange(1, 256) / _STEPS_PER_UNIT))
+_ODDS = np.append(0, np.exp(_FAINTEST + np.arange(1, 256) / _STEPS_PER_UNIT)).astype(np.float32)
 _WEIGHED_MM = (1.0, 2.5)
 """The chance is calibrated between these pixel sizes."""
 _LEAST_ODDS = 1e-4
@@ -62,10 +63,15 @@ class LesionModel:
         steps = (scores[-1] - _FAINTEST) * _STEPS_PER_UNIT + 0.5
         return classes, steps.clip(0, 255, out=steps).astype(np.uint8)
 
-    def disease_chance(self, evidence: Codes, pixel_mm: float) -> float:
-        """Return the chance that a leaf is diseased, from the evidence of all its pixels."""
-        odds = float(_ODDS.take(evidence).sum()) + _LEAST_ODDS
-        return float(expit(self._slope * np.log(odds * pixel_weight(pixel_mm)) + self._offset))
+    def odds(self, evidence: Codes) -> Floats:
+        """Return what each pixel of a picture adds to the odds that its leaf is diseased."""
+        return np.asarray(cv2.LUT(evidence, _ODDS), np.float32)
+
+    def disease_chance(self, odds: NDArray[np.float64], pixel_mm: float) -> NDArray[np.float64]:
+        """Return the chance that each leaf is diseased, from the sum of its pixels' odds."""
+        return np.asarray(
+            expit(self._slope * np.log((odds + _LEAST_ODDS) * pixel_weight(pixel_mm)) + self._offset)
+        )
 
 
 def pixel_weight(pixel_mm: float) -> float:

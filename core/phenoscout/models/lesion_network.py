@@ -5,15 +5,19 @@ verdicts on whole leaves, which is all that most real pictures have.
 """
 
 from collections import OrderedDict
+from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
 from torchvision.models.resnet import BasicBlock, ResNet
 
 from phenoscout.classes import PixelClass
 from phenoscout.models.architectures import IMAGENET_MEAN, IMAGENET_STD
 from phenoscout.models.pixel_network import chromaticity, conv_block
+from phenoscout.models.quick_layers import FoldedConv, add_enlarged, pointwise, shuffled
 
 EVIDENCE = len(PixelClass)
 """This output, after those of the classes, is the logarithm of the odds that a pixel adds to its leaf's."""
@@ -47,10 +51,7 @@ class LesionNetwork(nn.Module):
 
     def features(self, composite: Tensor) -> Tensor:
         """Return the feature maps that the head reads, at half the composite's size."""
-        mean = composite.new_tensor(IMAGENET_MEAN)[:, None, None]
-        std = composite.new_tensor(IMAGENET_STD)[:, None, None]
-        features = (composite - mean) / std
-        colours = torch.cat([composite * 2 - 1, chromaticity(composite)], dim=1)
+        features = _normalised(composite)
         levels: list[Tensor] = []
         for name, layer in self.body.named_children():
             features = layer(features)
@@ -60,7 +61,9 @@ class LesionNetwork(nn.Module):
         for layer in self.up:
             features = layer(functional.interpolate(features, scale_factor=2.0) + levels.pop())
         # A young spot is a pixel or two of another colour, which the ResNet passes over.
-        both = torch.cat([functional.interpolate(features, scale_factor=2.0), self.colours(colours)], dim=1)
+        both = torch.cat(
+            [functional.interpolate(features, scale_factor=2.0), self.colours(_colours(composite))], dim=1
+        )
         return self.fine(both)  # type: ignore[no-any-return]
 
 
@@ -70,19 +73,43 @@ def lesion_stages(network: LesionNetwork) -> dict[str, nn.Module]:
 
 
 class _Scores(nn.Module):
-    """This stage turns one composite (1, 3, rows, columns) into its scores (5, rows, columns)."""
+    """This stage turns one composite (1, 3, rows, columns) into its scores (5, rows, columns).
+
+    It is the network's `forward` in quick layers.
+    """
 
     free_axes = (2, 3)
 
-    def __init__(self, network: LesionNetwork) -> None:
+    def __init__(self, network: Any) -> None:
         super().__init__()
         self.network = network
+        self.stem = nn.Sequential(FoldedConv(network.body.conv1), *network.body[1:4])
+        self.colours = nn.Sequential(FoldedConv(network.colours[0]), *network.colours[1:])
+        # The layer that joins shapes and colours is linear, so the shapes' half runs before enlarging.
+        join = fuse_conv_bn_eval(*(layer.eval() for layer in deepcopy(network.fine[0][:2])))
+        of_shapes, of_colours = join.weight.flatten(1).chunk(2, dim=1)
+        self.join_shapes = pointwise(of_shapes, join.bias)
+        self.join_colours = pointwise(of_colours)
 
     def forward(self, composite: Tensor) -> list[Tensor]:
-        head = self.network.head
-        features = self.network.features(composite).permute(0, 2, 3, 1)
-        # As a matrix product, the last layer stays in float.
-        scores = torch.addmm(
-            head.get_parameter("bias")[:, None], head.weight.flatten(1), features.flatten(0, 2).T
-        )
-        return [functional.pixel_shuffle(scores.reshape(1, -1, *features.shape[1:3]), 2)[0]]
+        network = self.network
+        features = self.stem(_normalised(composite))
+        levels = []
+        for layer, lateral in zip(network.body[4:], network.laterals, strict=True):
+            features = layer(features)
+            levels.append(lateral(features))
+        features = levels.pop()
+        for layer in network.up:
+            features = layer(add_enlarged(levels.pop(), features))
+        colours = self.join_colours(self.colours(_colours(composite)))
+        features = network.fine[1](add_enlarged(colours, self.join_shapes(features), rectified=True))
+        return [shuffled(network.head(features))]
+
+
+def _normalised(composite: Tensor) -> Tensor:
+    mean, std = (composite.new_tensor(values)[:, None, None] for values in (IMAGENET_MEAN, IMAGENET_STD))
+    return (composite - mean) / std
+
+
+def _colours(composite: Tensor) -> Tensor:
+    return torch.cat([composite * 2 - 1, chromaticity(composite)], dim=1)

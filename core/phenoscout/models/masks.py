@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from phenoscout.models.protocols import Sighting
+from phenoscout.raster.grid import Box
 
 _MAX_COVERED = 0.5
 """A mask is dropped as a duplicate if the leaves already found cover more than this share of it."""
@@ -45,19 +46,32 @@ def label_leaves(
             masks[index], to_mask, box_labels.shape[::-1], flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         )
         inside = (chance > 0.5) & valid[at]
+        best = best_chances[at]
         size = np.count_nonzero(inside)
-        if not size or np.count_nonzero(box_labels[inside]) > _MAX_COVERED * size:
+        if not size or np.count_nonzero(inside & (best > 0)) > _MAX_COVERED * size:
             continue
         windows.append(at)
         kept.append(index)
         chance *= scores[index]
-        won = inside & (chance > best_chances[at])
-        box_labels[won] = len(kept)
-        np.copyto(best_chances[at], chance, where=won)
-    for label, at in enumerate(windows, 1):
-        count, parts = cv2.connectedComponents((labels[at] == label).view(np.uint8), connectivity=4)
-        if count > 2:
-            sizes = np.bincount(parts.ravel())
-            is_fragment = sizes < _FRAGMENT_SHARE * sizes[1:].max()
-            labels[at][(parts > 0) & is_fragment[parts]] = 0
-    return Sighting(labels, scores[kept].astype(np.float32))
+        won = inside & (chance > best)
+        np.copyto(box_labels, len(kept), where=won)
+        np.copyto(best, chance, where=won)
+    found = {}
+    for label, (rows, columns) in enumerate(windows, 1):
+        own = _without_fragments(labels[rows, columns], label)
+        left, top, width, height = cv2.boundingRect(own.view(np.uint8))
+        if width:
+            found[label] = Box(top, left, top + height, left + width).moved(rows.start, columns.start)
+    return Sighting(labels, scores[kept].astype(np.float32), found)
+
+
+def _without_fragments(labels: NDArray[np.int32], label: int) -> NDArray[np.bool_]:
+    """Take a label off its small detached parts, and return the mask of the rest."""
+    own = np.asarray(labels == label)
+    count, parts = cv2.connectedComponents(own.view(np.uint8), connectivity=4)
+    if count > 2:
+        sizes = np.bincount(parts.ravel())
+        fragments = own & (sizes < _FRAGMENT_SHARE * sizes[1:].max()).take(np.asarray(parts))
+        labels[fragments] = 0
+        own &= ~fragments
+    return own

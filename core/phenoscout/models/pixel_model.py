@@ -134,7 +134,9 @@ def classes_by_hysteresis(
     lesions = sure.view(np.uint8)
     possible = (sure | (disease > extent)).view(np.uint8)
     for _ in range(_PEAK_REACH_PX):
-        lesions = cv2.dilate(lesions, _EIGHT_NEIGHBOURS) & possible
+        before, lesions = lesions, cv2.dilate(lesions, _EIGHT_NEIGHBOURS) & possible
+        if np.count_nonzero(lesions) == np.count_nonzero(before):
+            break
     at = np.flatnonzero(lesions.view(bool))
     around = cv2.blur(disease, (_SURROUND_PX,) * 2, borderType=cv2.BORDER_REFLECT).take(at)
     own = disease.take(at)

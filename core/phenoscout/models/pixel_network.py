@@ -21,7 +21,8 @@ def conv_block(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.
 
 def chromaticity(composite: Tensor) -> Tensor:
     """Return each band's share of the light, centred on grey. It stays the same from sun into shade."""
-    return (composite + 0.02) / (composite.sum(dim=1, keepdim=True) + 0.06) * 12 - 4
+    red, green, blue = torch.split(composite, 1, dim=1)
+    return (composite + 0.02) * (12 / (red + green + blue + 0.06)) - 4
 
 
 class PixelNetwork(nn.Module):

@@ -66,5 +66,8 @@ class LeafJudge(PixelClassifier, Protocol):
     def examine(self, patch: Patch) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         """Return the class and the evidence of each pixel of a patch that covers a `context` box."""
 
-    def disease_chance(self, evidence: NDArray[np.uint8], pixel_mm: float) -> float:
-        """Return the chance that a leaf is diseased, from the evidence of all its pixels."""
+    def odds(self, evidence: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Return what each pixel of a picture adds to the odds that its leaf is diseased."""
+
+    def disease_chance(self, odds: NDArray[np.float64], pixel_mm: float) -> NDArray[np.float64]:
+        """Return the chance that each leaf is diseased, from the sum of its pixels' odds."""
