@@ -137,7 +137,9 @@ class Scene:
         cell = cell_px(self.pixel_mm)
         padding = -side_px % cell
         whole_cells = np.pad(planes, [(0, 0), (0, padding), (0, padding)])
-        planes *= exposure_gains(whole_cells, cell)[:side_px, :side_px] * np.float32(2 ** rng.normal(0, 0.15))
+        planes *= exposure_gains(whole_cells[:, ::2, ::2], cell)[:side_px, :side_px] * np.float32(
+            2 ** rng.normal(0, 0.15)
+        )
         return np.minimum(planes, HEADROOM)
 
 

@@ -20,9 +20,12 @@ from phenoscout.cameras.optics import read_optics
 from phenoscout.ground import WGS84, Frame, reprojected
 from phenoscout.leaves.judging import Judge
 from phenoscout.leaves.quality import Quality
+from phenoscout.photos.class_canvas import ClassCanvas
+from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import Patch
 from phenoscout.simulation.spot_photos import save_photo
 from tests import farm, garden
-from tests.stand_ins import ColourClassifier, ColourDetector
+from tests.stand_ins import ColourClassifier, ColourDetector, colour_classes
 from tests.test_cli import run
 
 STAND_INS = {"leaf_model": ColourDetector(), "pixel_model": ColourClassifier()}
@@ -337,3 +340,19 @@ def test_a_plan_from_a_sample_photo_warns_of_flying_low_and_of_wide_gaps(data, t
         words in result.stderr for words in ("2.3 m above the crop is low", "Wires", "downwash", "unknown")
     )
     assert all(words in result.stdout for words in ("on 1 battery", "under 85 m wide", "no mission"))
+
+
+def test_windows_that_overlap_are_classed_once_and_as_the_whole_is():
+    class Counting(ColourClassifier):
+        seen = 0
+
+        def classify(self, patch):
+            self.seen += patch.valid.size
+            return super().classify(patch)
+
+    pixels = canopy(lambda row, column: row % 2).transpose(2, 0, 1).astype(np.float32)
+    whole = Patch(Box(0, 0, 800, 800), pixels, np.ones((800, 800), bool))
+    canvas = ClassCanvas(classifier := Counting())
+    for box in Box(200, 200, 600, 600), Box(0, 200, 400, 600), Box(0, 0, 600, 400), Box(50, 50, 99, 99):
+        assert (canvas.classes(whole.part(box)).classes == colour_classes(whole.part(box).pixels)).all()
+    assert classifier.seen == 400 * 400 + 232 * 400 + 600 * 232

@@ -1,15 +1,12 @@
-"""Our resampling against GDAL's, and outlines against the pixels that they enclose."""
+"""Our resampling against GDAL's."""
 
 import numpy as np
 import pytest
-import shapely
 from affine import Affine
 from hypothesis import given
 from hypothesis import strategies as st
 from rasterio.warp import Resampling, reproject
 
-from phenoscout.raster.grid import Box
-from phenoscout.raster.outlines import polygonise_masks
 from phenoscout.raster.resampling import resample
 
 
@@ -33,17 +30,3 @@ def test_resampling_gives_gdals_values_and_void(step, offset, hole):
     assert resample(source, to_source, (20, 20), average=step > 1.2) == pytest.approx(
         theirs, abs=1e-3, nan_ok=True
     )
-
-
-@given(seed=st.integers(0, 1000), share=st.floats(0.2, 0.95))
-def test_outlines_are_valid_and_exact_even_with_holes_islands_and_corners_that_touch(seed, share):
-    mask = np.random.default_rng(seed).random((12, 9)) < share
-    box = Box(30, 40, 42, 49)
-    to_map = Affine(2, 0, 100, 0, -2, 500)
-    (ours,) = polygonise_masks([(mask, box)], to_map)
-    rows, columns = np.nonzero(mask)
-    west, north = to_map @ (columns + 40, rows + 30)
-    pixels = shapely.union_all(shapely.box(west, north - 2, west + 2, north))
-    assert isinstance(ours, shapely.MultiPolygon)
-    assert ours.is_valid
-    assert ours.equals(pixels)

@@ -1,12 +1,14 @@
 """Cases that can be worked out by hand, through real files. A pixel is 2.5 mm, or 0.0625 cm²."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from affine import Affine
 
 from phenoscout import PhenoscoutWarning, PixelClass
-from phenoscout.leaves.traits import measure_traits
 from tests import garden
+from tests.stand_ins import ColourClassifier
 
 EAST, SOUTH = garden.ground_metres()
 LEAF = np.s_[40:120, 50:150]
@@ -86,14 +88,26 @@ def test_a_wall_is_capped_at_70_degrees(tmp_path):
     assert_fields(square_leaf(tmp_path, heights_m=20 * EAST), slope_deg=70)
 
 
-def test_a_leaf_with_no_tissue_has_unknown_severity_not_zero():
-    traits = measure_traits(np.ones((4, 4), bool), np.full((4, 4), PixelClass.OTHER), None, 1e-4, 3)
-    assert (traits.plan_area_cm2, traits.ds_cover_pct, traits.ds_area_pct, traits.lesions) == (
-        16,
-        None,
-        None,
-        None,
-    )
+def test_a_leaf_with_no_tissue_has_unknown_severity_not_zero(tmp_path):
+    class AllOther(ColourClassifier):
+        def classify(self, patch):
+            return np.full(patch.box.shape, PixelClass.OTHER)
+
+    fields = square_leaf(tmp_path, pixel_model=AllOther())
+    assert_fields(fields, plan_area_cm2=LEAF_CM2, healthy_cm2=0)
+    assert [fields[name] for name in ("ds_cover_pct", "ds_area_pct", "lesions")] == [None] * 3
+
+
+@pytest.mark.parametrize("resolution_mm", [1, 2.5])
+def test_leaves_that_touch_each_keep_their_own_slope(tmp_path, resolution_mm):
+    """A flat leaf lies 10 cm above one that is tilted by 60 degrees, and a narrow one is tilted by 45."""
+    heights_m = np.select([EAST < 0.3, EAST < 0.325], [0.9, 0.4 + SOUTH], SOUTH * np.tan(np.radians(60)))
+    ortho = garden.write(tmp_path / "ortho.tif")
+    dsm = garden.write(tmp_path / "dsm.tif", (150 + heights_m[None]).astype(np.float32))
+    leaves = [garden.rectangle(left, 0.1, right, 0.25) for left, right in pairwise([0.2, 0.3, 0.325, 0.45])]
+    outlines = garden.write_layer(tmp_path / "outlines.gpkg", leaves)
+    found = slopes(ortho, dsm, outlines=outlines, leaf_model=None, resolution_mm=resolution_mm)
+    assert found == pytest.approx([45, 0, 60], abs=0.5)
 
 
 def tilted_dsm(path, crs=garden.UTM, transform=garden.TRANSFORM, shape=garden.SHAPE, unit_m=1, **profile):

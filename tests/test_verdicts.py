@@ -1,6 +1,7 @@
 """A leaf is judged as a whole, and its lesions agree with that verdict."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +9,9 @@ from scipy.special import expit
 
 import phenoscout
 from phenoscout import PixelClass
-from phenoscout.leaves.classification import Classed, judge_leaf
+from phenoscout.leaves.classification import Classed
+from phenoscout.leaves.leaf_map import LeafMap
+from phenoscout.leaves.lesions import judge_leaves
 from phenoscout.leaves.traits import measure_traits
 from phenoscout.models.loading import load_pixel_classifier
 
@@ -28,8 +31,12 @@ def leaf():
 
 
 def judged(model, mask, pixels, pixel_area_m2=MM2):
-    chance, classes = judge_leaf(model, mask, pixels, pixel_area_m2)
-    return chance, measure_traits(mask, classes, None, pixel_area_m2, 3), classes
+    leaves = LeafMap(mask.astype(np.int32), 1)
+    verdicts = judge_leaves(model, leaves, pixels, pixel_area_m2, 3)
+    traits = vars(measure_traits(leaves, verdicts, None, pixel_area_m2))
+    lesions = np.zeros(mask.shape, bool)
+    lesions.put(verdicts.diseased, True)
+    return verdicts.chances[0], SimpleNamespace(**{name: own[0] for name, own in traits.items()}), lesions
 
 
 def test_a_healthy_leaf_has_no_lesion_whatever_its_pixels_and_its_neighbour(model):
@@ -62,8 +69,8 @@ def test_a_diseased_leaf_keeps_its_lesions(model):
 def test_a_diseased_leaf_with_no_diseased_pixel_gets_a_lesion_at_its_evidence(model, pixel_mm, lesion_px):
     mask, pixels = leaf()
     pixels.evidence[2, 2] = SURE
-    _, traits, classes = judged(model, mask, pixels, pixel_mm**2 * MM2)
-    assert (traits.lesions, traits.ds_cover_pct, classes[2, 2]) == (1, lesion_px, PixelClass.DISEASED)
+    _, traits, lesions = judged(model, mask, pixels, pixel_mm**2 * MM2)
+    assert (traits.lesions, traits.ds_cover_pct, lesions[2, 2]) == (1, lesion_px, True)
 
 
 def test_an_outline_on_soil_is_neither_healthy_nor_diseased(model):
@@ -71,13 +78,23 @@ def test_an_outline_on_soil_is_neither_healthy_nor_diseased(model):
     pixels.classes[:] = PixelClass.SOIL
     pixels.evidence[5, 5] = SURE
     chance, traits, _ = judged(model, mask, pixels)
-    assert (chance, traits.lesions) == (None, None)
+    assert np.isnan([chance, traits.lesions]).all()
+
+
+def test_a_patch_of_disease_over_two_leaves_is_judged_and_counted_on_each_by_itself(model):
+    """The patch is a U. Its arms lie on the first leaf, and join only on the second."""
+    labels = np.repeat(np.arange(1, 4, dtype=np.int32), 100).reshape(30, 10)
+    pixels = Classed.without_evidence(np.ones(labels.shape, np.uint8))
+    pixels.classes[6:12, [2, 6]] = pixels.classes[11, 2:7] = pixels.classes[25, 2:7] = PixelClass.DISEASED
+    pixels.evidence[[8, 11], 2] = SURE
+    verdicts = judge_leaves(model, LeafMap(labels, 3), pixels, MM2, 3)
+    assert verdicts.lesions.tolist() == [2, 1, 0]
 
 
 def test_the_odds_of_a_leafs_pixels_add_up(model):
     """The code 112 stands for even odds, and a pixel of 2 mm counts twice."""
     slope, offset = (model.card.settings[name] for name in ("chance_slope", "chance_offset"))
-    assert model.disease_chance(np.full(3, 112), 2) == pytest.approx(
+    assert model.disease_chance(model.odds(np.full((1, 3), 112, np.uint8)).sum(), 2) == pytest.approx(
         expit(slope * np.log(3 * 2) + offset), abs=1e-4
     )
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -115,18 +116,18 @@ def check_workers(
 
 
 @contextmanager
-def open_workers(count: int | None, scheduler: str | None, worthwhile: int) -> Iterator[Workers]:
+def open_workers(count: int | None, scheduler: str | None, worthwhile: int, module: str) -> Iterator[Workers]:
     """Start worker processes or connect to a Dask scheduler, for the length of the context.
 
     By default there is a process for each core, up to `_MAX_BY_DEFAULT`, but no more than are `worthwhile`
-    for a job of this size.
+    for a job of this size. They import the `module` that has the tasks while this process gets ready.
     """
     cores = loky.cpu_count(only_physical_cores=True)
     if count is None:
         # A daemon, such as a worker of multiprocessing.Pool, may start no processes.
         count = 1 if multiprocessing.current_process().daemon else min(cores, _MAX_BY_DEFAULT, worthwhile)
     if scheduler or count > 1:
-        pool = _cluster(scheduler) if scheduler else _processes(count, max(cores // count, 1))
+        pool = _cluster(scheduler) if scheduler else _processes(count, max(cores // count, 1), module)
         with pool as workers:
             yield workers
     else:
@@ -134,13 +135,13 @@ def open_workers(count: int | None, scheduler: str | None, worthwhile: int) -> I
 
 
 @contextmanager
-def _processes(count: int, threads: int) -> Iterator[Workers]:
+def _processes(count: int, threads: int, module: str) -> Iterator[Workers]:
     """Start a pool of processes.
 
     Unlike multiprocessing, loky doesn't run the user's script again in each worker.
     """
     executor = loky.ProcessPoolExecutor(
-        count, timeout=_IDLE_S, initializer=_init_worker, initargs=(os.getpid(),), env=_ENVIRONMENT
+        count, timeout=_IDLE_S, initializer=_init_worker, initargs=(os.getpid(), module), env=_ENVIRONMENT
     )
     try:
         executor.submit(int)  # Starts them, while this process loads its models.
@@ -180,7 +181,7 @@ def _cluster(address: str) -> Iterator[Workers]:
             ) from error
 
 
-def _init_worker(parent: int) -> None:
+def _init_worker(parent: int, module: str) -> None:
     """Make a new worker leave Ctrl-C to its parent, and end if the parent is killed."""
 
     def watch() -> None:
@@ -190,9 +191,10 @@ def _init_worker(parent: int) -> None:
                 time.sleep(0.5)
         os._exit(1)
 
-    gc.freeze()  # Without psutil, loky collects garbage every second. That need not go through the modules.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
+    import_module(module)
+    gc.freeze()  # No collection of garbage need go through the modules.
 
 
 def _run(

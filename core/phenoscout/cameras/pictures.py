@@ -132,14 +132,46 @@ def read_pixels(path: Path, scale: float = 1, *, upright: bool = True) -> Pixels
         return np.array(ImageOps.exif_transpose(small) if upright else small)
 
 
-def read_centre(path: Path, side_px: int, scale: float) -> Pixels:
-    """Read the square of up to `side_px` at a picture's centre, unturned, at `scale` times its size."""
-    with opened(path) as image:
-        left, top = (max(side - side_px, 0) // 2 for side in image.size)
-        pixels = np.asarray(image.crop((left, top, image.width - left, image.height - top)).convert("RGB"))
-    method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-    size = [max(round(side * scale), 1) for side in pixels.shape[1::-1]]
-    return np.asarray(cv2.resize(pixels, size, interpolation=method), np.uint8)
+@dataclass(frozen=True)
+class Centre:
+    """This is the square at a picture's centre, `rim` (across, down) within the edges of a decoded image.
+
+    Most of it is never looked at, so only the parts that are asked for become arrays.
+    """
+
+    image: Image.Image
+    rim: tuple[int, int] = (0, 0)
+
+    @classmethod
+    def read(cls, path: Path, side_px: int, scale: float) -> "Centre":
+        """Read the square of up to `side_px`, unturned, at `scale` times its size."""
+        with opened(path) as image:
+            image.load()
+            rim = max(image.width - side_px, 0) // 2, max(image.height - side_px, 0) // 2
+            centre = cls(image if image.mode == "RGB" else image.convert("RGB"), rim)
+            if scale == 1:
+                return centre
+            pixels = centre.part(0, 0, *centre.shape)
+        size = [max(round(side * scale), 1) for side in pixels.shape[1::-1]]
+        method = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
+        return cls(Image.fromarray(cv2.resize(pixels, size, interpolation=method)))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Return the numbers of rows and columns."""
+        return self.image.height - 2 * self.rim[1], self.image.width - 2 * self.rim[0]
+
+    def part(self, top: int, left: int, bottom: int, right: int) -> Pixels:
+        """Return the pixels of a box that lies within the square."""
+        across, down = self.rim
+        return np.asarray(self.image.crop((left + across, top + down, right + across, bottom + down)))
+
+    def thinned(self, step_px: int) -> Pixels:
+        """Return about one pixel in `step_px` along each side."""
+        rows, columns = self.shape
+        box = (*self.rim, self.rim[0] + columns, self.rim[1] + rows)
+        size = -(-columns // step_px), -(-rows // step_px)
+        return np.asarray(self.image.resize(size, Image.Resampling.NEAREST, box))
 
 
 def read_mask(path: Path) -> tuple[NDArray[np.int64], bool]:

@@ -1,5 +1,6 @@
 """A job reports to a person with a progress bar and a summary, or to a program in JSON lines."""
 
+import gc
 import io
 import json
 import signal
@@ -39,6 +40,7 @@ def run(
     """
     # Being told to stop should clean up the drafts, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.freeze()  # No collection of garbage need go through the modules, not even that at the exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():

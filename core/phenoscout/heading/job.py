@@ -236,7 +236,7 @@ def estimate_heading(
             counted = [
                 (series, counter) for series, counter in zip(all_series, counters, strict=True) if counter
             ]
-            with open_workers(workers, scheduler, worthwhile=1) as pool:
+            with open_workers(workers, scheduler, 1, __name__) as pool:
                 cached = count_frames(counted, Path(model) if model else None, frame_cache, pool, progress)
         # A frame that several regions skip counts once.
         skips = dict.fromkeys((s.name, frame.name, frame.skipped) for s in all_series for frame in s.frames)

@@ -44,7 +44,8 @@ class Prediction:
             found.confidences,
             boxes,
             self.pixels.evidence,
-            *_run_length_encode(found.labels),
+            # A worker holds the labels of nine tiles, so they take the smallest type that fits them.
+            *_run_length_encode(found.labels.astype(np.min_scalar_type(len(found.confidences)))),
             *_run_length_encode(self.pixels.classes),
         )
 

@@ -1,5 +1,6 @@
 """A picture's real detail is measured from its steps, the differences between neighbouring pixels."""
 
+from functools import lru_cache
 from math import ceil
 
 import cv2
@@ -27,20 +28,29 @@ def faded_detail_mm(steps: Floats, pixel_mm: float) -> float:
     It is 0 if the contrast doesn't fade. Plants and soil are made of edges, whose steps are equally strong at
     all wavelengths.
     """
-    shortest = max(_REFERENCE_WAVE_MM, _MIN_REFERENCE_WAVE_PX * pixel_mm)
-    count = ceil(_BANDS_PER_OCTAVE * np.log2(shortest / (2 * pixel_mm)))
-    edges = np.append(0.5 / shortest, np.geomspace(1 / shortest, 0.5 / pixel_mm, count + 1))
-    length = fft.next_fast_len(max(steps.shape[1], round(8 * shortest / pixel_mm)), real=True)
+    length, starts, frequencies = _bands(steps.shape[1], pixel_mm)
     power = np.square(np.abs(fft.rfft(steps, length))).sum(axis=0)
-    starts = np.searchsorted(fft.rfftfreq(length, pixel_mm), edges[:-1])
     amplitude = np.sqrt(np.add.reduceat(power, starts) / np.diff(starts, append=len(power)))
     faded = np.flatnonzero(amplitude < _FADED * amplitude[0])
     if not faded.size:
         return 0
     around = [faded[0], faded[0] - 1]
-    frequencies = np.sqrt(edges[1:] * edges[:-1])
     fades_at = np.interp(_FADED * amplitude[0], amplitude[around], frequencies[around])
     return 1 / (_PIXELS_PER_WAVE * float(fades_at))
+
+
+@lru_cache(64)
+def _bands(line_px: int, pixel_mm: float) -> tuple[int, NDArray[np.intp], NDArray[np.float64]]:
+    """Return the length of the transform, the first term of each band of waves, and each band's frequency."""
+    shortest = max(_REFERENCE_WAVE_MM, _MIN_REFERENCE_WAVE_PX * pixel_mm)
+    count = ceil(_BANDS_PER_OCTAVE * np.log2(shortest / (2 * pixel_mm)))
+    edges = np.append(0.5 / shortest, np.geomspace(1 / shortest, 0.5 / pixel_mm, count + 1))
+    length = fft.next_fast_len(max(line_px, round(8 * shortest / pixel_mm)), real=True)
+    return (
+        length,
+        np.searchsorted(fft.rfftfreq(length, pixel_mm), edges[:-1]),
+        np.sqrt(edges[1:] * edges[:-1]),
+    )
 
 
 def is_textured(steps: Floats, valid_px: int) -> bool:

@@ -14,8 +14,8 @@ from phenoscout.ground import polygons_of
 from phenoscout.leaves.blocks import NOT_CLASSED, Block
 from phenoscout.leaves.classification import Classed
 from phenoscout.leaves.layers import LEAVES, SCOUTED_FIELDS
+from phenoscout.leaves.leaf_map import apart
 from phenoscout.leaves.seams import LeafMask
-from phenoscout.leaves.segmentation import lesion_rows
 from phenoscout.leaves.survey import Survey
 from phenoscout.leaves.surveyed import surveyed_rows
 from phenoscout.leaves.tiling import Tile
@@ -102,14 +102,18 @@ def measure_outlines(survey: Survey, tile: Tile, ids: Sequence[int], shapes: NDA
         if wanted:
             needed = Box.hull(*wanted)
             classed[needed.within(box)] = survey.class_mapper.classify(needed)
-    traits, spots = survey.traits(leaves, box, classed)
+    traits: dict[int, Mapping[str, Any]] = {}
+    lesions = []
+    for group in apart(leaves, box):
+        measured = survey.measurer.rows([leaves[index] for index in group], box, classed)
+        traits |= {fields["leaf_id"]: fields for _, fields in measured.leaves}
+        lesions += measured.lesions
     rows: list[Row] = [
-        (polygons_of(shape), own | {"confidence": None}) for shape, own in zip(shapes, traits, strict=True)
+        (polygons_of(shape), {**traits[leaf_id], "confidence": None})
+        for leaf_id, shape in zip(ids, shapes, strict=True)
     ]
     qualities = {piece: survey.judge(pixels.part(piece)) for piece in survey.judge.pieces(core)}
     ground = surveyed_rows(survey.grid, core, seen, qualities, survey.judge.source_mm, survey.area)
-    # Leaves may overlap, so each one's lesions are traced apart.
-    lesions = [row for spot in spots for row in lesion_rows([spot], survey.grid)]
     return Block(core, rows, ground, survey.for_class_map(classed.classes, box, core), lesions)
 
 

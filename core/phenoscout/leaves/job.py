@@ -172,7 +172,7 @@ def measure_leaves(
         rasters = method.open_rasters(flight, stack)
         ground = coverage.on(rasters.grid)
         worthwhile = 1 if models.is_on_gpu else worthwhile_workers(ground, rasters.grid)
-        pool = stack.enter_context(open_workers(workers, scheduler, worthwhile))
+        pool = stack.enter_context(open_workers(workers, scheduler, worthwhile, Schedule.__module__))
         tile_long_strips(
             rasters.files, 1.5 * tile_px * rasters.pixel_mm / 1000, drafts.package.parent, progress
         )

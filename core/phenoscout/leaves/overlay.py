@@ -1,64 +1,43 @@
 """An overlay is a small JPEG of measured ground, with the leaves' outlines and their lesions drawn on."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
+import shapely
+from affine import Affine
 from numpy.typing import NDArray
 
 from phenoscout.classes import CLASS_COLOURS, PixelClass
-from phenoscout.raster.grid import Box
-from phenoscout.raster.view import View
-
-Mask = NDArray[np.bool_]
+from phenoscout.leaves.measuring import LeafRows
+from phenoscout.raster.grid import Box, Grid
+from phenoscout.raster.mosaic import PhotoMosaic
 
 _LONGEST_PX = 1100
-_QUALITY = 72
+_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 72, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
 _HEALTHY_OUTLINE = (255, 255, 255)
 _DISEASED_OUTLINE = (255, 200, 0)
-_RING = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))
+_RING_PX = 10
 
 
-class Overlay:
-    """An overlay collects ground and leaves on the grid of a view."""
+def overlay_jpeg(photo: PhotoMosaic, grid: Grid, boxes: Sequence[Box], rows: LeafRows) -> bytes:
+    """Draw these boxes of a photo, and the leaves. A lesion gets a ring, which leaves the spot in view."""
+    around = [grid.box_around(shapely.total_bounds(rows.shapes))] if rows.leaves else []
+    box = Box.hull(*boxes, *around).clipped(grid.box)
+    scale = min(_LONGEST_PX / max(box.shape), 1)
+    picture = cv2.resize(photo.colours(*box), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    to_picture = Affine.scale(scale) @ ~grid.transform_of(box)
 
-    def __init__(self, view: View) -> None:
-        self._view = view
-        self._boxes: list[Box] = []
-        self._leaves: list[tuple[Box, Mask, Mask | None]] = []
+    def lines(shapes: Sequence[shapely.Geometry]) -> list[NDArray[np.int32]]:
+        rings = shapely.get_exterior_ring(shapely.get_parts(np.array(shapes, object)))
+        points = np.column_stack(to_picture @ shapely.get_coordinates(rings).T).astype(np.int32)
+        return np.split(points, np.cumsum(shapely.get_num_coordinates(rings)))[:-1]
 
-    def show(self, box: Box) -> None:
-        """Make the picture cover this box."""
-        self._boxes.append(box)
-
-    def add(self, box: Box, leaf: Mask, spots: Mask | None) -> None:
-        """Add a leaf whose mask covers `box`, with the mask of its lesions if it has any."""
-        self._boxes.append(box)
-        self._leaves.append((box, leaf, spots))
-
-    def as_jpeg(self) -> bytes:
-        """Draw the picture. A lesion gets a ring, which leaves the spot itself in view."""
-        box = Box.hull(*self._boxes).clipped(self._view.grid.box)
-        stored = np.nan_to_num(self._view.mosaic.read(self._view.grid, box, self._view.roles))
-        picture = np.ascontiguousarray(stored.transpose(1, 2, 0).clip(0, 255), np.uint8)
-        for own, leaf, spots in self._leaves:
-            outlines: list[tuple[Any, tuple[int, int, int]]] = [
-                (leaf.view(np.uint8), _HEALTHY_OUTLINE if spots is None else _DISEASED_OUTLINE)
-            ]
-            if spots is not None:
-                outlines.append((cv2.dilate(spots.view(np.uint8), _RING), CLASS_COLOURS[PixelClass.DISEASED]))
-            for mask, colour in outlines:
-                offset = own.left - box.left, own.top - box.top
-                contours, _ = cv2.findContours(
-                    mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=offset
-                )
-                cv2.drawContours(picture, contours, -1, colour, 1 + max(box.shape) // _LONGEST_PX)
-        scale = min(_LONGEST_PX / max(box.shape), 1)
-        small = cv2.resize(picture[..., ::-1], None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-        options = [
-            cv2.IMWRITE_JPEG_QUALITY,
-            _QUALITY,
-            cv2.IMWRITE_JPEG_SAMPLING_FACTOR,
-            cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444,
-        ]
-        return cv2.imencode(".jpg", small, options)[1].tobytes()
+    for is_diseased, colour in ((False, _HEALTHY_OUTLINE), (True, _DISEASED_OUTLINE)):
+        own = [shape for shape, fields in rows.leaves if bool(fields["lesions"]) == is_diseased]
+        cv2.polylines(picture, lines(own), False, colour)
+    spots = np.zeros(picture.shape[:2], np.uint8)
+    cv2.polylines(spots, lines([shape for shape, _ in rows.lesions]), False, (1,), _RING_PX)
+    rings, _ = cv2.findContours(spots, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    cv2.drawContours(picture, rings, -1, CLASS_COLOURS[PixelClass.DISEASED])
+    return cv2.imencode(".jpg", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), _JPEG)[1].tobytes()

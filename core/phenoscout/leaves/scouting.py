@@ -9,14 +9,12 @@ from itertools import islice
 
 import numpy as np
 import shapely
-from numpy.typing import NDArray
 
 from phenoscout.errors import require_range
 from phenoscout.ground import inner_points
 from phenoscout.leaves.blocks import Block
 from phenoscout.leaves.quadrats import MIN_QUADRATS, QUADRAT_PX, QUADRATS_TO_FIND_A_FOCUS, quadrats
 from phenoscout.leaves.seams import IDS_PER_TILE, LeafMask
-from phenoscout.leaves.segmentation import lesion_rows, outlines_of
 from phenoscout.leaves.survey import Survey
 from phenoscout.leaves.surveyed import surveyed_rows
 from phenoscout.raster.grid import Box
@@ -118,7 +116,7 @@ def _measure_quadrat(
     for window in windows:
         is_read = window == windows[0] and survey.view is survey.pixel_view
         patch = pixels.part(window) if is_read else survey.view.patch(window)
-        leaves, shapes = leaves_in(survey, patch, square, piece, quadrat)
+        leaves = leaves_in(survey, patch, square, quadrat)
         if not any(leaf.cut for leaf in leaves):
             break
     if not leaves:
@@ -126,14 +124,13 @@ def _measure_quadrat(
     box = Box.hull(*(leaf.box for leaf in leaves))
     is_in_first_window = box.overlap(windows[0]) == box
     classed = survey.class_mapper.classify(box, pixels if is_in_first_window else None)
-    traits, spots = survey.traits(leaves, box, classed)
-    return list(zip(shapes, traits, strict=True)), seen, lesion_rows(spots, survey.grid)
+    rows = survey.measurer.rows(leaves, box, classed)
+    rows = rows.only(shapely.contains(piece, inner_points(rows.shapes, survey.grid.crs)))
+    return rows.leaves, seen, rows.lesions
 
 
-def leaves_in(
-    survey: Survey, patch: Patch, square: Box, piece: shapely.Geometry, quadrat: int
-) -> tuple[list[LeafMask], NDArray[np.object_]]:
-    """Detect the leaves of `patch`, and return the masks and outlines of those that count for `piece`."""
+def leaves_in(survey: Survey, patch: Patch, square: Box, quadrat: int) -> list[LeafMask]:
+    """Detect the leaves of `patch`, and return those that reach into `square`."""
     view = patch.box.clipped(survey.grid.box)
     sighting = survey.segmenter.detect(patch.part(view))
     near = []
@@ -145,6 +142,4 @@ def leaves_in(
             mask = labels[box.within(view.padded(1))] == label
             confidence = sighting.confidences[label - 1]
             near.append(LeafMask(quadrat * IDS_PER_TILE + label, box, mask, float(confidence), cut))
-    shapes = outlines_of(near, survey.grid)
-    inside = np.flatnonzero(shapely.contains(piece, inner_points(shapes, survey.grid.crs)))
-    return [near[index] for index in inside], shapes[inside]
+    return near

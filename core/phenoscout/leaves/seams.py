@@ -10,7 +10,8 @@ Every step is a pure function of the tiles' sightings, and each leaf belongs to 
 can be settled in any order, or in different processes, with the same result.
 """
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -54,7 +55,7 @@ class Seams:
 
     def __init__(self, tiling: Tiling, sighting_of: Callable[[Tile], Sighting]) -> None:
         self._tiling = tiling
-        self._sighting = lru_cache(12)(sighting_of)
+        self._sighting = lru_cache(10)(sighting_of)
         self._boxes = lru_cache(12)(self._find_boxes)
         self._matches = lru_cache(64)(self._find_matches)
         self._leaf = lru_cache(4096)(self._join)
@@ -75,6 +76,26 @@ class Seams:
             elif (leaf := self._leaf((tile, label))) and leaf.leaf_id == number * IDS_PER_TILE + label:
                 leaves[label] = self._resolve_overlaps(leaf)  # type: ignore[assignment]
         return [leaf for leaf in leaves.values() if leaf]
+
+    def others(self, tile: Tile, leaves: Sequence[LeafMask], box: Box) -> NDArray[np.bool_]:
+        """Return the pixels of `box` that may be another leaf's, beside these settled leaves of `tile`."""
+        alone = self._tiling.alone(tile)
+        own = defaultdict(list)
+        tiles = {tile}
+        for leaf in leaves:
+            pieces = [(tile, leaf.leaf_id % IDS_PER_TILE)]
+            if leaf.box.overlap(alone) != leaf.box:
+                pieces = self._pieces(pieces[0])
+                tiles.update(self._tiling.touching(leaf.box))
+            for seen_by, label in pieces:
+                own[seen_by].append(label)
+        others = np.zeros(box.shape, bool)
+        for seen_by in tiles:
+            is_other = np.ones(len(self._sighting(seen_by).confidences) + 1, bool)
+            is_other[[0, *own[seen_by]]] = False
+            view = box.clipped(self._box(seen_by))
+            others[view.within(box)] |= is_other.take(self._labels(seen_by, view))
+        return others
 
     def _find_boxes(self, tile: Tile) -> dict[int, Box]:
         corner = self._box(tile)[:2]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from phenoscout.leaves.leaf_map import LeafMap
 from phenoscout.leaves.seams import LeafMask, Seams
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.leaves.tiling import Tiling
@@ -13,8 +14,7 @@ from phenoscout.models.answers import checked_sighting
 from phenoscout.models.protocols import LeafDetector, Sighting
 from phenoscout.raster.grid import Box, Grid
 from phenoscout.raster.mosaic import Patch
-from phenoscout.raster.outlines import polygonise_masks
-from phenoscout.vector.schema import Row
+from phenoscout.raster.outlines import exact_outlines
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,8 @@ class Segmenter:
 
 
 def outlines_of(leaves: Sequence[LeafMask], grid: Grid) -> NDArray[np.object_]:
-    """Return the leaves as polygons on the map."""
-    return polygonise_masks([(leaf.mask, leaf.box) for leaf in leaves], grid.transform)
-
-
-def lesion_rows(spots: Sequence[LeafMask], grid: Grid) -> list[Row]:
-    """Return a row of the layer `lesions` for the lesions of each leaf."""
-    return [
-        (shape, {"leaf_id": leaf.leaf_id})
-        for shape, leaf in zip(outlines_of(spots, grid), spots, strict=True)
-    ]
+    """Return the exact outlines of leaves that don't overlap, on the map."""
+    if not leaves:
+        return np.zeros(0, object)
+    box = Box.hull(*(leaf.box for leaf in leaves))
+    return exact_outlines(LeafMap.of(leaves, box).labels, box, grid.transform)

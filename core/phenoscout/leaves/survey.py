@@ -1,24 +1,22 @@
 """A survey outlines and classifies each tile, and then settles its seams and measures its leaves."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, lru_cache
 
-import cv2
 import numpy as np
 import shapely
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.leaves.blocks import NOT_CLASSED, Block, Prediction
-from phenoscout.leaves.classification import Classed, Classes, ClassMapper, judge_leaf
+from phenoscout.leaves.classification import Classed, Classes, ClassMapper
 from phenoscout.leaves.judging import Judge
-from phenoscout.leaves.seams import LeafMask, Seams
-from phenoscout.leaves.segmentation import Segmenter, lesion_rows, outlines_of
+from phenoscout.leaves.lesions import keep_lesions
+from phenoscout.leaves.measuring import LeafMeasurer
+from phenoscout.leaves.seams import Seams
+from phenoscout.leaves.segmentation import Segmenter
 from phenoscout.leaves.settings import LeafSettings
-from phenoscout.leaves.slope import pixel_slopes
 from phenoscout.leaves.surveyed import surveyed_rows
 from phenoscout.leaves.tiling import Tile
-from phenoscout.leaves.traits import keep_lesions, measure_traits
 from phenoscout.models.loading import Models
 from phenoscout.models.pixel_model import for_pixel_size
 from phenoscout.models.protocols import Sighting
@@ -26,11 +24,9 @@ from phenoscout.raster.flight import Rasters
 from phenoscout.raster.grid import Box
 from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.raster.view import View
-from phenoscout.vector.schema import Row
 
 _LEAF_REACH_M = 0.3
-_CACHED_TILES = 12
-_FOUR_NEIGHBOURS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+_CACHED_TILES = 10
 
 
 class Survey:
@@ -67,11 +63,10 @@ class Survey:
         )
         self.classifier = for_pixel_size(models.classifier, rasters.pixel_mm)
         self.class_mapper = ClassMapper(self.classifier, self.pixel_view, rasters.dsm)
+        self.measurer = LeafMeasurer(self.class_mapper, settings.min_lesion_mm2)
         self.judge = Judge.of(rasters, models.classifier.card)
         self.tiling = self.segmenter.tiling(self.grid.box)
         self._given: Mapping[Tile, bytes] = {}
-        self._prediction = lru_cache(_CACHED_TILES)(self._given_or_predicted)
-        self._seams = Seams(self.tiling, self._sighting)
         self._pixel_m = self.grid.pixel_sides_m()
         self._pixel_m2 = self.grid.pixel_area_m2()
         shapely.prepare(area)
@@ -80,6 +75,15 @@ class Survey:
     def whites(self) -> tuple[float, float]:
         """Return the white levels of the leaf model's view, and of the pixel model's."""
         return self.view.white, self.pixel_view.white
+
+    # These two refer back to the survey. A photo's survey never makes them, and so is freed at once.
+    @cached_property
+    def _prediction(self) -> Callable[[Tile], Prediction]:
+        return lru_cache(_CACHED_TILES)(self._given_or_predicted)
+
+    @cached_property
+    def _seams(self) -> Seams:
+        return Seams(self.tiling, self._sighting)
 
     def tiles(self) -> list[Tile]:
         """Return the tiles that may hold a leaf of the area."""
@@ -97,7 +101,7 @@ class Survey:
         unclassed = np.where(pixels.part(core).valid, np.uint8(NOT_CLASSED), np.uint8(NOT_SURVEYED))
         classed = Classed.without_evidence(unclassed)
         leaf_boxes = [own.moved(box.top, box.left) for own in sighting.boxes().values()]
-        wanted = [core] if self.class_map else leaf_boxes
+        wanted = [core] if self.class_map else [own for own in leaf_boxes if self._near_area(own, reach_m=0)]
         if wanted and (needed := Box.hull(*wanted).overlap(core)):
             classed[needed.within(core)] = self.class_mapper.classify(needed, pixels)
 
@@ -108,62 +112,18 @@ class Survey:
         """Settle a tile's seams, and measure its leaves. A prediction that isn't given is made here."""
         self._given = predictions
         core = self.tiling.core(tile)
-        leaves = self._seams.settle(tile, self._near_area)
-        shapes = outlines_of(leaves, self.grid)
-        if self.area is not None:
-            inside = np.flatnonzero(shapely.intersects(self.area, shapely.point_on_surface(shapes)))
-            leaves = [leaves[index] for index in inside]
-            shapes = shapes[inside]
-
+        settled = self._seams.settle(tile, self._near_area)
+        leaves = [leaf for leaf in settled if self._near_area(leaf.box, reach_m=0)]
         box = core.hull(*(leaf.box for leaf in leaves))
         classed = self._classed(box, [core, *(leaf.box for leaf in leaves)])
-        classes = classed.classes
-        traits, spots = self.traits(leaves, box, classed)
-        rows: list[Row] = list(zip(shapes, traits, strict=True))
+        rows = self.measurer.rows(leaves, box, classed, self._seams.others(tile, leaves, box))
+        if self.area is not None:
+            rows = rows.only(shapely.intersects(self.area, shapely.point_on_surface(rows.shapes)))
 
-        seen = classes[core.within(box)] != NOT_SURVEYED
+        seen = classed.classes[core.within(box)] != NOT_SURVEYED
         qualities = self._prediction(tile).qualities
         ground = surveyed_rows(self.grid, core, seen, qualities, self.judge.source_mm, self.area)
-        return Block(
-            core, rows, ground, self.for_class_map(classes, box, core), lesion_rows(spots, self.grid)
-        )
-
-    def traits(
-        self, leaves: Sequence[LeafMask], box: Box, classed: Classed
-    ) -> tuple[list[dict[str, object]], list[LeafMask]]:
-        """Return the attributes of each leaf, and the lesions of those that have any.
-
-        The leaves must lie in `box`, which `classed` covers.
-        """
-        dsm = self.rasters.dsm
-        if dsm and leaves:
-            heights_m = dsm.heights_m(box)
-            dsm_pixel_m = max(dsm.file.grid.pixel_sides_m())
-        has_gaps = classed.classes.max() >= NOT_CLASSED
-        rows = []
-        spots = []
-        for leaf in leaves:
-            at = leaf.box.within(box)
-            pixels = classed[at]
-            truncated = leaf.cut
-            if has_gaps:
-                if (pixels.classes[leaf.mask] == NOT_CLASSED).any():
-                    pixels = self.class_mapper.classify(leaf.box)
-                rim = cv2.dilate(leaf.mask.view(np.uint8), _FOUR_NEIGHBOURS).view(bool)
-                truncated |= bool((pixels.classes[rim] == NOT_SURVEYED).any())
-            chance, own = judge_leaf(self.classifier, leaf.mask, pixels, self._pixel_m2)
-            slopes = pixel_slopes(heights_m[at], leaf.mask, self._pixel_m, dsm_pixel_m) if dsm else None
-            traits = measure_traits(leaf.mask, own, slopes, self._pixel_m2, self.settings.min_lesion_mm2)
-            identity = {"leaf_id": leaf.leaf_id, "confidence": round(leaf.confidence, 4)}
-            rows.append(identity | vars(traits) | {"disease_chance": chance, "truncated": truncated})
-            if traits.lesions:
-                diseased = leaf.mask & (own == PixelClass.DISEASED.value)
-                spots.append(
-                    replace(
-                        leaf, mask=keep_lesions(diseased, self._pixel_m2, self.settings.min_lesion_mm2)[0]
-                    )
-                )
-        return rows, spots
+        return Block(core, rows.leaves, ground, self.for_class_map(classed.classes, box, core), rows.lesions)
 
     def _sighting(self, tile: Tile) -> Sighting:
         """Return a tile's leaves. One outside the area only settles seams, so its pixels aren't classed."""
@@ -183,8 +143,8 @@ class Survey:
                 classed[part.within(box)] = self._prediction(tile).pixels[part.within(core)]
         return classed
 
-    def _near_area(self, box: Box) -> bool:
-        reach_px = int(_LEAF_REACH_M / min(self._pixel_m))
+    def _near_area(self, box: Box, reach_m: float = _LEAF_REACH_M) -> bool:
+        reach_px = int(reach_m / min(self._pixel_m))
         return self.area is None or bool(self.area.intersects(self.grid.footprint(box.padded(reach_px))))
 
     def for_class_map(self, classes: Classes, box: Box, core: Box) -> Classes:
@@ -195,7 +155,7 @@ class Survey:
         if not self.class_map:
             return classes[:0]
         spotted = classes == PixelClass.DISEASED
-        lesions, _ = keep_lesions(spotted, self._pixel_m2, self.settings.min_lesion_mm2)
+        lesions = keep_lesions(spotted, self._pixel_m2, self.settings.min_lesion_mm2)
         shown = classes.copy()
         shown[spotted & ~lesions] = PixelClass.HEALTHY
         if self.area is not None:

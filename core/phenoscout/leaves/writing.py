@@ -4,6 +4,7 @@ import datetime
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 
 from phenoscout.leaves.blocks import Block
@@ -17,6 +18,8 @@ from phenoscout.vector.geopackage import GeoPackage
 from phenoscout.vector.reading import read_rows
 from phenoscout.vector.spreadsheets import write_table
 from phenoscout.vector.styles import CLASS_STYLE
+
+_LARGE_PX = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,12 @@ def write_blocks(
     if outlines:
         leaves = replace(leaves, fields={**leaves.fields, **outlines.fields})
         blocks = map(outlines.with_own_values, blocks)
-    package = GeoPackage(drafts.package, survey.grid.crs, [leaves, *others])
+    package = GeoPackage(
+        drafts.package,
+        survey.grid.crs,
+        [leaves, *others],
+        will_be_large=prod(survey.grid.box.shape) > _LARGE_PX,
+    )
     busiest = (-1, survey.grid.box)
     with ExitStack() as stack:
         add_classes = stack.enter_context(class_map(drafts.classes, survey.grid)) if drafts.classes else None

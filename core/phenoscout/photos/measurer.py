@@ -65,7 +65,7 @@ class Measurer:
         choice = wanted.models
         usable = [photo for photo in photos if not photo.flags]
         worthwhile = 1 if choice.is_on_gpu else len(usable) // _PHOTOS_PER_WORKER
-        pool = stack.enter_context(open_workers(workers, scheduler, worthwhile))
+        pool = stack.enter_context(open_workers(workers, scheduler, worthwhile, measure_photo.__module__))
         models = choice.load()
         method = PhotoMethod(wanted.settings, sample, crs)
         if wanted.chooses_scales:

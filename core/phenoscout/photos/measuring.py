@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 import pyproj
@@ -10,7 +11,8 @@ import pyproj
 from phenoscout.errors import PictureError
 from phenoscout.incidence.shares import needs_more_leaves
 from phenoscout.leaves.blocks import Block, from_npz, to_npz
-from phenoscout.leaves.overlay import Overlay
+from phenoscout.leaves.measuring import LeafRows
+from phenoscout.leaves.overlay import overlay_jpeg
 from phenoscout.leaves.photo_view import photo_rasters, photo_white
 from phenoscout.leaves.scales import outline_pixel_mm
 from phenoscout.leaves.scouting import leaves_in
@@ -18,8 +20,10 @@ from phenoscout.leaves.settings import LeafSettings
 from phenoscout.leaves.survey import Survey
 from phenoscout.leaves.surveyed import surveyed_rows
 from phenoscout.models.loading import ModelChoice, Models
+from phenoscout.photos.class_canvas import ClassCanvas
 from phenoscout.photos.photo import Photo
 from phenoscout.raster.grid import Box
+from phenoscout.raster.mosaic import PhotoMosaic
 from phenoscout.vector.schema import Row
 
 MAX_SAMPLE = 2000
@@ -28,7 +32,7 @@ _MARGIN_M = 0.1
 _FIRST_LEAVES_PER_M2 = 110
 """The first square is sized for a canopy as dense as this, so that it is seldom larger than it need be."""
 _NARROWEST_STRIP_M = 0.25
-_LARGEST_SIDE_PX = 1400
+_LARGEST_SIDE_PX = 1100
 _SPARE_SHARE = 0.15
 _MOST_SAMPLES = 4
 
@@ -83,38 +87,29 @@ class PhotoMethod:
         """Measure a photo. One that is flagged, or can't be decoded, gives nothing."""
         if photo.flags or not (survey := self._survey(models, photo)):
             return Measured([], [], b"")
-        leaves: list[Row] = []
+        rows = LeafRows([], [])
         ground: list[Row] = []
-        overlay = Overlay(survey.view)
-        for box in self._boxes(survey, leaves):
-            window = box.padded(round(1000 * _MARGIN_M / survey.rasters.pixel_mm)).clipped(survey.grid.box)
-            pixels = survey.pixel_view.patch(survey.classifier.context(window))
-            qualities = {piece: survey.judge(pixels.part(piece)) for piece in survey.judge.pieces(box)}
-            ground += surveyed_rows(
-                survey.grid, box, pixels.part(box).valid, qualities, survey.judge.source_mm, None
-            )
-            patch = pixels.part(window) if survey.view is survey.pixel_view else survey.view.patch(window)
-            masks, shapes = leaves_in(survey, patch, box, survey.grid.footprint(box), 0)
-            overlay.show(box)
-            if masks:
-                hull = Box.hull(*(leaf.box for leaf in masks))
-                classed = survey.class_mapper.classify(hull, pixels if hull.overlap(window) == hull else None)
-                traits, spots = survey.traits(masks, hull, classed)
-                leaves += zip(shapes, traits, strict=True)
-                lesions = {leaf.leaf_id: leaf.mask for leaf in spots}
-                for leaf in masks:
-                    overlay.add(leaf.box, leaf.mask, lesions.get(leaf.leaf_id))
+        boxes = []
+        canvas = ClassCanvas(survey.classifier)
+        for box in self._boxes(survey, rows.leaves):
+            measured, seen = _measure_box(survey, canvas, box)
+            rows.leaves.extend(measured.leaves)
+            rows.lesions.extend(measured.lesions)
+            ground += seen
+            boxes.append(box)
         frame = photo.frame(self.crs)
         first_id = photo.number * IDS_PER_PHOTO
         return Measured(
             leaves=[
-                (frame.to_map(shape), {**fields, "leaf_id": first_id + count, "photo_id": photo.number})
-                for count, (shape, fields) in enumerate(leaves, 1)
+                (shape, {**fields, "leaf_id": first_id + count, "photo_id": photo.number})
+                for count, (shape, (_, fields)) in enumerate(
+                    zip(frame.to_map(rows.shapes), rows.leaves, strict=True), 1
+                )
             ],
             surveyed=[
                 (frame.to_map(shape), {**fields, "photo_id": photo.number}) for shape, fields in ground
             ],
-            jpeg=overlay.as_jpeg(),
+            jpeg=overlay_jpeg(cast(PhotoMosaic, survey.rasters.mosaic), survey.grid, boxes, rows),
         )
 
     def _survey(self, models: Models, photo: Photo) -> Survey | None:
@@ -156,6 +151,25 @@ class PhotoMethod:
                 if strip := _strip(done, side, round(min(thickness_px, _LARGEST_SIDE_PX))).overlap(whole):
                     yield from survey.judge.pieces(strip, _LARGEST_SIDE_PX)
                     done = done.hull(strip)
+
+
+def _measure_box(survey: Survey, canvas: ClassCanvas, box: Box) -> tuple[LeafRows, list[Row]]:
+    """Return the rows of the leaves whose middle lies in a box, and those of its ground."""
+    margin_px = round(1000 * _MARGIN_M / survey.rasters.pixel_mm)
+    window = box.padded(margin_px).clipped(survey.grid.box)
+    # Only the tips of a few leaves reach the margin's edge, so it serves as the pixel model's context too.
+    context_px = survey.classifier.context(Box(0, 0, 0, 0)).bottom
+    pixels = survey.pixel_view.patch(
+        survey.classifier.context(box.padded(max(margin_px + 1 - context_px, 0)))
+    )
+    qualities = {piece: survey.judge(pixels.part(piece)) for piece in survey.judge.pieces(box)}
+    ground = surveyed_rows(survey.grid, box, pixels.part(box).valid, qualities, survey.judge.source_mm, None)
+    patch = pixels.part(window) if survey.view is survey.pixel_view else survey.view.patch(window)
+    leaves = [leaf for leaf in leaves_in(survey, patch, box, 0) if leaf.box.middle.overlap(box)]
+    if not leaves:
+        return LeafRows([], []), ground
+    hull = Box.hull(*(leaf.box for leaf in leaves))
+    return survey.measurer.rows(leaves, hull, canvas.classes(pixels)[hull.within(pixels.box)]), ground
 
 
 def _strip(box: Box, side: int, thickness_px: int) -> Box:

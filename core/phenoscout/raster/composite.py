@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from phenoscout.raster.exposure import CROP_LEVEL, crop_level, exposure_gains
+from phenoscout.raster.exposure import CROP_LEVEL, Floats, crop_level
 
 HEADROOM = 2.0
 """Composites are clipped at this value.
@@ -42,22 +42,20 @@ class Composite:
                 return float(brightest * (level / CROP_LEVEL) ** (1 / exponent))
         return brightest
 
-    def apply(
-        self, bands: NDArray[np.float32], mosaic_white: float, *, linear: bool, cell_px: int = 0
-    ) -> NDArray[np.float32]:
-        """Return the composite of `bands`, in which white is 1.
+    def apply(self, bands: Floats, mosaic_white: float, *, linear: bool, gains: Floats | float = 1) -> Floats:
+        """Return the composite of `bands`, in which white is 1. `gains` make V follow the crop."""
+        coded = self.coded(bands, mosaic_white, linear=linear)
+        coded *= gains
+        return np.minimum(coded, HEADROOM, out=coded)
 
-        Bands that aren't `linear` are gamma-coded already, and only scaled. With `cell_px`, V follows the
-        crop from cell to cell, and `bands` must hold whole cells.
-        """
+    def coded(self, bands: Floats, mosaic_white: float, *, linear: bool) -> Floats:
+        """Return (band / V) ** exponent. Bands that aren't `linear` are coded already, and only scaled."""
         white = np.maximum(bands.max(axis=0), 1e-12) if self.white == "pixel" else np.float32(mosaic_white)
         coded = np.asarray(bands / white, np.float32)
         np.maximum(coded, 0, out=coded)
         if linear:
             coded **= np.float32(self.exponent)
-        if cell_px:
-            coded *= exposure_gains(coded, cell_px)
-        return np.minimum(coded, HEADROOM, out=coded)
+        return coded
 
 
 def white_level(samples: NDArray[np.float32]) -> float:

@@ -43,14 +43,13 @@ def crop_level(colours: Floats) -> float | None:
     return float((weights * colours[1]).sum() / weights.sum())
 
 
-def exposure_gains(colours: Floats, side_px: int) -> Floats:
+def exposure_gains(sample: Floats, side_px: int) -> Floats:
     """Return, for each pixel, the factor that brings the crop around it to `CROP_LEVEL`.
 
-    `colours` (3, rows, columns) must start on a corner of the cells, which are `side_px` wide, and hold
-    whole ones.
+    `sample` (3, rows, columns) has the colours of every second row and column. It must start on a corner of
+    the cells, which are `side_px` wide, and hold whole ones.
     """
-    rows, columns = colours.shape[1:]
-    sample = colours[:, ::2, ::2]
+    rows, columns = (2 * side for side in sample.shape[1:])
     weights = greenness(sample) * sample[1]
 
     def nearby(values: Floats) -> Floats:

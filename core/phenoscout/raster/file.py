@@ -28,7 +28,7 @@ from phenoscout.raster.writing import gdal_writing
 from phenoscout.urls import Url, is_url
 
 _CACHE_BYTES = 48 << 20
-_LARGEST_READ_PX = 1536
+_LARGEST_READ_PX = 1664
 _MAX_BANDS = 1000
 _LARGEST_BLOCK_BYTES = 1 << 30
 _MAX_AVERAGED = 500
@@ -195,52 +195,51 @@ class RasterFile:
         Finer pixels are averaged, and coarser ones interpolated. Values outside `plausible` are taken for
         nodata that the file forgot to declare.
         """
-        values = np.full((len(bands), *box.shape), np.nan, np.float32)
         ratio = max(grid.pixel_sides_m()) / min(self.grid.pixel_sides_m())
         if ratio > _MAX_AVERAGED:
             raise RasterError(
                 f"The pixels of {self.path} are {ratio:,.0f} times as fine as the job's, and the limit is "
                 f"{_MAX_AVERAGED}. Check its CRS, or export it coarser."
             )
+        parts = box.split(max(int(_LARGEST_READ_PX / max(ratio, 1)), 16))
+        if len(parts) > 1:
+            values = np.empty((len(bands), *box.shape), np.float32)
+            for part in parts:
+                values[:, *part.within(box)] = self.read_onto(grid, part, bands, alpha, plausible)
+            return values
+
         same_crs = grid.crs == self.grid.crs
         # Within one CRS the warp is affine, and any stand-in serves; GDAL can't warp local ones.
         source_crs = "EPSG:3857" if same_crs else self.grid.crs.to_wkt()
         crs = "EPSG:3857" if same_crs else grid.crs.to_wkt()
-        part_px = max(int(_LARGEST_READ_PX / max(ratio, 1)), 16)
-        for part in box.split(part_px):
-            bounds = grid.footprint(part).bounds
-            if not same_crs:
-                bounds = transform_bounds(crs, source_crs, *bounds)
-            window = self._window(bounds)
-            if window is None:
-                continue
-            source = self._read(window, bands, alpha)
-            if not plausible[0] <= source.min() <= source.max() <= plausible[1]:
-                implausible = (source < plausible[0]) | (source > plausible[1])
-                np.copyto(source, np.nan, where=implausible.any(axis=0))
-            at = (slice(None), *part.within(box))
-            average = ratio > 1.2
-            to_source = ~self.grid.transform_of(window) @ grid.transform_of(part)
-            if same_crs and to_source.b == to_source.d == 0:
-                values[at] = resample(source, to_source, part.shape, average=average)
-                continue
-            warped = np.full((len(bands), *part.shape), np.nan, np.float32)
-            reproject(
-                source,
-                warped,
-                src_transform=self.grid.transform_of(window),
-                src_crs=source_crs,
-                src_nodata=np.nan,
-                dst_transform=grid.transform_of(part),
-                dst_crs=crs,
-                dst_nodata=np.nan,
-                resampling=Resampling.average if average else Resampling.bilinear,
-                # Left to itself, GDAL sizes its kernel window by window, which shows at seams.
-                XSCALE=1,
-                YSCALE=1,
-            )
-            values[at] = warped
-        return values
+        bounds = grid.footprint(box).bounds
+        window = self._window(bounds if same_crs else transform_bounds(crs, source_crs, *bounds))
+        if window is None:
+            return np.full((len(bands), *box.shape), np.nan, np.float32)
+        source = self._read(window, bands, alpha)
+        if not plausible[0] <= source.min() <= source.max() <= plausible[1]:
+            implausible = (source < plausible[0]) | (source > plausible[1])
+            np.copyto(source, np.nan, where=implausible.any(axis=0))
+        average = ratio > 1.2
+        to_source = ~self.grid.transform_of(window) @ grid.transform_of(box)
+        if same_crs and to_source.b == to_source.d == 0:
+            return resample(source, to_source, box.shape, average=average)
+        warped = np.full((len(bands), *box.shape), np.nan, np.float32)
+        reproject(
+            source,
+            warped,
+            src_transform=self.grid.transform_of(window),
+            src_crs=source_crs,
+            src_nodata=np.nan,
+            dst_transform=grid.transform_of(box),
+            dst_crs=crs,
+            dst_nodata=np.nan,
+            resampling=Resampling.average if average else Resampling.bilinear,
+            # Left to itself, GDAL sizes its kernel window by window, which shows at seams.
+            XSCALE=1,
+            YSCALE=1,
+        )
+        return warped
 
     def read_shrunk(
         self, box: Box, shape: tuple[int, int], bands: Sequence[int], alpha: int | None

@@ -34,6 +34,11 @@ class Box(NamedTuple):
         """Return the numbers of rows and columns."""
         return self.bottom - self.top, self.right - self.left
 
+    @property
+    def middle(self) -> "Box":
+        """Return the box of the middle pixel."""
+        return Box(0, 0, 1, 1).moved((self.top + self.bottom) // 2, (self.left + self.right) // 2)
+
     def overlap(self, other: "Box") -> "Box | None":
         """Return the intersection of the two boxes, or None if they share no pixel."""
         shared = self.clipped(other)

@@ -1,9 +1,10 @@
 """Defines an orthomosaic, in one file or one file a band, and a patch of it as a model sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -41,6 +42,9 @@ class Patch:
 
 class Mosaic:
     """A mosaic is one or more open files, with a role for each band."""
+
+    has_one_lens = False
+    """Bands that are known to have come through one lens need no registering."""
 
     def __init__(
         self,
@@ -83,27 +87,32 @@ class Mosaic:
 
     def read(self, grid: Grid, box: Box, roles: Sequence[str]) -> NDArray[np.float32]:
         """Read the bands with these roles over `box` of `grid`, with NaN in the void."""
-        values = np.empty((len(roles), *box.shape), np.float32)
+        planes: dict[str, NDArray[np.float32]] = {}
         for file, own in zip(self.files, self.roles, strict=True):
-            if wanted := [i for i, role in enumerate(roles) if role in own]:
+            if wanted := [role for role in roles if role in own]:
                 alpha = own.index("alpha") + 1 if "alpha" in own else None
-                band_numbers = [own.index(roles[i]) + 1 for i in wanted]
-                values[wanted] = file.read_onto(grid, box, band_numbers, alpha)
-        return values
+                values = file.read_onto(grid, box, [own.index(role) + 1 for role in wanted], alpha)
+                if len(wanted) == len(roles):
+                    return values
+                planes |= dict(zip(wanted, values, strict=True))
+        return np.stack([planes[role] for role in roles])
 
 
 class PhotoMosaic(Mosaic):
     """This stands for a mosaic with a colour photo that is in memory, and already on the working grid.
 
+    `colours` gives its pixels (rows, columns, 3) between a top, left, bottom and right.
     `source_mm` is the pixel size that the photo was taken with.
     """
 
-    def __init__(self, name: str, pixels: NDArray[np.uint8], source_mm: float) -> None:
+    has_one_lens = True
+
+    def __init__(self, name: str, colours: Callable[..., NDArray[np.uint8]], source_mm: float) -> None:
         self.files = []
         self.roles = [list(VISIBLE)]
         self.encoding = "gamma"
         self._name = name
-        self._pixels = pixels
+        self.colours = colours
         self._source_mm = source_mm
 
     @property
@@ -115,8 +124,12 @@ class PhotoMosaic(Mosaic):
         return [self._source_mm] * 2
 
     def read(self, grid: Grid, box: Box, roles: Sequence[str]) -> NDArray[np.float32]:
-        values = np.full((len(roles), *box.shape), np.nan, np.float32)
-        if part := box.overlap(grid.box):
+        values = np.empty((len(roles), *box.shape), np.float32)
+        part = box.overlap(grid.box)
+        if part != box:
+            values.fill(np.nan)
+        if part:
+            colours = cv2.split(self.colours(*part))
             for plane, role in zip(values, roles, strict=True):
-                plane[part.within(box)] = self._pixels[*part.within(grid.box), VISIBLE.index(role)]
+                plane[part.within(box)] = colours[VISIBLE.index(role)]
         return values

@@ -1,8 +1,6 @@
 """Polygonises masks and rasterises polygons."""
 
 from collections.abc import Sequence
-from itertools import chain
-from operator import itemgetter
 
 import numpy as np
 import shapely
@@ -12,44 +10,43 @@ from rasterio import features
 
 from phenoscout.ground import polygons_of
 from phenoscout.raster.grid import Box
+from phenoscout.raster.simplifying import simplified
+from phenoscout.raster.tracing import Rings, trace
 
 
 def outlines(labels: NDArray[np.int32], transform: Affine) -> dict[int, shapely.MultiPolygon]:
     """Return the exact outline of the pixels of each label above 0."""
-    traced = sorted(features.shapes(labels, labels > 0, transform=transform), key=itemgetter(1))
-    if not traced:
+    if labels.max(initial=0) <= 0:
         return {}
-    # Shapely builds all the shapes in one call much faster than one by one.
-    rings = [ring for polygon, _ in traced for ring in polygon["coordinates"]]
-    corners = np.fromiter(chain.from_iterable(chain.from_iterable(rings)), float).reshape(-1, 2)
-    present, polygon_counts = np.unique([int(label) for _, label in traced], return_counts=True)
-    corner_counts = [len(ring) for ring in rings]
-    ring_counts = [len(polygon["coordinates"]) for polygon, _ in traced]
-    offsets = tuple(np.cumsum([0, *counts]) for counts in (corner_counts, ring_counts, polygon_counts))
-    shapes = shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, corners, offsets)
-    return dict(zip(present.tolist(), shapes, strict=True))
+    rings = trace(labels)
+    shapes = _on_the_map(rings.only(rings.is_corner), Box(0, 0, *labels.shape), transform)
+    return dict(zip(np.unique(rings.labels).tolist(), shapes, strict=True))
 
 
-def polygonise_masks(
-    masks: Sequence[tuple[NDArray[np.bool_], Box]], transform: Affine
+def exact_outlines(labels: NDArray[np.int32], box: Box, transform: Affine) -> NDArray[np.object_]:
+    """Return the outline of each label above 0, in rising order. `box` is on the grid of `transform`."""
+    rings = trace(labels)
+    return _on_the_map(rings.only(rings.is_corner), box, transform)
+
+
+def simple_outlines(
+    labels: NDArray[np.int32], box: Box, transform: Affine, untouched: NDArray[np.bool_]
 ) -> NDArray[np.object_]:
-    """Return a valid outline on the map for each mask.
+    """Return the same outlines with a quarter of the corners, and nearly their area.
 
-    The masks must not be empty or overlap. Each comes with its box on the grid of `transform`.
+    They don't overlap each other. A pixel that is to stay `untouched` remains wholly inside or outside.
     """
-    if not masks:
-        return np.zeros(0, object)
-    hull = Box.hull(*(box for _, box in masks))
-    labels = np.zeros(hull.shape, np.int32)
-    for label, (mask, box) in enumerate(masks, 1):
-        labels[box.within(hull)][mask] = label
-    # Traced in whole pixels and moved afterwards, a corner gets the same place from every tile.
-    by_label = outlines(labels, Affine.translation(hull.left, hull.top))
-    shapes = np.array([by_label[label] for label in range(1, len(masks) + 1)], object)
-    # Where two pixels meet only at a corner, a ring may touch itself.
+    shapes = _on_the_map(simplified(trace(labels), labels, untouched), box, transform)
+    # Two parts of a shape may have come to share a chord.
     for index in np.flatnonzero(~shapely.is_valid(shapes)):
         shapes[index] = polygons_of(shapely.make_valid(shapes[index], method="structure"))
-    return np.asarray(shapely.transform(shapes, lambda x, y: transform @ (x, y), interleaved=False))
+    return shapes
+
+
+def _on_the_map(rings: Rings, box: Box, transform: Affine) -> NDArray[np.object_]:
+    # Counted in whole pixels of the grid, a corner gets the same place from every tile.
+    x, y = transform @ (rings.x + box.left, rings.y + box.top)
+    return rings.shapes(x, y)
 
 
 def rasterise_mask(

@@ -45,6 +45,7 @@ class Registration:
     def __init__(self, read: Callable[[Box], Floats], reference: int) -> None:
         self._read = read
         self._reference = reference
+        self._at_hand: tuple[Box, Floats] | None = None
         self._is_misregistered = lru_cache(1 << 14)(self._probe)
         self._shifts = lru_cache(1 << 14)(self._measure)
 
@@ -52,8 +53,12 @@ class Registration:
         """Read the bands over `box`, in register."""
         rows = _blocks_around(box.top, box.bottom)
         columns = _blocks_around(box.left, box.right)
-        if not any(self._is_suspect(*block) for block in product(rows, columns)):
-            return self._read(box)
+        self._at_hand = box, (unaligned := self._read(box))
+        try:
+            if not any(self._is_suspect(*block) for block in product(rows, columns)):
+                return unaligned
+        finally:
+            self._at_hand = None
         wide = box.padded(MAX_SHIFT_PX + _LANCZOS_REACH_PX)
         source = self._read(wide)
         values = source[:, *box.within(wide)].copy()
@@ -86,11 +91,18 @@ class Registration:
         top = row * _BLOCKS_PER_PROBE
         left = column * _BLOCKS_PER_PROBE
         for down, across in ((1, 1), (0, 0), (2, 2), (0, 2), (2, 0)):
-            textures = _textures(self._read(_block(top + down, left + across)))
+            textures = _textures(self._block_values(_block(top + down, left + across)))
             if textures is not None:
                 others = np.delete(textures, self._reference, axis=0)
                 return not all(_is_in_register(textures[self._reference], other) for other in others)
         return False
+
+    def _block_values(self, block: Box) -> Floats:
+        """Return a block from the window that is being read, if that holds it, or else read it."""
+        if self._at_hand and block.overlap(self._at_hand[0]) == block:
+            box, values = self._at_hand
+            return values[:, *block.within(box)].copy()
+        return self._read(block)
 
     def _measure(self, row: int, column: int) -> Floats:
         """Return each band's shift from the reference in a block, across and down, and then its blur.

@@ -8,7 +8,6 @@ interpolation blurs by the second, and cubic interpolation by the fourth.
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import nnls
 
 Floats = NDArray[np.float32]
 
@@ -25,6 +24,8 @@ def estimate_blur(band: Floats, reference: Floats) -> Floats:
 
     The band's detail is regressed on that of the reference and of its differences.
     """
+    from scipy.optimize import nnls  # It is slow to load, and few mosaics need it.
+
     floor = 0.1 * np.nanmean(np.abs(reference)) + 1e-12
     own, sharp = (np.log(np.maximum(plane, 0) + floor, dtype=np.float32) for plane in (band, reference))
     planes = [own[_INNER, _INNER], sharp[_INNER, _INNER], *_blur_terms(sharp)]

@@ -1,6 +1,6 @@
 """Presents a mosaic as one model wants it: its bands in register, and exposed as the model's card says."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import islice
@@ -59,22 +59,30 @@ class View:
 
     def patch(self, box: Box) -> Patch:
         """Read the composite over `box`."""
-        cell_px = 0
-        wide = box
+        gains: exposure.Floats | float = 1
         if self.composite.white == "crop":
             cell_px = exposure.cell_px(1000 * self.grid.pixel_sides_m()[0])
             wide = box.padded(exposure.REACH_CELLS * cell_px, cell_px)
-        values = self._registration.read(wide)
-        valid = np.asarray(np.isfinite(values).all(axis=0))
-        if not valid.all():
-            np.copyto(values, 0, where=~valid)
-        pixels = self.composite.apply(values, self.white, linear=self.is_linear, cell_px=cell_px)
-        return Patch(wide, pixels, valid, stored=values).part(box)
+            around = self._read(wide)
+            sample = around[:, ::2, ::2].copy()
+            _blacken_void(sample)
+            sample = self.composite.coded(sample, self.white, linear=self.is_linear)
+            gains = exposure.exposure_gains(sample, cell_px)[box.within(wide)]
+            values = around[:, *box.within(wide)]
+        else:
+            values = self._read(box)
+        valid = _blacken_void(values)
+        pixels = self.composite.apply(values, self.white, linear=self.is_linear, gains=gains)
+        return Patch(box, pixels, valid, stored=values)
 
     @cached_property
-    def _registration(self) -> Registration:
+    def _read(self) -> Callable[[Box], NDArray[np.float32]]:
+        """Return the function that reads a box, with its bands in register."""
+        read = partial(self.mosaic.read, self.grid, roles=self.roles)
+        if self.mosaic.has_one_lens:
+            return read
         reference = self.roles.index("green") if "green" in self.roles else len(self.roles) // 2
-        return Registration(partial(self.mosaic.read, self.grid, roles=self.roles), reference)
+        return Registration(read, reference).read
 
     def _empty_error(self) -> RasterError:
         return RasterError(
@@ -92,3 +100,11 @@ class View:
             valid = np.isfinite(values).all(axis=0)
             if valid.any():
                 yield box, values[:, valid]
+
+
+def _blacken_void(values: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Set every band to 0 where any is unknown, and return the mask of the other pixels."""
+    valid = np.asarray(np.isfinite(values).all(axis=0))
+    if not valid.all():
+        np.copyto(values, 0, where=~valid)
+    return valid

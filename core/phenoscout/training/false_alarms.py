@@ -7,8 +7,8 @@ import numpy as np
 
 from phenoscout.classes import PixelClass
 from phenoscout.labels.samples import Sample
+from phenoscout.leaves.lesions import keep_lesions
 from phenoscout.leaves.settings import LeafSettings
-from phenoscout.leaves.traits import keep_lesions
 from phenoscout.models.card import Card
 from phenoscout.models.feature_model import Discriminant
 from phenoscout.models.pixel_features import pixel_features
@@ -51,7 +51,7 @@ def count_false_alarms(
             diseased = np.zeros(healthy.shape, bool)
             features = pixel_features(sample.patch, card)[at]
             diseased[at] = models[group].predict(features) == PixelClass.DISEASED
-            lesions, _ = keep_lesions(diseased, sample.grid.pixel_area_m2(), LeafSettings.min_lesion_mm2)
+            lesions = keep_lesions(diseased, sample.grid.pixel_area_m2(), LeafSettings.min_lesion_mm2)
             in_lesions.append(lesions[at])
     pixels = np.concatenate([np.zeros(0, bool), *in_lesions])
     leaves = np.array_split(pixels, max(len(pixels) // leaf_px, 1))

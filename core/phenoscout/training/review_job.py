@@ -11,7 +11,10 @@ import numpy as np
 from phenoscout.api.public import public
 from phenoscout.errors import LabelError, ModelError, ModelWarning, require_range, warn
 from phenoscout.extras import require_extra
-from phenoscout.leaves.classification import DISEASED_FROM, classify_patch, judge_leaf
+from phenoscout.leaves.classification import classify_patch
+from phenoscout.leaves.leaf_map import LeafMap
+from phenoscout.leaves.lesions import DISEASED_FROM, judge_leaves
+from phenoscout.leaves.settings import LeafSettings
 from phenoscout.models.architectures import LESION_UNET
 from phenoscout.models.card import read_model, replace_card, starter_path
 from phenoscout.models.loading import load_pixel_classifier
@@ -168,8 +171,10 @@ def _mistakes(model: Path, leaves: Sequence[Judged]) -> Mistakes:
     is_flagged = []
     for picture, _ in leaves:
         pixels = classify_patch(classifier, picture.patch)
-        chance, _ = judge_leaf(classifier, picture.mask, pixels, (picture.pixel_mm / 1000) ** 2)
-        is_flagged.append((chance or 0) >= DISEASED_FROM)
+        leaf = LeafMap(picture.mask.astype(np.int32), 1)
+        pixel_m2 = (picture.pixel_mm / 1000) ** 2
+        (chance,) = judge_leaves(classifier, leaf, pixels, pixel_m2, LeafSettings.min_lesion_mm2).chances
+        is_flagged.append(chance >= DISEASED_FROM)
     flagged = np.array(is_flagged)
     diseased = np.array([is_diseased for _, is_diseased in leaves])
     return Mistakes(

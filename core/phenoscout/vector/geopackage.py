@@ -18,15 +18,23 @@ _BUFFERED_ROWS = 5000
 
 
 class GeoPackage:
-    """This creates a GeoPackage with these layers, empty at first. Failures to write raise `OSError`."""
+    """This creates a GeoPackage with these layers, empty at first. Failures to write raise `OSError`.
 
-    def __init__(self, path: Path, crs: pyproj.CRS, layers: Iterable[Layer]) -> None:
+    One that `will_be_large` gets large pages, which its rows fill with a tenth less waste.
+    """
+
+    def __init__(
+        self, path: Path, crs: pyproj.CRS, layers: Iterable[Layer], *, will_be_large: bool = False
+    ) -> None:
         self.path = path
         self.layers = list(layers)
         self._crs = crs
         for layer in self.layers:
             write_layer(path, layer, crs)
         self._write_styles()
+        if will_be_large:
+            with _database(path) as database:
+                database.executescript("PRAGMA page_size = 32768; VACUUM")
 
     @classmethod
     def copy_of(cls, source: Path, path: Path, layer: Layer) -> "GeoPackage":
