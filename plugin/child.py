@@ -12,7 +12,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, cast
+
+Process = subprocess.Popen[str]
 
 _DROPPED_PREFIXES = (
     "PYTHON",
@@ -86,11 +88,16 @@ def run(
 
     Raise `Cancelled` if the user stops it, and `Failed` if it can't start or ends badly.
     """
+    follow(start(command, environment), on_line, is_cancelled)
+
+
+def start(command: Sequence[object], environment: Mapping[str, str], *, listens: bool = False) -> Process:
+    """Start a program. One that `listens` can be written to."""
     try:
-        process = subprocess.Popen(  # nosec B603
+        return subprocess.Popen(  # nosec B603
             [str(part) for part in command],
             env=dict(environment),
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE if listens else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
@@ -100,6 +107,10 @@ def run(
         )
     except OSError as error:
         raise Failed(f"{command[0]} can't be started: {error.strerror}.") from error
+
+
+def follow(process: Process, on_line: Callable[[str], None], is_cancelled: Callable[[], bool]) -> None:
+    """Do as `run` with a program that has been started."""
     lines: queue.Queue[str | None] = queue.Queue()
     threading.Thread(target=_read, args=(process.stdout, lines), daemon=True).start()
     last: deque[str] = deque(maxlen=15)
@@ -113,11 +124,12 @@ def run(
         else:
             raise Cancelled
     except BaseException:
-        _stop(process)
+        stop(process)
         raise
     if status := process.wait():
         cause = "was killed, perhaps for lack of memory" if status < 0 else f"ended with status {status}"
-        raise Failed("\n".join([f"{Path(str(command[0])).name} {cause}.", *last]))
+        program = Path(cast("list[str]", process.args)[0])
+        raise Failed("\n".join([f"{program.name} {cause}.", *last]))
 
 
 def _read(stream: IO[str], lines: queue.Queue[str | None]) -> None:
@@ -128,7 +140,7 @@ def _read(stream: IO[str], lines: queue.Queue[str | None]) -> None:
     lines.put(None)
 
 
-def _stop(process: subprocess.Popen[str]) -> None:
+def stop(process: Process) -> None:
     """End the program and all that it started.
 
     It is asked to stop before it is killed, so that the core can remove its drafts. Windows has no way to

@@ -17,6 +17,7 @@ from qgis.core import QgsApplication, QgsProcessingFeedback, QgsSettings
 
 from . import child
 from .proxy import proxy_variables
+from .spare import Spare
 
 PLUGIN = Path(__file__).parent
 SETTINGS = {
@@ -27,6 +28,7 @@ SETTINGS = {
 }
 """This maps each saved setting to its label in the set-up dialog."""
 _CURE = "Choose Plugins > Phenoscout > Set up, or run phenoscout:setup."
+_SPARE = Spare()
 
 
 class MissingExtra(child.Failed):
@@ -116,6 +118,17 @@ def environment() -> dict[str, str]:
     return child.clean_environment(os.environ, folders) | proxy_variables()
 
 
+def warm_up() -> None:
+    """Have a process load the core, if that is set up, so that the next command starts at once."""
+    if not problem():
+        _SPARE.prepare(python(), environment())
+
+
+def cool_down() -> None:
+    """End the process that `warm_up` started, if no command has taken it."""
+    _SPARE.dismiss()
+
+
 def check_version(feedback: QgsProcessingFeedback) -> None:
     """Refuse a user's own environment that lacks the core, or has an older one."""
     lines: list[str] = []
@@ -161,8 +174,8 @@ def run_command(
         events[event.get("event", "")] = event
 
     try:
-        command = [python(), "-m", "phenoscout", *name.split(), "--json", *arguments]
-        child.run(command, environment(), on_line, feedback.isCanceled)
+        process = _SPARE.start(python(), environment(), [*name.split(), "--json", *arguments])
+        child.follow(process, on_line, feedback.isCanceled)
     except child.Failed as error:
         failure = events.get("error", {"message": str(error)})
         if "extra" in failure:

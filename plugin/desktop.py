@@ -10,7 +10,7 @@ from qgis.gui import QgisInterface, QgsDockWidget
 from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtWidgets import QPushButton, QTabWidget
 
-from . import algorithms, core_link, loading
+from . import algorithms, core_link, installer, loading
 from .curve_panel import CurvePanel, HeadingPanel
 from .farm_panel import FarmPanel
 from .label_panel import LabelPanel
@@ -66,6 +66,8 @@ class Desktop:
 
         self.menu = Menu(iface, self._steps())
         self.actions = self.menu.actions
+        self.actions["Try it here"].hovered.connect(self._warm_up)
+        self.menu.popup.aboutToShow.connect(self._warm_up)
         self._said: dict[str, bool] = {}
         algorithms.listeners.append(self._note_said)
         if reason := core_link.problem():
@@ -84,6 +86,7 @@ class Desktop:
             part.stop()
         for runner in (self.farm, self.threshold, self.review, self.labels, self.trying):
             runner.background.stop()
+        core_link.cool_down()
         self.menu.remove()
         self._iface.removeDockWidget(self.dock)
         for widget in (self.dock, self.setup, self.manual, self.regions):
@@ -174,6 +177,11 @@ class Desktop:
         layer = self.threshold.picker.layer()
         path = None if layer is None else record_of(layer, "spray").get("source", {}).get("path")
         self._open("review", {"INPUT": path} if path else {})
+
+    def _warm_up(self) -> None:
+        """Have the core loaded while the user is still choosing a step."""
+        if not installer.is_busy():
+            core_link.warm_up()
 
     def _try(self) -> None:
         if core_link.problem():

@@ -74,7 +74,13 @@ def _installation(choices: Choices, feedback: QgsProcessingFeedback, mode: str) 
     """Open the set-up's log in this mode, after any other installation has ended."""
     core_link.home().mkdir(parents=True, exist_ok=True)
     with _ONE_AT_A_TIME, (core_link.home() / "setup.log").open(mode, encoding="utf-8") as log:
+        core_link.cool_down()  # It would run the old core, and on Windows it holds the files.
         yield Installation(choices, feedback, log)
+
+
+def is_busy() -> bool:
+    """Tell whether the environment is being changed."""
+    return _ONE_AT_A_TIME.locked()
 
 
 def diagnostics() -> str:

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -18,6 +19,7 @@ from phenoscout.errors import OutputError
 from phenoscout.outputs import staged
 from phenoscout.vector.reading import read_rows
 from plugin import child
+from plugin.spare import Spare
 from tests import garden
 
 TILE_PX = 288
@@ -167,3 +169,39 @@ def test_a_draft_lies_in_a_folder_with_ordinary_permissions(tmp_path):
     with staged([output := tmp_path / "result.csv"], overwrite=False) as drafts:
         drafts[output].touch()
         assert drafts[output].parent.stat().st_mode == ordinary.stat().st_mode
+
+
+def lines_of(process):
+    lines = []
+    child.follow(process, lines.append, lambda: False)
+    return lines
+
+
+def test_a_spare_process_runs_one_command_and_the_next_gets_a_new_one(tmp_path):
+    spare = Spare()
+    python, variables = Path(sys.executable), child.clean_environment(os.environ, [])
+    spare.prepare(python, variables)
+    spare.prepare(python, variables)
+    first = spare.start(python, variables, ["inspect", str(tmp_path / "Müller 甜菜.tif")])
+    with pytest.raises(child.Failed, match=r"There is no file .*Müller 甜菜"):
+        lines_of(first)
+    second = spare.start(python, variables, ["--version"])
+    assert lines_of(second) == [f"phenoscout {phenoscout.__version__}"]
+    assert (first.args[1], second.args[1]) == ("-c", "-m")
+
+
+@pytest.mark.parametrize("end", ["dismissed", "idle", "other variables", "QGIS ends"])
+def test_a_spare_process_that_is_not_used_ends(monkeypatch, end):
+    monkeypatch.setattr("plugin.spare.IDLE_S", 0.5 if end == "idle" else 600)
+    spare = Spare()
+    python, variables = Path(sys.executable), child.clean_environment(os.environ, [])
+    spare.prepare(python, variables)
+    waiting = spare._process
+    if end == "dismissed":
+        spare.dismiss()
+    elif end == "other variables":
+        lines_of(spare.start(python, variables | {"https_proxy": "other"}, ["--version"]))
+    elif end == "QGIS ends":
+        waiting.stdin.close()
+    assert (waiting.wait(60) == 0) == (end == "QGIS ends")
+    spare.dismiss()
