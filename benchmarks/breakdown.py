@@ -10,10 +10,9 @@ import numpy as np
 
 import phenoscout
 from benchmarks.canopy import closed_canopy, repeated
-from phenoscout.leaves import survey
+from phenoscout.leaves import measuring
 from phenoscout.leaves.judging import Judge
 from phenoscout.leaves.seams import Seams
-from phenoscout.leaves.survey import Survey
 from phenoscout.models import leaf_model
 from phenoscout.models.engines import OnnxStage
 from phenoscout.models.lesion_model import LesionModel
@@ -27,8 +26,8 @@ STEPS = {
     "proposals, RoIAlign and suppression": [(leaf_model.LeafModel, "find_masks")],
     "masks into labels": [(leaf_model, "label_leaves")],
     "deciding the classes": [(LesionModel, "examine")],
-    "seams and outlines": [(Seams, "settle"), (survey, "outlines_of")],
-    "slopes and traits": [(Survey, "traits")],
+    "seams and outlines": [(Seams, "settle"), (Seams, "others"), (measuring, "simple_outlines")],
+    "verdicts, slopes and traits": [(measuring.LeafMeasurer, "rows")],
     "loading the models": [(ModelChoice, "load")],
 }
 

@@ -1,17 +1,23 @@
-"""The simulated closed canopy on which speed is measured, and larger mosaics that repeat it."""
+"""The closed canopies on which speed is measured, and larger mosaics that repeat them."""
 
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import rasterio
+from PIL import Image
 from rasterio.windows import Window
 
+from evaluation.laid_out import FINE_MM, PARTNERS, SICK, photographs, soil
 from evaluation.simulated_accuracy import simulated
 from phenoscout.raster.composite import Composite, white_level
+from recipes.colour_labels import spot_classes
+from recipes.cutouts import read_photo
 
 SIDE_M = 5.84
 """Twice this is exactly 11 tiles of 512 pixels that overlap by 96, so the peers waste no part of a tile."""
+_PITCH_PX = 128
+_SICK_SHARE = 0.05
 
 
 def closed_canopy(work: Path, side_m: float = SIDE_M, seed: int = 970) -> Path:
@@ -25,6 +31,35 @@ def closed_canopy(work: Path, side_m: float = SIDE_M, seed: int = 970) -> Path:
     with rasterio.open(folder / "rgb.tif", "w", **profile | {"count": 3, "dtype": "uint8"}) as rgb:
         rgb.write((255 * picture).round().astype(np.uint8))
     return folder
+
+
+def real_canopy(work: Path) -> Path:
+    """A mosaic of real apple and strawberry leaves, 16 cm wide and 8 cm apart, laid on real soil at 2.5 mm.
+
+    One in twenty has real spots. The starters learned from other leaves of this source.
+    """
+    if not (path := work / "real.tif").exists():
+        leaves = {True: [], False: []}
+        for kind in PARTNERS:
+            for photo in map(read_photo, photographs("test", kind)):
+                leaves[kind in SICK].append((photo, spot_classes(photo, sick=kind in SICK) > 0))
+        rng = np.random.default_rng(0)
+        side_px = round(1000 * SIDE_M / FINE_MM)
+        picture = soil("test", (side_px + 3 * _PITCH_PX,) * 2)
+        steps = np.arange(0, side_px + _PITCH_PX // 2, _PITCH_PX)
+        corners = rng.permutation(np.stack(np.meshgrid(steps, steps), -1).reshape(-1, 2))
+        for top, left in corners + rng.integers(_PITCH_PX // 2, size=corners.shape):
+            own = leaves[bool(rng.random() < _SICK_SHARE)]
+            turns = rng.integers(4)
+            photo, inside = (np.rot90(plane, turns) for plane in own[rng.integers(len(own))])
+            picture[top : top + len(photo), left : left + len(photo)][inside] = photo[inside]
+        colours = Image.fromarray(picture[_PITCH_PX:, _PITCH_PX:][:side_px, :side_px]).reduce(4)
+        with (
+            rasterio.open(closed_canopy(work) / "rgb.tif") as like,
+            rasterio.open(path, "w", **like.profile) as file,
+        ):
+            file.write(np.asarray(colours).transpose(2, 0, 1))
+    return path
 
 
 def repeated(source: Path, target: Path, times: int) -> Path:

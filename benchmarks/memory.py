@@ -30,5 +30,5 @@ def watched(*command: object) -> tuple[float, list[float]]:
                     peaks[member.pid] = int(line.split()[1]) * 1024 / 1e6
 
 
-def watch_phenoscout(*arguments: object) -> tuple[float, list[float]]:
-    return watched(sys.executable, "-m", "phenoscout", *arguments, "--overwrite")
+def watch_phenoscout(*arguments: object, python: object = sys.executable) -> tuple[float, list[float]]:
+    return watched(python, "-m", "phenoscout", *arguments, "--overwrite")

@@ -1,56 +1,23 @@
 """What each library call would add to `leaves`, in place of our own numerics.
 
 Run it as `taskset -c 0 python -m benchmarks.numerics WORK`. Both versions get the very same arguments.
-The default path has no torch, so the library for RoIAlign is ONNX Runtime.
 """
 
 import argparse
 import time
 from collections import Counter
-from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
-import onnx
-import onnxruntime
 from affine import Affine
+from rasterio import features
 from rasterio.warp import Resampling, reproject
 
 import phenoscout
 from benchmarks.canopy import closed_canopy
 from phenoscout.models import leaf_model
-from phenoscout.raster import file
-
-
-@cache
-def roi_align_session(bins: int, samples: int, stride: int) -> onnxruntime.InferenceSession:
-    model = onnx.parser.parse_model(f"""
-        <ir_version: 8, opset_import: ["": 16]>
-        graph (float[1, c, h, w] map, float[n, 4] boxes, int64[n] pictures) => (float[n, c, b, b] bins) {{
-            bins = RoiAlign <output_height = {bins}, output_width = {bins}, sampling_ratio = {samples},
-                spatial_scale = {1 / stride}, coordinate_transformation_mode = "output_half_pixel">
-                (map, boxes, pictures)
-        }}""")
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
-
-
-class LibraryRoiAlign:
-    """ONNX Runtime wants the channels first. A tile's maps are turned only once."""
-
-    maps = None
-
-    def __call__(self, maps, boxes, bins, samples, scale_px):
-        if maps is not self.maps:
-            self.maps = maps
-            self.turned = [np.ascontiguousarray(level.transpose(2, 0, 1))[None] for level in maps]
-        side = np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)).clip(1e-3)
-        levels = (np.floor(np.log2(side / scale_px) + 1e-6) + 2).clip(0, len(maps) - 1).astype(int)
-        for level in np.unique(levels).tolist():
-            own = boxes[levels == level]
-            feeds = {"map": self.turned[level], "boxes": own, "pictures": np.zeros(len(own), np.int64)}
-            roi_align_session(bins, samples, 4 << level).run(None, feeds)
+from phenoscout.raster import file, outlines
 
 
 def library_resample(source, to_source, shape, *, average):
@@ -68,8 +35,17 @@ def library_resample(source, to_source, shape, *, average):
     )
 
 
+def library_trace(labels):
+    list(features.shapes(labels, labels > 0))
+
+
+def library_suppression(boxes, scores, max_iou):
+    cv2.dnn.NMSBoxes(np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]]), scores, 0, max_iou)
+
+
 LIBRARY_CALLS = {
-    (leaf_model, "roi_align"): LibraryRoiAlign(),
+    (outlines, "trace"): library_trace,
+    (leaf_model, "non_maximum_suppression"): library_suppression,
     (file, "resample"): library_resample,
 }
 

@@ -7,6 +7,7 @@ place in a table. The survey is timed on a twentieth of a hectare, and scaled up
 import argparse
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import geopandas
@@ -16,6 +17,7 @@ import shapely
 import phenoscout
 from benchmarks.canopy import closed_canopy, virtual
 from benchmarks.memory import watch_phenoscout
+from benchmarks.release import COMMIT, released_python
 from phenoscout.simulation.field import Field
 from phenoscout.simulation.photo_flight import CORNER, CRS
 from phenoscout.simulation.spot_photos import PIXEL_MM, Farm, Pool, as_taken, save_photo
@@ -41,7 +43,8 @@ def write_photos(work: Path) -> list[Path]:
     return paths
 
 
-def time_photos(work: Path, count: int) -> float:
+def time_photos(work: Path, count: int, python: object = sys.executable) -> tuple[float, float]:
+    """Return the seconds to the spray map, and the leaves that `photos` measures in a second."""
     farm = Farm(width_m=500, length_m=400, foci=6, focus_radius_m=35, peak_pct=60, seed=1)
     places = farm.photo_places_m(CRS, CORNER, 20)[:count]
     levels = np.abs(np.log(farm.incidence_pct(places)[:, None] / LEVELS_PCT)).argmin(axis=1)
@@ -57,17 +60,21 @@ def time_photos(work: Path, count: int) -> float:
     )
     geopandas.GeoSeries([FIELD], crs=CRS).to_file(work / "field.gpkg")
     output = work / "photos.gpkg"
-    seconds, peaks = watch_phenoscout("photos", folder, "--places", work / "places.gpkg", "-o", output)
+    seconds, peaks = watch_phenoscout(
+        "photos", folder, "--places", work / "places.gpkg", "-o", output, python=python
+    )
     options = ("--field", work / "field.gpkg", "--cell", 6, "--rate", 200, "-o", work / "spray.gpkg")
-    spraying, (spray_mb, *_) = watch_phenoscout("spray", output, *options)
+    spraying, (spray_mb, *_) = watch_phenoscout("spray", output, *options, python=python)
     photos = phenoscout.read_layer(output)
+    leaves = int(photos.n_leaves.sum())
     print(
         f"{count} photos, {photos['flags'].isna().sum()} readable, at least {photos.n_leaves.min():.0f} "
-        f"leaves: {seconds:.0f} s, peaks {[round(mb) for mb in peaks]} MB, {output.stat().st_size / 1e6:.0f} "
+        f"leaves and {leaves:,} in all: {seconds:.0f} s, peaks {[round(mb) for mb in peaks]} MB, "
+        f"{output.stat().st_size / 1e6:.0f} "
         f"MB written; spray {spraying:.0f} s, {spray_mb:.0f} MB",
         flush=True,
     )
-    return seconds + spraying
+    return seconds + spraying, leaves / seconds
 
 
 def main() -> None:
@@ -81,7 +88,10 @@ def main() -> None:
         f"A survey of {SURVEYED_HA} ha: {seconds:.0f} s, which is {survey_s / 3600:.1f} hours for the field"
     )
     time_photos(work, 50)
-    print(f"The photos are {survey_s / time_photos(work, 500):.0f} times as fast")
+    seconds, rate = time_photos(work, 500)
+    print(f"The photos are {survey_s / seconds:.0f} times as fast. At {COMMIT}:")
+    _, released_rate = time_photos(work, 500, released_python(work))
+    print(f"{rate:.0f} leaves a second are {rate / released_rate:.2f} times its {released_rate:.0f}")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,7 @@
-"""How well a review corrects incidence, and how fast 'Try it here' is: `python -m benchmarks.review [WORK]`.
+"""How well a review corrects incidence: `python -m benchmarks.review [WORK]`.
 
 The flights are made up. The model flags 10 % of the healthy leaves and misses 30 % of the diseased ones, and
-the reviewer is always right. With WORK, it instead times 10 m² of a simulated closed canopy, and fine-tunes
-on a review.
+the reviewer is always right. With WORK, it instead fine-tunes on a review.
 """
 
 import argparse
@@ -12,36 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas
-import pyogrio
-import rasterio
-import shapely
 
 import phenoscout
-from benchmarks.canopy import closed_canopy, virtual
 from benchmarks.memory import watch_phenoscout
-from evaluation.review import CRS, trials
+from evaluation.review import trials
 from evaluation.simulated_accuracy import simulated
-
-TILE_PX = 704
-"""The plugin tries with tiles of this side."""
-
-
-def time_a_try(work: Path) -> None:
-    """Run what the plugin runs, in the middle of a large mosaic."""
-    mosaic = virtual(closed_canopy(work) / "rgb.tif", work / "try.vrt", 50)
-    with rasterio.open(mosaic) as dataset:
-        middle = shapely.box(*dataset.bounds).centroid
-    pyogrio.raw.write(
-        work / "view.gpkg",
-        shapely.to_wkb([middle.buffer(10**0.5 / 2, cap_style="square")]),
-        [],
-        [],
-        crs=CRS.to_wkt(),
-        geometry_type="Polygon",
-    )
-    options = ["--area", work / "view.gpkg", "--tile", TILE_PX, "-o", work / "try.gpkg"]
-    low, _, median, _, high = sorted(watch_phenoscout("leaves", mosaic, *options)[0] for _ in range(5))
-    print(f"Try it here, on 10 m²: {median:.1f} s, the median of five from {low:.1f} to {high:.1f}")
 
 
 def fine_tune(work: Path) -> None:
@@ -83,7 +57,6 @@ def main() -> None:
     work = parser.parse_args().work
     warnings.simplefilter("ignore", phenoscout.PhenoscoutWarning)
     if work:
-        time_a_try(work)
         fine_tune(work)
         return
     for true_pct in (5, 15, 45):

@@ -12,6 +12,7 @@ from pathlib import Path
 from qgis import processing, utils
 from qgis.core import (
     QgsExpression,
+    QgsPointXY,
     QgsProcessingContext,
     QgsProcessingParameterDefinition,
     QgsProject,
@@ -223,6 +224,22 @@ def try_it(desktop, ortho):
     tried = [one for one in project.mapLayers().values() if "a try" in one.name()]
     notes["tried layers"] = sorted(one.name() for one in tried if len(one))
     project.removeMapLayers([one.id() for one in tried])
+
+
+def time_tries(desktop, mosaic):
+    """Each try is of other ground, a few seconds after the last. The first comes with no warning."""
+    show_only(project.addMapLayer(QgsRasterLayer(mosaic, "Mosaic")))
+    canvas = iface.mapCanvas()
+    canvas.zoomByFactor(0.1)
+    notes["seconds"] = []
+    for _ in range(6):
+        canvas.setCenter(QgsPointXY(canvas.center().x() + 2.3, canvas.center().y() + 1.7))
+        pause(4)
+        iface.messageBar().clearWidgets()
+        started = time.monotonic()
+        desktop.actions["Try it here"].trigger()
+        wait_for(lambda: any("Picture" in item.text() for item in iface.messageBar().items()))
+        notes["seconds"].append(time.monotonic() - started)
 
 
 def current_tab(desktop):
@@ -632,6 +649,9 @@ def main():
         set_up(desktop)
         if os.environ.get("PHENOSCOUT_TEST_ONLY_THE_WEEK"):
             a_week_of_the_farm(desktop)
+            return
+        if mosaic := os.environ.get("PHENOSCOUT_TEST_ONLY_TRIES_OF"):
+            time_tries(desktop, mosaic)
             return
         incidence_map(desktop, demo)
         mosaic_to_spray(desktop, demo)
