@@ -47,7 +47,9 @@ def test_the_zip_keeps_the_repositorys_rules(plugin_zip):
         imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
         imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
         packages = {module.split(".")[0] for module in imported}
-        assert "qgis" not in packages if is_core else packages <= {*sys.stdlib_module_names, "qgis"}, name
+        assert (
+            "qgis" not in packages if is_core else packages <= {*sys.stdlib_module_names, "osgeo", "qgis"}
+        ), name
         assert not packages & {"pickle", "marshal"}, name
         assert not [node for node in nodes if isinstance(node, ast.Name) and node.id in ("exec", "eval")], (
             name
