@@ -1,6 +1,6 @@
 """Resamples between north-up grids of one CRS, with GDAL's result, by two sparse matrix products.
 
-GDAL's warper would add a sixth to the time of a survey that is resampled (`benchmarks.numerics`).
+GDAL's warper would add a third to the time of a survey that is resampled (`benchmarks.numerics`).
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Traces the rings around every label of a picture at once, along the pixels' sides.
 
-GDAL's polygoniser gives the same shapes, but would add over a tenth to a survey (`benchmarks.numerics`).
+GDAL's polygoniser gives the same shapes, but would add nearly a tenth to a survey (`benchmarks.numerics`).
 """
 
 from dataclasses import dataclass, replace
