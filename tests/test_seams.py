@@ -1,6 +1,7 @@
 from functools import cache
 
 import numpy as np
+import pyproj
 import pytest
 import shapely
 from hypothesis import given, settings
@@ -134,5 +135,8 @@ def test_the_job_writes_a_closed_canopy_as_valid_polygons_that_do_not_overlap(tm
     assert shapely.is_valid(shapes).all()
     assert shapely.union_all(shapes).area == pytest.approx(shapely.area(shapes).sum(), rel=1e-5)
     plan_m2 = [fields["plan_area_cm2"] / 1e4 for _, fields in rows]
-    assert sum(plan_m2) == pytest.approx((ids > 0).sum() * 0.0025**2, rel=1e-3)
+    on_map = pyproj.Proj(garden.UTM)
+    scale = on_map.get_factors(*on_map(garden.WEST, garden.NORTH, inverse=True)).areal_scale
+    assert scale * sum(plan_m2) == pytest.approx((ids > 0).sum() * 0.0025**2, rel=1e-4)
+    # The measures come from the pixels. A stored outline is simplified, and so is held only to 1 % of them.
     assert shapely.area(shapes) == pytest.approx(plan_m2, rel=0.01)

@@ -78,7 +78,8 @@ def test_an_outline_on_soil_is_neither_healthy_nor_diseased(model):
     pixels.classes[:] = PixelClass.SOIL
     pixels.evidence[5, 5] = SURE
     chance, traits, _ = judged(model, mask, pixels)
-    assert np.isnan([chance, traits.lesions]).all()
+    assert np.isnan([chance, traits.lesions, traits.ds_cover_pct, traits.ds_area_pct]).all()
+    assert judged(model, mask, pixels, 1e-4)[1].plan_area_cm2 == 100
 
 
 def test_a_patch_of_disease_over_two_leaves_is_judged_and_counted_on_each_by_itself(model):
