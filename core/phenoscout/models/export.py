@@ -32,7 +32,7 @@ Without VNNI, x86 adds pairs of products in 16 bits, which weights of 8 bits wou
 _QUANTISED_OPERATORS = ["Conv", "Relu", "MaxPool", "Resize", "Add", "Concat", "Reshape", "Transpose"]
 """Only these ONNX operators are quantised.
 
-Dense layers stay in float. They are last layers, which are small and are compared with thresholds.
+Dense layers stay in float. They are small, and their outputs are compared with thresholds.
 """
 
 

@@ -3,11 +3,12 @@
 import numpy as np
 
 from phenoscout.leaves.classification import Classed, classify_patch
+from phenoscout.models.architectures import LESION_STRIDE_PX
 from phenoscout.models.protocols import PixelClassifier
 from phenoscout.raster.grid import Box
 from phenoscout.raster.mosaic import Patch
 
-_RIM_PX = 16
+_RIM_PX = LESION_STRIDE_PX
 """Pixels this near the edge of what the model saw lacked context, and are classed again if they can be."""
 
 
@@ -29,7 +30,7 @@ class ClassCanvas:
         rows, columns = (np.flatnonzero(is_new.any(axis=axis)).tolist() for axis in (1, 0))
         if rows:
             new = patch.box.part(slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1))
-            # The rim keeps the sides on the multiples of 16 that the networks need.
+            # The rim keeps the sides on multiples of the networks' stride.
             seen = new.padded(2 * _RIM_PX).clipped(patch.box)
             kept = new.padded(_RIM_PX).clipped(patch.box)
             classed[kept.within(patch.box)] = classify_patch(self._classifier, patch.part(seen))[
