@@ -41,7 +41,7 @@ class Desktop:
         self.review = ReviewPanel(self._open, self.threshold.picker.layer)
         self.heading = HeadingPanel()
         self.labels = LabelPanel(iface, self._open)
-        self.trying = Trying(iface)
+        self.trying = Trying(iface, self._warm_up)
         self.manual = Manual(window)
         self.regions = RegionDialog(window, self._open)
         self.tabs = QTabWidget()

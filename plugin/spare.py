@@ -16,9 +16,10 @@ from . import child
 IDLE_S = 600
 """A spare that gets no command for this long is ended."""
 _SCRIPT = """
-import json, runpy, sys
+import gc, json, runpy, sys
 import phenoscout, phenoscout.cli.app, phenoscout.cli.commands, pyogrio
 phenoscout.measure_leaves
+gc.freeze()
 if line := sys.stdin.readline():
     sys.argv[1:] = json.loads(line)
     runpy.run_module("phenoscout", run_name="__main__")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+from collections.abc import Callable
 from math import ceil, floor, sqrt
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from qgis import core
 from qgis.gui import QgisInterface
 from qgis.PyQt.QtCore import QTimer
 
-from . import core_link, remembered
+from . import remembered
 from .background import Background
 from .likely_layers import is_mosaic
 
@@ -24,10 +25,14 @@ _TITLE = "Try it here"
 
 
 class Trying:
-    """This runs the leaf job on the view, and shows its leaves and lesions in place of the last try's."""
+    """This runs the leaf job on the view, and shows its leaves and lesions in place of the last try's.
 
-    def __init__(self, iface: QgisInterface) -> None:
+    One try is often followed by another, so each ends with a call of `warm_up`.
+    """
+
+    def __init__(self, iface: QgisInterface, warm_up: Callable[[], None]) -> None:
         self._iface = iface
+        self._warm_up = warm_up
         self.background = Background()
 
     def start(self) -> None:
@@ -55,7 +60,6 @@ class Trying:
         self.background.run("leaves", values, lambda *ended: QTimer.singleShot(0, lambda: self._show(*ended)))
 
     def _show(self, results: dict[str, Any], remarks: list[str]) -> None:
-        core_link.warm_up()
         remarks = [remark.replace(*self._names) for remark in remarks]
         if not results:
             self._say(" ".join(remarks), core.Qgis.MessageLevel.Critical)
@@ -76,6 +80,7 @@ class Trying:
         figures = [f"{': '.join(filter(None, map(str.strip, row)))}." for row in rows]
         level = core.Qgis.MessageLevel.Warning if remarks else core.Qgis.MessageLevel.Success
         self._say(" ".join([*figures, *remarks]), level)
+        self._warm_up()
 
     def _say(self, text: str, level: Any) -> None:
         bar = self._iface.messageBar()
