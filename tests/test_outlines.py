@@ -84,3 +84,12 @@ def test_a_disc_needs_a_fifth_of_its_corners_and_a_square_keeps_its_four():
     assert shapely.get_num_coordinates(disc) < shapely.get_num_coordinates(exact[0]) / 5
     assert disc.hausdorff_distance(exact[0]) < 2
     assert shapely.get_coordinates(square).tolist() == [[65, 5], [85, 5], [85, 25], [65, 25], [65, 5]]
+
+
+def test_an_outline_needs_no_point_where_two_neighbours_meet_on_its_straight_side():
+    labels = np.ones((20, 20), np.int32)
+    labels[10:, :8] = 2
+    labels[10:, 8:] = 3
+    shapes = simple_outlines(labels, *IN_PIXELS, labels < 0)
+    assert shapely.get_num_coordinates(shapes).tolist() == [5, 5, 5]
+    assert shapely.area(shapes).tolist() == [200, 80, 120]

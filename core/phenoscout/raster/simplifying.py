@@ -24,6 +24,7 @@ def simplified(rings: Rings, labels: NDArray[np.int32], untouched: Mask) -> Ring
     """
     is_fixed, crowding = _surroundings(rings, labels, untouched)
     points = np.flatnonzero(rings.is_corner | is_fixed | (crowding > 0))
+    points = points[_from_fixed_points(rings.ring[points], is_fixed[points])]
     rings, is_fixed, crowding = rings.only(points), is_fixed[points], crowding[points]
     x, y = rings.x, rings.y
     place = y * (x.max() + 1) + x
@@ -33,6 +34,7 @@ def simplified(rings: Rings, labels: NDArray[np.int32], untouched: Mask) -> Ring
     is_chosen = np.zeros(place.max() + 1, bool)
     is_chosen[place[starts]] = True
     is_chosen[place[is_fixed]] = True
+    is_fixed = is_chosen[place]
 
     # These three hold what is known of each chord, at its first point.
     ends = np.zeros(len(x), np.intp)
@@ -49,7 +51,7 @@ def simplified(rings: Rings, labels: NDArray[np.int32], untouched: Mask) -> Ring
         errors = x[first] * y[last] - x[last] * y[first] - (swept[last] - swept[first])
         is_split |= _worst_chords(errors, is_split, rings.ring[first], allowed)
         if not is_split.any():
-            return rings.only(kept)
+            return _without_straights(rings.only(kept), is_fixed[kept])
         is_chosen[farthest[first[is_split]]] = True
 
 
@@ -75,6 +77,29 @@ def _surroundings(rings: Rings, labels: NDArray[np.int32], untouched: Mask) -> t
         ways += is_way
         crowding |= (is_taken[corners + step] & ~is_way).view(np.uint8) << bit
     return (ways > 2) | is_exact, crowding
+
+
+def _from_fixed_points(ring: Indices, is_fixed: Mask) -> Indices:
+    """Return the order in which each closed ring starts at a fixed point, if it has one.
+
+    A ring's start is always kept, so anywhere else it would be a point too many.
+    """
+    starts = run_starts(ring)
+    steps = np.arange(len(ring)) - starts[ring]
+    turns = np.maximum.reduceat(steps * is_fixed, starts)
+    lengths = np.maximum.reduceat(steps, starts)
+    return np.asarray(starts[ring] + (steps + turns[ring]) % lengths[ring])
+
+
+def _without_straights(rings: Rings, is_fixed: Mask) -> Rings:
+    """Leave out the points at which a ring runs straight on.
+
+    A fixed one stays on a slanting line, which rounding on the map would move off a neighbour's corner.
+    """
+    across, down = np.diff(rings.x), np.diff(rings.y)
+    is_straight = (across[:-1] * down[1:] == across[1:] * down[:-1]) & (rings.ring[:-2] == rings.ring[2:])
+    is_slanting = (across[1:] != 0) & (down[1:] != 0)
+    return rings.only(~np.pad(is_straight & ~(is_slanting & is_fixed[1:-1]), 1))
 
 
 def _allowed_errors(areas: Indices, labels: Indices) -> NDArray[np.float64]:

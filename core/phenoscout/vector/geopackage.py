@@ -34,7 +34,7 @@ class GeoPackage:
         self._write_styles()
         if will_be_large:
             with _database(path) as database:
-                database.executescript("PRAGMA page_size = 32768; VACUUM")
+                database.executescript("PRAGMA page_size = 65536; VACUUM")
 
     @classmethod
     def copy_of(cls, source: Path, path: Path, layer: Layer) -> "GeoPackage":
