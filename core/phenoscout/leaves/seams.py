@@ -26,6 +26,8 @@ from phenoscout.raster.grid import Box
 
 _SAME_LEAF_IOU = 0.5
 IDS_PER_TILE = MAX_LABEL + 1
+CACHED_TILES = 10
+"""Settling a tile needs it and its eight neighbours."""
 
 Piece = tuple[Tile, int]
 """A piece is what one tile saw of a leaf, given as the tile and a label in its sighting."""
@@ -55,7 +57,7 @@ class Seams:
 
     def __init__(self, tiling: Tiling, sighting_of: Callable[[Tile], Sighting]) -> None:
         self._tiling = tiling
-        self._sighting = lru_cache(10)(sighting_of)
+        self._sighting = lru_cache(CACHED_TILES)(sighting_of)
         self._boxes = lru_cache(12)(self._find_boxes)
         self._matches = lru_cache(64)(self._find_matches)
         self._leaf = lru_cache(4096)(self._join)

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 import shapely
+from shapely.affinity import affine_transform
 
 from phenoscout.classes import NOT_SURVEYED, PixelClass
 from phenoscout.leaves.blocks import NOT_CLASSED, Block, Prediction
@@ -12,7 +13,7 @@ from phenoscout.leaves.classification import Classed, Classes, ClassMapper
 from phenoscout.leaves.judging import Judge
 from phenoscout.leaves.lesions import keep_lesions
 from phenoscout.leaves.measuring import LeafMeasurer
-from phenoscout.leaves.seams import Seams
+from phenoscout.leaves.seams import CACHED_TILES, Seams
 from phenoscout.leaves.segmentation import Segmenter
 from phenoscout.leaves.settings import LeafSettings
 from phenoscout.leaves.surveyed import surveyed_rows
@@ -26,7 +27,6 @@ from phenoscout.raster.outlines import rasterise_mask
 from phenoscout.raster.view import View
 
 _LEAF_REACH_M = 0.3
-_CACHED_TILES = 10
 
 
 class Survey:
@@ -69,7 +69,8 @@ class Survey:
         self._given: Mapping[Tile, bytes] = {}
         self._pixel_m = self.grid.pixel_sides_m()
         self._pixel_m2 = self.grid.pixel_area_m2()
-        shapely.prepare(area)
+        self._area_px = area and affine_transform(area, (~self.grid.transform).to_shapely())
+        shapely.prepare([area, self._area_px])
 
     @property
     def whites(self) -> tuple[float, float]:
@@ -79,7 +80,7 @@ class Survey:
     # These two refer back to the survey. A photo's survey never makes them, and so is freed at once.
     @cached_property
     def _prediction(self) -> Callable[[Tile], Prediction]:
-        return lru_cache(_CACHED_TILES)(self._given_or_predicted)
+        return lru_cache(CACHED_TILES)(self._given_or_predicted)
 
     @cached_property
     def _seams(self) -> Seams:
@@ -144,8 +145,10 @@ class Survey:
         return classed
 
     def _near_area(self, box: Box, reach_m: float = _LEAF_REACH_M) -> bool:
-        reach_px = int(reach_m / min(self._pixel_m))
-        return self.area is None or bool(self.area.intersects(self.grid.footprint(box.padded(reach_px))))
+        if self._area_px is None:
+            return True
+        top, left, bottom, right = box.padded(int(reach_m / min(self._pixel_m)))
+        return bool(shapely.intersects(self._area_px, shapely.box(left, top, right, bottom)))
 
     def for_class_map(self, classes: Classes, box: Box, core: Box) -> Classes:
         """Return the `core` of the classes over `box`, if a class map is wanted.

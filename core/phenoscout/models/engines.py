@@ -22,6 +22,9 @@ Floats = NDArray[np.float32]
 Stage = Callable[[Floats], list[Floats]]
 """A stage is a network, or a part of one, as a function from a batch to its outputs."""
 
+_ARENA_BYTES = 256 << 20
+"""One block holds all of a tile's feature maps. Small blocks that are added as needed leave gaps."""
+
 
 @dataclass(frozen=True)
 class Stages:
@@ -95,4 +98,5 @@ def _prepare_runtime() -> None:
     onnxruntime.disable_telemetry_events()
     allocator = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
     memory = onnxruntime.OrtMemoryInfo("Cpu", allocator, 0, onnxruntime.OrtMemType.DEFAULT)
-    onnxruntime.create_and_register_allocator(memory, None)
+    arena = onnxruntime.OrtArenaCfg({"initial_chunk_size_bytes": _ARENA_BYTES})
+    onnxruntime.create_and_register_allocator(memory, arena)
