@@ -53,21 +53,22 @@ class Registration:
         """Read the bands over `box`, in register."""
         rows = _blocks_around(box.top, box.bottom)
         columns = _blocks_around(box.left, box.right)
-        self._at_hand = box, (unaligned := self._read(box))
+        values = self._read(box)
+        shifts = np.zeros((len(rows), len(columns), len(values), 2 + BLUR_TERMS), np.float32)
+        self._at_hand = box, values
         try:
-            if not any(self._is_suspect(*block) for block in product(rows, columns)):
-                return unaligned
+            for row, column in product(rows, columns):
+                if self._is_suspect(row, column):
+                    shifts[row - rows.start, column - columns.start] = self._shifts(row, column)
         finally:
             self._at_hand = None
+        shifted_bands = np.flatnonzero(np.nan_to_num(shifts).any(axis=(0, 1, 3)))
+        if not len(shifted_bands):
+            return values
         wide = box.padded(MAX_SHIFT_PX + _LANCZOS_REACH_PX)
         source = self._read(wide)
-        values = source[:, *box.within(wide)].copy()
-        shifts = np.zeros((len(rows), len(columns), len(source), 2 + BLUR_TERMS), np.float32)
-        for row, column in product(rows, columns):
-            if self._is_suspect(row, column):
-                shifts[row - rows.start, column - columns.start] = self._shifts(row, column)
         lattice = Box(rows.start, columns.start, rows.stop, columns.stop)
-        for band in np.flatnonzero(np.nan_to_num(shifts).any(axis=(0, 1, 3))):
+        for band in shifted_bands:
             across, down, *blur = _interpolated(shifts[:, :, band], lattice, box)
             values[band] = _shifted(source[band], across, down, box.top - wide.top)
             reference = source[self._reference, *box.padded(REACH_PX).within(wide)]
@@ -109,7 +110,7 @@ class Registration:
 
         NaN means unknown.
         """
-        values = self._read(_block(row, column).padded(MAX_SHIFT_PX))
+        values = self._block_values(_block(row, column).padded(MAX_SHIFT_PX))
         shifts = np.full((len(values), 2 + BLUR_TERMS), np.nan, np.float32)
         textures = _textures(values)
         if textures is None:
