@@ -59,11 +59,13 @@ def time_photos(work: Path, count: int, python: object = sys.executable) -> tupl
         work / "places.gpkg"
     )
     geopandas.GeoSeries([FIELD], crs=CRS).to_file(work / "field.gpkg")
-    output = work / "photos.gpkg"
+    output, spray_map = work / "photos.gpkg", work / "spray.gpkg"
+    for path in (output, spray_map):
+        path.unlink(missing_ok=True)  # Release 0.2 would refuse to replace today's files.
     seconds, peaks = watch_phenoscout(
         "photos", folder, "--places", work / "places.gpkg", "-o", output, python=python
     )
-    options = ("--field", work / "field.gpkg", "--cell", 6, "--rate", 200, "-o", work / "spray.gpkg")
+    options = ("--field", work / "field.gpkg", "--cell", 6, "--rate", 200, "-o", spray_map)
     spraying, (spray_mb, *_) = watch_phenoscout("spray", output, *options, python=python)
     photos = phenoscout.read_layer(output)
     leaves = int(photos.n_leaves.sum())
