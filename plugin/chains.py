@@ -99,7 +99,7 @@ class IncidenceMap(CommandAlgorithm):
         "Incidence map",
         MAPS,
         "Measures every leaf of a mosaic, and gives each square cell its share of diseased leaves. That "
-        "takes about half an hour a hectare. A cell with too few leaves, or too poor a picture, is grey.",
+        "takes about 20 minutes a hectare. A cell with too few leaves, or too poor a picture, is grey.",
         MEASURING + SUMMING,
     )
 
@@ -164,7 +164,7 @@ class MosaicToSpray(_ToSpray):
         "mosaic_to_spray",
         "From orthomosaic to spray map",
         SPRAY.group,
-        "Measures the leaves inside the field, and makes the spray map. That takes about half an hour a "
+        "Measures the leaves inside the field, and makes the spray map. That takes about 20 minutes a "
         f"hectare. For a quicker map, give a number of leaves to sample under Advanced.\n{_SPRAY_HELP}",
         MEASURING + SPRAYING,
         SPRAY.numbers,
