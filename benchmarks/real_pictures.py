@@ -131,6 +131,8 @@ def run_parts(description: str, parts: dict[str, Callable], *, with_work: bool =
     arguments = parser.parse_args()
     models.update(leaf_model=arguments.leaf_model, pixel_model=arguments.pixel_model)
     work = [arguments.work] if with_work else []
+    if with_work:
+        arguments.work.mkdir(parents=True, exist_ok=True)
     for part in arguments.parts or parts:
         print(f"== {part}")
         for name, scores in parts[part]("validation" if arguments.validation else "test", *work):
