@@ -25,6 +25,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
+    # The first process makes the demo. The others start further down the list, and so don't wait for it.
+    items.sort(key=lambda item: "demo" not in item.fixturenames)
     if not config.getoption("--slow"):
         for item in items:
             if item.get_closest_marker("slow"):
