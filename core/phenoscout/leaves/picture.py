@@ -26,7 +26,7 @@ _MIN_SIDE_PX = 32
 
 @public
 def find_leaves(
-    picture: NDArray[Any],
+    picture: np.ndarray,  # From NumPy 2.5 on, `NDArray` is no class, so `public` could not check it.
     pixel_size_mm: float,
     *,
     bands: str | Sequence[str] | None = None,
