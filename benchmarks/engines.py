@@ -1,4 +1,4 @@
-"""Whether int8 outlines real leaves as well as float does: `python -m benchmarks.engines`."""
+"""Whether each engine outlines real leaves as well as float does: `python -m benchmarks.engines`."""
 
 import argparse
 from dataclasses import replace
@@ -8,6 +8,7 @@ from phenoscout.labels.matching import outline_sample, score_leaves
 from phenoscout.labels.options import LabelOptions
 from phenoscout.labels.reading import read_labels
 from phenoscout.labels.samples import read_samples
+from phenoscout.models.devices import best_device
 from phenoscout.models.loading import load_detector
 from phenoscout.progress import ignore_progress
 
@@ -51,7 +52,7 @@ def main() -> None:
     )
     parser.add_argument("--model", help="a leaf model file instead of the starter")
     arguments = parser.parse_args()
-    for engine in ("int8", "float"):
+    for engine in ("int8", "float", "half") if best_device().type == "cuda" else ("int8", "float"):
         print(engine, ap50(VALIDATION if arguments.validation else TEST, engine, arguments.model), flush=True)
 
 

@@ -43,8 +43,8 @@ def write_photos(work: Path) -> list[Path]:
     return paths
 
 
-def time_photos(work: Path, count: int, python: object = sys.executable) -> tuple[float, float]:
-    """Return the seconds to the spray map, and the leaves that `photos` measures in a second."""
+def write_flight(work: Path, count: int) -> list:
+    """Lay out so many photos over the field, and return the arguments that give them to `photos`."""
     farm = Farm(width_m=500, length_m=400, foci=6, focus_radius_m=35, peak_pct=60, seed=1)
     places = farm.photo_places_m(CRS, CORNER, 20)[:count]
     levels = np.abs(np.log(farm.incidence_pct(places)[:, None] / LEVELS_PCT)).argmin(axis=1)
@@ -58,13 +58,16 @@ def time_photos(work: Path, count: int, python: object = sys.executable) -> tupl
     geopandas.GeoDataFrame({"picture": names}, geometry=shapely.points(places + CORNER), crs=CRS).to_file(
         work / "places.gpkg"
     )
+    return [folder, "--places", work / "places.gpkg"]
+
+
+def time_photos(work: Path, count: int, python: object = sys.executable) -> tuple[float, float]:
+    """Return the seconds to the spray map, and the leaves that `photos` measures in a second."""
     geopandas.GeoSeries([FIELD], crs=CRS).to_file(work / "field.gpkg")
     output, spray_map = work / "photos.gpkg", work / "spray.gpkg"
     for path in (output, spray_map):
         path.unlink(missing_ok=True)  # Release 0.2 would refuse to replace today's files.
-    seconds, peaks = watch_phenoscout(
-        "photos", folder, "--places", work / "places.gpkg", "-o", output, python=python
-    )
+    seconds, peaks = watch_phenoscout("photos", *write_flight(work, count), "-o", output, python=python)
     options = ("--field", work / "field.gpkg", "--cell", 6, "--rate", 200, "-o", spray_map)
     spraying, (spray_mb, *_) = watch_phenoscout("spray", output, *options, python=python)
     photos = phenoscout.read_layer(output)

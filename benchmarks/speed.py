@@ -70,7 +70,7 @@ def our_network():
     network.transform.max_size = 512
     network.roi_heads.detections_per_img = 300
     network.roi_heads.score_thresh = 0.5
-    return network.cpu()
+    return network
 
 
 def run_peer(work: Path, peer: str, network, mosaic: Path, seams=BEST_SEAMS) -> tuple[float, float, list]:

@@ -29,8 +29,8 @@ from phenoscout.models.flower_model import FlowerModel, as_batch
 from phenoscout.models.leaf_model import LeafModel
 from phenoscout.models.leaf_network import add_damaged_class, build_leaf_network, leaf_stages
 from phenoscout.models.lesion_network import lesion_stages
-from phenoscout.models.loading import load_detector, load_pixel_classifier
-from phenoscout.models.torch_engine import load_network, open_in_torch
+from phenoscout.models.loading import ModelChoice, load_detector, load_pixel_classifier
+from phenoscout.models.torch_engine import TorchStage, load_network, open_in_torch
 from phenoscout.raster.flight import Flight
 from phenoscout.raster.grid import Box
 from phenoscout.raster.view import View
@@ -80,7 +80,7 @@ def test_the_stages_compute_what_torchvision_does(architecture):
 
 @torch.inference_mode()
 def test_the_pixel_networks_stage_gives_what_the_network_does():
-    network = load_network(read_model(starter_path("pixels"))).cpu()
+    network = load_network(read_model(starter_path("pixels")))
     picture = torch.rand(1, 3, 48, 80, generator=torch.manual_seed(0))
     assert_close(lesion_stages(network)["unet"].eval()(picture)[0].numpy(), network(picture)[0])
 
@@ -123,8 +123,7 @@ def test_int8_is_the_default_and_finds_what_float_finds(tmp_path, demo):
     rows = [fields for _, fields in read_rows(folder / "leaves.gpkg", "leaves")]
     lesions = [fields["lesions"] for fields in rows if fields["lesions"] is not None]
     assert phenoscout.read_record(tmp_path / "f.gpkg")["settings"]["engines"] == ["float", "float"]
-    if not torch.cuda.is_available():
-        assert phenoscout.read_record(folder / "leaves.gpkg")["settings"]["engines"] == ["int8", "int8"]
+    assert phenoscout.read_record(folder / "leaves.gpkg")["settings"]["engines"] == ["int8", "int8"]
     assert len(rows) == pytest.approx(exact.leaves, rel=0.03)
     assert np.mean(np.array(lesions) > 0) == pytest.approx(exact.with_lesions / exact.scored, abs=0.015)
 
@@ -133,7 +132,7 @@ def test_int8_is_the_default_and_finds_what_float_finds(tmp_path, demo):
 def test_each_starters_graphs_are_in_integers_and_of_its_own_weights(beet, name):
     path = starter_path(name)
     card = read_card(path)
-    exact = open_in_torch(read_model(path), half=False, threads=0)
+    exact = open_in_torch(read_model(path), "float")
     if name == "leaves":
         inputs = LeafModel(card, exact).stage_inputs(beet.pixels)
     else:
@@ -171,7 +170,7 @@ def test_the_class_activation_map_is_grad_cam():
     frame = np.array(list(paddy_frames(day, 1, day, 0))[2][1])
     squares = [frame[top : top + 140, left : left + 140] for top in (0, 140) for left in (0, 140, 280)]
     window = squares[FlowerModel(path).chances(squares).argmax()]
-    network = load_network(read_model(path)).cpu()
+    network = load_network(read_model(path))
     features = network.features(torch.from_numpy(as_batch([window], 64)))
     (gradient,) = torch.autograd.grad(network.head(features.mean(dim=(2, 3))).sum(), features)
     heat = (gradient.mean(dim=(2, 3), keepdim=True) * features).sum(dim=1)[0].relu().detach().numpy()
@@ -216,8 +215,8 @@ def test_half_precision_finds_what_float_does(beet):
     card = read_card(path := starter_path("leaves"))
     patch = beet.part(Box(0, 0, 96, 192))
     full, half = (
-        LeafModel(card, open_in_torch(read_model(path), half=half, threads=0)).detect(patch, 0.7)
-        for half in (False, True)
+        LeafModel(card, open_in_torch(read_model(path), engine)).detect(patch, 0.7)
+        for engine in ("float", "half")
     )
     assert len(full.confidences) > 3
     assert ((full.labels > 0) == (half.labels > 0)).mean() > 0.97
@@ -235,7 +234,41 @@ def test_a_gpu_that_is_reported_but_cannot_run_falls_back_to_the_processor(monke
     monkeypatch.setattr(shutil, "which", lambda name: name)
     monkeypatch.setattr(devices, "best_device", devices.best_device.__wrapped__)
     with pytest.warns(GpuWarning, match="can't run on the GPU"):
-        assert choose_engine("auto") == "int8"
+        assert choose_engine("auto", "maskrcnn-resnet50") == "int8"
+
+
+def pretend_a_gpu(monkeypatch, free_gb):
+    monkeypatch.setattr(shutil, "which", lambda name: name)
+    monkeypatch.setattr(devices, "best_device", lambda: torch.device("cuda"))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free_gb * 10**9, 10**11))
+
+
+def test_by_default_only_a_large_network_runs_on_a_gpu(tmp_path, monkeypatch):
+    pretend_a_gpu(monkeypatch, 8)
+    card = replace(read_card(starter_path("leaves")), architecture="maskrcnn-resnet50")
+    save_model(tmp_path / "large", card, {})
+    assert ModelChoice(tmp_path / "large").absolute().engine == "half"
+    assert ModelChoice().load().engines == ["int8", "int8"]
+    assert FlowerModel(starter_path("flowers")).engine == "int8"
+
+
+@pytest.mark.parametrize(
+    ("engine", "free_gb", "workers"), [("half", 80, 6), ("half", 11, 2), ("float", 7, 1), ("auto", 1, 6)]
+)
+def test_a_gpu_gets_the_workers_that_it_has_room_for(monkeypatch, engine, free_gb, workers):
+    pretend_a_gpu(monkeypatch, free_gb)
+    assert ModelChoice(engine=engine).workers_that_fit(6) == workers
+
+
+def test_a_full_gpu_is_named_with_its_cures(tmp_path, ortho, monkeypatch):
+    def overflow(*_):
+        if torch.cuda.is_available():
+            torch.empty(10**13, device="cuda")
+        raise torch.OutOfMemoryError("CUDA out of memory.")
+
+    monkeypatch.setattr(TorchStage, "__call__", overflow)
+    with pytest.raises(SettingError, match=r"GPU's memory is full.*lower `workers`.*CUDA_VISIBLE_DEVICES"):
+        phenoscout.measure_leaves(ortho, tmp_path / "l.gpkg", engine="float")
 
 
 def test_a_device_that_computes_wrongly_fails_its_trial(monkeypatch):

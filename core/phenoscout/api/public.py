@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial, wraps
@@ -48,8 +49,22 @@ def public(job: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
             except PhenoscoutError as error:
                 error.args = (reword(str(error)),)
                 raise
+            except RuntimeError as error:
+                # Only a job that has loaded torch can have filled a GPU.
+                if isinstance(error, getattr(sys.modules.get("torch"), "OutOfMemoryError", ())):
+                    raise _full_gpu_error(signature) from error
+                raise
 
     return call
+
+
+def _full_gpu_error(signature: inspect.Signature) -> SettingError:
+    """Return the error for a job that ran out of a GPU's memory, with the cures that this job has."""
+    cures = [f", or lower `{name}`" for name in ("batch", "workers") if name in signature.parameters]
+    return SettingError(
+        f"The GPU's memory is full. Close other programs that use it{''.join(cures)}. "
+        "To work on the processor instead, set the variable CUDA_VISIBLE_DEVICES to -1."
+    )
 
 
 def _convert_argument(keyword: str, value: Any, annotation: Any, scratch: Scratch) -> Any:

@@ -171,7 +171,7 @@ def measure_leaves(
         journal.replace_drafts([path.parent for path in drafts.paths])
         rasters = method.open_rasters(flight, stack)
         ground = coverage.on(rasters.grid)
-        worthwhile = 1 if models.is_on_gpu else worthwhile_workers(ground, rasters.grid)
+        worthwhile = models.workers_that_fit(worthwhile_workers(ground, rasters.grid))
         pool = stack.enter_context(open_workers(workers, scheduler, worthwhile, Schedule.__module__))
         tile_long_strips(
             rasters.files, 1.5 * tile_px * rasters.pixel_mm / 1000, drafts.package.parent, progress

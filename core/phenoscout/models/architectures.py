@@ -76,6 +76,9 @@ PAPER_RESNET = "resnet50"
 FLOWER_SIDES_PX = {DENSE_RESNET: 64, COMPACT_RESNET: 64, OLDER_RESNET: 64, PAPER_RESNET: 224}
 """Each flower network scales a window to a square of this side."""
 
+LARGE_NETWORKS = {"maskrcnn-resnet50", "maskrcnn-resnet101", PAPER_RESNET}
+"""Only these repay a GPU. With the others, most of the work lies between the networks."""
+
 FEATURE_METHODS = ("svm", "plsda")
 """These pixel models are no networks. They class each pixel by its features."""
 

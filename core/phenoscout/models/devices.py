@@ -8,6 +8,9 @@ from torchvision.ops import nms
 
 from phenoscout.errors import GpuWarning, warn
 
+_PROCESS_BYTES = 3 * 10**9
+"""A process that measures takes less than this of a GPU's memory."""
+
 
 @cache
 def best_device() -> torch.device:
@@ -24,6 +27,14 @@ def best_device() -> torch.device:
         else:
             return torch.device("cuda")
     return torch.device("cpu")
+
+
+def processes_that_fit(wanted: int) -> int:
+    """Return how many of the wanted processes fit on the best device, beside this one."""
+    if best_device().type == "cpu":
+        return wanted
+    free_bytes, _ = torch.cuda.mem_get_info()
+    return min(wanted, free_bytes // _PROCESS_BYTES - 1)
 
 
 def try_out(device: torch.device) -> None:

@@ -14,6 +14,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 
 from phenoscout.errors import ModelError, SettingError, require_choice
 from phenoscout.extras import has_extra, require_extra
+from phenoscout.models.architectures import LARGE_NETWORKS
 from phenoscout.models.card import ModelFile
 
 Engine = Literal["auto", "int8", "float", "half"]
@@ -34,8 +35,8 @@ class Stages:
     engine: str
 
 
-def choose_engine(engine: Engine) -> Engine:
-    """Return the engine that `auto` stands for on this machine, or else `engine` itself.
+def choose_engine(engine: Engine, architecture: str) -> Engine:
+    """Return the engine that `auto` stands for with this network on this machine, or else `engine` itself.
 
     `half` is refused without a CUDA device that works. Loading torch takes seconds, so for `auto` it is asked
     about a GPU only if there is a driver.
@@ -43,7 +44,8 @@ def choose_engine(engine: Engine) -> Engine:
     require_choice("`engine`", engine, get_args(Engine))
     if engine in ("float", "half"):
         require_extra("torch", f"`engine='{engine}'`")
-    if engine == "half" or (engine == "auto" and shutil.which("nvidia-smi") and has_extra("torch")):
+    may_gain = architecture in LARGE_NETWORKS and shutil.which("nvidia-smi") and has_extra("torch")
+    if engine == "half" or (engine == "auto" and may_gain):
         from phenoscout.models.devices import best_device
 
         if best_device().type == "cuda":
@@ -55,12 +57,12 @@ def choose_engine(engine: Engine) -> Engine:
 
 def open_stages(file: ModelFile, engine: Engine, threads: int) -> Stages:
     """Load the stages of a model file. A file of format 1 has no graphs, so it runs in torch."""
-    engine = choose_engine(engine)
+    engine = choose_engine(engine, file.card.architecture)
     if engine != "int8" or not file.graphs:
         require_extra("torch", f"{file.path}, a model of release 0.1,")
         from phenoscout.models.torch_engine import open_in_torch
 
-        return open_in_torch(file, half=engine == "half", threads=threads)
+        return open_in_torch(file, engine, threads)
     try:
         stages = {name: OnnxStage(graph, threads) for name, graph in file.graphs.items()}
     except (runtime_errors.Fail, runtime_errors.InvalidGraph, runtime_errors.NotImplemented) as error:

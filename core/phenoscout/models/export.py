@@ -43,7 +43,7 @@ def add_graphs(path: Path, pictures: Sequence[Floats]) -> None:
     """
     file = read_model(path)
     card = file.card
-    network = load_network(file).cpu()
+    network = load_network(file)
     stages = stage_modules(network, card)
     if card.task == "leaves":
         model = LeafModel(card, torch_stages(network, card))

@@ -60,9 +60,9 @@ class ModelChoice:
         return [model for model in models if not isinstance(model, _FILE_OR_STARTER)]
 
     @property
-    def is_on_gpu(self) -> bool:
-        """Tell whether the networks run in the engine that is meant for a GPU."""
-        return choose_engine(self.engine) == "half"
+    def chosen_engine(self) -> Engine:
+        """Return the engine of both models on this machine. The leaf model decides what `auto` is."""
+        return choose_engine(self.engine, self.cards[0].architecture)
 
     @property
     def limits(self) -> list[str]:
@@ -72,15 +72,21 @@ class ModelChoice:
     def absolute(self) -> "ModelChoice":
         """Return the same models for a worker: by absolute paths, and in this machine's engine."""
         leaf_file, pixel_file = (file and file.absolute() for file in self.files)
-        return ModelChoice(
-            leaf_file or self.leaf_model, pixel_file or self.pixel_model, choose_engine(self.engine)
-        )
+        return ModelChoice(leaf_file or self.leaf_model, pixel_file or self.pixel_model, self.chosen_engine)
+
+    def workers_that_fit(self, wanted: int) -> int:
+        """Return how many of the wanted workers there is room for, if each loads these models on a GPU."""
+        if self.chosen_engine == "int8" or wanted < 2:
+            return wanted
+        from phenoscout.models.devices import processes_that_fit
+
+        return processes_that_fit(wanted)
 
     def load(self, threads: int = 0) -> Models:
         """Load both models. With `threads` 0 they use every core."""
         return Models(
-            load_detector(self.leaf_model, self.engine, threads),
-            load_pixel_classifier(self.pixel_model, self.engine, threads),
+            load_detector(self.leaf_model, self.chosen_engine, threads),
+            load_pixel_classifier(self.pixel_model, self.chosen_engine, threads),
         )
 
 

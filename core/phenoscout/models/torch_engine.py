@@ -9,7 +9,7 @@ from torch import nn
 from phenoscout.models.architectures import ARCHITECTURES, DENSE_RESNET, LESION_UNET, UNET
 from phenoscout.models.card import Card, ModelFile, Weights, damaged
 from phenoscout.models.devices import best_device
-from phenoscout.models.engines import Floats, Stages
+from phenoscout.models.engines import Engine, Floats, Stages
 from phenoscout.models.flower_network import (
     DenseFlowerNetwork,
     FlowerNetwork,
@@ -51,7 +51,7 @@ def weights_of(network: nn.Module) -> Weights:
 
 
 def load_network(file: ModelFile) -> Any:
-    """Load the network of a model file on the best device, ready to predict."""
+    """Load the network of a model file on the processor, ready to predict."""
     network = build_network(file.card)
     wanted = network.state_dict()
     tensors = {name: torch.from_numpy(value) for name, value in file.weights.items()}
@@ -60,18 +60,22 @@ def load_network(file: ModelFile) -> Any:
     ):
         raise damaged(file.path)
     network.load_state_dict({name: value.reshape(wanted[name].shape) for name, value in tensors.items()})
-    return network.eval().to(best_device(), memory_format=torch.channels_last)
+    return network.eval().to(memory_format=torch.channels_last)
 
 
-def open_in_torch(file: ModelFile, *, half: bool, threads: int) -> Stages:
-    """Load the stages of a model file in torch. With `threads` 0, torch chooses how many to use."""
+def open_in_torch(file: ModelFile, engine: Engine, threads: int = 0) -> Stages:
+    """Load the stages of a model file in torch. With `threads` 0, torch chooses how many to use.
+
+    In place of `int8`, they run in float on the processor.
+    """
     # oneDNN caches a kernel for each shape, and every tile brings new shapes, so memory would grow
     # by a gigabyte. It reads these at the process's first convolution.
     os.environ.setdefault("LRU_CACHE_CAPACITY", "1")
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "0")
     if threads:
         torch.set_num_threads(threads)
-    return torch_stages(load_network(file), file.card, half=half)
+    network = load_network(file).to("cpu" if engine == "int8" else best_device())
+    return torch_stages(network, file.card, half=engine == "half")
 
 
 def torch_stages(network: nn.Module, card: Card, *, half: bool = False) -> Stages:
@@ -90,6 +94,10 @@ class TorchStage:
     @torch.inference_mode()
     def __call__(self, batch: Floats) -> list[Floats]:
         device = next(self._module.parameters()).device
-        with torch.autocast(device.type, torch.float16, enabled=self._half):
+        with (
+            # Left to itself, cuDNN rounds a float's factors as coarsely as half precision does.
+            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
+            torch.autocast(device.type, torch.float16, enabled=self._half),
+        ):
             outputs = self._module(torch.from_numpy(batch).to(device))
         return [output.float().contiguous().cpu().numpy() for output in outputs]

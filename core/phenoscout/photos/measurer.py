@@ -64,7 +64,7 @@ class Measurer:
         """Get ready for these photos, and choose the pixel size of their outlines on a few of them."""
         choice = wanted.models
         usable = [photo for photo in photos if not photo.flags]
-        worthwhile = 1 if choice.is_on_gpu else len(usable) // _PHOTOS_PER_WORKER
+        worthwhile = choice.workers_that_fit(len(usable) // _PHOTOS_PER_WORKER)
         pool = stack.enter_context(open_workers(workers, scheduler, worthwhile, measure_photo.__module__))
         models = choice.load()
         method = PhotoMethod(wanted.settings, sample, crs)

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from phenoscout.classes import PixelClass
 from phenoscout.models.card import Card, ModelFile, save_model
+from phenoscout.models.devices import best_device
 from phenoscout.models.export import add_graphs
 from phenoscout.models.lesion_model import CALIBRATION, pixel_weight
 from phenoscout.models.lesion_network import EVIDENCE
@@ -41,9 +42,9 @@ def fine_tune(
     progress: ProgressCallback,
 ) -> None:
     """Go on from the model `first`, and save the result with its graphs, under this `card`."""
-    network = load_network(first)
+    device = best_device()
+    network = load_network(first).to(device)
     teacher = copy.deepcopy(network).requires_grad_(False)
-    device = next(network.parameters()).device
     slope, offset = first.settings(*CALIBRATION)
     rng = np.random.default_rng(seed)
     kinds = {kind: [picture for picture, own in leaves if own == kind] for kind in (True, False)}
