@@ -66,13 +66,12 @@ def compare(title: str, output: Path, *command: object) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--weights", default="imagenet", help="those that ResNet-50 starts from")
-    work = (arguments := parser.parse_args()).work
+    work = parser.parse_args().work
     print(f"{torch.cuda.get_device_name()} and {loky.cpu_count()} cores", flush=True)
     for devices in ("-1", "0"):
         train("The starter on", work / "compact.safetensors", 0.25, devices)
     large = work / "resnet50.safetensors"
-    train("ResNet-50 on", large, 1.5, "0", backbone="resnet50", weights=arguments.weights, resolution_mm=2.5)
+    train("ResNet-50 on", large, 1, "0", backbone="resnet50", weights="imagenet", resolution_mm=2.5)
 
     mosaic = virtual(real_canopy(work), work / "real.vrt", 1000**0.5)
     compare("1,000 m² of real leaves", work / "leaves.gpkg", "leaves", mosaic)

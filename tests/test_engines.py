@@ -253,7 +253,7 @@ def test_by_default_only_a_large_network_runs_on_a_gpu(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("engine", "free_gb", "workers"), [("half", 80, 6), ("half", 11, 2), ("float", 7, 1), ("auto", 1, 6)]
+    ("engine", "free_gb", "workers"), [("half", 80, 6), ("half", 7, 2), ("float", 5, 1), ("auto", 1, 6)]
 )
 def test_a_gpu_gets_the_workers_that_it_has_room_for(monkeypatch, engine, free_gb, workers):
     pretend_a_gpu(monkeypatch, free_gb)

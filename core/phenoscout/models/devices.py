@@ -8,8 +8,8 @@ from torchvision.ops import nms
 
 from phenoscout.errors import GpuWarning, warn
 
-_PROCESS_BYTES = 3 * 10**9
-"""A process that measures takes less than this of a GPU's memory."""
+_PROCESS_BYTES = 2 * 10**9
+"""A process that measures gets this much of a GPU's memory. With ResNet-50 it takes 1.3 GB."""
 
 
 @cache
