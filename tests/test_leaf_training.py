@@ -85,8 +85,11 @@ def test_fine_tuning_betters_the_starter_on_held_out_leaves(train, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.usefixtures("quick_export")
-def test_a_broken_off_run_goes_on_to_the_same_weights_but_not_with_other_settings(train, tmp_path):
+def test_a_broken_off_run_goes_on_to_the_same_weights_but_not_with_other_settings(
+    train, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(export, "add_graphs", lambda *_: None)  # Only the weights are compared.
+
     def break_off(step):
         if step.stage == "Training" and step.done >= 500:
             raise KeyboardInterrupt
@@ -141,8 +144,8 @@ def test_any_three_bands_and_a_class_for_damaged_leaves(tmp_path):
 def test_every_backbone_trains_from_a_file_saves_loads_and_predicts(
     train, tmp_path, monkeypatch, backbone, resnet, preset
 ):
-    if backbone == "resnet101":
-        # Its export takes minutes, and only repeats the blocks of ResNet-50.
+    if backbone != "resnet50":
+        # Exports are slow. Other tests export the compact network, and ResNet-101 repeats ResNet-50's blocks.
         monkeypatch.setattr(export, "add_graphs", lambda *_: None)
     start = torchvision.models.get_model(resnet, zero_init_residual=True).state_dict()
     save_file(start, file := tmp_path / "resnet.safetensors")
