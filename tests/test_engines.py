@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -269,6 +270,18 @@ def test_a_full_gpu_is_named_with_its_cures(tmp_path, ortho, monkeypatch):
     monkeypatch.setattr(TorchStage, "__call__", overflow)
     with pytest.raises(SettingError, match=r"GPU's memory is full.*lower `workers`.*CUDA_VISIBLE_DEVICES"):
         phenoscout.measure_leaves(ortho, tmp_path / "l.gpkg", engine="float")
+
+
+@pytest.mark.parametrize("chosen", ["tf32", "ieee"])
+def test_float_keeps_its_precision_and_leaves_a_scripts_own_choice(request, chosen):
+    conv = torch.backends.cudnn.conv
+    request.addfinalizer(partial(setattr, conv, "fp32_precision", conv.fp32_precision))
+    conv.fp32_precision = chosen
+    seen = []
+    layer = torch.nn.Conv2d(1, 1, 1)
+    layer.register_forward_pre_hook(lambda *_: seen.append(conv.fp32_precision))
+    TorchStage(layer)(np.ones((1, 1, 2, 2), np.float32))
+    assert (seen, conv.fp32_precision) == (["ieee"], chosen)
 
 
 def test_a_device_that_computes_wrongly_fails_its_trial(monkeypatch):

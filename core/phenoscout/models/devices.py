@@ -1,6 +1,9 @@
 """This module chooses the device that torch computes on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
+from typing import Any
 
 import torch
 from torch.nn import functional
@@ -35,6 +38,17 @@ def processes_that_fit(wanted: int) -> int:
         return wanted
     free_bytes, _ = torch.cuda.mem_get_info()
     return min(wanted, free_bytes // _PROCESS_BYTES - 1)
+
+
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Keep a GPU from rounding the floats of a convolution as coarsely as half precision does."""
+    cudnn: Any = torch.backends.cudnn
+    earlier, cudnn.conv.fp32_precision = cudnn.conv.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        cudnn.conv.fp32_precision = earlier
 
 
 def try_out(device: torch.device) -> None:

@@ -8,7 +8,7 @@ from torch import nn
 
 from phenoscout.models.architectures import ARCHITECTURES, DENSE_RESNET, LESION_UNET, UNET
 from phenoscout.models.card import Card, ModelFile, Weights, damaged
-from phenoscout.models.devices import best_device
+from phenoscout.models.devices import best_device, full_precision
 from phenoscout.models.engines import Engine, Floats, Stages
 from phenoscout.models.flower_network import (
     DenseFlowerNetwork,
@@ -94,10 +94,6 @@ class TorchStage:
     @torch.inference_mode()
     def __call__(self, batch: Floats) -> list[Floats]:
         device = next(self._module.parameters()).device
-        with (
-            # Left to itself, cuDNN rounds a float's factors as coarsely as half precision does.
-            torch.backends.cudnn.flags(enabled=True, allow_tf32=False),
-            torch.autocast(device.type, torch.float16, enabled=self._half),
-        ):
+        with full_precision(), torch.autocast(device.type, torch.float16, enabled=self._half):
             outputs = self._module(torch.from_numpy(batch).to(device))
         return [output.float().contiguous().cpu().numpy() for output in outputs]
