@@ -26,7 +26,8 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(config, items):
     # The first process makes the demo. The others start further down the list, and so don't wait for it.
-    items.sort(key=lambda item: "demo" not in item.fixturenames)
+    # Its tests in QGIS are the longest, so they come first.
+    items.sort(key=lambda item: 2 if "demo" not in item.fixturenames else "prefix" not in item.fixturenames)
     if not config.getoption("--slow"):
         for item in items:
             if item.get_closest_marker("slow"):
