@@ -62,6 +62,8 @@ def test_every_functions_example_runs_in_the_demos_folder(name, demo, tmp_path, 
     monkeypatch.setattr(
         phenoscout, "run_demo", create_autospec(phenoscout.run_demo, return_value=demo[1].result)
     )
+    if name == "train_leaves":  # Its export is slow, and has tests of its own.
+        monkeypatch.setattr("phenoscout.models.export.add_graphs", lambda *_: None)
     example = doctest.DocTestParser().get_doctest(text, {"phenoscout": phenoscout}, name, None, 0)
     assert any(f"phenoscout.{name}(" in line.source for line in example.examples)
     assert doctest.DocTestRunner(verbose=False).run(example).failed == 0

@@ -24,6 +24,8 @@ from tests.test_cli import run
 from tools.lock import read_pins, resolve
 from tools.requirements import PROJECT, requirements
 
+MACS = sorted(name for name, system in SYSTEMS.items() if system.macos)
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", SYSTEMS)
@@ -151,8 +153,12 @@ def test_the_readmes_first_command_sets_up_lightly_and_adds_what_a_command_needs
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name, system in SYSTEMS.items() if system.macos])
+@pytest.mark.parametrize("name", MACS)
 def test_a_macs_older_versions_find_the_same_leaves_here(name, demo, tmp_path, downloads):
+    others = [SYSTEMS[other] for other in ("Linux", *MACS[: MACS.index(name)])]
+    tested = {pin for system in others for pin in read_pins(PROJECT / system.lock).items()}
+    if read_pins(PROJECT / SYSTEMS[name].lock).items() <= tested:
+        pytest.skip("Each of its versions is tested with another system's lock.")
     uv = [find_uv_bin(), "--quiet", "--system-certs"]
     subprocess.run([*uv, "venv", f"--python={sys._base_executable}", tmp_path / "env"], check=True)
     python = tmp_path / "env/bin/python"

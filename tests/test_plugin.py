@@ -367,11 +367,16 @@ def test_a_week_of_the_farm_takes_twelve_clicks(prefix, plugin_zip, demo, tmp_pa
 def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path):
     (folder := Path(os.environ.get("PHENOSCOUT_SCREENSHOTS", tmp_path), prefix.name)).mkdir(exist_ok=True)
     trials.as_layer(trial()).to_file(folder / "trial.gpkg")
+    trains = prefix == PREFIXES["conda"]  # That is long, and the core's work, so one QGIS does it.
     notes = (
         Qgis(prefix, tmp_path)
         .install(plugin_zip)
         .desktop(
-            folder, PHENOSCOUT_PYTHON="", PHENOSCOUT_TEST_PYTHON=sys.executable, PHENOSCOUT_TEST_DEMO=demo[0]
+            folder,
+            PHENOSCOUT_PYTHON="",
+            PHENOSCOUT_TEST_PYTHON=sys.executable,
+            PHENOSCOUT_TEST_DEMO=demo[0],
+            PHENOSCOUT_TEST_NO_TRAINING="" if trains else "1",
         )
     )
     assert notes["errors"] == []
@@ -447,8 +452,9 @@ def test_the_desktop_from_set_up_to_the_panel(prefix, plugin_zip, demo, tmp_path
     assert notes["drawn"] == ["leaf", "accepted"]
     assert "areas 2 of 2" in notes["accepted"]
     assert {values["status"] for _, values in read_rows(folder / "labels.gpkg", "leaves")} == {"accepted"}
-    assert "for 3 steps" in notes["trained"]
-    assert phenoscout.read_record(folder / "mine.gpkg")["models"]["leaves"]["name"] == "mine"
+    if trains:
+        assert "for 3 steps" in notes["trained"]
+        assert phenoscout.read_record(folder / "mine.gpkg")["models"]["leaves"]["name"] == "mine"
     assert len(list(read_rows(folder / "mine.gpkg", "leaves"))) > 10
     assert notes["timed"] == [True, True]
     assert (notes["previews"], notes["after clearing"], notes["reloaded"]) == ([1, 0], [{}, False], True)

@@ -614,7 +614,10 @@ def teach(desktop, demo):
     notes["accepted"] = panel.note.text()
     press("Save and train a leaf")
     model = str(folder / "mine.safetensors")
-    notes["trained"] = run_dialog(desktop.dialog, STEPS=3, OUTPUT=model)["SUMMARY"]
+    if os.environ.get("PHENOSCOUT_TEST_NO_TRAINING"):
+        desktop.dialog.close()
+    else:
+        notes["trained"] = run_dialog(desktop.dialog, STEPS=3, OUTPUT=model)["SUMMARY"]
     (areas,) = project.mapLayersByName("Areas")
     values = {"INPUT": ortho, "AREA": areas, "OUTPUT": str(folder / "mine.gpkg")}
     (dialog := processing.createAlgorithmDialog("phenoscout:leaves")).show()
